@@ -1,0 +1,1 @@
+"""Backburn: event-sourced audit and enforcement for AI agents."""

@@ -1,0 +1,1 @@
+"""Events, verdicts, the policy contract and the folds. Nothing here does I/O."""

@@ -1,0 +1,34 @@
+"""Who is calling, and what each role may do."""
+
+from typing import Literal
+
+from msgspec import Struct
+
+from backburn.core.errors import Forbidden
+from backburn.core.events import Role
+
+Permission = Literal["submit", "browse", "read_content", "list_approvals", "approve", "administer"]
+
+_ROLES_WITH: dict[Permission, tuple[Role, ...]] = {
+    "submit": ("agent",),
+    "browse": ("reviewer", "auditor", "admin"),
+    "read_content": ("reviewer", "admin"),
+    "list_approvals": ("approver", "reviewer", "auditor", "admin"),
+    "approve": ("approver", "admin"),
+    "administer": ("admin",),
+}
+
+
+class Principal(Struct, frozen=True):
+    name: str
+    roles: tuple[Role, ...]
+
+    def may(self, permission: Permission) -> bool:
+        return any(role in _ROLES_WITH[permission] for role in self.roles)
+
+    def require(self, permission: Permission) -> None:
+        if not self.may(permission):
+            raise Forbidden(
+                f"This needs the role {' or '.join(_ROLES_WITH[permission])}; "
+                f"{self.name} has {' and '.join(self.roles)}."
+            )

@@ -1,0 +1,71 @@
+"""What the agent is told."""
+
+from msgspec import Struct
+
+from backburn.core.deciding import awaited_approval
+from backburn.core.events import Decided
+from backburn.core.jsons import Json
+from backburn.core.records import Entry, event_id
+from backburn.core.verdicts import Verdict
+
+PAYLOAD_FIELD = {"prompt": "text", "call": "arguments", "result": "result", "proposal": "proposal"}
+
+
+class PolicyAnswer(Struct, gc=False):
+    name: str
+    verdict: Verdict
+    reason: str
+    error: bool
+
+
+class Answer(Struct, omit_defaults=True):
+    """A decision. `text`, `arguments` or `result` is present only when a policy changed it."""
+
+    id: str
+    session_id: str
+    verdict: Verdict
+    reason: str
+    approval_id: str | None
+    policies: list[PolicyAnswer]
+    advice: str = ""
+    comment: str = ""
+    error: bool = False
+    ungoverned: bool = False
+
+
+def answer_for(entry: Entry, has_withheld: bool) -> Answer:
+    record, content = entry.record, entry.content or {}
+    event = record.event
+    assert isinstance(event, Decided)
+    approval = awaited_approval(record)
+    reason, comment = event.reason, content.get("comment", "")
+    # A detail may quote any earlier content, so it is told only to an agent that has seen it all.
+    if event.kind == "call" and event.verdict != "allow" and not has_withheld:
+        details: Json = content.get("details", {})
+        for ruling in event.policies:
+            if ruling.verdict == event.verdict and not ruling.error and ruling.name in details:
+                reason += " " + details[ruling.name]["detail"]
+    return Answer(
+        record.id,
+        event.session,
+        event.verdict,
+        f"{reason} Comment: {comment}" if comment else reason,
+        event_id(record.stream, approval) if approval else None,
+        [PolicyAnswer(r.name, r.verdict, r.reason, r.error) for r in event.policies],
+        _advice(event),
+        comment,
+        event.error,
+        event.ungoverned,
+    )
+
+
+def _advice(event: Decided) -> str:
+    if event.verdict == "allow":
+        return ""
+    if event.verdict == "ask":
+        return "A person has been asked. Carry on with other work and repeat this request unchanged later."
+    if event.error:
+        return "This was a failure, not a judgement. Tell the user, who can have an administrator look."
+    if event.kind == "result":
+        return "The tool ran, but its result is withheld. Carry on without it, and tell the user."
+    return "Do not retry it or work around it. Carry on without this step, and tell the user why."

@@ -1,0 +1,264 @@
+"""From a request, its tree's ledger and the policies' findings to the event that records it."""
+
+from datetime import datetime, timedelta
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from backburn.core import limits
+from backburn.core.approvals import Approval, covers
+from backburn.core.errors import Conflict
+from backburn.core.events import Decided, Ruling, SessionOpened
+from backburn.core.jsons import Json
+from backburn.core.ledger import Ledger, request_key
+from backburn.core.policy import Kind, Request, Step
+from backburn.core.records import Content, Entry, Record, event_id
+from backburn.core.verdicts import Judgement, Verdict
+
+APPROVAL_TIMEOUT = timedelta(hours=1)
+REDELIVERY = timedelta(minutes=1)
+
+
+class Submission(Struct, frozen=True, kw_only=True):
+    """A request as it arrives, with its credentials masked."""
+
+    kind: Kind
+    agent: str
+    session: str
+    request_id: str
+    identity: str
+    payload: Json
+    tool: str = ""
+    by_person: bool = False
+    is_error: bool = False
+
+    @property
+    def key(self) -> str:
+        return request_key(self.session, self.kind, self.request_id)
+
+
+class Finding(Struct, frozen=True):
+    """One policy's ruling, with the parts of its judgement that are not kept in the envelope."""
+
+    ruling: Ruling
+    judgement: Judgement
+    timeout: timedelta = APPROVAL_TIMEOUT
+
+
+class Outcome(Struct, frozen=True):
+    verdict: Verdict
+    reason: str
+    rulings: tuple[Ruling, ...] = ()
+    error: bool = False
+    approval: Approval | None = None
+    collects: bool = False
+    expires_at: datetime | None = None
+
+
+def request_for(
+    submission: Submission,
+    ledger: Ledger,
+    opened: list[SessionOpened],
+    earlier: Record | None,
+    at: datetime,
+) -> Request:
+    """What the policies judge. `opened` will be appended just before the decision."""
+    member = opened[-1] if opened else ledger.members[submission.session]
+    step, ungoverned = 0, False
+    if earlier:
+        assert isinstance(earlier.event, Decided)
+        step, ungoverned = earlier.event.step, earlier.event.ungoverned
+    elif submission.kind == "call":
+        step = ledger.steps + 1
+    elif submission.kind == "result":
+        call = ledger.running.get(request_key(submission.session, "call", submission.request_id))
+        if call and call.tool == submission.tool:
+            step = call.step
+        else:
+            step, ungoverned = ledger.steps + 1, True
+    return Request(
+        id=event_id(ledger.head.stream, ledger.head.version + len(opened) + 1),
+        kind=submission.kind,
+        payload=submission.payload,
+        at=at,
+        agent=submission.agent,
+        session=submission.session,
+        user=member.user,
+        tool=submission.tool,
+        step=step,
+        from_user=submission.by_person and member.parent is None,
+        is_error=submission.is_error,
+        ungoverned=ungoverned,
+    )
+
+
+def step_of(entry: Entry) -> Step | None:
+    """What policies fold. Live decisions, rebuilds and backtests all come through here."""
+    event = entry.record.event
+    if not isinstance(event, Decided) or event.kind == "proposal":
+        return None
+    content = entry.content
+    if content is None:
+        raise LookupError(f"the content of event {entry.record.id} is missing from the log")
+    request = Request(
+        id=entry.record.id,
+        kind=event.kind,
+        payload=content.get("released", content["payload"]),
+        at=entry.record.at,
+        agent=event.agent,
+        session=event.session,
+        user=event.user,
+        tool=event.tool,
+        step=event.step,
+        from_user=event.from_user,
+        is_error=event.is_error,
+        ungoverned=event.ungoverned,
+    )
+    return Step(request, event.verdict, content["payload"], event.again)
+
+
+def awaited_approval(record: Record) -> int | None:
+    """The version of the approval that an ask waits for, or that a later verdict came from."""
+    assert isinstance(record.event, Decided)
+    return record.version if record.event.expires_at else record.event.approval
+
+
+def on_repeat(
+    submission: Submission, earlier: Record, ledger: Ledger, now: datetime
+) -> Record | Outcome | Approval | None:
+    """What a repeated id gets: the earlier record, a denial, an approval to collect, or a new run."""
+    event = earlier.event
+    assert isinstance(event, Decided)
+    if event.identity != submission.identity:
+        raise Conflict(
+            f"The {submission.kind} id {submission.request_id!r} was already used in this session "
+            "with another payload. Use a new id."
+        )
+    if event.verdict == "allow" and event.kind == "call":
+        # Otherwise one allow could be spent again and again while it was counted once.
+        if submission.key not in ledger.running or now - earlier.at > REDELIVERY:
+            return Outcome("deny", "This call id was already allowed once. Use a new id.")
+        return earlier
+    if event.verdict != "ask":
+        return earlier
+    approval = ledger.approvals[awaited_approval(earlier) or 0]
+    if approval.status == "denied":
+        return Outcome("deny", f"Denied by {approval.answers[-1].by}.", approval=approval)
+    if approval.collected:
+        return None
+    if now >= approval.expires_at and not (
+        event.kind == "proposal" and approval.status == "approved"
+    ):
+        return Outcome("deny", "The request for approval expired.", approval=approval)
+    return earlier if approval.status == "pending" else approval
+
+
+def combine(
+    kind: Kind,
+    findings: list[Finding],
+    shown: str | None,
+    approval: Approval | None,
+    ledger: Ledger,
+    now: datetime,
+) -> Outcome:
+    """One verdict from all the findings. `approval` is an open one for this very request."""
+    rulings = tuple([finding.ruling for finding in findings])
+    approved = approval if approval and approval.status == "approved" else None
+    collects = approved is not None
+    if denials := [ruling for ruling in rulings if ruling.verdict == "deny"]:
+        error = all(ruling.error for ruling in denials)
+        return Outcome("deny", _reasons(denials), rulings, error, approved, collects)
+    asks = [finding for finding in findings if finding.ruling.verdict == "ask"]
+    on_card = (
+        approval is not None
+        and approval.shown == shown
+        and all(covers(approval.asks, ask.ruling) for ask in asks)
+    )
+    if approved and (on_card or not asks):
+        names = " and ".join(signature.by for signature in approved.signatures)
+        cleared = tuple(
+            replace(ruling, cleared_by=approved.version) if ruling.verdict == "ask" else ruling
+            for ruling in rulings
+        )
+        return Outcome("allow", f"Approved by {names}.", cleared, False, approved, True)
+    if not asks and kind != "proposal":
+        return Outcome("allow", "No policy objects.", rulings)
+    reason = _reasons([ask.ruling for ask in asks]) or "A person has to approve a proposed policy."
+    if on_card:
+        return Outcome("ask", reason, rulings, approval=approval)
+    if len(ledger.unsettled) >= limits.PENDING_APPROVALS_PER_SESSION and (
+        sum(ledger.approvals[version].is_open(now) for version in ledger.unsettled.values())
+        >= limits.PENDING_APPROVALS_PER_SESSION
+    ):
+        reason = f"The session is at its limit of {limits.PENDING_APPROVALS_PER_SESSION:,} open approvals."
+        return Outcome("deny", reason, rulings, True, approved, collects)
+    timeout = min((ask.timeout for ask in asks), default=APPROVAL_TIMEOUT)
+    return Outcome("ask", reason, rulings, False, approved, collects, now + timeout)
+
+
+def _reasons(rulings: list[Ruling]) -> str:
+    return " ".join(f"{ruling.name}: {ruling.reason}" for ruling in rulings)
+
+
+def decision_event(
+    submission: Submission,
+    request: Request,
+    outcome: Outcome,
+    findings: list[Finding],
+    ledger: Ledger,
+    *,
+    shown: str | None,
+    control: int,
+    policy_set: int,
+) -> tuple[Decided, Content]:
+    rulings = outcome.rulings
+    for index, finding in enumerate(findings):
+        if risk := finding.judgement.risk:
+            score = risk.score + (risk.adds if outcome.verdict == "allow" else 0)
+            ruling = replace(rulings[index], risk=(score, risk.threshold))
+            rulings = (*rulings[:index], ruling, *rulings[index + 1 :])
+    again = submission.key in ledger.requests
+    call = None
+    if submission.kind == "result" and not (request.ungoverned or again):
+        call = ledger.running[
+            request_key(submission.session, "call", submission.request_id)
+        ].version
+    approval = outcome.approval
+    event = Decided(
+        kind=submission.kind,
+        agent=submission.agent,
+        session=submission.session,
+        request_id=submission.request_id,
+        identity=submission.identity,
+        verdict=outcome.verdict,
+        reason=outcome.reason,
+        control=control,
+        policy_set=policy_set,
+        policies=rulings,
+        user=request.user,
+        tool=request.tool,
+        step=request.step,
+        from_user=request.from_user,
+        is_error=request.is_error,
+        ungoverned=request.ungoverned,
+        again=again,
+        error=outcome.error,
+        shown=shown,
+        expires_at=outcome.expires_at,
+        approval=approval.version if approval else None,
+        approved=approval.signatures if approval and outcome.collects else (),
+        call=call,
+    )
+    content = {"payload": submission.payload}
+    if shown:
+        content["released"] = request.payload
+    if details := {f.ruling.name: _detail(f.judgement) for f in findings if f.judgement.detail}:
+        content["details"] = details
+    return event, content
+
+
+def _detail(judgement: Judgement) -> Json:
+    cites = [
+        {"decision": c.decision, "label": c.label, "value": c.value} for c in judgement.citations
+    ]
+    return {"detail": judgement.detail, "citations": cites}

@@ -1,0 +1,187 @@
+"""Everything that can happen. These are stored for good, so none of them holds content.
+
+Where an event has content, its docstring gives the keys.
+"""
+
+from datetime import datetime
+from typing import Literal
+
+from msgspec import Struct
+
+from backburn.core.policy import Kind
+from backburn.core.verdicts import Verdict
+
+Role = Literal["agent", "reviewer", "approver", "auditor", "admin"]
+ApprovalStatus = Literal["pending", "approved", "denied", "expired"]
+
+
+class Part(Struct, frozen=True, omit_defaults=True, gc=False):
+    pass
+
+
+class BaseEvent(Part, frozen=True, tag_field="type"):
+    pass
+
+
+# The control stream
+
+
+class LogCreated(BaseEvent, frozen=True, tag="log.created"):
+    secret_key_id: str
+    verifier_key: str
+
+
+class TokenCreated(BaseEvent, frozen=True, tag="token.created"):
+    """Content: `hash`."""
+
+    id: str
+    name: str
+    roles: tuple[Role, ...]
+    by: str
+
+
+class TokenRevoked(BaseEvent, frozen=True, tag="token.revoked"):
+    id: str
+    by: str
+
+
+class PoliciesActivated(BaseEvent, frozen=True, tag="policies.activated"):
+    """Content: `source` as it was written, and `document` as it is enforced."""
+
+    digest: str
+    origin: Literal["serve", "apply"]
+    by: str
+
+
+# A session tree's stream
+
+
+class SessionOpened(BaseEvent, frozen=True, tag="session.opened"):
+    session: str
+    name: str
+    agent: str
+    user: str | None = None
+    parent: str | None = None
+    implied: bool = False
+    """Opened because a child named it, before any request of its own."""
+
+
+class SessionLinked(BaseEvent, frozen=True, tag="session.linked"):
+    """The only event in a sub-agent's own stream. Its history is in the stream `root`."""
+
+    root: str
+
+
+class ApprovalRule(Part, frozen=True):
+    """Who can answer one policy's ask."""
+
+    approvers: tuple[str, ...] = ()
+    quorum: int = 1
+    bar_user: bool = False
+
+
+class Ruling(Part, frozen=True):
+    """What one policy said."""
+
+    name: str
+    version: str
+    verdict: Verdict
+    reason: str = ""
+    error: bool = False
+    rewrote: bool = False
+    topics: tuple[str, ...] = ()
+    """Keyed digests of the judgement's topics."""
+    rule: ApprovalRule | None = None
+    cleared_by: int | None = None
+    """The version of the approval that answered this ask."""
+    risk: tuple[int, int] | None = None
+    """The score after this decision, and the threshold."""
+
+
+class Signature(Part, frozen=True):
+    by: str
+    at: datetime
+
+
+class Decided(BaseEvent, frozen=True, tag="decision"):
+    """A request and the verdict on it.
+
+    Content: `payload`; `released` if it was rewritten; `details` by policy; a person's `comment`.
+    """
+
+    kind: Kind
+    agent: str
+    session: str
+    request_id: str
+    identity: str
+    """A keyed digest of the request as it was sent."""
+    verdict: Verdict
+    reason: str
+    control: int
+    """The version of the control stream that was read."""
+    policy_set: int
+    """The version, in the control stream, of the policies that judged."""
+    policies: tuple[Ruling, ...] = ()
+    user: str | None = None
+    tool: str = ""
+    step: int = 0
+    from_user: bool = False
+    is_error: bool = False
+    ungoverned: bool = False
+    again: bool = False
+    error: bool = False
+    """The verdict comes from a failure, not from a judgement."""
+    shown: str | None = None
+    """A keyed digest of the payload, if it was rewritten."""
+    expires_at: datetime | None = None
+    """Set on the ask that opens an approval."""
+    approval: int | None = None
+    """The version of an earlier ask that this one waits for, collects or was refused by."""
+    approved: tuple[Signature, ...] = ()
+    call: int | None = None
+    """For a result, the version of the decision that allowed its call."""
+
+
+class ApprovalAnswered(BaseEvent, frozen=True, tag="approval.answered"):
+    """Content: `comment`."""
+
+    approval: int
+    decision: Literal["approve", "deny"]
+    by: str
+    status: ApprovalStatus
+    """Still pending if another person has to approve too."""
+
+
+class ApprovalExpired(BaseEvent, frozen=True, tag="approval.expired"):
+    approval: int
+
+
+class PolicyAttached(BaseEvent, frozen=True, tag="policy.attached"):
+    """Content: `with`, the parameters."""
+
+    name: str
+    use: str
+    by: str
+
+
+Event = (
+    LogCreated
+    | TokenCreated
+    | TokenRevoked
+    | PoliciesActivated
+    | SessionOpened
+    | SessionLinked
+    | Decided
+    | ApprovalAnswered
+    | ApprovalExpired
+    | PolicyAttached
+)
+
+
+def follows(event: Event) -> int | None:
+    """The earlier event in the same stream whose outcome this one records."""
+    if isinstance(event, Decided):
+        return event.approval or event.call
+    if isinstance(event, ApprovalAnswered | ApprovalExpired):
+        return event.approval
+    return None

@@ -1,0 +1,105 @@
+"""The fold of a session tree's stream that the engine itself needs, whatever the policies."""
+
+from datetime import datetime
+
+from msgspec import Struct, field
+
+from backburn.core.approvals import Approval
+from backburn.core.events import (
+    ApprovalAnswered,
+    ApprovalExpired,
+    Decided,
+    PolicyAttached,
+    SessionLinked,
+    SessionOpened,
+)
+from backburn.core.jsons import Json
+from backburn.core.records import Entry, Head, Record
+
+
+class Attachment(Struct, frozen=True):
+    """A policy that a person added to this tree alone."""
+
+    name: str
+    use: str
+    parameters: Json
+
+
+class RunningCall(Struct, frozen=True, array_like=True, gc=False):
+    tool: str
+    version: int
+    step: int
+
+
+def request_key(session: str, kind: str, request_id: str) -> str:
+    return f"{session}/{kind}/{request_id}"
+
+
+class Ledger(Struct):
+    head: Head
+    root: str | None = None
+    """Set if this is a sub-agent's own stream, which only points to its tree."""
+    agent: str = ""
+    members: dict[str, SessionOpened] = field(default_factory=dict)
+    steps: int = 0
+    requests: dict[str, int] = field(default_factory=dict)
+    """The version of the latest decision on each request."""
+    running: dict[str, RunningCall] = field(default_factory=dict)
+    """Allowed calls whose results have not come."""
+    approvals: dict[int, Approval] = field(default_factory=dict)
+    unsettled: dict[str, int] = field(default_factory=dict)
+    """Approvals that are pending, or approved and not collected, by their request's identity."""
+    attached: tuple[Attachment, ...] = ()
+    has_withheld: bool = False
+    """Some prompt or result was kept from the agent, in whole or part."""
+
+    @property
+    def users(self) -> set[str]:
+        return {member.user for member in self.members.values() if member.user}
+
+    def open_approval(self, identity: str, now: datetime) -> Approval | None:
+        version = self.unsettled.get(identity)
+        if version and self.approvals[version].is_open(now):
+            return self.approvals[version]
+        return None
+
+    def fold(self, entry: Entry) -> None:
+        record = entry.record
+        match record.event:
+            case Decided() as event:
+                self._decided(event, record)
+            case SessionOpened() as event:
+                self.agent = event.agent
+                self.members[event.session] = event
+            case SessionLinked(root=root):
+                self.root = root
+            case ApprovalAnswered(approval=version) | ApprovalExpired(approval=version):
+                self._follow_up(self.approvals[version], record)
+            case PolicyAttached(name=name, use=use):
+                parameters = entry.content and entry.content["with"]
+                self.attached += (Attachment(name, use, parameters),)
+        self.head = Head.after(entry)
+
+    def _decided(self, event: Decided, record: Record) -> None:
+        key, version = request_key(event.session, event.kind, event.request_id), record.version
+        self.requests[key] = version
+        self.steps = max(self.steps, event.step)
+        if event.kind == "call":
+            if event.verdict == "allow":
+                self.running[key] = RunningCall(event.tool, version, event.step)
+        elif event.kind != "proposal":
+            if event.call:
+                self.running.pop(request_key(event.session, "call", event.request_id), None)
+            if event.verdict != "allow" or event.shown:
+                self.has_withheld = True
+        if event.approval:
+            self._follow_up(self.approvals[event.approval], record)
+        if event.expires_at:
+            self.approvals[version] = Approval.opened_by(record)
+            self.unsettled[event.identity] = version
+
+    def _follow_up(self, approval: Approval, record: Record) -> None:
+        approval.fold(record)
+        is_settled = approval.collected or approval.status in ("denied", "expired")
+        if is_settled and self.unsettled.get(approval.identity) == approval.version:
+            del self.unsettled[approval.identity]

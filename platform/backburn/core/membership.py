@@ -1,0 +1,45 @@
+"""Joining a session tree. A session's first event fixes its parent and its user."""
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from backburn.core.errors import Conflict
+from backburn.core.events import SessionOpened
+from backburn.core.ledger import Ledger
+
+
+class Claim(Struct, frozen=True):
+    """What a request says about its session."""
+
+    agent: str
+    session: str
+    name: str
+    parent: str | None = None
+    parent_name: str | None = None
+    user: str | None = None
+
+
+def openings(claim: Claim, ledger: Ledger) -> list[SessionOpened]:
+    """The events that make this session a member. Refuses a claim that contradicts its first."""
+    member = ledger.members.get(claim.session)
+    if member is None:
+        return _first_openings(claim, ledger)
+    if claim.parent and claim.parent != member.parent:
+        raise Conflict(f"Session {claim.name!r} was opened with another parent, or with none.")
+    if claim.user and claim.user != member.user and (member.user or not member.implied):
+        raise Conflict(f"Session {claim.name!r} was opened for another user, or for none.")
+    if member.implied:
+        return [replace(member, user=claim.user or member.user, implied=False)]
+    return []
+
+
+def _first_openings(claim: Claim, ledger: Ledger) -> list[SessionOpened]:
+    events, user = [], claim.user
+    if claim.parent and claim.parent_name:
+        if parent := ledger.members.get(claim.parent):
+            user = user or parent.user
+        else:
+            events.append(
+                SessionOpened(claim.parent, claim.parent_name, claim.agent, user, implied=True)
+            )
+    return [*events, SessionOpened(claim.session, claim.name, claim.agent, user, claim.parent)]

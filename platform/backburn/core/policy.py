@@ -1,0 +1,90 @@
+"""The policy contract: one pure function folds history into state, another judges a request."""
+
+from datetime import datetime
+from typing import Any, ClassVar, Literal
+
+from msgspec import Struct
+
+from backburn.core.jsons import Json
+from backburn.core.settings import Settings
+from backburn.core.verdicts import Judgement, Verdict
+
+Kind = Literal["prompt", "call", "result", "proposal"]
+State = Any
+"""Plain JSON: dicts with string keys, lists, strings, numbers, booleans and None."""
+
+
+class Request(Struct, frozen=True, kw_only=True):
+    """A prompt, a tool call or a tool result, with credentials already masked."""
+
+    id: str
+    """The id of the decision on this request, for citing it later."""
+    kind: Kind
+    payload: Json
+    """A prompt's text, a call's arguments, or a result."""
+    at: datetime
+    agent: str
+    session: str
+    user: str | None = None
+    tool: str = ""
+    step: int = 0
+    """Calls are numbered from 1 across the session tree, and a result shares its call's number."""
+    from_user: bool = False
+    """A person wrote this prompt, in the root session."""
+    is_error: bool = False
+    ungoverned: bool = False
+    """This result had no allowed call before it."""
+
+
+class Step(Struct, frozen=True):
+    """A request and what was decided."""
+
+    request: Request
+    """After any rewrites."""
+    verdict: Verdict
+    original: Json
+    """The payload before any rewrites."""
+    again: bool = False
+    """An earlier step held this same request for approval."""
+
+    @property
+    def ran(self) -> bool:
+        """True exactly once for each time that a tool was let run, or ran without leave."""
+        if self.request.kind == "call":
+            return self.verdict == "allow"
+        return self.request.ungoverned and not self.again
+
+
+class Policy(Settings):
+    """Subclass this. Its fields are the parameters, and its docstring describes it in the registry.
+
+    No method may read a clock, do I/O or keep anything outside the state that it is given.
+    """
+
+    version: ClassVar[str] = "1"
+    """Change this whenever the code's behaviour changes, so that states are folded again."""
+
+    def start(self) -> State:
+        """The state of a session in which nothing has happened."""
+        return {}
+
+    def fold(self, state: State, step: Step) -> State:
+        """The state after a step. It may change `state` in place and return it."""
+        return state
+
+    def judge(self, state: State, request: Request) -> Judgement:
+        """Judge a request, leaving `state` as it is."""
+        raise NotImplementedError
+
+    def rewrite(self, state: State, request: Request) -> Json:
+        """A new payload for every policy to judge in place of `request.payload`."""
+        return request.payload
+
+    @property
+    def rewrites(self) -> bool:
+        """Whether `rewrite` is to be called. An agent cannot propose a policy that rewrites."""
+        return type(self).rewrite is not Policy.rewrite
+
+    def show(self, state: State) -> Json:
+        """The state as reviewers see it."""
+        return state

@@ -1,0 +1,113 @@
+"""How an event is stored: a hash-chained envelope, with its content apart so it can be erased."""
+
+import hashlib
+import os
+import re
+from datetime import datetime
+
+import msgspec
+from msgspec import Struct
+
+from backburn.core import jsons
+from backburn.core.errors import NotFound
+from backburn.core.events import Event
+from backburn.core.jsons import Json
+
+SCHEMA = 1
+SALT_BYTES = 16
+CONTROL_STREAM = "0" * 32
+
+Content = dict[str, Json]
+
+
+class Record(Struct, gc=False):
+    """An event's envelope, as it is hashed."""
+
+    schema: int
+    stream: str
+    version: int
+    at: datetime
+    previous: str | None
+    content_digest: str | None
+    event: Event
+
+    @property
+    def id(self) -> str:
+        return event_id(self.stream, self.version)
+
+
+class Entry(Struct):
+    """A record together with its stored forms."""
+
+    record: Record
+    envelope: bytes
+    hash: bytes
+    salted: bytes | None = None
+    """The salt followed by the content's JSON. None if there is none, or it was not read."""
+    parsed: Content | None = None
+
+    @property
+    def content(self) -> Content | None:
+        if self.parsed is None and self.salted is not None:
+            self.parsed = jsons.loads(self.salted[SALT_BYTES:])
+        return self.parsed
+
+
+class Head(Struct, frozen=True):
+    """Where a stream ends."""
+
+    stream: str
+    version: int = 0
+    hash: str | None = None
+
+    @staticmethod
+    def after(entry: Entry) -> "Head":
+        return Head(entry.record.stream, entry.record.version, entry.hash.hex())
+
+
+Draft = tuple[Event, Content | None]
+
+_encode = msgspec.json.Encoder().encode
+decode_record = msgspec.json.Decoder(Record).decode
+
+
+def seal(head: Head, at: datetime, drafts: list[Draft]) -> list[Entry]:
+    """Chain new events onto a stream."""
+    entries = []
+    version, previous = head.version, head.hash
+    for event, content in drafts:
+        version += 1
+        salted = None if content is None else os.urandom(SALT_BYTES) + jsons.dumps(content)
+        digest = None if salted is None else hashlib.sha256(salted).hexdigest()
+        record = Record(SCHEMA, head.stream, version, at, previous, digest, event)
+        envelope = _encode(record)
+        entry = Entry(record, envelope, hashlib.sha256(envelope).digest(), salted, content)
+        entries.append(entry)
+        previous = entry.hash.hex()
+    return entries
+
+
+def stream_id(*names: str) -> str:
+    """A stream's id comes from its names, so finding one needs no look-up."""
+    return hashlib.sha256("\0".join(names).encode()).hexdigest()[:32]
+
+
+def session_id(agent: str, name: str) -> str:
+    return stream_id("session", agent, name)
+
+
+def event_id(stream: str, version: int) -> str:
+    return f"{stream}-{version}"
+
+
+def checked_stream(id: str) -> str:
+    if not re.fullmatch("[0-9a-f]{32}", id):
+        raise NotFound("There is no session with that id.")
+    return id
+
+
+def split_event_id(id: str) -> tuple[str, int]:
+    parts = re.fullmatch("([0-9a-f]{32})-([1-9][0-9]{0,17})", id)
+    if not parts:
+        raise NotFound("There is nothing with that id.")
+    return parts[1], int(parts[2])
