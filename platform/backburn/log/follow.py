@@ -1,0 +1,98 @@
+"""The follower: gives committed events their global positions, then updates the read models.
+
+Any process may follow. They take turns through a lock, so there is no leader to configure.
+"""
+
+import sqlalchemy as sa
+from sqlalchemy.dialects.postgresql import insert
+from sqlalchemy.ext.asyncio import AsyncConnection
+
+from backburn.core.records import decode_record
+from backburn.log import read_models
+from backburn.log.database import Database, Lock
+from backburn.log.schema import READ_MODELS, positions, progress, unplaced
+
+_COMMITS_AT_ONCE = 500
+_EVENTS_AT_ONCE = 2_000
+_READER = "read models"
+
+# A stream's next append starts only after its last one committed, so it has a higher id and is
+# never visible first. Ordering by id therefore keeps every stream in order.
+_PLACE = sa.text(f"""
+    WITH taken AS (
+        DELETE FROM unplaced
+        WHERE id = ANY(ARRAY(SELECT id FROM unplaced ORDER BY id LIMIT {_COMMITS_AT_ONCE}))
+        RETURNING *
+    ), last AS (SELECT position, at FROM positions ORDER BY position DESC LIMIT 1)
+    INSERT INTO positions (position, at, stream, version)
+    SELECT coalesce((SELECT position FROM last), -1) + row_number() OVER commit_order,
+           greatest((SELECT at FROM last), max(taken.at) OVER commit_order),
+           event.stream, event.version
+    FROM taken, unnest(streams, versions) AS event (stream, version)
+    WINDOW commit_order AS (ORDER BY id, event.stream, event.version)
+""")
+_PLACED = sa.text(f"""
+    SELECT position, at,
+           (SELECT envelope FROM events e WHERE (e.stream, e.version) = (p.stream, p.version))
+    FROM positions p WHERE position >= :start ORDER BY position LIMIT {_EVENTS_AT_ONCE}
+""")
+_NEXT_POSITION = sa.func.coalesce(
+    sa.select(progress.c.next_position).where(progress.c.reader == _READER).scalar_subquery(), 0
+)
+_SIZE = sa.select(sa.func.coalesce(sa.func.max(positions.c.position) + 1, 0)).scalar_subquery()
+_BACKLOG = sa.select(
+    sa.select(sa.func.min(unplaced.c.id)).scalar_subquery(),
+    sa.select(sa.func.max(unplaced.c.id)).scalar_subquery(),
+    _NEXT_POSITION,
+    _SIZE,
+)
+# These tables swing between empty and busy faster than their statistics do.
+_USE_INDEXES = sa.func.set_config("enable_seqscan", "off", True)
+_NO_JIT = sa.func.set_config("jit", "off", True)
+_TAKE_TURN = sa.select(sa.func.pg_advisory_xact_lock(int(Lock.FOLLOW)), _USE_INDEXES, _NO_JIT)
+
+
+async def catch_up(database: Database) -> None:
+    """Return once everything committed before this call is placed and in the read models."""
+    oldest, newest, projected, size = (await database.rows(_BACKLOG))[0]
+    while oldest is not None and oldest <= newest:
+        async with database.transaction() as connection:
+            await connection.execute(_TAKE_TURN)
+            await connection.execute(_PLACE)
+            await _project(connection)
+            oldest, _, projected, size = (await connection.execute(_BACKLOG)).one()
+    while projected < size:
+        async with database.transaction() as connection:
+            await connection.execute(_TAKE_TURN)
+            projected = await _project(connection)
+
+
+async def rebuild(database: Database) -> int:
+    """Empty the read models and fill them again from the log. Returns the number of events."""
+    async with database.transaction() as connection:
+        await connection.execute(_TAKE_TURN)
+        await connection.execute(sa.text(f"TRUNCATE {', '.join(t.name for t in READ_MODELS)}"))
+        await connection.execute(sa.delete(progress).where(progress.c.reader == _READER))
+    await catch_up(database)
+    return await log_size(database)
+
+
+async def log_size(database: Database) -> int:
+    return int((await database.rows(sa.select(_SIZE)))[0][0])
+
+
+async def _project(connection: AsyncConnection) -> int:
+    start = int(await connection.scalar(sa.select(_NEXT_POSITION)) or 0)
+    rows = (await connection.execute(_PLACED, {"start": start})).all()
+    if not rows:
+        return start
+    # An event that has gone missing is for `verify` to report. It must not stop the follower.
+    batch = [(position, at, decode_record(envelope)) for position, at, envelope in rows if envelope]
+    await read_models.apply(connection, batch)
+    following = int(rows[-1].position) + 1
+    await connection.execute(
+        insert(progress)
+        .values(reader=_READER, next_position=following)
+        .on_conflict_do_update(index_elements=["reader"], set_={"next_position": following})
+    )
+    return following

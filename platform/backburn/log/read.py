@@ -1,0 +1,162 @@
+"""Reading events back."""
+
+from collections.abc import AsyncIterator, Iterable, Sequence
+
+import sqlalchemy as sa
+from sqlalchemy.dialects.postgresql import ARRAY
+
+from backburn.core.events import follows
+from backburn.core.records import Entry, Head, decode_record
+from backburn.log.database import Database, Row
+from backburn.log.schema import StreamId, contents, events
+
+_PAGE_EVENTS = 500
+_PAGE_BYTES = 32 * 2**20
+LAST_VERSION = 2**62
+SMALL = 64 * 2**10
+ANY_SIZE = 2**30
+
+
+def same_event(left: sa.FromClause, right: sa.FromClause) -> sa.ColumnElement[bool]:
+    return sa.and_(left.c.stream == right.c.stream, left.c.version == right.c.version)
+
+
+_SALTED = (
+    sa.select(contents.c.salted)
+    .where(
+        same_event(contents, events),
+        sa.func.octet_length(contents.c.salted) <= sa.bindparam("most"),
+    )
+    .scalar_subquery()
+)
+_SIZE = sa.select(sa.func.octet_length(contents.c.salted)).where(same_event(contents, events))
+
+_page = (
+    sa.select(events, sa.func.coalesce(_SIZE.scalar_subquery(), 0).label("size"))
+    .where(
+        events.c.stream == sa.bindparam("stream"),
+        events.c.version.between(sa.bindparam("first"), sa.bindparam("last")),
+    )
+    .order_by(events.c.version)
+    .limit(_PAGE_EVENTS)
+    .subquery()
+)
+_sized = sa.select(
+    _page, sa.func.sum(_page.c.size).over(order_by=_page.c.version).label("upto")
+).subquery()
+# A page ends at a count or at a size, so a stream of large results is never all in memory.
+_PAGE = (
+    sa.select(
+        _sized.c.envelope,
+        _sized.c.hash,
+        sa.select(contents.c.salted).where(same_event(contents, _sized)).scalar_subquery(),
+        _sized.c.upto,
+    )
+    .where(_sized.c.upto - _sized.c.size < _PAGE_BYTES)
+    .order_by(_sized.c.version)
+)
+
+_wanted = (
+    sa.func.unnest(
+        sa.cast(sa.bindparam("streams"), ARRAY(sa.Uuid(as_uuid=False))),
+        sa.cast(sa.bindparam("versions"), ARRAY(sa.BigInteger)),
+    )
+    .table_valued(sa.column("stream", StreamId), "version")
+    .render_derived()
+)
+_ENVELOPES = sa.select(events.c.envelope, events.c.hash).join(_wanted, same_event(events, _wanted))
+_ENTRIES = _ENVELOPES.add_columns(_SALTED)
+_FOLLOW_UPS = (
+    sa.select(events.c.envelope, events.c.hash, _SALTED)
+    .join(
+        _wanted, sa.and_(events.c.stream == _wanted.c.stream, events.c.follows == _wanted.c.version)
+    )
+    .order_by(events.c.version)
+)
+_MOVED = sa.select(_wanted.c.stream).where(
+    sa.select(sa.func.max(events.c.version))
+    .where(events.c.stream == _wanted.c.stream)
+    .scalar_subquery()
+    != _wanted.c.version
+)
+_HEAD_HASH = (
+    sa.select(events.c.hash)
+    .where(events.c.stream == sa.bindparam("stream"))
+    .order_by(events.c.version.desc())
+    .limit(1)
+)
+
+EventKey = tuple[str, int]
+
+
+def _entry(row: Row) -> Entry:
+    return Entry(decode_record(row[0]), row[0], row[1], row[2] if len(row) > 2 else None)
+
+
+async def stream_pages(
+    database: Database, stream: str, after: int = 0, upto: int = LAST_VERSION
+) -> AsyncIterator[list[Entry]]:
+    """A stream's events in order, with their content."""
+    while after < upto:
+        rows = await database.rows(_PAGE, stream=stream, first=after + 1, last=upto)
+        if rows:
+            page = [_entry(row) for row in rows]
+            after = page[-1].record.version
+            yield page
+        if not rows or (len(rows) < _PAGE_EVENTS and rows[-1].upto < _PAGE_BYTES):
+            return
+
+
+class Rewound(Exception):
+    """The stream no longer holds the event that a cache ends with, as after restoring a backup."""
+
+
+async def pages_after(database: Database, head: Head) -> AsyncIterator[list[Entry]]:
+    rows = await database.rows(_HEAD_HASH, stream=head.stream)
+    if (rows[0].hash.hex() if rows else None) == head.hash:
+        return
+    continues = False
+    async for page in stream_pages(database, head.stream, head.version):
+        if not continues and head.version and page[0].record.previous != head.hash:
+            break
+        continues = True
+        yield page
+    if not continues:
+        raise Rewound
+
+
+async def entries(
+    database: Database, keys: Sequence[EventKey], content_upto: int = 0
+) -> list[Entry]:
+    """These events in the order given, each with its content if that fits in `content_upto` bytes."""
+    rows = await _rows_for(
+        database, _ENTRIES if content_upto else _ENVELOPES, keys, most=content_upto
+    )
+    found = {(e.record.stream, e.record.version): e for e in map(_entry, rows)}
+    return [found[key] for key in keys if key in found]
+
+
+async def entry(database: Database, stream: str, version: int) -> Entry | None:
+    return next(iter(await entries(database, [(stream, version)], ANY_SIZE)), None)
+
+
+async def follow_ups(database: Database, keys: Sequence[EventKey]) -> dict[EventKey, list[Entry]]:
+    """The later events that record what came of each of these, with their content if it is small."""
+    found: dict[EventKey, list[Entry]] = {}
+    for later in map(_entry, await _rows_for(database, _FOLLOW_UPS, keys, most=SMALL)):
+        found.setdefault((later.record.stream, follows(later.record.event) or 0), []).append(later)
+    return found
+
+
+async def moved_streams(database: Database, heads: Sequence[EventKey]) -> list[str]:
+    """Those of these streams that no longer end at the version given."""
+    return [row.stream for row in await _rows_for(database, _MOVED, heads)]
+
+
+async def _rows_for(
+    database: Database, query: sa.Executable, keys: Sequence[EventKey], **more: int
+) -> Iterable[Row]:
+    if not keys:
+        return []
+    streams, versions = zip(*keys, strict=True)
+    return await database.rows(query, streams=list(streams), versions=list(versions), **more)

@@ -1,0 +1,166 @@
+"""Indexes of the log, for lists and filters. Enforcement never reads them, and they hold no content."""
+
+from datetime import datetime
+from typing import Any
+
+import msgspec
+import sqlalchemy as sa
+from msgspec import Struct, field
+from sqlalchemy.ext.asyncio import AsyncConnection
+
+from backburn.core.events import ApprovalAnswered, ApprovalExpired, Decided, SessionOpened
+from backburn.core.records import Record
+
+_TOOLS_PER_SESSION = 200
+
+_SESSIONS = sa.text(f"""
+    INSERT INTO sessions AS old
+    SELECT * FROM json_populate_recordset(null::sessions, CAST(:rows AS json))
+    ON CONFLICT (stream) DO UPDATE SET
+        "user" = coalesce(old."user", excluded."user"),
+        last_at = excluded.last_at,
+        last_position = excluded.last_position,
+        members = old.members + excluded.members,
+        decisions = old.decisions + excluded.decisions,
+        denials = old.denials + excluded.denials,
+        errors = old.errors + excluded.errors,
+        pending = old.pending + excluded.pending,
+        risk = coalesce(excluded.risk, old.risk),
+        threshold = coalesce(excluded.threshold, old.threshold),
+        tools = CASE WHEN old.tools @> excluded.tools THEN old.tools ELSE
+            (old.tools || ARRAY(SELECT t FROM unnest(excluded.tools) t WHERE t <> ALL(old.tools)))
+            [1:{_TOOLS_PER_SESSION}] END,
+        status = CASE WHEN :changes_status @> ARRAY[old.stream] THEN excluded.status ELSE old.status END
+""").bindparams(sa.bindparam("changes_status", type_=sa.ARRAY(sa.Uuid(as_uuid=False))))
+_DECISIONS = sa.text(
+    "INSERT INTO decisions SELECT * FROM json_populate_recordset(null::decisions, CAST(:rows AS json))"
+)
+_APPROVALS = sa.text("""
+    INSERT INTO approvals SELECT * FROM json_populate_recordset(null::approvals, CAST(:rows AS json))
+    ON CONFLICT (stream, version) DO UPDATE SET status = excluded.status
+""")
+
+
+class _Session(Struct, gc=False):
+    """A new row of `sessions`, or what a batch adds to an existing one."""
+
+    stream: str
+    opened_at: datetime
+    last_at: datetime
+    last_position: int = 0
+    name: str = ""
+    agent: str = ""
+    user: str | None = None
+    members: int = 0
+    decisions: int = 0
+    denials: int = 0
+    errors: int = 0
+    pending: int = 0
+    risk: int | None = None
+    threshold: int | None = None
+    tools: list[str] = field(default_factory=list)
+    status: str = "open"
+
+
+class _Changes:
+    def __init__(self) -> None:
+        self.sessions: dict[str, _Session] = {}
+        self.decisions: list[dict[str, Any]] = []
+        self.approvals: dict[tuple[str, int], dict[str, Any]] = {}
+        self.changes_status: list[str] = []
+
+    def add(self, position: int, at: datetime, record: Record) -> None:
+        match record.event:
+            case Decided() as event:
+                self._decided(position, at, record, event)
+            case SessionOpened() as event:
+                session = self._session(position, at, record)
+                session.members += event.parent is not None
+                if event.parent is None:
+                    session.name, session.agent = event.name, event.agent
+                session.user = session.user or event.user
+            case ApprovalAnswered(approval=version, status=status) if status != "pending":
+                self._settled(position, at, record, version, status)
+            case ApprovalExpired(approval=version):
+                self._settled(position, at, record, version, "expired")
+
+    def _session(self, position: int, at: datetime, record: Record) -> _Session:
+        session = self.sessions.get(record.stream)
+        if session is None:
+            session = self.sessions[record.stream] = _Session(record.stream, at, at)
+        session.last_at, session.last_position = at, position
+        return session
+
+    def _decided(self, position: int, at: datetime, record: Record, event: Decided) -> None:
+        session = self._session(position, at, record)
+        session.decisions += 1
+        session.denials += event.verdict == "deny"
+        session.errors += event.error
+        tools = session.tools
+        if event.tool and event.tool not in tools and len(tools) < _TOOLS_PER_SESSION:
+            tools.append(event.tool)
+        risk, threshold = riskiest(event) or (None, None)
+        if risk is not None:
+            session.risk, session.threshold = risk, threshold
+        self.decisions.append(
+            {
+                "position": position,
+                "at": at,
+                "stream": record.stream,
+                "version": record.version,
+                "agent": event.agent,
+                "user": event.user,
+                "kind": event.kind,
+                "tool": event.tool,
+                "verdict": event.verdict,
+                "objectors": [r.name for r in event.policies if r.verdict != "allow" or r.rewrote],
+                "error": event.error,
+                "ungoverned": event.ungoverned,
+                "risk": risk,
+                "threshold": threshold,
+            }
+        )
+        if event.expires_at:
+            session.pending += 1
+            self._approval(position, event.expires_at, record.stream, record.version)
+
+    def _settled(
+        self, position: int, at: datetime, record: Record, version: int, status: str
+    ) -> None:
+        self._session(position, at, record).pending -= 1
+        self._approval(position, at, record.stream, version)["status"] = status
+
+    def _approval(
+        self, position: int, expires_at: datetime, stream: str, version: int
+    ) -> dict[str, Any]:
+        return self.approvals.setdefault(
+            (stream, version),
+            {
+                "stream": stream,
+                "version": version,
+                "position": position,
+                "expires_at": expires_at,
+                "status": "pending",
+            },
+        )
+
+
+def riskiest(event: Decided) -> tuple[int, int] | None:
+    """The score and threshold of whichever policy is closest to its threshold."""
+    readings = [ruling.risk for ruling in event.policies if ruling.risk]
+    return max(readings, key=lambda risk: risk[0] / max(risk[1], 1), default=None)
+
+
+async def apply(connection: AsyncConnection, batch: list[tuple[int, datetime, Record]]) -> None:
+    changes = _Changes()
+    for position, at, record in batch:
+        changes.add(position, at, record)
+
+    async def write(statement: sa.TextClause, rows: list[Any], **parameters: Any) -> None:
+        if rows:
+            as_json = msgspec.json.encode(rows).decode()
+            await connection.execute(statement, {"rows": as_json, **parameters})
+
+    await write(_SESSIONS, list(changes.sessions.values()), changes_status=changes.changes_status)
+    await write(_DECISIONS, changes.decisions)
+    await write(_APPROVALS, list(changes.approvals.values()))

@@ -1,0 +1,162 @@
+"""Filtered lists from the read models, newest first and paged by key."""
+
+from collections.abc import Sequence
+from datetime import datetime
+from typing import Any, Generic, Literal, TypeVar
+
+import sqlalchemy as sa
+from msgspec import Struct
+
+from backburn.core.events import ApprovalStatus
+from backburn.core.policy import Kind
+from backburn.core.verdicts import Verdict
+from backburn.log.database import Database, Row
+from backburn.log.schema import approvals, decisions, positions, sessions
+
+T = TypeVar("T")
+Condition = sa.ColumnElement[bool]
+
+
+class Page(Struct, Generic[T]):
+    items: list[T]
+    next: str | None
+
+
+class Window(Struct, frozen=True):
+    """One page of a list: up to `limit` items, after those that came with `cursor`."""
+
+    cursor: int | None = None
+    limit: int = 50
+
+
+class Filter(Struct, frozen=True, kw_only=True):
+    agent: str | None = None
+    user: str | None = None
+    tool: str | None = None
+    since: datetime | None = None
+    until: datetime | None = None
+
+
+class SessionFilter(Filter, frozen=True, kw_only=True):
+    min_risk: int | None = None
+    has: Literal["denials", "pending", "errors", "risk"] | None = None
+
+
+class DecisionFilter(Filter, frozen=True, kw_only=True):
+    session: str | None = None
+    kind: Kind | None = None
+    verdict: Verdict | None = None
+    policy: str | None = None
+    flag: Literal["error", "ungoverned"] | None = None
+
+
+_SESSIONS_WITH: dict[str, Condition] = {
+    "denials": sessions.c.denials > 0,
+    "pending": sessions.c.pending > 0,
+    "errors": sessions.c.errors > 0,
+    "risk": sessions.c.risk >= sessions.c.threshold,
+}
+# Spelt as the partial index spells it, so that the planner sees that it applies.
+_NOTABLE = sa.literal_column("(verdict <> 'allow' OR ungoverned OR objectors <> '{}')", sa.Boolean)
+
+# Positions' times never go back, so a binary search stands in for an index on time.
+_FIRST_POSITION_AT = sa.text("""
+    WITH RECURSIVE search (low, high) AS (
+        SELECT 0::bigint, coalesce(max(position) + 1, 0) FROM positions
+        UNION ALL
+        SELECT CASE WHEN early THEN middle + 1 ELSE low END, CASE WHEN early THEN high ELSE middle END
+        FROM search,
+             LATERAL (SELECT (low + high) / 2 AS middle) m,
+             LATERAL (SELECT (SELECT at < :at FROM positions WHERE position = middle) AS early) e
+        WHERE low < high
+    ) SELECT max(low) FROM search
+""").bindparams(sa.bindparam("at", type_=positions.c.at.type))
+
+
+async def first_position_at(database: Database, at: datetime) -> int:
+    """The first position placed at or after a time, or the log's size if there is none."""
+    return int((await database.rows(_FIRST_POSITION_AT, at=at))[0][0])
+
+
+async def find_sessions(database: Database, where: SessionFilter, window: Window) -> Page[Row]:
+    conditions = _equal(sessions, agent=where.agent, user=where.user)
+    if where.tool:
+        conditions.append(sessions.c.tools.contains([where.tool]))
+    if where.min_risk is not None:
+        conditions.append(sessions.c.risk >= where.min_risk)
+    if where.has:
+        conditions.append(_SESSIONS_WITH[where.has])
+    if where.since:
+        conditions.append(
+            sessions.c.last_position >= await first_position_at(database, where.since)
+        )
+    if where.until:
+        conditions.append(sessions.c.opened_at < where.until)
+    query = sa.select(
+        sessions, sessions.c.stream.label("id"), sessions.c.members.label("sub_agents")
+    )
+    return await _page(database, query, sessions.c.last_position, conditions, window)
+
+
+async def decision_conditions(database: Database, where: DecisionFilter) -> list[Condition]:
+    conditions = _equal(
+        decisions,
+        agent=where.agent,
+        user=where.user,
+        tool=where.tool,
+        stream=where.session,
+        kind=where.kind,
+        verdict=where.verdict,
+    )
+    if where.policy:
+        conditions.append(decisions.c.objectors.contains([where.policy]))
+    if where.flag:
+        conditions.append(decisions.c[where.flag])
+    if where.policy or where.flag or where.verdict in ("ask", "deny"):
+        conditions.append(_NOTABLE)
+    if where.since:
+        conditions.append(decisions.c.position >= await first_position_at(database, where.since))
+    if where.until:
+        conditions.append(decisions.c.position < await first_position_at(database, where.until))
+    return conditions
+
+
+async def find_decisions(database: Database, where: DecisionFilter, window: Window) -> Page[Row]:
+    query = sa.select(decisions.c.stream, decisions.c.version, decisions.c.position)
+    conditions = await decision_conditions(database, where)
+    return await _page(database, query, decisions.c.position, conditions, window)
+
+
+async def find_approvals(
+    database: Database, status: ApprovalStatus | None, window: Window
+) -> Page[Row]:
+    conditions = _equal(approvals, status=status)
+    return await _page(database, sa.select(approvals), approvals.c.position, conditions, window)
+
+
+async def overdue_approvals(database: Database, now: datetime) -> Sequence[Row]:
+    return await database.rows(
+        sa.select(approvals.c.stream)
+        .where(approvals.c.status == "pending", approvals.c.expires_at <= now)
+        .distinct()
+    )
+
+
+def _equal(table: sa.Table, **values: Any) -> list[Condition]:
+    return [table.c[name] == value for name, value in values.items() if value]
+
+
+async def _page(
+    database: Database,
+    query: sa.Select[*tuple[Any, ...]],
+    key: sa.Column[Any],
+    conditions: list[Condition],
+    window: Window,
+) -> Page[Row]:
+    if window.cursor is not None:
+        conditions = [*conditions, key < window.cursor]
+    rows = await database.rows(
+        query.where(*conditions).order_by(key.desc()).limit(window.limit + 1)
+    )
+    items = list(rows[: window.limit])
+    return Page(items, str(getattr(items[-1], key.name)) if len(rows) > window.limit else None)
