@@ -1,0 +1,1 @@
+"""Deciding, approvals, policy versions and accounts: the core, joined to the log."""

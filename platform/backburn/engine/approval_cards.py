@@ -1,0 +1,95 @@
+"""What people see of an approval."""
+
+from datetime import datetime
+
+import msgspec
+from msgspec import Struct
+
+from backburn.core.access import Principal
+from backburn.core.approvals import Approval
+from backburn.core.events import ApprovalAnswered, ApprovalStatus, Decided
+from backburn.core.jsons import Json
+from backburn.core.records import Entry
+from backburn.engine.approvals import expire_overdue, find_ask
+from backburn.engine.browse import event_view
+from backburn.engine.engine import Engine
+from backburn.log import follow, read, search
+from backburn.log.search import Page, Window
+
+_LISTED_CONTENT_BYTES = 2**20
+
+
+class GivenAnswer(Struct):
+    decision: str
+    by: str
+    at: datetime
+    comment: str | None
+
+
+class Card(Struct):
+    ask: Entry
+    approval: Approval
+    status: ApprovalStatus
+    answers: list[GivenAnswer]
+    with_content: bool
+    objection: str | None
+    """Why the person looking cannot answer it."""
+
+    def view(self) -> Json:
+        view = event_view(self.ask, self.with_content)
+        view.pop("original", None)
+        last = self.answers[-1] if self.answers and self.status in ("approved", "denied") else None
+        return view | {
+            "type": "approval",
+            "status": self.status,
+            "collected": self.approval.collected,
+            "answers": msgspec.to_builtins(self.answers),
+            "answered_by": last and last.by,
+            "answered_at": last and last.at,
+            "comment": last and last.comment,
+        }
+
+
+async def list_cards(
+    engine: Engine, person: Principal, status: ApprovalStatus | None, window: Window
+) -> Page[Card]:
+    """Content over 1 MiB is left out of a list; `get_card` has it."""
+    person.require("list_approvals")
+    await follow.catch_up(engine.database)
+    await expire_overdue(engine)
+    await follow.catch_up(engine.database)
+    page = await search.find_approvals(engine.database, status, window)
+    keys = [(row.stream, row.version) for row in page.items]
+    asks = await read.entries(engine.database, keys, _LISTED_CONTENT_BYTES)
+    cards = await _cards(engine, person, asks)
+    return Page([card for card in cards if status in (None, card.status)], page.next)
+
+
+async def get_card(engine: Engine, person: Principal, approval_id: str) -> Card:
+    person.require("list_approvals")
+    return (await _cards(engine, person, [await find_ask(engine, approval_id)]))[0]
+
+
+async def _cards(engine: Engine, person: Principal, asks: list[Entry]) -> list[Card]:
+    keys = [(ask.record.stream, ask.record.version) for ask in asks]
+    later = await read.follow_ups(engine.database, keys)
+    return [
+        _card(ask, later.get(key, []), person, engine.clock())
+        for ask, key in zip(asks, keys, strict=True)
+    ]
+
+
+def _card(ask: Entry, later: list[Entry], person: Principal, now: datetime) -> Card:
+    event, approval = ask.record.event, Approval.opened_by(ask.record)
+    assert isinstance(event, Decided)
+    objection: str | None = "Answering needs the approver role."
+    if person.may("approve"):
+        objection = approval.objection_to(person.name, [event.user] if event.user else [])
+    with_content = person.may("read_content") or objection is None
+    answers = []
+    for entry in later:
+        approval.fold(entry.record)
+        if isinstance(given := entry.record.event, ApprovalAnswered):
+            comment = entry.content["comment"] if with_content and entry.content else None
+            answers.append(GivenAnswer(given.decision, given.by, entry.record.at, comment))
+    return Card(ask, approval, approval.status_at(now), answers, with_content, objection)

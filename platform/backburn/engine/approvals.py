@@ -1,0 +1,68 @@
+"""Answering approvals, and letting them expire."""
+
+from collections.abc import Iterable
+from datetime import datetime
+from typing import Literal
+
+from backburn.core import limits
+from backburn.core.access import Principal
+from backburn.core.approvals import Approval
+from backburn.core.errors import Conflict, NotFound
+from backburn.core.events import ApprovalAnswered, ApprovalExpired, Decided, PolicyAttached
+from backburn.core.ledger import Ledger
+from backburn.core.records import Draft, Entry, split_event_id
+from backburn.engine.engine import Engine
+from backburn.log import read, search
+
+
+async def find_ask(engine: Engine, approval_id: str) -> Entry:
+    ask = await read.entry(engine.database, *split_event_id(approval_id))
+    if not (ask and isinstance(ask.record.event, Decided) and ask.record.event.expires_at):
+        raise NotFound("There is no approval with that id.")
+    return ask
+
+
+async def answer(
+    engine: Engine,
+    person: Principal,
+    approval_id: str,
+    decision: Literal["approve", "deny"],
+    comment: str = "",
+) -> None:
+    person.require("approve")
+    ask, comment = await find_ask(engine, approval_id), engine.comment(comment)
+    event, version = ask.record.event, ask.record.version
+    assert isinstance(event, Decided)
+
+    def decide(ledger: Ledger, now: datetime) -> list[Draft]:
+        status = ledger.approvals[version].status_after(decision, person.name, ledger.users, now)
+        answered = ApprovalAnswered(version, decision, person.name, status)
+        drafts: list[Draft] = [(answered, {"comment": comment} if comment else None)]
+        if event.kind == "proposal" and status == "approved" and ask.content:
+            proposal = ask.content["payload"]
+            drafts.append(
+                attachment(ledger, proposal["name"], proposal["use"], proposal["with"], person.name)
+            )
+        return drafts
+
+    await engine.trees.change(ask.record.stream, engine.clock, decide)
+
+
+def attachment(ledger: Ledger, name: str, use: str, parameters: object, by: str) -> Draft:
+    if len(ledger.attached) >= limits.ATTACHED_POLICIES_PER_SESSION:
+        raise Conflict(
+            f"The session is at its limit of {limits.ATTACHED_POLICIES_PER_SESSION} added policies."
+        )
+    return PolicyAttached(name, use, by), {"with": parameters}
+
+
+def expiries(approvals: Iterable[Approval], now: datetime) -> list[Draft]:
+    return [(ApprovalExpired(a.version), None) for a in approvals if a.status != a.status_at(now)]
+
+
+async def expire_overdue(engine: Engine) -> None:
+    """Record expiries. An overdue approval denies whether or not this has run."""
+    for row in await search.overdue_approvals(engine.database, engine.clock()):
+        await engine.trees.change(
+            row.stream, engine.clock, lambda ledger, now: expiries(ledger.approvals.values(), now)
+        )

@@ -1,0 +1,69 @@
+"""This process's copy of the control stream. Every append checks it, so a stale copy cannot decide."""
+
+import asyncio
+from collections.abc import Callable
+from datetime import datetime
+
+from backburn.core.access import Principal
+from backburn.core.control import Control
+from backburn.core.errors import Unauthenticated
+from backburn.core.records import Draft, seal
+from backburn.engine.policy_set import PolicySet
+from backburn.log import read
+from backburn.log.append import Appender, Stale
+from backburn.log.database import Database
+
+
+class ControlPlane:
+    def __init__(
+        self, database: Database, appender: Appender, clock: Callable[[], datetime]
+    ) -> None:
+        self._database, self._appender, self._clock = database, appender, clock
+        self.state = Control()
+        self._lock = asyncio.Lock()
+        self._refreshes_begun = self._refreshes_done = 0
+        self._built = self.state.policy_document, PolicySet({})
+
+    @property
+    def policies(self) -> PolicySet:
+        if self._built[0] is not self.state.policy_document:
+            self._built = self.state.policy_document, PolicySet(self.state.policy_document)
+        return self._built[1]
+
+    def principal(self, token_hash: str) -> Principal:
+        if token := self.state.tokens.get(token_hash):
+            return token.principal
+        raise Unauthenticated("This token is unknown or has been revoked.")
+
+    async def refresh(self) -> None:
+        """Return once everything committed before this call is folded in."""
+        needed = self._refreshes_begun + 1
+        async with self._lock:
+            # Callers that queued behind one read share the next.
+            if self._refreshes_done >= needed:
+                return
+            self._refreshes_begun += 1
+            try:
+                await self._read_into(self.state)
+            except read.Rewound:
+                self.state = await self._read_into(Control())
+            self._refreshes_done = self._refreshes_begun
+
+    async def change(self, decide: Callable[[Control], list[Draft]]) -> None:
+        """Append what `decide` gives for the latest state, deciding again if that moves."""
+        while True:
+            await self.refresh()
+            head, drafts = self.state.head, decide(self.state)
+            if not drafts:
+                return None
+            try:
+                await self._appender.append(seal(head, self._clock(), drafts), head.version)
+            except Stale:
+                continue
+            return await self.refresh()
+
+    async def _read_into(self, state: Control) -> Control:
+        async for page in read.pages_after(self._database, state.head):
+            for entry in page:
+                state.fold(entry)
+        return state

@@ -1,0 +1,180 @@
+"""The decision path: judge against cached state, commit, and only then answer."""
+
+import asyncio
+from collections.abc import Callable, Coroutine
+from contextlib import suppress
+from typing import Any
+
+import msgspec
+
+from backburn.core import jsons
+from backburn.core.answers import PAYLOAD_FIELD, answer_for
+from backburn.core.approvals import Approval
+from backburn.core.credentials import Masker
+from backburn.core.deciding import (
+    Finding,
+    Outcome,
+    Submission,
+    awaited_approval,
+    combine,
+    decision_event,
+    on_repeat,
+    request_for,
+)
+from backburn.core.errors import Unavailable
+from backburn.core.events import Decided, SessionLinked
+from backburn.core.jsons import Json
+from backburn.core.membership import Claim, openings
+from backburn.core.records import Draft, Entry, Head, Record, seal
+from backburn.engine.approvals import expiries
+from backburn.engine.engine import Engine
+from backburn.engine.proposals import check_attachable
+from backburn.engine.requests import Body, ProposalBody, admit
+from backburn.engine.trees import Tree
+from backburn.log import read
+from backburn.log.append import Stale
+
+_ATTEMPTS = 1_000
+
+Gone = Callable[[], Coroutine[Any, Any, None]]
+
+
+async def _never() -> None:
+    await asyncio.Event().wait()
+
+
+async def decide(engine: Engine, token_hash: str, body: Body, gone: Gone = _never) -> Json:
+    """Decide on an agent's request, holding an ask for up to `body.wait` seconds.
+
+    `gone` returns if the caller hangs up. An approval is never collected for a caller who has.
+    """
+    caller = engine.control.principal(token_hash)
+    caller.require("submit")
+    claim, submission, masker = admit(body, caller.name, engine.keys)
+    if isinstance(body, ProposalBody):
+        await check_attachable(engine.workers, body.use, submission.payload["with"])
+    loop, hung_up = asyncio.get_running_loop(), None
+    deadline = loop.time() + body.wait
+    try:
+        while True:
+            tree, entry = await _settle(engine, token_hash, claim, submission)
+            event, left = entry.record.event, deadline - loop.time()
+            assert isinstance(event, Decided)
+            if event.verdict != "ask" or not body.wait or left <= 0:
+                break
+            hung_up = hung_up or asyncio.create_task(gone())
+            approval = tree.ledger.approvals[awaited_approval(entry.record) or 0]
+            left = min(left, (approval.expires_at - engine.clock()).total_seconds())
+            # Nothing has been awaited since the verdict was reached, so no answer can be missed.
+            with engine.trees.use(entry.record.stream) as tree:
+                await engine.trees.wait(tree, approval.version, max(left, 0.01), hung_up)
+            if hung_up.done():
+                break
+    finally:
+        if hung_up:
+            hung_up.cancel()
+    return _reply(entry, tree.ledger.has_withheld, masker)
+
+
+async def _settle(
+    engine: Engine, token_hash: str, claim: Claim, submission: Submission
+) -> tuple[Tree, Entry]:
+    trees, stream = engine.trees, claim.session
+    for _ in range(_ATTEMPTS):
+        if claim.parent:
+            stream = (
+                await trees.root_of(claim.session)
+                or await trees.root_of(claim.parent)
+                or claim.parent
+            )
+        with trees.use(stream) as tree:
+            async with tree.lock:
+                if tree.ledger.root:
+                    stream = tree.ledger.root
+                    continue
+                engine.control.principal(token_hash)
+                # An append checks the cache. A repeat may append nothing, so it reads the log first.
+                if submission.key not in tree.ledger.requests:
+                    with suppress(Stale):
+                        return tree, await _attempt(engine, tree, claim, submission)
+                await engine.control.refresh()
+                await trees.catch_up(tree)
+                if not tree.ledger.root:
+                    engine.control.principal(token_hash)
+                    with suppress(Stale):
+                        return tree, await _attempt(engine, tree, claim, submission)
+    raise Unavailable("This session is being changed too fast to decide on. Try again.")
+
+
+async def _attempt(engine: Engine, tree: Tree, claim: Claim, submission: Submission) -> Entry:
+    ledger, control = tree.ledger, engine.control.state
+    control_version, policy_set = control.head.version, control.policy_set
+    opened, now = openings(claim, ledger), engine.clock()
+    drafts: list[Draft] = [(event, None) for event in opened]
+
+    earlier = None
+    plan: Outcome | Approval | None = None
+    if version := ledger.requests.get(submission.key):
+        entry = await read.entry(engine.database, ledger.head.stream, version)
+        if entry is None:
+            raise Stale
+        earlier = entry.record
+        repeat = on_repeat(submission, earlier, ledger, now)
+        if isinstance(repeat, Record):
+            return entry
+        plan = repeat
+    request = request_for(submission, ledger, opened, earlier, now)
+
+    findings: list[Finding] = []
+    shown = None
+    if isinstance(plan, Outcome):
+        outcome = plan
+    else:
+        if submission.kind != "proposal":
+            panel = await engine.trees.convene(tree, claim.agent)
+            request, findings = await panel.judge(request)
+        if request.payload is not submission.payload:
+            shown = engine.keys.digest(jsons.canonical(request.payload))
+        approval = plan or ledger.open_approval(submission.identity, now)
+        outcome = combine(submission.kind, findings, shown, approval, ledger, now)
+
+    event, content = decision_event(
+        submission,
+        request,
+        outcome,
+        findings,
+        ledger,
+        shown=shown,
+        control=control_version,
+        policy_set=policy_set,
+    )
+    if outcome.approval and outcome.verdict != "ask":
+        content |= await _comments(engine, ledger.head.stream, outcome.approval)
+    drafts.append((event, content))
+    if outcome.approval:
+        drafts += expiries([outcome.approval], now)
+    link = None
+    if claim.session != ledger.head.stream and claim.session not in ledger.members:
+        # Version 1 of the sub-agent's own stream can be written once, so it joins only one tree.
+        link = seal(Head(claim.session), now, [(SessionLinked(ledger.head.stream), None)])
+    entries = seal(ledger.head, now, drafts)
+    await engine.trees.append(tree, entries, control_version, link)
+    return entries[len(opened)]
+
+
+async def _comments(engine: Engine, stream: str, approval: Approval) -> dict[str, str]:
+    keys = [(stream, answer.version) for answer in approval.answers]
+    answers = await read.entries(engine.database, keys, read.ANY_SIZE)
+    comment = " ".join(entry.content["comment"] for entry in answers if entry.content)
+    return {"comment": comment} if comment else {}
+
+
+def _reply(entry: Entry, has_withheld: bool, masker: Masker) -> Json:
+    event, content = entry.record.event, entry.content
+    assert isinstance(event, Decided)
+    reply = msgspec.to_builtins(answer_for(entry, has_withheld))
+    if event.shown and event.verdict == "allow":
+        if content is None:
+            raise Unavailable("The rewritten payload is missing from the log.")
+        reply[PAYLOAD_FIELD[event.kind]] = masker.unmask(content["released"])
+    return reply

@@ -1,0 +1,59 @@
+"""Where a deployment keeps its keys and its database."""
+
+import os
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+import platformdirs
+import structlog
+
+from backburn.core.errors import Invalid, Refusal
+from backburn.log.cluster import PrivateCluster
+from backburn.log.database import conninfo_for
+
+
+@dataclass(frozen=True)
+class Deployment:
+    data: Path
+    conninfo: str
+
+    def export(self) -> None:
+        """Hand this deployment on to the server's worker processes."""
+        os.environ.update(BACKBURN_DATA=str(self.data), BACKBURN_DATABASE_URL=self.conninfo)
+
+    @staticmethod
+    def inherited() -> "Deployment":
+        return Deployment(Path(os.environ["BACKBURN_DATA"]), os.environ["BACKBURN_DATABASE_URL"])
+
+
+@contextmanager
+def open_deployment(data: Path | None, database_url: str | None) -> Iterator[Deployment]:
+    """With no database URL, a private Postgres runs in the data folder for the length of the block."""
+    data = (data or platformdirs.user_data_path("backburn")).expanduser().resolve()
+    try:
+        data.mkdir(mode=0o700, parents=True, exist_ok=True)
+    except OSError as error:
+        raise Invalid(f"{data} cannot be the data folder: {error.strerror}.") from None
+    if database_url:
+        yield Deployment(data, conninfo_for(database_url))
+        return
+    cluster, leaving = PrivateCluster(data), threading.Event()
+
+    def keep_running() -> None:
+        while not leaving.wait(1):
+            try:
+                cluster.ensure_started()
+            except (Refusal, OSError) as error:
+                structlog.get_logger().error("the private Postgres is down", cause=str(error))
+
+    with cluster.running():
+        keeper = threading.Thread(target=keep_running, daemon=True)
+        keeper.start()
+        try:
+            yield Deployment(data, conninfo_for(cluster.conninfo))
+        finally:
+            leaving.set()
+            keeper.join()

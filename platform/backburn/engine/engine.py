@@ -1,0 +1,78 @@
+"""One process's handle on a deployment. The API, the pages and the commands all work through it."""
+
+from collections.abc import AsyncIterator, Callable
+from contextlib import AsyncExitStack, asynccontextmanager
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from pathlib import Path
+
+from backburn.core import jsons, limits
+from backburn.core.credentials import Masker
+from backburn.core.errors import Conflict, Invalid
+from backburn.core.events import LogCreated
+from backburn.core.keys import Keys
+from backburn.engine.control_plane import ControlPlane
+from backburn.engine.key_files import load_keys
+from backburn.engine.panel import Panel
+from backburn.engine.trees import CACHE_BYTES, Trees
+from backburn.engine.workers import Workers
+from backburn.log.append import Appender
+from backburn.log.database import Database
+from backburn.log.migrate import migrate
+
+
+@dataclass(frozen=True)
+class Engine:
+    data: Path
+    database: Database
+    appender: Appender
+    keys: Keys
+    control: ControlPlane
+    trees: Trees
+    workers: Workers
+    clock: Callable[[], datetime]
+
+    def comment(self, text: str) -> str:
+        """A person's words, fit to be logged."""
+        if len(text) > limits.COMMENT_CHARACTERS:
+            raise Invalid(
+                f"The comment is over the limit of {limits.COMMENT_CHARACTERS:,} characters."
+            )
+        return str(Masker(self.keys.digest).mask(text, jsons.dumps(text))).strip()
+
+
+def utc_now() -> datetime:
+    return datetime.now(UTC)
+
+
+@asynccontextmanager
+async def open_engine(
+    data: Path,
+    conninfo: str,
+    clock: Callable[[], datetime] = utc_now,
+    cache_bytes: int = CACHE_BYTES,
+) -> AsyncIterator[Engine]:
+    async with AsyncExitStack() as stack:
+        database, workers = Database(conninfo), Workers()
+        stack.push_async_callback(database.close)
+        stack.callback(workers.close)
+        appender = Appender(database)
+        stack.push_async_callback(appender.close)
+        await migrate(database)
+        control = ControlPlane(database, appender, clock)
+        keys = await _agreed_keys(data, control)
+        trees = Trees(database, appender, control, lambda: Panel(workers, keys.digest), cache_bytes)
+        yield Engine(data, database, appender, keys, control, trees, workers, clock)
+
+
+async def _agreed_keys(data: Path, control: ControlPlane) -> Keys:
+    await control.refresh()
+    keys = load_keys(data, create=control.state.created is None)
+    ours = LogCreated(keys.secret_key_id, keys.verifier_key)
+    await control.change(lambda state: [] if state.created else [(ours, None)])
+    if control.state.created != ours:
+        raise Conflict(
+            f"The keys in {data / 'keys'} are not the ones that this database's log was started with. "
+            "Every server on one database needs a copy of the same keys folder."
+        )
+    return keys

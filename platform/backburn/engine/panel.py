@@ -1,0 +1,145 @@
+"""One session tree's policies with their states: folding steps in, and judging a request."""
+
+from collections.abc import Callable
+from typing import Any
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from backburn.core import jsons
+from backburn.core.deciding import Finding, step_of
+from backburn.core.events import Ruling
+from backburn.core.jsons import Json
+from backburn.core.policy import Request, State
+from backburn.core.records import Entry
+from backburn.core.verdicts import Judgement
+from backburn.engine import policy_calls
+from backburn.engine.policy_set import ActivePolicy
+from backburn.engine.workers import PolicyFailure, Workers
+
+
+class Seat(Struct):
+    policy: ActivePolicy
+    state: State = policy_calls.Unstarted
+    version: int = 0
+    """How much of the stream is folded into the state."""
+    failure: PolicyFailure | None = None
+
+
+class Panel:
+    __slots__ = ("_digest", "_workers", "seats")
+
+    def __init__(self, workers: Workers, digest: Callable[[bytes], str]) -> None:
+        self._workers, self._digest = workers, digest
+        self.seats: list[Seat] = []
+
+    def seat(self, policies: list[ActivePolicy]) -> None:
+        """Change the policies. Those that stay keep their state; new ones start from nothing."""
+        old = {seat.policy.key: seat for seat in self.seats}
+        self.seats = [replace(old[p.key], policy=p) if p.key in old else Seat(p) for p in policies]
+
+    async def fold(self, page: list[Entry]) -> None:
+        """Fold consecutive events into every state that they continue."""
+        first, last = page[0].record.version, page[-1].record.version
+        steps_from: dict[int, list[Any]] = {}
+        for seat in self.seats:
+            if seat.failure or not first - 1 <= seat.version < last:
+                continue
+            try:
+                start = seat.version - first + 1
+                if start not in steps_from:
+                    steps_from[start] = [step for step in map(step_of, page[start:]) if step]
+                if steps := steps_from[start]:
+                    seat.state = await self._call(seat, policy_calls.fold, steps)
+                seat.version = last
+            except Exception as error:
+                # The state may be half changed, so the next request folds it again from the start.
+                seat.state, seat.version, seat.failure = policy_calls.Unstarted, 0, _failure(error)
+
+    async def judge(self, request: Request) -> tuple[Request, list[Finding]]:
+        """Apply the rewrites, then have every policy judge the rewritten request."""
+        rewrote, failed = set(), {}
+        # By name, so that the order of a file never changes what is released.
+        for seat in sorted(
+            [s for s in self.seats if s.policy.rewrites], key=lambda s: s.policy.name
+        ):
+            try:
+                payload = await self._call(seat, policy_calls.rewrite, request)
+            except Exception as error:
+                failed[seat.policy] = _failure(error)
+                continue
+            if payload is not request.payload and jsons.canonical(payload) != jsons.canonical(
+                request.payload
+            ):
+                request = replace(request, payload=payload)
+                rewrote.add(seat.policy)
+        findings = []
+        for seat in self.seats:
+            try:
+                if seat.policy in failed:
+                    raise failed[seat.policy]
+                judgement = await self._call(seat, policy_calls.judge, request)
+                findings.append(self._finding(seat.policy, judgement, seat.policy in rewrote))
+            except Exception as error:
+                findings.append(_failed(seat.policy, _failure(error)))
+        return request, findings
+
+    async def show(self) -> dict[str, Json]:
+        shown = {}
+        for seat in self.seats:
+            try:
+                # A copy, because the state goes on changing.
+                shown[seat.policy.name] = jsons.loads(
+                    jsons.dumps(await self._call(seat, policy_calls.show))
+                )
+            except Exception as error:
+                shown[seat.policy.name] = {"error": _failure(error).summary}
+        return shown
+
+    async def _call(self, seat: Seat, function: Callable[..., Any], *arguments: Any) -> Any:
+        active = seat.policy
+        if active.policy is None:
+            raise PolicyFailure("it cannot be loaded on this server", active.problem)
+        if seat.failure:
+            raise PolicyFailure(
+                f"while folding the history, {seat.failure.summary}", seat.failure.detail
+            )
+        if active.built_in:
+            return function(active.policy, seat.state, *arguments)
+        seconds = active.entry.deadline.total_seconds()
+        return await self._workers.call(
+            active.entry.use, seconds, function, active.policy, seat.state, *arguments
+        )
+
+    def _finding(self, policy: ActivePolicy, judgement: Judgement, rewrote: bool) -> Finding:
+        verdict = judgement.verdict
+        if verdict == "allow":
+            return Finding(
+                Ruling(policy.name, policy.version, verdict, judgement.reason, False, rewrote),
+                judgement,
+            )
+        ruling = Ruling(
+            policy.name,
+            policy.version,
+            verdict,
+            judgement.reason or "It gave no reason.",
+            rewrote=rewrote,
+            topics=tuple(
+                sorted({self._digest(jsons.dumps(topic))[:16] for topic in judgement.topics})
+            ),
+            rule=policy.rule if verdict == "ask" else None,
+        )
+        return Finding(ruling, judgement, policy.entry.approval.timeout)
+
+
+def _failure(error: Exception) -> PolicyFailure:
+    if isinstance(error, PolicyFailure):
+        return error
+    return PolicyFailure(f"it raised {type(error).__name__}", str(error))
+
+
+def _failed(policy: ActivePolicy, failure: PolicyFailure) -> Finding:
+    """Whatever goes wrong in a policy becomes a denial here, and only here."""
+    reason = f"The policy failed with an error: {failure.summary}."
+    ruling = Ruling(policy.name, policy.version, "deny", reason, error=True)
+    return Finding(ruling, Judgement("deny", reason, failure.detail))

@@ -1,0 +1,78 @@
+"""The policies that are installed. They are imported once, at start, and only from entry points."""
+
+import inspect
+from collections.abc import Iterable
+from difflib import get_close_matches
+from functools import cache
+from importlib.metadata import entry_points
+
+from msgspec import Struct
+
+from backburn.core.jsons import Json
+from backburn.core.policy import Policy
+
+GROUP = "backburn.policies"
+
+
+class Installed(Struct, frozen=True):
+    name: str
+    policy: type[Policy]
+    built_in: bool
+
+
+class Description(Struct):
+    name: str
+    description: str
+    version: str
+    schema: dict[str, Json]
+    """The JSON Schema of its parameters."""
+
+
+class Registry:
+    def __init__(self) -> None:
+        self.installed: dict[str, Installed] = {}
+        self._broken: dict[str, str] = {}
+        points = [
+            (p, bool(p.dist and p.dist.name == "backburn")) for p in entry_points(group=GROUP)
+        ]
+        # Built-ins come first, so that no package can take one's name.
+        for point, built_in in sorted(points, key=lambda pair: (not pair[1], pair[0].name)):
+            if taken := self.installed.get(point.name):
+                if not taken.built_in:
+                    self._broken[point.name] = "two installed packages use this name"
+                    del self.installed[point.name]
+                continue
+            try:
+                policy = point.load()
+                if not (isinstance(policy, type) and issubclass(policy, Policy)):
+                    raise TypeError(f"{point.value} is not a subclass of Policy")
+                self.installed[point.name] = Installed(point.name, policy, built_in)
+            except Exception as error:
+                self._broken[point.name] = f"{type(error).__name__}: {error}"
+
+    def find(self, name: str) -> Installed:
+        if name in self._broken:
+            raise LookupError(f"the policy {name!r} could not be loaded: {self._broken[name]}")
+        if name not in self.installed:
+            raise LookupError(f"no policy {name!r} is installed.{suggestion(name, self.installed)}")
+        return self.installed[name]
+
+    def describe(self) -> list[Description]:
+        return [
+            Description(
+                name, inspect.getdoc(i.policy) or "", i.policy.version, i.policy.model_json_schema()
+            )
+            for name, i in self.installed.items()
+        ]
+
+
+@cache
+def registry() -> Registry:
+    return Registry()
+
+
+def suggestion(word: str, known: Iterable[str]) -> str:
+    choices = list(known)
+    if close := get_close_matches(word[:100].lower(), choices, n=1):
+        return f" Did you mean {close[0]!r}?"
+    return f" Choose from: {', '.join(sorted(choices))}."

@@ -1,0 +1,66 @@
+"""What routes ask FastAPI for."""
+
+from typing import Annotated, TypeVar
+
+from fastapi import Depends, Query, Request
+from fastapi.dependencies.models import Dependant
+
+from backburn.core.access import Principal
+from backburn.core.errors import Invalid
+from backburn.engine.engine import Engine
+from backburn.engine.registry import suggestion
+from backburn.engine.requests import parse_body
+from backburn.log.search import Window
+from backburn_web.api.wire import bearer_hash, read_body
+
+T = TypeVar("T")
+
+Word = Annotated[str | None, Query(max_length=256, pattern=r"^[^\x00]*$")]
+
+
+async def _engine(request: Request) -> Engine:
+    engine: Engine = request.state.engine
+    return engine
+
+
+TheEngine = Annotated[Engine, Depends(_engine)]
+
+
+async def _bearer(request: Request, engine: TheEngine) -> Principal:
+    token = bearer_hash(request.scope)
+    await engine.control.refresh()
+    return engine.control.principal(token)
+
+
+Bearer = Annotated[Principal, Depends(_bearer)]
+
+
+async def _window(
+    cursor: Annotated[
+        int | None, Query(ge=0, le=2**61, description="The `next` of the page before.")
+    ] = None,
+    limit: Annotated[int, Query(ge=1, le=1000)] = 100,
+) -> Window:
+    return Window(cursor, limit)
+
+
+Paging = Annotated[Window, Depends(_window)]
+
+
+async def only_known_parameters(request: Request, _: Bearer) -> None:
+    """A misspelt filter would otherwise be ignored, and the list would look filtered."""
+    if request.query_params:
+        known = _query_names(request.scope["route"].dependant)
+        if unknown := sorted(request.query_params.keys() - known):
+            raise Invalid(
+                f"There is no parameter {unknown[0][:100]!r}.{suggestion(unknown[0], known) if known else ''}"
+            )
+
+
+def _query_names(dependant: Dependant) -> set[str]:
+    own = {parameter.alias for parameter in dependant.query_params}
+    return own.union(*map(_query_names, dependant.dependencies))
+
+
+async def body_of(request: Request, shape: type[T]) -> T:
+    return parse_body(await read_body(request.scope, request.receive, 2 * 2**20), shape)

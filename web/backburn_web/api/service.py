@@ -1,0 +1,29 @@
+"""Routes about the service itself."""
+
+from fastapi import APIRouter, Request, Response
+
+from backburn.engine.registry import Description, registry
+from backburn.log.search import Page
+from backburn_web.api.dependencies import Bearer, TheEngine
+from backburn_web.api.openapi import describe, documented
+from backburn_web.api.wire import json_response
+
+router = APIRouter()
+
+
+@router.get("/healthz", openapi_extra={**documented(dict[str, str]), "security": []})
+async def health(engine: TheEngine) -> Response:
+    """200 when decisions can be made. The only route that needs no token."""
+    await engine.control.refresh()
+    return json_response({"status": "ok"})
+
+
+@router.get("/v1/policy-registry", tags=["agents"], openapi_extra=documented(Page[Description]))
+async def list_registry(_: Bearer) -> Response:
+    """The policies that can be proposed, with the JSON Schemas of their parameters."""
+    return json_response(Page(registry().describe(), None))
+
+
+@router.get("/openapi.json", include_in_schema=False)
+async def openapi(request: Request, _: Bearer) -> Response:
+    return json_response(describe(request.app))

@@ -1,0 +1,45 @@
+"""Reading a request's token and body, and writing JSON back."""
+
+from collections.abc import Iterable
+
+import msgspec
+from starlette.responses import Response
+from starlette.types import Receive, Scope
+
+from backburn.core import jsons, limits
+from backburn.core.control import token_hash
+from backburn.core.errors import Refusal, TooLarge, Unauthenticated
+
+
+def _header(headers: Iterable[tuple[bytes, bytes]], wanted: bytes) -> bytes:
+    for name, value in headers:
+        if name == wanted:
+            return value
+    return b""
+
+
+def bearer_hash(scope: Scope) -> str:
+    scheme, _, token = _header(scope["headers"], b"authorization").partition(b" ")
+    if scheme.lower() != b"bearer" or not token:
+        raise Unauthenticated(
+            "Send a token as `Authorization: Bearer TOKEN`. `backburn token create` makes one."
+        )
+    return token_hash(token.strip().decode("latin-1"))
+
+
+async def read_body(scope: Scope, receive: Receive, limit: int = limits.REQUEST_BYTES) -> bytes:
+    chunks: list[bytes] = []
+    size, declared = 0, int(_header(scope["headers"], b"content-length") or 0)
+    while max(size, declared) <= limit:
+        message = await receive()
+        if message["type"] != "http.request":
+            raise Refusal("The connection closed before the request ended.")
+        chunks.append(message.get("body", b""))
+        size += len(chunks[-1])
+        if size <= limit and not message.get("more_body"):
+            return b"".join(chunks)
+    raise TooLarge(f"The request is over the limit of {limit // 2**20} MiB ({limit:,} bytes).")
+
+
+def json_response(value: object, status: int = 200) -> Response:
+    return Response(jsons.dumps(msgspec.to_builtins(value)), status, media_type="application/json")
