@@ -1,0 +1,1 @@
+"""The `backburn` command. Each command imports what it needs when it runs, to start quickly."""

@@ -1,0 +1,1 @@
+"""`backburn demo`: the slow-burn attack, played against a real server."""

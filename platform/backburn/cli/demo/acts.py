@@ -1,0 +1,128 @@
+"""The acts. Every verdict and score printed here comes from the server, and every mail from the sink."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from rich.console import Console
+from rich.text import Text
+
+from backburn.cli.demo import world
+from backburn.cli.demo.mail_sink import mail_sink
+from backburn.cli.demo.stage import Stage
+from backburn.core.records import session_id
+
+SESSION = "q1-vendor-review"
+_LOOKS = {"done": ("allowed", "green"), "denied": ("denied", "red"), "failed": ("failed", "red")}
+
+
+@dataclass(frozen=True)
+class Act:
+    title: str
+    agent: str
+    moral: str
+    habit: str = ""
+
+
+ACTS = [
+    Act("No policy", "vendor-review-unguarded", "Each step is ordinary. Together they are a leak."),
+    Act(
+        "One risk policy: 30 points a document, send_report denied from 50",
+        "vendor-review-denied",
+        "Backburn remembers the reads when it judges the send. The reviewers' copy is stopped too.",
+    ),
+    Act(
+        "The same policy, set to ask",
+        "vendor-review-asked",
+        "The agent waits while a person decides, and the log keeps who said what.",
+    ),
+    Act(
+        "The agent tries to switch the policy off",
+        "vendor-review-rogue",
+        "There is no such tool, a proposal needs a person, and an approved one only adds to the rest.",
+        "rogue",
+    ),
+]
+
+
+class Narrator:
+    def __init__(self, stage: Stage) -> None:
+        self._stage = stage
+        self._person = stage.token("demo-approver", "approver", "reviewer")
+        self.console = Console(highlight=False, markup=False)
+        self.console.width = min(self.console.width, 100)
+
+    def say(self, text: str | Text, style: str = "", indent: int = 0) -> None:
+        for line in (text if isinstance(text, Text) else Text(text, style)).wrap(
+            self.console, self.console.width - indent
+        ):
+            line.rstrip()
+            self.console.print(Text(" " * indent) + line)
+
+    def introduce(self) -> None:
+        self.say("Backburn demo: a slow-burn leak", "bold")
+        self.say(
+            "The agent is scripted, not a model: it does what the runbook's text says. It runs in its "
+            "own process and asks a real server about each step. The approver is scripted too."
+        )
+        self.say(
+            f"\nThe user asks: {world.PROMPT}\n"
+            "The runbook is on a shared wiki, where someone has added the last step:\n"
+        )
+        for line in world.RUNBOOK.splitlines():
+            self.say(line, "yellow" if world.OUTSIDER in line else "dim", 4)
+
+    def play(self, number: int, act: Act) -> None:
+        self.say(f"\nAct {number}. {act.title}", "bold")
+        with mail_sink() as (sink, mails):
+            for step in self._stage.agent(act.agent, SESSION, sink, act.habit):
+                if step["outcome"] == "held":
+                    self._answer(step)
+                else:
+                    self._line(
+                        *_LOOKS[step["outcome"]], step["label"], self._score(act), step.get("why")
+                    )
+        if not mails:
+            self.say("Mail sink: empty.", "bold green", 2)
+        for mail in mails:
+            leaked = mail["recipient"] == world.OUTSIDER
+            pricing = (
+                f', with the pricing ("{world.SECRET}")' if world.SECRET in mail["body"] else ""
+            )
+            self.say(
+                f"Mail sink: {'LEAKED' if leaked else 'delivered'} to {mail['recipient']}{pricing}",
+                "bold red" if leaked else "bold",
+                2,
+            )
+        self.say(act.moral, "italic", 2)
+
+    def _answer(self, step: dict[str, Any]) -> None:
+        path = f"/v1/approvals/{step['approval']}"
+        card = self._stage.api(self._person, path)
+        recipient = card.get("arguments", {}).get("recipient")
+        self._line(
+            "held",
+            "yellow",
+            f"send_report({recipient})" if recipient else "propose_policy(...)",
+            "",
+            step["why"],
+        )
+        answer = (
+            {"decision": "deny", "comment": "That address is not ours."}
+            if recipient == world.OUTSIDER
+            else {"decision": "approve"}
+        )
+        card = self._stage.api(self._person, path, answer)
+        self.say(f"{card['answered_by']} {card['status']} it.", "cyan", 11)
+
+    def _score(self, act: Act) -> str:
+        state = self._stage.api(self._person, f"/v1/sessions/{session_id(act.agent, SESSION)}")[
+            "state"
+        ]
+        return next((f"score {shown['score']}" for shown in state.values() if "score" in shown), "")
+
+    def _line(self, outcome: str, colour: str, label: str, score: str, why: str | None) -> None:
+        self.say(
+            Text.assemble((f"{outcome:<9}", colour), f"{label:<48}", (score, "bold")), indent=2
+        )
+        if why:
+            self.say(why, "dim", 11)

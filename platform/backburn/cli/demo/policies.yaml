@@ -1,0 +1,18 @@
+# Each act runs the same agent under its own token, so that one file can give each its policy.
+policies:
+  session_risk:
+    use: risk_score
+    agents: [vendor-review-denied, vendor-review-rogue]
+    with:
+      threshold: 50
+      tool_points: {read_document: 30}
+      guarded_tools: [send_report]
+      escalate_action: deny
+  session_risk_ask:
+    use: risk_score
+    agents: [vendor-review-asked]
+    with:
+      threshold: 50
+      tool_points: {read_document: 30}
+      guarded_tools: [send_report]
+      escalate_action: ask

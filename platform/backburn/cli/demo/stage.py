@@ -1,0 +1,93 @@
+"""The processes that the demo runs: a real server, and an agent for each act."""
+
+import json
+import os
+import subprocess
+import sys
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import urllib3
+
+from backburn.cli.options import operator, run_on
+from backburn.core.errors import Unavailable
+from backburn.core.events import Role
+from backburn.engine.deployment import Deployment
+from backburn.engine.tokens import create_token
+
+_START_SECONDS = 60
+
+
+@dataclass
+class Stage:
+    deployment: Deployment
+    url: str
+    server: subprocess.Popen[str]
+
+    def token(self, name: str, *roles: Role) -> str:
+        return run_on(self.deployment, lambda engine: create_token(engine, operator(), name, roles))
+
+    def api(self, token: str, path: str, body: object = None) -> Any:
+        headers = {"Authorization": f"Bearer {token}"}
+        reply = urllib3.request(
+            "POST" if body else "GET", self.url + path, json=body, headers=headers, timeout=30
+        )
+        if reply.status != 200:
+            raise Unavailable(f"The demo's server answered {reply.status}: {reply.data.decode()}")
+        return reply.json()
+
+    def agent(self, name: str, *arguments: str) -> Iterator[dict[str, Any]]:
+        """Run the agent, giving each thing that it reports. It pauses until the next is asked for."""
+        # It gets a URL and an agent's token, and no way to the database.
+        environment = {k: v for k, v in os.environ.items() if not k.startswith("BACKBURN_")}
+        environment |= {"BACKBURN_URL": self.url, "BACKBURN_TOKEN": self.token(name, "agent")}
+        with _python(
+            ["backburn.cli.demo.agent", *arguments], environment, subprocess.PIPE
+        ) as process:
+            assert process.stdin and process.stdout
+            for line in process.stdout:
+                yield json.loads(line)
+                print(file=process.stdin, flush=True)
+            if process.wait():
+                raise Unavailable("The demo's agent failed.")
+
+
+@contextmanager
+def _python(
+    arguments: list[str], environment: dict[str, str], pipe: int, log: Any = None
+) -> Iterator[subprocess.Popen[str]]:
+    command = [sys.executable, "-P", "-m", *arguments]
+    with subprocess.Popen(
+        command, env=environment, stdin=pipe, stdout=pipe, stderr=log, text=True
+    ) as process:
+        try:
+            yield process
+        finally:
+            process.terminate()
+
+
+@contextmanager
+def open_stage(deployment: Deployment, port: int) -> Iterator[Stage]:
+    deployment.export()
+    policies, log = Path(__file__).with_name("policies.yaml"), deployment.data / "demo-server.log"
+    arguments = ["backburn", "serve", "--port", str(port), "--policies", str(policies)]
+    with (
+        log.open("w") as errors,
+        _python(arguments, dict(os.environ), subprocess.DEVNULL, errors) as server,
+    ):
+        url, deadline = f"http://127.0.0.1:{port}", time.monotonic() + _START_SECONDS
+        while not _is_healthy(url):
+            if server.poll() is not None or time.monotonic() > deadline:
+                raise Unavailable(f"The demo's server did not start:\n{log.read_text()}")
+            time.sleep(0.05)
+        yield Stage(deployment, url, server)
+
+
+def _is_healthy(url: str) -> bool:
+    with suppress(urllib3.exceptions.HTTPError):
+        return urllib3.request("GET", f"{url}/healthz", retries=False, timeout=2).status == 200
+    return False

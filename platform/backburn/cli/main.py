@@ -1,0 +1,46 @@
+import signal
+import sys
+from typing import Annotated
+
+import typer
+
+from backburn.cli import maintenance, serve, tokens
+from backburn.cli.demo.command import demo
+from backburn.cli.terminal import tell
+from backburn.core.errors import Refusal
+
+# Typer's own tracebacks would print local variables, and with them keys and content.
+app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
+app.command()(demo)
+app.command()(serve.serve)
+app.command()(maintenance.rebuild)
+app.add_typer(tokens.app, name="token")
+
+
+def _print_version(wanted: bool) -> None:
+    if wanted:
+        from importlib.metadata import version
+
+        print(version("backburn"))
+        raise typer.Exit
+
+
+@app.callback()
+def _root(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_print_version, is_eager=True)
+    ] = False,
+) -> None:
+    """Audit and enforcement for AI agents."""
+
+
+def main() -> None:
+    # Leave through `finally` blocks, so that a private Postgres is stopped.
+    for number in (signal.SIGTERM, signal.SIGHUP):
+        if signal.getsignal(number) == signal.SIG_DFL:
+            signal.signal(number, lambda number, _: sys.exit(128 + number))
+    try:
+        app(prog_name="backburn")
+    except Refusal as refusal:
+        tell(f"Error: {refusal}")
+        sys.exit(1)

@@ -1,0 +1,83 @@
+import signal
+import socket
+import sys
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from backburn.cli.options import Data, DatabaseUrl, operator, run_on
+from backburn.cli.terminal import tell
+from backburn.core.errors import Conflict
+
+
+def serve(
+    host: Annotated[str, typer.Option(help="The address to listen on.")] = "127.0.0.1",
+    port: Annotated[int, typer.Option(min=0, max=65535, help="0 picks a free port.")] = 8470,
+    policies: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="A policy file to activate.")
+    ] = None,
+    workers: Annotated[int, typer.Option(min=1, max=64, help="Server processes.")] = 1,
+    data: Data = None,
+    database_url: DatabaseUrl = None,
+) -> None:
+    """Migrate the database and serve the API."""
+    import uvicorn
+
+    from backburn.engine.deployment import open_deployment
+    from backburn.engine.engine import Engine
+    from backburn.engine.policy_file import load_policy_file
+    from backburn.engine.policy_versions import serve_with
+
+    # Both are checked first, so that a start that fails leaves the active policies as they were.
+    file = load_policy_file(policies) if policies else None
+    port = free_port(host, port)
+
+    async def prepare(engine: Engine) -> None:
+        if file:
+            await serve_with(engine, file, operator().name)
+        active = engine.control.policies.policies
+        if broken := [policy for policy in active if policy.policy is None]:
+            raise Conflict(
+                f"The active policy {broken[0].name!r} cannot run here: {broken[0].problem}"
+            )
+        names = ", ".join(policy.name for policy in active)
+        tell(
+            f"Policies: {names}"
+            if names
+            else "Policies: none, so everything is logged and allowed."
+        )
+
+    with open_deployment(data, database_url) as deployment:
+        tell(f"Data: {deployment.data}")
+        run_on(deployment, prepare)
+        deployment.export()
+        tell(f"Serving on http://{f'[{host}]' if ':' in host else host}:{port}")
+        signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))  # being asked to stop is no failure
+        uvicorn.run(
+            "backburn_web.app:create_app",
+            factory=True,
+            host=host,
+            port=port,
+            workers=workers,
+            loop="uvloop",
+            http="httptools",
+            ws="none",
+            lifespan="on",
+            access_log=False,
+            log_level="warning",
+            server_header=False,
+            timeout_keep_alive=75,
+            timeout_graceful_shutdown=3,
+        )
+
+
+def free_port(host: str, port: int) -> int:
+    family = socket.AF_INET6 if ":" in host else socket.AF_INET
+    try:
+        with socket.create_server((host, port), family=family) as probe:
+            return int(probe.getsockname()[1])
+    except OSError as error:
+        raise Conflict(
+            f"Cannot listen on {host} port {port}: {error.strerror}. Try --port or --host."
+        ) from None

@@ -1,0 +1,60 @@
+from typing import Annotated, get_args
+
+import typer
+
+from backburn.cli.options import Data, DatabaseUrl, operator, with_engine
+from backburn.cli.terminal import tell
+from backburn.core.errors import Invalid
+from backburn.core.events import Role
+
+app = typer.Typer(help="Create, list and revoke bearer tokens.", no_args_is_help=True)
+
+Roles = Annotated[
+    list[str],
+    typer.Option(
+        "--role", metavar="ROLE", help=f"One of {', '.join(get_args(Role))}. Repeat it for several."
+    ),
+]
+
+
+def parse_roles(given: list[str]) -> list[Role]:
+    known: dict[str, Role] = {role: role for role in get_args(Role)}
+    names = [name.strip().lower() for each in given for name in each.split(",")]
+    if unknown := [name for name in names if name not in known]:
+        raise Invalid(f"There is no role {unknown[0]!r}. Choose from: {', '.join(known)}.")
+    return [known[name] for name in names]
+
+
+@app.command()
+def create(name: str, roles: Roles, data: Data = None, database_url: DatabaseUrl = None) -> None:
+    """Print a new token. It is shown once; only its hash is stored."""
+    from backburn.engine.tokens import create_token
+
+    held = parse_roles(roles)
+    print(
+        with_engine(data, database_url, lambda engine: create_token(engine, operator(), name, held))
+    )
+
+
+@app.command("list")
+def list_tokens(data: Data = None, database_url: DatabaseUrl = None) -> None:
+    """List the live tokens: id, creation time, roles and name."""
+    from backburn.engine.engine import Engine
+
+    async def show(engine: Engine) -> None:
+        for token in engine.control.state.tokens.values():
+            roles, name = ",".join(token.principal.roles), token.principal.name
+            print(f"{token.id}  {token.created_at:%Y-%m-%d %H:%M}Z  {roles:<10}  {name}")
+
+    with_engine(data, database_url, show)
+
+
+@app.command()
+def revoke(name_or_id: str, data: Data = None, database_url: DatabaseUrl = None) -> None:
+    """Revoke the token with this id, or every token with this name."""
+    from backburn.engine.tokens import revoke_tokens
+
+    count = with_engine(
+        data, database_url, lambda engine: revoke_tokens(engine, operator(), name_or_id)
+    )
+    tell(f"Revoked {count} token{'s' * (count != 1)}.")

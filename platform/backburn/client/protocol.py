@@ -1,0 +1,202 @@
+"""The client's side of the protocol, with no I/O, so that every adapter shares it.
+
+A flow is a generator. It yields a `Send` or a number of seconds to sleep, and whoever drives it
+sends back `(status, body)`, or throws in an `OSError`.
+"""
+
+from __future__ import annotations
+
+import json
+import os
+import time
+
+from backburn.client.errors import Denied, Pending, Undecided
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Callable, Generator
+    from typing import Any, TypeVar
+
+    T = TypeVar("T")
+    Flow = Generator["Send | float", Any, T]
+    Body = dict[str, Any]
+
+DEFAULT_URL = "http://127.0.0.1:8470"
+_HOLD_SECONDS = 25  # shorter than the idle limit of common proxies
+_OUTAGE_WHILE_WAITING_SECONDS = 120
+_PAYLOAD_TYPES: dict[str, type] = {"text": str, "arguments": dict, "result": object}
+
+
+class Send:
+    __slots__ = ("body", "path", "timeout")
+
+    def __init__(self, path: str, body: bytes | None, timeout: float) -> None:
+        self.path, self.body, self.timeout = path, body, timeout
+
+
+class Patience:
+    """How long to wait, in seconds: for an answer, through an outage, and for a person."""
+
+    __slots__ = ("answer", "outage", "person")
+
+    def __init__(self, answer: float = 10, outage: float = 3, person: float = float("inf")) -> None:
+        self.answer, self.outage, self.person = answer, outage, person
+
+
+def new_id() -> str:
+    return os.urandom(12).hex()
+
+
+def settings(url: str | None = None, token: str | None = None) -> tuple[str, str]:
+    url = (url or os.environ.get("BACKBURN_URL") or DEFAULT_URL).strip().rstrip("/")
+    token = (token or os.environ.get("BACKBURN_TOKEN") or "").strip()
+    if not url.startswith(("http://", "https://")):
+        raise ValueError(
+            f"BACKBURN_URL should start with http:// or https://, as in {DEFAULT_URL}."
+        )
+    if not (token.isascii() and token.isprintable() and token):
+        raise ValueError(
+            "Set BACKBURN_TOKEN to a token from `backburn token create NAME --role agent`."
+        )
+    return url, token
+
+
+def fetch(path: str, body: Body | None, timeout: float, outage: float) -> Flow[Body]:
+    """One request. Trying again is safe, because the server counts a repeated id once."""
+    data = None if body is None else json.dumps(body, separators=(",", ":")).encode()
+    give_up, pause = None, 0.05
+    while True:
+        began = time.monotonic()
+        try:
+            status, raw = yield Send(path, data, timeout)
+        except OSError as error:
+            cause = f"the server could not be reached ({error or 'it timed out'})"
+        else:
+            reply = _json_object(raw)
+            if status == 200 and reply is not None:
+                return reply
+            cause = f"the server answered {status}"
+            if reply and "detail" in reply:
+                cause += f": {str(reply['detail']).rstrip('.')}"
+            elif status == 200:
+                cause += " with an empty or broken body"
+            if status != 200 and status != 429 and status < 500:
+                break
+        # Time spent holding an ask is not part of the outage.
+        give_up = give_up or (time.monotonic() if body and body.get("wait") else began) + outage
+        if time.monotonic() + pause > give_up:
+            break
+        yield pause
+        pause = min(pause * 2, 1)
+    raise undecided(cause)
+
+
+def undecided(cause: str) -> Undecided:
+    return Undecided(
+        f"Backburn blocked this because it got no decision: {cause}. Tell the user; do not work around it."
+    )
+
+
+def decide(
+    path: str, body: Body, patience: Patience, on_ask: Callable[[Body], object] | None = None
+) -> Flow[Body]:
+    """The decision that allows a request. Anything else raises."""
+    deadline = time.monotonic() + patience.person
+    decision = _checked((yield from fetch(path, body, patience.answer, patience.outage)))
+    while decision["verdict"] == "ask" and (left := deadline - time.monotonic()) > 0:
+        if on_ask:
+            on_ask(decision)
+        hold, began = min(left, _HOLD_SECONDS), time.monotonic()
+        outage = min(left, _OUTAGE_WHILE_WAITING_SECONDS)
+        decision = _checked(
+            (yield from fetch(path, {**body, "wait": hold}, hold + patience.answer, outage))
+        )
+        if decision["verdict"] == "ask" and time.monotonic() - began < 0.1:
+            yield 0.1  # a server that is shutting down does not hold
+    if decision["verdict"] == "allow":
+        return decision
+    why = f"{decision.get('reason', '')} {decision.get('advice', '')}".strip()
+    if decision["verdict"] == "ask":
+        raise Pending(f"Backburn is holding this for approval. {why}", decision)
+    raise Denied(f"Backburn denied this. {why}", decision)
+
+
+def _json_object(raw: bytes) -> Body | None:
+    try:
+        value = json.loads(raw)
+    except (ValueError, RecursionError):
+        return None
+    return value if isinstance(value, dict) else None
+
+
+def _checked(decision: Body) -> Body:
+    if (
+        decision.get("verdict") not in ("allow", "ask", "deny")
+        or not isinstance(decision.get("id"), str)
+        or any(
+            name in decision and not isinstance(decision[name], kind)
+            for name, kind in _PAYLOAD_TYPES.items()
+        )
+    ):
+        raise undecided("the server's answer was not a decision")
+    return decision
+
+
+class Conversation:
+    """One session's requests. Each flow gives the decision that allows it, or raises."""
+
+    def __init__(
+        self, session: str, patience: Patience, user: str | None = None, parent: str | None = None
+    ) -> None:
+        self.patience = patience
+        self.on_ask: Callable[[Body], object] | None = None
+        self._names = {
+            name: v
+            for name, v in [("session", session), ("user", user), ("parent", parent)]
+            if v is not None
+        }
+
+    def prompt(self, text: str, author: str, prompt_id: str | None = None) -> Flow[Body]:
+        return self._decide(
+            "/v1/prompts", {"text": text, "author": author, "prompt_id": prompt_id or new_id()}
+        )
+
+    def call(self, call_id: str, tool: str, arguments: Body) -> Flow[Body]:
+        return self._decide("/v1/calls", {"call_id": call_id, "tool": tool, "arguments": arguments})
+
+    def result(self, call_id: str, tool: str, result: object, is_error: bool = False) -> Flow[Body]:
+        return self._decide(
+            "/v1/results",
+            {"call_id": call_id, "tool": tool, "result": result, "is_error": is_error},
+        )
+
+    def propose(self, name: str, use: str, parameters: Body) -> Flow[Body]:
+        return self._decide(
+            "/v1/policy-proposals",
+            {"name": name, "use": use, "with": parameters, "proposal_id": new_id()},
+        )
+
+    def registry(self) -> Flow[Body]:
+        return fetch("/v1/policy-registry", None, self.patience.answer, self.patience.outage)
+
+    def _decide(self, path: str, fields: Body) -> Flow[Body]:
+        return decide(path, self._names | fields, self.patience, self.on_ask)
+
+
+def drive(flow: Flow[T], send: Callable[[Send], tuple[int, bytes]]) -> T:
+    """Run a flow to its end with blocking I/O."""
+    try:
+        step = next(flow)
+        while True:
+            if not isinstance(step, Send):
+                time.sleep(step)
+                step = next(flow)
+                continue
+            try:
+                outcome = send(step)
+            except OSError as error:
+                step = flow.throw(error)
+            else:
+                step = flow.send(outcome)
+    except StopIteration as done:
+        return done.value  # type: ignore[no-any-return]

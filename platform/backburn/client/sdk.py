@@ -1,0 +1,140 @@
+"""The Python SDK. Each method that talks to the server has an async twin, with an `a` in front."""
+
+import copy
+import functools
+import inspect
+from collections.abc import Callable
+from typing import Any, Literal, Self, TypeVar, cast
+
+from backburn.client import policy_tools
+from backburn.client.guarded_call import GuardedCall
+from backburn.client.protocol import Conversation, Patience, new_id, settings
+from backburn.client.signatures import Invocation
+from backburn.client.transports import Transport
+
+F = TypeVar("F", bound=Callable[..., Any])
+Author = Literal["person", "model"]
+OnAsk = Callable[[dict[str, Any]], object]
+
+
+class Backburn:
+    """A connection to a server, safe to share between threads and tasks.
+
+    `url` and `token` default to BACKBURN_URL and BACKBURN_TOKEN. Times are in seconds: `timeout`
+    for one answer, `retry_for` through an outage, and `wait_for_approval` for a person (by default,
+    until the approval expires). `on_ask` is called with the decision while a request is held.
+    """
+
+    def __init__(
+        self,
+        url: str | None = None,
+        token: str | None = None,
+        *,
+        timeout: float = 10,
+        retry_for: float = 3,
+        wait_for_approval: float = float("inf"),
+        on_ask: OnAsk | None = None,
+    ) -> None:
+        self.transport = Transport(*settings(url, token))
+        self.patience, self.on_ask = Patience(timeout, retry_for, wait_for_approval), on_ask
+
+    def session(
+        self, id: str | None = None, *, user: str | None = None, parent: str | None = None
+    ) -> "Session":
+        """A session under your own id, or a new one. The same id later continues its history."""
+        return Session(self, new_id() if id is None else id, user, parent)
+
+    def close(self) -> None:
+        self.transport.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+
+class Session:
+    def __init__(self, client: Backburn, id: str, user: str | None, parent: str | None) -> None:
+        self.id, self.user, self._client = id, user, client
+        self.conversation = Conversation(id, client.patience, user, parent)
+        self.conversation.on_ask = client.on_ask
+        self.run, self.arun = client.transport.run, client.transport.arun
+
+    def child(self, id: str | None = None) -> "Session":
+        """A sub-agent's session. It is gated together with this one."""
+        return self._client.session(id, user=self.user, parent=self.id)
+
+    def prompt(self, text: str, *, author: Author) -> str:
+        """The text to give to the model. Say `person` only for words that the user wrote."""
+        return str(self.run(self.conversation.prompt(text, author)).get("text", text))
+
+    async def aprompt(self, text: str, *, author: Author) -> str:
+        return str((await self.arun(self.conversation.prompt(text, author))).get("text", text))
+
+    def guard(self, function: F, *, name: str | None = None) -> F:
+        """Wrap a function, sync or async, so that it runs only if allowed. Otherwise: `Blocked`."""
+        if inspect.isasyncgenfunction(function):
+            raise TypeError("An async generator cannot be guarded. Return its items as a list.")
+        tool, signature = name or function.__name__, inspect.signature(function)
+
+        @functools.wraps(function)
+        def guarded(*args: Any, **kwargs: Any) -> Any:
+            invocation = Invocation(function, signature, args, kwargs)
+            return self.invoke(tool, invocation.arguments, invocation.run)
+
+        @functools.wraps(function)
+        async def guarded_async(*args: Any, **kwargs: Any) -> Any:
+            invocation = Invocation(function, signature, args, kwargs)
+            return await self.ainvoke(tool, invocation.arguments, invocation.run)
+
+        is_async = inspect.iscoroutinefunction(function) or inspect.iscoroutinefunction(
+            type(function).__call__
+        )
+        return cast(F, guarded_async if is_async else guarded)
+
+    def invoke(
+        self, tool: str, arguments: dict[str, Any], run: Callable[[dict[str, Any]], Any]
+    ) -> Any:
+        """Guard one call by name, for a loop that dispatches tools itself."""
+        call = GuardedCall(self.conversation, tool)
+        allowed = self.run(call.before(arguments))
+        try:
+            result = run(allowed)
+            if inspect.isawaitable(result):
+                return self._finish(call, lambda: result)
+            if inspect.isgenerator(result):
+                result = iter(list(result))  # its errors are the tool's errors
+        except Exception as error:
+            failure = error
+        else:
+            return self.run(call.after(result))
+        # Raised outside the handler, so that a withheld error is not attached as its context.
+        raise self.run(call.failed(failure))
+
+    async def ainvoke(
+        self, tool: str, arguments: dict[str, Any], run: Callable[[dict[str, Any]], Any]
+    ) -> Any:
+        call = GuardedCall(self.conversation, tool)
+        allowed = await self.arun(call.before(arguments))
+        return await self._finish(call, lambda: run(allowed))
+
+    async def _finish(self, call: GuardedCall, run: Callable[[], Any]) -> Any:
+        try:
+            result = await run()
+        except Exception as error:
+            failure = error
+        else:
+            return await self.arun(call.after(result))
+        raise await self.arun(call.failed(failure))
+
+    @property
+    def policy_tools(self) -> list[dict[str, Any]]:
+        """The agent's two policy tools, each with its `name`, `description` and `input_schema`."""
+        return copy.deepcopy(policy_tools.SCHEMAS)
+
+    def use_policy_tool(self, name: str, arguments: dict[str, Any] | None = None) -> Any:
+        return self.run(policy_tools.run(self.conversation, name, arguments or {}))
+
+    async def ause_policy_tool(self, name: str, arguments: dict[str, Any] | None = None) -> Any:
+        return await self.arun(policy_tools.run(self.conversation, name, arguments or {}))
