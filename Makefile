@@ -1,0 +1,34 @@
+# Every target does its own set-up, and needs only Python 3.11 or newer, pip and make.
+PYTHON ?= python3
+BIN := .venv/bin
+
+.PHONY: demo test lint bench
+
+demo: .venv/runs
+	@$(BIN)/backburn demo $(ARGS)
+
+test: .venv/develops
+	$(BIN)/pytest -q -n 3 --dist loadfile $(ARGS)
+
+lint: .venv/develops
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy --strict
+	$(BIN)/lint-imports
+
+bench: .venv/develops
+	$(BIN)/python -m tests.benchmarks $(ARGS)
+
+# Debian's Python comes without ensurepip, so the pip outside does the installing.
+$(BIN)/python:
+	$(PYTHON) -m venv --without-pip .venv
+
+.venv/runs: pyproject.toml | $(BIN)/python
+	@echo "Installing Backburn into .venv"
+	@$(PYTHON) -m pip --python $(BIN)/python install --quiet --editable .
+	@touch $@
+
+.venv/develops: pyproject.toml | $(BIN)/python
+	@echo "Installing Backburn and its test tools into .venv"
+	@$(PYTHON) -m pip --python $(BIN)/python install --quiet --editable '.[dev]'
+	@touch $@ .venv/runs

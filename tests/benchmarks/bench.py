@@ -1,0 +1,43 @@
+"""What the benchmarks share: a Postgres, a scratch folder, and a way to print."""
+
+import itertools
+from dataclasses import dataclass
+from pathlib import Path
+
+from tests.benchmarks.load import post
+from tests.running import Server, new_database, new_id, risk
+
+RISK_ONLY = {"policies": {"session_risk": risk()}}
+
+
+@dataclass
+class Bench:
+    postgres: str
+    scratch: Path
+    peer_venv: Path | None
+    scale: float
+    """Shrinks every size and duration, for a quick look."""
+
+    def scaled(self, count):
+        return max(1, int(count * self.scale))
+
+    def folder(self):
+        return self.scratch / new_id()[:8]
+
+    def server(self, document=RISK_ONLY, **options):
+        return Server(self.folder(), new_database(self.postgres), document, **options)
+
+
+def reads(server, session=None, agent="agent"):
+    """A session's endless `read_document` calls."""
+    start = f'{{"session":"{session or new_id()}","tool":"read_document","arguments":{{"doc_id":"a"}},"call_id":'
+    token, run = server.token(agent, "agent"), new_id()[:8]
+    return (post("/v1/calls", f'{start}"{run}{n}"}}'.encode(), token) for n in itertools.count())
+
+
+def row(label, figures, note=""):
+    print(
+        f"  {label:<52} p50 {figures.p50:8.2f} ms  p99 {figures.p99:8.2f} ms"
+        f"  {figures.rate:8,.0f}/s  {note}",
+        flush=True,
+    )
