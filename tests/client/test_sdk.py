@@ -75,6 +75,16 @@ def test_a_denied_call_does_not_run_and_says_why_and_what_next(connect, guard):
         guard(connect(), lambda: pytest.fail("it ran"), "forbidden")()
 
 
+def test_a_grandchild_is_gated_even_if_its_parent_has_sent_nothing(connect):
+    root = connect(wait_for_approval=0)
+    for _ in range(2):
+        root.invoke("read_document", {}, lambda _: "text")
+    middle = root.child()
+    for session in (middle.child().child(), middle):
+        with pytest.raises(Pending):
+            session.invoke("send_report", {}, lambda _: pytest.fail("it ran"))
+
+
 def test_rewrites_are_applied_to_prompts_arguments_and_results(connect, guard):
     session, seen = connect(), []
     assert session.prompt("is 41.50 fair?", author="person") == "is [price] fair?"

@@ -146,15 +146,20 @@ class Conversation:
     """One session's requests. Each flow gives the decision that allows it, or raises."""
 
     def __init__(
-        self, session: str, patience: Patience, user: str | None = None, parent: str | None = None
+        self,
+        session: str,
+        patience: Patience,
+        user: str | None = None,
+        lineage: tuple[str, ...] = (),
     ) -> None:
         self.patience = patience
         self.on_ask: Callable[[Body], object] | None = None
-        self._names = {
-            name: v
-            for name, v in [("session", session), ("user", user), ("parent", parent)]
-            if v is not None
-        }
+        self._names: Body = {"session": session}
+        if user is not None:
+            self._names["user"] = user
+        if lineage:
+            # An ancestor that has sent nothing would otherwise be opened as a root, ungated.
+            self._names |= {"parent": lineage[0], "ancestors": lineage[1:]}
 
     def prompt(self, text: str, author: str, prompt_id: str | None = None) -> Flow[Body]:
         return self._decide(

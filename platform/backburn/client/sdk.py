@@ -42,7 +42,9 @@ class Backburn:
         self, id: str | None = None, *, user: str | None = None, parent: str | None = None
     ) -> "Session":
         """A session under your own id, or a new one. The same id later continues its history."""
-        return Session(self, new_id() if id is None else id, user, parent)
+        return Session(
+            self, new_id() if id is None else id, user, () if parent is None else (parent,)
+        )
 
     def close(self) -> None:
         self.transport.close()
@@ -55,15 +57,19 @@ class Backburn:
 
 
 class Session:
-    def __init__(self, client: Backburn, id: str, user: str | None, parent: str | None) -> None:
-        self.id, self.user, self._client = id, user, client
-        self.conversation = Conversation(id, client.patience, user, parent)
+    def __init__(
+        self, client: Backburn, id: str, user: str | None, lineage: tuple[str, ...]
+    ) -> None:
+        self.id, self.user, self._client, self._lineage = id, user, client, lineage
+        self.conversation = Conversation(id, client.patience, user, lineage)
         self.conversation.on_ask = client.on_ask
         self.run, self.arun = client.transport.run, client.transport.arun
 
     def child(self, id: str | None = None) -> "Session":
         """A sub-agent's session. It is gated together with this one."""
-        return self._client.session(id, user=self.user, parent=self.id)
+        return Session(
+            self._client, new_id() if id is None else id, self.user, (self.id, *self._lineage)
+        )
 
     def prompt(self, text: str, *, author: Author) -> str:
         """The text to give to the model. Say `person` only for words that the user wrote."""
