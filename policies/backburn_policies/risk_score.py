@@ -66,6 +66,13 @@ class RiskScore(Policy):
             return Judgement(self.escalate_action, reason, risk=risk)
         return Judgement("allow", risk=risk)
 
+    def doubts(self) -> list[str]:
+        return (
+            []
+            if self.guarded_tools
+            else ["it has no guarded_tools, so it keeps score and stops nothing"]
+        )
+
     def show(self, state: State) -> Json:
         return {"score": state["initial"] + state["points"]}
 

@@ -4,7 +4,7 @@ from typing import Annotated
 
 import typer
 
-from backburn.cli import maintenance, serve, tokens
+from backburn.cli import maintenance, serve, tokens, users
 from backburn.cli.demo.command import demo
 from backburn.cli.terminal import tell
 from backburn.core.errors import Refusal
@@ -15,6 +15,7 @@ app.command()(demo)
 app.command()(serve.serve)
 app.command()(maintenance.rebuild)
 app.add_typer(tokens.app, name="token")
+app.add_typer(users.app, name="user")
 
 
 def _print_version(wanted: bool) -> None:

@@ -1,3 +1,4 @@
+import os
 import signal
 import socket
 import sys
@@ -21,19 +22,24 @@ def serve(
     data: Data = None,
     database_url: DatabaseUrl = None,
 ) -> None:
-    """Migrate the database and serve the API."""
+    """Migrate the database and serve the API and the dashboard."""
     import uvicorn
 
     from backburn.engine.deployment import open_deployment
     from backburn.engine.engine import Engine
     from backburn.engine.policy_file import load_policy_file
     from backburn.engine.policy_versions import serve_with
+    from backburn.engine.server_settings import load_settings
+    from backburn.engine.signing_in import first_link
 
     # Both are checked first, so that a start that fails leaves the active policies as they were.
     file = load_policy_file(policies) if policies else None
     port = free_port(host, port)
 
+    url = f"http://{f'[{host}]' if ':' in host else host}:{port}"
+
     async def prepare(engine: Engine) -> None:
+        site = load_settings(engine.data).public_url or url
         if file:
             await serve_with(engine, file, operator().name)
         active = engine.control.policies.policies
@@ -48,11 +54,17 @@ def serve(
             else "Policies: none, so everything is logged and allowed."
         )
 
+        for doubt in engine.control.policies.doubts(engine.control.state.agents):
+            tell(f"Note: {doubt}")
+        tell(f"Serving on {url}")
+        if link := await first_link(engine):
+            tell(f"Nobody can sign in yet. This link signs you in once, as an admin:\n{site}{link}")
+
     with open_deployment(data, database_url) as deployment:
         tell(f"Data: {deployment.data}")
         run_on(deployment, prepare)
         deployment.export()
-        tell(f"Serving on http://{f'[{host}]' if ':' in host else host}:{port}")
+        os.environ["BACKBURN_URL"] = url
         signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))  # being asked to stop is no failure
         uvicorn.run(
             "backburn_web.app:create_app",

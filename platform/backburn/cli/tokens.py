@@ -4,7 +4,7 @@ import typer
 
 from backburn.cli.options import Data, DatabaseUrl, operator, with_engine
 from backburn.cli.terminal import tell
-from backburn.core.errors import Invalid
+from backburn.core.access import parse_roles
 from backburn.core.events import Role
 
 app = typer.Typer(help="Create, list and revoke bearer tokens.", no_args_is_help=True)
@@ -15,14 +15,6 @@ Roles = Annotated[
         "--role", metavar="ROLE", help=f"One of {', '.join(get_args(Role))}. Repeat it for several."
     ),
 ]
-
-
-def parse_roles(given: list[str]) -> list[Role]:
-    known: dict[str, Role] = {role: role for role in get_args(Role)}
-    names = [name.strip().lower() for each in given for name in each.split(",")]
-    if unknown := [name for name in names if name not in known]:
-        raise Invalid(f"There is no role {unknown[0]!r}. Choose from: {', '.join(known)}.")
-    return [known[name] for name in names]
 
 
 @app.command()

@@ -1,13 +1,15 @@
 """Who is calling, and what each role may do."""
 
-from typing import Literal
+from typing import Literal, get_args
 
 from msgspec import Struct
 
-from backburn.core.errors import Forbidden
+from backburn.core.errors import Forbidden, Invalid
 from backburn.core.events import Role
 
-Permission = Literal["submit", "browse", "read_content", "list_approvals", "approve", "administer"]
+Permission = Literal[
+    "submit", "browse", "read_content", "list_approvals", "approve", "stop", "administer"
+]
 
 _ROLES_WITH: dict[Permission, tuple[Role, ...]] = {
     "submit": ("agent",),
@@ -15,6 +17,7 @@ _ROLES_WITH: dict[Permission, tuple[Role, ...]] = {
     "read_content": ("reviewer", "admin"),
     "list_approvals": ("approver", "reviewer", "auditor", "admin"),
     "approve": ("approver", "admin"),
+    "stop": ("reviewer", "admin"),
     "administer": ("admin",),
 }
 
@@ -32,3 +35,11 @@ class Principal(Struct, frozen=True):
                 f"This needs the role {' or '.join(_ROLES_WITH[permission])}; "
                 f"{self.name} has {' and '.join(self.roles)}."
             )
+
+
+def parse_roles(given: list[str]) -> list[Role]:
+    known: dict[str, Role] = {role: role for role in get_args(Role)}
+    names = [name.strip().lower() for each in given for name in each.split(",")]
+    if unknown := [name for name in names if name not in known]:
+        raise Invalid(f"There is no role {unknown[0]!r}. Choose from: {', '.join(known)}.")
+    return [known[name] for name in names]

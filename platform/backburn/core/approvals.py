@@ -43,7 +43,7 @@ class Approval(Struct):
     def opened_by(record: Record) -> "Approval":
         event = record.event
         assert isinstance(event, Decided) and event.expires_at
-        asks = tuple(r for r in event.policies if r.verdict == "ask" and not r.cleared_by)
+        asks = tuple(r for r in event.policies if r.is_asking)
         return Approval(record.version, event.identity, event.shown, asks, event.expires_at)
 
     def fold(self, record: Record) -> None:

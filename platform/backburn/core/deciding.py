@@ -8,11 +8,13 @@ from msgspec.structs import replace
 from backburn.core import limits
 from backburn.core.approvals import Approval, covers
 from backburn.core.errors import Conflict
-from backburn.core.events import Decided, Ruling, SessionOpened
+from backburn.core.events import Decided, Ruling, SessionOpened, Signature
+from backburn.core.grants import lift
 from backburn.core.jsons import Json
 from backburn.core.ledger import Ledger, request_key
 from backburn.core.policy import Kind, Request, Step
-from backburn.core.records import Content, Entry, Record, event_id
+from backburn.core.records import Content, Entry, Record, event_id, released
+from backburn.core.stops import Stop
 from backburn.core.verdicts import Judgement, Verdict
 
 APPROVAL_TIMEOUT = timedelta(hours=1)
@@ -51,8 +53,10 @@ class Outcome(Struct, frozen=True):
     rulings: tuple[Ruling, ...] = ()
     error: bool = False
     approval: Approval | None = None
-    collects: bool = False
+    approved: tuple[Signature, ...] = ()
+    """Set if this collects the approval, or uses a grant."""
     expires_at: datetime | None = None
+    comment: str = ""
 
 
 def request_for(
@@ -103,7 +107,7 @@ def step_of(entry: Entry) -> Step | None:
     request = Request(
         id=entry.record.id,
         kind=event.kind,
-        payload=content.get("released", content["payload"]),
+        payload=released(content),
         at=entry.record.at,
         agent=event.agent,
         session=event.session,
@@ -153,47 +157,75 @@ def on_repeat(
     return earlier if approval.status == "pending" else approval
 
 
+def halted(stop: Stop) -> Outcome:
+    return Outcome("deny", f"This {stop.of_what} was stopped by {stop.by}.", comment=stop.reason)
+
+
 def combine(
-    kind: Kind,
+    request: Request,
     findings: list[Finding],
     shown: str | None,
     approval: Approval | None,
     ledger: Ledger,
-    now: datetime,
 ) -> Outcome:
     """One verdict from all the findings. `approval` is an open one for this very request."""
     rulings = tuple([finding.ruling for finding in findings])
     approved = approval if approval and approval.status == "approved" else None
-    collects = approved is not None
+    signatures = approved.signatures if approved else ()
     if denials := [ruling for ruling in rulings if ruling.verdict == "deny"]:
-        error = all(ruling.error for ruling in denials)
-        return Outcome("deny", _reasons(denials), rulings, error, approved, collects)
-    asks = [finding for finding in findings if finding.ruling.verdict == "ask"]
+        if all(ruling.error for ruling in denials):
+            return Outcome(
+                "deny", _reasons(denials), rulings, True
+            )  # a failure uses up no approval
+        return Outcome("deny", _reasons(denials), rulings, False, approved, signatures)
+    granted: tuple[Signature, ...] = ()
+    if ledger.grants:
+        rulings, granted = lift(rulings, request, ledger.grants.values())
+    asks = [ruling for ruling in rulings if ruling.is_asking]
     on_card = (
-        approval is not None
-        and approval.shown == shown
-        and all(covers(approval.asks, ask.ruling) for ask in asks)
+        approval and approval.shown == shown and all(covers(approval.asks, ask) for ask in asks)
     )
     if approved and (on_card or not asks):
-        names = " and ".join(signature.by for signature in approved.signatures)
         cleared = tuple(
-            replace(ruling, cleared_by=approved.version) if ruling.verdict == "ask" else ruling
-            for ruling in rulings
+            replace(r, cleared_by=approved.version) if r.is_asking else r for r in rulings
         )
-        return Outcome("allow", f"Approved by {names}.", cleared, False, approved, True)
-    if not asks and kind != "proposal":
-        return Outcome("allow", "No policy objects.", rulings)
-    reason = _reasons([ask.ruling for ask in asks]) or "A person has to approve a proposed policy."
+        return Outcome(
+            "allow",
+            f"Approved by {_names(signatures)}.",
+            cleared,
+            False,
+            approved,
+            signatures + granted,
+        )
+    if not asks and request.kind != "proposal":
+        reason = (
+            f"Granted for this session by {_names(granted)}." if granted else "No policy objects."
+        )
+        return Outcome("allow", reason, rulings, approved=granted)
+    reason = _reasons(asks) or "A person has to approve a proposed policy."
     if on_card:
         return Outcome("ask", reason, rulings, approval=approval)
-    if len(ledger.unsettled) >= limits.PENDING_APPROVALS_PER_SESSION and (
-        sum(ledger.approvals[version].is_open(now) for version in ledger.unsettled.values())
-        >= limits.PENDING_APPROVALS_PER_SESSION
-    ):
+    if ledger.is_full_of_approvals(request.at):
         reason = f"The session is at its limit of {limits.PENDING_APPROVALS_PER_SESSION:,} open approvals."
-        return Outcome("deny", reason, rulings, True, approved, collects)
-    timeout = min((ask.timeout for ask in asks), default=APPROVAL_TIMEOUT)
-    return Outcome("ask", reason, rulings, False, approved, collects, now + timeout)
+        return Outcome("deny", reason, rulings, True, approved, signatures)
+    timeouts = [
+        finding.timeout
+        for finding, ruling in zip(findings, rulings, strict=True)
+        if ruling.is_asking
+    ]
+    return Outcome(
+        "ask",
+        reason,
+        rulings,
+        False,
+        approved,
+        signatures,
+        request.at + min(timeouts, default=APPROVAL_TIMEOUT),
+    )
+
+
+def _names(signatures: tuple[Signature, ...]) -> str:
+    return " and ".join(dict.fromkeys(signature.by for signature in signatures))
 
 
 def _reasons(rulings: list[Ruling]) -> str:
@@ -246,10 +278,12 @@ def decision_event(
         shown=shown,
         expires_at=outcome.expires_at,
         approval=approval.version if approval else None,
-        approved=approval.signatures if approval and outcome.collects else (),
+        approved=outcome.approved,
         call=call,
     )
     content = {"payload": submission.payload}
+    if outcome.comment:
+        content["comment"] = outcome.comment
     if shown:
         content["released"] = request.payload
     if details := {f.ruling.name: _detail(f.judgement) for f in findings if f.judgement.detail}:

@@ -12,6 +12,7 @@ from backburn.core.policy import Kind
 from backburn.core.verdicts import Verdict
 
 Role = Literal["agent", "reviewer", "approver", "auditor", "admin"]
+PersonRole = Literal["reviewer", "approver", "auditor", "admin"]
 ApprovalStatus = Literal["pending", "approved", "denied", "expired"]
 
 
@@ -45,6 +46,33 @@ class TokenRevoked(BaseEvent, frozen=True, tag="token.revoked"):
     by: str
 
 
+class PersonSaved(BaseEvent, frozen=True, tag="person.saved"):
+    """Content: `password_hash`, if this sets a password."""
+
+    name: str
+    roles: tuple[Role, ...]
+    by: str
+    subject: str | None = None
+    """Set for someone who signs in through OpenID Connect: the issuer and their id there."""
+
+
+class PersonRemoved(BaseEvent, frozen=True, tag="person.removed"):
+    name: str
+    by: str
+
+
+class AgentStopped(BaseEvent, frozen=True, tag="agent.stopped"):
+    """Content: `comment`."""
+
+    agent: str
+    by: str
+
+
+class AgentResumed(BaseEvent, frozen=True, tag="agent.resumed"):
+    agent: str
+    by: str
+
+
 class PoliciesActivated(BaseEvent, frozen=True, tag="policies.activated"):
     """Content: `source` as it was written, and `document` as it is enforced."""
 
@@ -72,6 +100,16 @@ class SessionLinked(BaseEvent, frozen=True, tag="session.linked"):
     root: str
 
 
+class SessionStopped(BaseEvent, frozen=True, tag="session.stopped"):
+    """Content: `comment`."""
+
+    by: str
+
+
+class SessionResumed(BaseEvent, frozen=True, tag="session.resumed"):
+    by: str
+
+
 class ApprovalRule(Part, frozen=True):
     """Who can answer one policy's ask."""
 
@@ -93,9 +131,13 @@ class Ruling(Part, frozen=True):
     """Keyed digests of the judgement's topics."""
     rule: ApprovalRule | None = None
     cleared_by: int | None = None
-    """The version of the approval that answered this ask."""
+    """The version of the approval or grant that answered this ask."""
     risk: tuple[int, int] | None = None
     """The score after this decision, and the threshold."""
+
+    @property
+    def is_asking(self) -> bool:
+        return self.verdict == "ask" and not self.cleared_by
 
 
 class Signature(Part, frozen=True):
@@ -156,6 +198,20 @@ class ApprovalExpired(BaseEvent, frozen=True, tag="approval.expired"):
     approval: int
 
 
+class GrantIssued(BaseEvent, frozen=True, tag="grant.issued"):
+    """Content: `pins`, the arguments that must stay the same, and `free`, the names of the others."""
+
+    approval: int
+    tool: str
+    expires_at: datetime
+    by: str
+
+
+class GrantRevoked(BaseEvent, frozen=True, tag="grant.revoked"):
+    grant: int
+    by: str
+
+
 class PolicyAttached(BaseEvent, frozen=True, tag="policy.attached"):
     """Content: `with`, the parameters."""
 
@@ -168,12 +224,20 @@ Event = (
     LogCreated
     | TokenCreated
     | TokenRevoked
+    | PersonSaved
+    | PersonRemoved
+    | AgentStopped
+    | AgentResumed
     | PoliciesActivated
     | SessionOpened
     | SessionLinked
+    | SessionStopped
+    | SessionResumed
     | Decided
     | ApprovalAnswered
     | ApprovalExpired
+    | GrantIssued
+    | GrantRevoked
     | PolicyAttached
 )
 

@@ -4,17 +4,25 @@ from datetime import datetime
 
 from msgspec import Struct, field
 
+from backburn.core import limits
 from backburn.core.approvals import Approval
 from backburn.core.events import (
     ApprovalAnswered,
     ApprovalExpired,
     Decided,
+    GrantIssued,
+    GrantRevoked,
     PolicyAttached,
     SessionLinked,
     SessionOpened,
+    SessionResumed,
+    SessionStopped,
+    Signature,
 )
+from backburn.core.grants import Grant
 from backburn.core.jsons import Json
 from backburn.core.records import Entry, Head, Record
+from backburn.core.stops import Stop
 
 
 class Attachment(Struct, frozen=True):
@@ -49,6 +57,8 @@ class Ledger(Struct):
     approvals: dict[int, Approval] = field(default_factory=dict)
     unsettled: dict[str, int] = field(default_factory=dict)
     """Approvals that are pending, or approved and not collected, by their request's identity."""
+    grants: dict[int, Grant] = field(default_factory=dict)
+    stop: Stop | None = None
     attached: tuple[Attachment, ...] = ()
     has_withheld: bool = False
     """Some prompt or result was kept from the agent, in whole or part."""
@@ -63,6 +73,13 @@ class Ledger(Struct):
             return self.approvals[version]
         return None
 
+    def is_full_of_approvals(self, now: datetime) -> bool:
+        limit = limits.PENDING_APPROVALS_PER_SESSION
+        return (
+            len(self.unsettled) >= limit
+            and sum(self.approvals[v].is_open(now) for v in self.unsettled.values()) >= limit
+        )
+
     def fold(self, entry: Entry) -> None:
         record = entry.record
         match record.event:
@@ -75,6 +92,23 @@ class Ledger(Struct):
                 self.root = root
             case ApprovalAnswered(approval=version) | ApprovalExpired(approval=version):
                 self._follow_up(self.approvals[version], record)
+            case GrantIssued() as event if content := entry.content:
+                asks, given = self.approvals[event.approval].asks, Signature(event.by, record.at)
+                self.grants[record.version] = Grant(
+                    record.version,
+                    event.tool,
+                    content["pins"],
+                    content["free"],
+                    asks,
+                    given,
+                    event.expires_at,
+                )
+            case GrantRevoked(grant=version):
+                self.grants.pop(version, None)
+            case SessionStopped(by=by):
+                self.stop = Stop.of("session", by, entry)
+            case SessionResumed():
+                self.stop = None
             case PolicyAttached(name=name, use=use):
                 parameters = entry.content and entry.content["with"]
                 self.attached += (Attachment(name, use, parameters),)

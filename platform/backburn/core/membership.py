@@ -14,9 +14,13 @@ class Claim(Struct, frozen=True):
     agent: str
     session: str
     name: str
-    parent: str | None = None
-    parent_name: str | None = None
+    lineage: tuple[tuple[str, str], ...] = ()
+    """The id and name of its parent, then of any further ancestors."""
     user: str | None = None
+
+    @property
+    def parent(self) -> str | None:
+        return self.lineage[0][0] if self.lineage else None
 
 
 def openings(claim: Claim, ledger: Ledger) -> list[SessionOpened]:
@@ -34,12 +38,14 @@ def openings(claim: Claim, ledger: Ledger) -> list[SessionOpened]:
 
 
 def _first_openings(claim: Claim, ledger: Ledger) -> list[SessionOpened]:
-    events, user = [], claim.user
-    if claim.parent and claim.parent_name:
-        if parent := ledger.members.get(claim.parent):
-            user = user or parent.user
-        else:
-            events.append(
-                SessionOpened(claim.parent, claim.parent_name, claim.agent, user, implied=True)
-            )
-    return [*events, SessionOpened(claim.session, claim.name, claim.agent, user, claim.parent)]
+    unknown, parent, user = [], None, claim.user
+    for id, name in claim.lineage:
+        if known := ledger.members.get(id):
+            parent, user = id, user or known.user
+            break
+        unknown.append((id, name))
+    events = []
+    for id, name in reversed(unknown):
+        events.append(SessionOpened(id, name, claim.agent, user, parent, implied=True))
+        parent = id
+    return [*events, SessionOpened(claim.session, claim.name, claim.agent, user, parent)]

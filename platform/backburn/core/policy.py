@@ -85,6 +85,10 @@ class Policy(Settings):
         """Whether `rewrite` is to be called. An agent cannot propose a policy that rewrites."""
         return type(self).rewrite is not Policy.rewrite
 
+    def doubts(self) -> list[str]:
+        """Ways in which these parameters, though valid, are probably not what was meant."""
+        return []
+
     def show(self, state: State) -> Json:
         """The state as reviewers see it."""
         return state

@@ -111,3 +111,8 @@ def split_event_id(id: str) -> tuple[str, int]:
     if not parts:
         raise NotFound("There is nothing with that id.")
     return parts[1], int(parts[2])
+
+
+def released(content: Content) -> Json:
+    """A decision's payload after any rewrites: what was judged, shown and let through."""
+    return content["released" if "released" in content else "payload"]

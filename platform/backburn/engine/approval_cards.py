@@ -3,17 +3,17 @@
 from datetime import datetime
 
 import msgspec
-from msgspec import Struct
+from msgspec import Struct, field
 
 from backburn.core.access import Principal
 from backburn.core.approvals import Approval
 from backburn.core.events import ApprovalAnswered, ApprovalStatus, Decided
 from backburn.core.jsons import Json
 from backburn.core.records import Entry
-from backburn.engine.approvals import expire_overdue, find_ask
+from backburn.engine.approvals import find_ask
 from backburn.engine.browse import event_view
 from backburn.engine.engine import Engine
-from backburn.log import follow, read, search
+from backburn.log import follow, read, search, statistics
 from backburn.log.search import Page, Window
 
 _LISTED_CONTENT_BYTES = 2**20
@@ -34,10 +34,26 @@ class Card(Struct):
     with_content: bool
     objection: str | None
     """Why the person looking cannot answer it."""
+    lead_up: list[Entry] = field(default_factory=list)
+    """Earlier prompts and calls, once `add_lead_ups` has been called."""
+
+    @property
+    def outcome(self) -> str:
+        if self.status == "expired":
+            return "Expired, so it was denied."
+        names = " and ".join(answer.by for answer in self.answers if answer.decision == "approve")
+        if self.status == "pending":
+            return names and f"Approved by {names}; it needs another person."
+        return (
+            f"Approved by {names}."
+            if self.status == "approved"
+            else f"Denied by {self.answers[-1].by}."
+        )
 
     def view(self) -> Json:
         view = event_view(self.ask, self.with_content)
-        view.pop("original", None)
+        for name in ("original", "approved", "again", "comment"):
+            view.pop(name, None)
         last = self.answers[-1] if self.answers and self.status in ("approved", "denied") else None
         return view | {
             "type": "approval",
@@ -56,9 +72,7 @@ async def list_cards(
     """Content over 1 MiB is left out of a list; `get_card` has it."""
     person.require("list_approvals")
     await follow.catch_up(engine.database)
-    await expire_overdue(engine)
-    await follow.catch_up(engine.database)
-    page = await search.find_approvals(engine.database, status, window)
+    page = await search.find_approvals(engine.database, status, engine.clock(), window)
     keys = [(row.stream, row.version) for row in page.items]
     asks = await read.entries(engine.database, keys, _LISTED_CONTENT_BYTES)
     cards = await _cards(engine, person, asks)
@@ -68,6 +82,22 @@ async def list_cards(
 async def get_card(engine: Engine, person: Principal, approval_id: str) -> Card:
     person.require("list_approvals")
     return (await _cards(engine, person, [await find_ask(engine, approval_id)]))[0]
+
+
+async def add_lead_ups(engine: Engine, cards: list[Card]) -> None:
+    readable = {
+        (card.ask.record.stream, card.ask.record.version): card
+        for card in cards
+        if card.with_content
+    }
+    earlier = await statistics.lead_ups(engine.database, list(readable))
+    wanted = list({key for keys in earlier.values() for key in keys})
+    found = {
+        (e.record.stream, e.record.version): e
+        for e in await read.entries(engine.database, wanted, read.SMALL)
+    }
+    for ask, card in readable.items():
+        card.lead_up = [found[key] for key in earlier[ask] if key in found]
 
 
 async def _cards(engine: Engine, person: Principal, asks: list[Entry]) -> list[Card]:

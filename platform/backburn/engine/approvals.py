@@ -9,6 +9,7 @@ from backburn.core.access import Principal
 from backburn.core.approvals import Approval
 from backburn.core.errors import Conflict, NotFound
 from backburn.core.events import ApprovalAnswered, ApprovalExpired, Decided, PolicyAttached
+from backburn.core.grants import GrantTerms, issue
 from backburn.core.ledger import Ledger
 from backburn.core.records import Draft, Entry, split_event_id
 from backburn.engine.engine import Engine
@@ -28,6 +29,7 @@ async def answer(
     approval_id: str,
     decision: Literal["approve", "deny"],
     comment: str = "",
+    grant: GrantTerms | None = None,
 ) -> None:
     person.require("approve")
     ask, comment = await find_ask(engine, approval_id), engine.comment(comment)
@@ -43,6 +45,8 @@ async def answer(
             drafts.append(
                 attachment(ledger, proposal["name"], proposal["use"], proposal["with"], person.name)
             )
+        if grant and decision == "approve":
+            drafts.append(issue(ask, ledger.approvals[version], grant, person.name, now))
         return drafts
 
     await engine.trees.change(ask.record.stream, engine.clock, decide)
@@ -63,6 +67,8 @@ def expiries(approvals: Iterable[Approval], now: datetime) -> list[Draft]:
 async def expire_overdue(engine: Engine) -> None:
     """Record expiries. An overdue approval denies whether or not this has run."""
     for row in await search.overdue_approvals(engine.database, engine.clock()):
+        if engine.trees.is_busy(row.stream):
+            continue  # a policy that hangs there must not hold up the rest
         await engine.trees.change(
             row.stream, engine.clock, lambda ledger, now: expiries(ledger.approvals.values(), now)
         )

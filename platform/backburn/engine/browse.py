@@ -15,7 +15,7 @@ from backburn.core.ledger import Ledger
 from backburn.core.records import CONTROL_STREAM, Entry, checked_stream, event_id, split_event_id
 from backburn.engine.engine import Engine
 from backburn.engine.trees import Tree
-from backburn.log import follow, read, search
+from backburn.log import follow, read, search, statistics
 from backburn.log.search import DecisionFilter, Page, SessionFilter, Window
 
 
@@ -134,14 +134,25 @@ async def list_decisions(
     engine: Engine, person: Principal, where: DecisionFilter, window: Window
 ) -> Page[Entry]:
     person.require("browse")
-    if where.session:
-        root = await engine.trees.root_of(checked_stream(where.session))
-        where = msgspec.structs.replace(where, session=root or where.session)
     await follow.catch_up(engine.database)
-    page = await search.find_decisions(engine.database, where, window)
+    page = await search.find_decisions(engine.database, await _by_root(engine, where), window)
     return Page(
         await read.entries(engine.database, [(r.stream, r.version) for r in page.items]), page.next
     )
+
+
+async def count_decisions(
+    engine: Engine, person: Principal, where: DecisionFilter
+) -> statistics.Counts:
+    person.require("browse")
+    return await statistics.count_decisions(
+        engine.database, await _by_root(engine, where), engine.clock()
+    )
+
+
+async def _by_root(engine: Engine, where: DecisionFilter) -> DecisionFilter:
+    root = where.session and await engine.trees.root_of(checked_stream(where.session))
+    return msgspec.structs.replace(where, session=root or where.session)
 
 
 async def get_decision(engine: Engine, person: Principal, decision_id: str) -> Json:
@@ -167,6 +178,8 @@ def event_view(entry: Entry, with_content: bool) -> Json:
     view["session_id"] = view.pop("session", record.stream)
     content = dict(entry.content or {}) if with_content else {}
     if isinstance(event, Decided):
+        for internal in ("identity", "shown", "approval", "call"):
+            del view[internal]
         approval = awaited_approval(record)
         view["approval_id"] = approval and event_id(record.stream, approval)
         if "payload" in content:

@@ -33,7 +33,9 @@ class ControlPlane:
     def principal(self, token_hash: str) -> Principal:
         if token := self.state.tokens.get(token_hash):
             return token.principal
-        raise Unauthenticated("This token is unknown or has been revoked.")
+        raise Unauthenticated(
+            "This token is unknown or has been revoked. Was it made with this server's --data?"
+        )
 
     async def refresh(self) -> None:
         """Return once everything committed before this call is folded in."""

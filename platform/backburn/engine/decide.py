@@ -18,6 +18,7 @@ from backburn.core.deciding import (
     awaited_approval,
     combine,
     decision_event,
+    halted,
     on_repeat,
     request_for,
 )
@@ -30,7 +31,7 @@ from backburn.engine.approvals import expiries
 from backburn.engine.engine import Engine
 from backburn.engine.proposals import check_attachable
 from backburn.engine.requests import Body, ProposalBody, admit
-from backburn.engine.trees import Tree
+from backburn.engine.trees import Tree, Trees
 from backburn.log import read
 from backburn.log.append import Stale
 
@@ -60,7 +61,7 @@ async def decide(engine: Engine, token_hash: str, body: Body, gone: Gone = _neve
             tree, entry = await _settle(engine, token_hash, claim, submission)
             event, left = entry.record.event, deadline - loop.time()
             assert isinstance(event, Decided)
-            if event.verdict != "ask" or not body.wait or left <= 0:
+            if event.verdict != "ask" or not body.wait or left <= 0 or engine.trees.closing:
                 break
             hung_up = hung_up or asyncio.create_task(gone())
             approval = tree.ledger.approvals[awaited_approval(entry.record) or 0]
@@ -68,7 +69,7 @@ async def decide(engine: Engine, token_hash: str, body: Body, gone: Gone = _neve
             # Nothing has been awaited since the verdict was reached, so no answer can be missed.
             with engine.trees.use(entry.record.stream) as tree:
                 await engine.trees.wait(tree, approval.version, max(left, 0.01), hung_up)
-            if hung_up.done():
+            if hung_up.done() or engine.trees.closing:
                 break
     finally:
         if hung_up:
@@ -81,12 +82,8 @@ async def _settle(
 ) -> tuple[Tree, Entry]:
     trees, stream = engine.trees, claim.session
     for _ in range(_ATTEMPTS):
-        if claim.parent:
-            stream = (
-                await trees.root_of(claim.session)
-                or await trees.root_of(claim.parent)
-                or claim.parent
-            )
+        if claim.lineage:
+            stream = await _stream_of_family(trees, claim)
         with trees.use(stream) as tree:
             async with tree.lock:
                 if tree.ledger.root:
@@ -106,6 +103,14 @@ async def _settle(
     raise Unavailable("This session is being changed too fast to decide on. Try again.")
 
 
+async def _stream_of_family(trees: Trees, claim: Claim) -> str:
+    """The tree of the nearest relative that has one, or else the eldest's own stream."""
+    for session in (claim.session, *(id for id, _ in claim.lineage)):
+        if root := await trees.root_of(session):
+            return root
+    return session
+
+
 async def _attempt(engine: Engine, tree: Tree, claim: Claim, submission: Submission) -> Entry:
     ledger, control = tree.ledger, engine.control.state
     control_version, policy_set = control.head.version, control.policy_set
@@ -114,15 +119,23 @@ async def _attempt(engine: Engine, tree: Tree, claim: Claim, submission: Submiss
 
     earlier = None
     plan: Outcome | Approval | None = None
+    stop = (
+        (ledger.stop or control.stopped_agents.get(claim.agent))
+        if submission.kind == "call"
+        else None
+    )
     if version := ledger.requests.get(submission.key):
         entry = await read.entry(engine.database, ledger.head.stream, version)
         if entry is None:
             raise Stale
         earlier = entry.record
         repeat = on_repeat(submission, earlier, ledger, now)
-        if isinstance(repeat, Record):
+        if not isinstance(repeat, Record):
+            plan = repeat
+        elif not stop or (isinstance(earlier.event, Decided) and earlier.event.verdict == "deny"):
             return entry
-        plan = repeat
+    if stop:
+        plan = halted(stop)
     request = request_for(submission, ledger, opened, earlier, now)
 
     findings: list[Finding] = []
@@ -136,7 +149,7 @@ async def _attempt(engine: Engine, tree: Tree, claim: Claim, submission: Submiss
         if request.payload is not submission.payload:
             shown = engine.keys.digest(jsons.canonical(request.payload))
         approval = plan or ledger.open_approval(submission.identity, now)
-        outcome = combine(submission.kind, findings, shown, approval, ledger, now)
+        outcome = combine(request, findings, shown, approval, ledger)
 
     event, content = decision_event(
         submission,
@@ -153,12 +166,14 @@ async def _attempt(engine: Engine, tree: Tree, claim: Claim, submission: Submiss
     drafts.append((event, content))
     if outcome.approval:
         drafts += expiries([outcome.approval], now)
-    link = None
-    if claim.session != ledger.head.stream and claim.session not in ledger.members:
-        # Version 1 of the sub-agent's own stream can be written once, so it joins only one tree.
-        link = seal(Head(claim.session), now, [(SessionLinked(ledger.head.stream), None)])
+    # Version 1 of a sub-agent's own stream can be written once, so it joins only one tree.
+    links = [
+        seal(Head(new.session), now, [(SessionLinked(ledger.head.stream), None)])[0]
+        for new in opened
+        if new.parent and new.session not in ledger.members
+    ]
     entries = seal(ledger.head, now, drafts)
-    await engine.trees.append(tree, entries, control_version, link)
+    await engine.trees.append(tree, entries, control_version, links)
     return entries[len(opened)]
 
 

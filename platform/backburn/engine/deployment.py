@@ -1,6 +1,7 @@
 """Where a deployment keeps its keys and its database."""
 
 import os
+import sys
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -34,6 +35,9 @@ def open_deployment(data: Path | None, database_url: str | None) -> Iterator[Dep
     """With no database URL, a private Postgres runs in the data folder for the length of the block."""
     data = (data or platformdirs.user_data_path("backburn")).expanduser().resolve()
     try:
+        if not data.exists():
+            # Said aloud, because a mistyped or forgotten --data would otherwise go unnoticed.
+            print(f"Starting a new data folder at {data}", file=sys.stderr)
         data.mkdir(mode=0o700, parents=True, exist_ok=True)
     except OSError as error:
         raise Invalid(f"{data} cannot be the data folder: {error.strerror}.") from None

@@ -19,6 +19,7 @@ from backburn.engine.workers import Workers
 from backburn.log.append import Appender
 from backburn.log.database import Database
 from backburn.log.migrate import migrate
+from backburn.log.snapshots import Snapshots
 
 
 @dataclass(frozen=True)
@@ -30,6 +31,7 @@ class Engine:
     control: ControlPlane
     trees: Trees
     workers: Workers
+    snapshots: Snapshots
     clock: Callable[[], datetime]
 
     def comment(self, text: str) -> str:
@@ -62,7 +64,17 @@ async def open_engine(
         control = ControlPlane(database, appender, clock)
         keys = await _agreed_keys(data, control)
         trees = Trees(database, appender, control, lambda: Panel(workers, keys.digest), cache_bytes)
-        yield Engine(data, database, appender, keys, control, trees, workers, clock)
+        yield Engine(
+            data,
+            database,
+            appender,
+            keys,
+            control,
+            trees,
+            workers,
+            Snapshots(database, keys.digest),
+            clock,
+        )
 
 
 async def _agreed_keys(data: Path, control: ControlPlane) -> Keys:

@@ -10,12 +10,12 @@ from backburn.core import jsons
 from backburn.core.deciding import Finding, step_of
 from backburn.core.events import Ruling
 from backburn.core.jsons import Json
-from backburn.core.policy import Request, State
+from backburn.core.policy import Request, State, Step
 from backburn.core.records import Entry
 from backburn.core.verdicts import Judgement
 from backburn.engine import policy_calls
 from backburn.engine.policy_set import ActivePolicy
-from backburn.engine.workers import PolicyFailure, Workers
+from backburn.engine.workers import PolicyFailure, PolicyTimeout, Workers
 
 
 class Seat(Struct):
@@ -41,7 +41,7 @@ class Panel:
     async def fold(self, page: list[Entry]) -> None:
         """Fold consecutive events into every state that they continue."""
         first, last = page[0].record.version, page[-1].record.version
-        steps_from: dict[int, list[Any]] = {}
+        steps_from: dict[int, list[Step]] = {}
         for seat in self.seats:
             if seat.failure or not first - 1 <= seat.version < last:
                 continue
@@ -50,11 +50,21 @@ class Panel:
                 if start not in steps_from:
                     steps_from[start] = [step for step in map(step_of, page[start:]) if step]
                 if steps := steps_from[start]:
-                    seat.state = await self._call(seat, policy_calls.fold, steps)
+                    await self._fold_steps(seat, steps)
                 seat.version = last
             except Exception as error:
                 # The state may be half changed, so the next request folds it again from the start.
                 seat.state, seat.version, seat.failure = policy_calls.Unstarted, 0, _failure(error)
+
+    async def _fold_steps(self, seat: Seat, steps: list[Step]) -> None:
+        try:
+            seat.state = await self._call(seat, policy_calls.fold, steps)
+        except PolicyTimeout:
+            if len(steps) == 1:
+                raise
+            # The deadline is for one step. A slow but sound policy must get through a long history.
+            for step in steps:
+                seat.state = await self._call(seat, policy_calls.fold, [step])
 
     async def judge(self, request: Request) -> tuple[Request, list[Finding]]:
         """Apply the rewrites, then have every policy judge the rewritten request."""

@@ -1,6 +1,7 @@
 """A policy document, and the policies that it puts in force."""
 
 import hashlib
+from collections.abc import Collection
 from dataclasses import dataclass
 from datetime import timedelta
 from typing import Annotated, Self
@@ -101,6 +102,19 @@ class PolicySet:
             ]
         else:
             self.policies = [activate(name, entry) for name, entry in entries.items()]
+
+    def doubts(self, agents: Collection[str]) -> list[str]:
+        """Likely mistakes that are not errors. `agents` are those that have had a token."""
+        found = []
+        for active in self.policies:
+            doubts = active.policy.doubts() if active.policy else []
+            doubts += [
+                f"no agent named {name!r} has a token yet"
+                for name in active.entry.agents
+                if name not in agents
+            ]
+            found += [f"{active.name}: {doubt}." for doubt in doubts]
+        return found
 
     def for_tree(self, agent: str, attached: tuple[Attachment, ...]) -> list[ActivePolicy]:
         policies = [p for p in self.policies if not p.entry.agents or agent in p.entry.agents]

@@ -3,7 +3,7 @@
 import inspect
 from collections.abc import Iterable
 from difflib import get_close_matches
-from functools import cache
+from functools import cache, cached_property
 from importlib.metadata import entry_points
 
 from msgspec import Struct
@@ -57,13 +57,14 @@ class Registry:
             raise LookupError(f"no policy {name!r} is installed.{suggestion(name, self.installed)}")
         return self.installed[name]
 
-    def describe(self) -> list[Description]:
-        return [
-            Description(
+    @cached_property
+    def descriptions(self) -> dict[str, Description]:
+        return {
+            name: Description(
                 name, inspect.getdoc(i.policy) or "", i.policy.version, i.policy.model_json_schema()
             )
             for name, i in self.installed.items()
-        ]
+        }
 
 
 @cache

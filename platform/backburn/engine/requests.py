@@ -32,6 +32,13 @@ class Body(Struct, kw_only=True, forbid_unknown_fields=True):
     parent: Annotated[
         Name | None, Meta(description="The session that spawned or forked this one.")
     ] = None
+    ancestors: Annotated[
+        tuple[Name, ...],
+        Meta(
+            max_length=limits.ANCESTORS,
+            description="The parent's parent, and so on up, in case they are not open yet.",
+        ),
+    ] = ()
     user: Annotated[Name | None, Meta(description="For whom the agent acts.")] = None
     wait: Annotated[
         float, Meta(ge=0, le=limits.WAIT_SECONDS, description="Seconds to hold an ask.")
@@ -106,18 +113,19 @@ def admit(body: Body, agent: str, keys: Keys) -> tuple[Claim, Submission, Masker
         case ProposalBody():
             request_id = body.proposal_id
             payload = {"name": body.name, "use": body.use, "with": body.parameters}
-    names = [body.session, body.parent, body.user, request_id, tool]
+    family = [body.session, body.parent, *body.ancestors] if body.parent else [body.session]
+    names = [body.user, request_id, tool, *family]
     if stray := _NOT_IN_NAMES.search("".join(filter(None, names))):
         raise Invalid(
             f"An id or a name holds U+{ord(stray[0]):04X}, a control character or lone surrogate."
         )
-    if body.parent == body.session:
-        raise Invalid("A session cannot be its own parent.")
+    if len(set(family)) < len(family) or (body.ancestors and not body.parent):
+        raise Invalid("A session cannot be its own ancestor, and `ancestors` needs a `parent`.")
     session = session_id(agent, body.session)
     raw = jsons.canonical([session, body.kind, tool, by_person, is_error, payload])
     identity = keys.digest(raw)
-    masker = Masker(keys.digest)
-    name, parent_name, user, request_id, tool = masker.mask(
+    masker = Masker(keys.digest, may_be_run=body.kind == "call")
+    user, request_id, tool, name, *elders = masker.mask(
         names, " ".join(filter(None, names)).encode()
     )
     submission = Submission(
@@ -131,5 +139,5 @@ def admit(body: Body, agent: str, keys: Keys) -> tuple[Claim, Submission, Masker
         by_person=by_person,
         is_error=is_error,
     )
-    parent = session_id(agent, body.parent) if body.parent else None
-    return Claim(agent, session, name, parent, parent_name, user), submission, masker
+    lineage = tuple(zip([session_id(agent, each) for each in family[1:]], elders, strict=True))
+    return Claim(agent, session, name, lineage, user), submission, masker

@@ -83,6 +83,7 @@ class Trees:
         self._cache: OrderedDict[str, Tree] = OrderedDict()
         self._watched: set[Tree] = set()
         self.weight = 0
+        self.closing = False
 
     def __len__(self) -> int:
         return len(self._cache)
@@ -198,6 +199,14 @@ class Trees:
     def wake_all(self) -> None:
         for tree in self._watched:
             tree.wake()
+
+    def stop_holding(self) -> None:
+        """Give waiting requests their `ask` back, so that they can wait at another server."""
+        self.closing = True
+        self.wake_all()
+
+    def is_busy(self, stream: str) -> bool:
+        return stream in self._cache and self._cache[stream].lock.locked()
 
     async def notice_answers(self) -> None:
         """Find answers given through other servers, with one query for all the waiting requests."""

@@ -28,6 +28,10 @@ class PolicyFailure(Exception):
         self.summary, self.detail = summary, detail[:2000]
 
 
+class PolicyTimeout(PolicyFailure):
+    pass
+
+
 @dataclass
 class _Worker:
     reader: asyncio.StreamReader
@@ -67,7 +71,7 @@ class Workers:
             except BaseException as cause:
                 worker.kill()
                 if isinstance(cause, TimeoutError):
-                    raise PolicyFailure(f"it did not answer within {seconds:g} s") from None
+                    raise PolicyTimeout(f"it did not answer within {seconds:g} s") from None
                 if isinstance(cause, asyncio.IncompleteReadError | OSError):
                     raise PolicyFailure("its process ended") from None
                 raise

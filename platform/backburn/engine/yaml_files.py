@@ -43,12 +43,10 @@ class YamlFile:
         self._lines: dict[Location, int] = {}
         self._yaml = YAML(typ="safe", pure=True)
         if indent := re.search(
-            "(?m)^ *\xa0", text
+            r"(?m)^ *(?:[\w-]+:|-)?\xa0", text
         ):  # from pasting a web page; it would change the nesting
             line = text.count("\n", 0, indent.start()) + 1
-            raise Invalid(
-                f"{name}:{line}: the line is indented with a non-breaking space; use plain spaces."
-            )
+            raise Invalid(f"{name}:{line}: the line holds a non-breaking space; use plain spaces.")
         try:
             nodes = [node for node in self._yaml.compose_all(text) if node.value != ""]
             if len(nodes) > 1:

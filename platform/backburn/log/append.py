@@ -3,6 +3,7 @@
 import asyncio
 from collections import deque
 from contextlib import suppress
+from datetime import UTC, datetime, timedelta
 from struct import Struct as Layout
 from typing import Any
 
@@ -113,8 +114,14 @@ class _Lane:
         if self._connection is None:
             self._connection = await self._database.connect()
         control = min([append.control for append in batch])
+        latest = max([append.entries[-1].record.at for append in batch])
+        parameters = [
+            _INT8(control),
+            _INT8((latest - _POSTGRES_EPOCH) // _MICROSECOND),
+            *_columns(batch),
+        ]
         async with asyncio.timeout(_COMMIT_SECONDS):
-            result = await _execute(self._connection.pgconn, [_INT8(control), *_columns(batch)])
+            result = await _execute(self._connection.pgconn, parameters)
         if result.status != pq.ExecStatus.TUPLES_OK:
             raise errors.error_from_result(result)
         return {int(index) for index in (result.get_value(0, 0) or b"").split()}
@@ -129,12 +136,13 @@ class _Lane:
 # The rest speaks libpq and Postgres's binary array format directly. Going through psycopg's cursor
 # and adapters for this one statement costs more than the commit does.
 
-_STATEMENT = b"SELECT array_to_string(append_events($1, $2, $3, $4, $5, $6, $7, $8), ' ')"
-_BINARY = [1] * 8
+_STATEMENT = b"SELECT array_to_string(append_events($1, $2, $3, $4, $5, $6, $7, $8, $9), ' ')"
+_BINARY = [1] * 9
 _INT8_OID, _BYTEA_OID, _UUID_OID = 20, 17, 2950
 _INT8 = Layout(">q").pack
 _LENGTH = Layout(">i").pack
 _ARRAY_HEADER = Layout(">iiiii").pack
+_POSTGRES_EPOCH, _MICROSECOND = datetime(2000, 1, 1, tzinfo=UTC), timedelta(microseconds=1)
 _NULL = _LENGTH(-1)
 
 

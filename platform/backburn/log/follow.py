@@ -10,7 +10,7 @@ from sqlalchemy.ext.asyncio import AsyncConnection
 from backburn.core.records import decode_record
 from backburn.log import read_models
 from backburn.log.database import Database, Lock
-from backburn.log.schema import READ_MODELS, positions, progress, unplaced
+from backburn.log.schema import READ_MODELS, positions, progress, snapshots, unplaced
 
 _COMMITS_AT_ONCE = 500
 _EVENTS_AT_ONCE = 2_000
@@ -73,6 +73,7 @@ async def rebuild(database: Database) -> int:
         await connection.execute(_TAKE_TURN)
         await connection.execute(sa.text(f"TRUNCATE {', '.join(t.name for t in READ_MODELS)}"))
         await connection.execute(sa.delete(progress).where(progress.c.reader == _READER))
+        await connection.execute(sa.delete(snapshots))
     await catch_up(database)
     return await log_size(database)
 

@@ -8,10 +8,21 @@ import sqlalchemy as sa
 from msgspec import Struct, field
 from sqlalchemy.ext.asyncio import AsyncConnection
 
-from backburn.core.events import ApprovalAnswered, ApprovalExpired, Decided, SessionOpened
+from backburn.core.events import (
+    ApprovalAnswered,
+    ApprovalExpired,
+    Decided,
+    GrantIssued,
+    GrantRevoked,
+    SessionOpened,
+    SessionResumed,
+    SessionStopped,
+)
 from backburn.core.records import Record
+from backburn.log.schema import COUNT_SPANS, COUNTED_BY
 
 _TOOLS_PER_SESSION = 200
+_COUNTED_BY = ", ".join(COUNTED_BY)
 
 _SESSIONS = sa.text(f"""
     INSERT INTO sessions AS old
@@ -32,9 +43,23 @@ _SESSIONS = sa.text(f"""
             [1:{_TOOLS_PER_SESSION}] END,
         status = CASE WHEN :changes_status @> ARRAY[old.stream] THEN excluded.status ELSE old.status END
 """).bindparams(sa.bindparam("changes_status", type_=sa.ARRAY(sa.Uuid(as_uuid=False))))
-_DECISIONS = sa.text(
-    "INSERT INTO decisions SELECT * FROM json_populate_recordset(null::decisions, CAST(:rows AS json))"
-)
+_DECISIONS = sa.text(f"""
+    WITH added AS (
+        INSERT INTO decisions
+        SELECT * FROM json_populate_recordset(null::decisions, CAST(:rows AS json))
+        RETURNING *
+    ), minutes AS (
+        SELECT date_trunc('minute', at) AS at, {_COUNTED_BY}, count(*) FROM added GROUP BY 1, {_COUNTED_BY}
+    )
+    INSERT INTO decision_counts AS old
+    SELECT span, date_bin(span * interval '1 second', at, 'epoch'), {_COUNTED_BY}, sum(count)
+    FROM minutes, unnest(ARRAY{list(COUNT_SPANS)}) AS span GROUP BY 1, 2, {_COUNTED_BY}
+    ON CONFLICT ON CONSTRAINT decision_counts_pkey DO UPDATE SET count = old.count + excluded.count
+""")
+_GRANTS = sa.text("""
+    INSERT INTO grants SELECT * FROM json_populate_recordset(null::grants, CAST(:rows AS json))
+    ON CONFLICT (stream, version) DO UPDATE SET expires_at = excluded.expires_at
+""")
 _APPROVALS = sa.text("""
     INSERT INTO approvals SELECT * FROM json_populate_recordset(null::approvals, CAST(:rows AS json))
     ON CONFLICT (stream, version) DO UPDATE SET status = excluded.status
@@ -67,6 +92,7 @@ class _Changes:
         self.sessions: dict[str, _Session] = {}
         self.decisions: list[dict[str, Any]] = []
         self.approvals: dict[tuple[str, int], dict[str, Any]] = {}
+        self.grants: dict[tuple[str, int], dict[str, Any]] = {}
         self.changes_status: list[str] = []
 
     def add(self, position: int, at: datetime, record: Record) -> None:
@@ -83,6 +109,20 @@ class _Changes:
                 self._settled(position, at, record, version, status)
             case ApprovalExpired(approval=version):
                 self._settled(position, at, record, version, "expired")
+            case GrantIssued(expires_at=expires_at):
+                _expiring(self.grants, record.stream, record.version, position, expires_at)
+            case GrantRevoked(grant=version):
+                _expiring(self.grants, record.stream, version, position, at)["expires_at"] = (
+                    record.at
+                )
+            case SessionStopped():
+                self._set_status(position, at, record, "stopped")
+            case SessionResumed():
+                self._set_status(position, at, record, "open")
+
+    def _set_status(self, position: int, at: datetime, record: Record, status: str) -> None:
+        self._session(position, at, record).status = status
+        self.changes_status.append(record.stream)
 
     def _session(self, position: int, at: datetime, record: Record) -> _Session:
         session = self.sessions.get(record.stream)
@@ -122,27 +162,26 @@ class _Changes:
         )
         if event.expires_at:
             session.pending += 1
-            self._approval(position, event.expires_at, record.stream, record.version)
+            _expiring(self.approvals, record.stream, record.version, position, event.expires_at)[
+                "status"
+            ] = "pending"
 
     def _settled(
         self, position: int, at: datetime, record: Record, version: int, status: str
     ) -> None:
         self._session(position, at, record).pending -= 1
-        self._approval(position, at, record.stream, version)["status"] = status
+        _expiring(self.approvals, record.stream, version, position, at)["status"] = status
 
-    def _approval(
-        self, position: int, expires_at: datetime, stream: str, version: int
-    ) -> dict[str, Any]:
-        return self.approvals.setdefault(
-            (stream, version),
-            {
-                "stream": stream,
-                "version": version,
-                "position": position,
-                "expires_at": expires_at,
-                "status": "pending",
-            },
-        )
+
+def _expiring(
+    rows: dict[tuple[str, int], dict[str, Any]],
+    stream: str,
+    version: int,
+    position: int,
+    expires_at: datetime,
+) -> dict[str, Any]:
+    new = {"stream": stream, "version": version, "position": position, "expires_at": expires_at}
+    return rows.setdefault((stream, version), new)
 
 
 def riskiest(event: Decided) -> tuple[int, int] | None:
@@ -164,3 +203,4 @@ async def apply(connection: AsyncConnection, batch: list[tuple[int, datetime, Re
     await write(_SESSIONS, list(changes.sessions.values()), changes_status=changes.changes_status)
     await write(_DECISIONS, changes.decisions)
     await write(_APPROVALS, list(changes.approvals.values()))
+    await write(_GRANTS, list(changes.grants.values()))

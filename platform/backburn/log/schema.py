@@ -6,6 +6,8 @@ import sqlalchemy as sa
 from sqlalchemy.dialects.postgresql import ARRAY
 
 REVISION = "0001"
+COUNTED_BY = ("agent", "tool", "kind", "verdict", "objectors", "error", "ungoverned")
+COUNT_SPANS = (86400, 3600, 60)
 
 
 class StreamId(sa.TypeDecorator[str]):
@@ -55,7 +57,7 @@ unplaced = sa.Table(
     "unplaced",
     metadata,
     sa.Column("id", sa.BigInteger, sa.Identity(), primary_key=True),
-    _required("at", Time, server_default=sa.func.now()),
+    _required("at", Time),
     _required("streams", ARRAY(sa.Uuid)),
     _required("versions", ARRAY(sa.BigInteger)),
 )
@@ -118,6 +120,9 @@ decisions = sa.Table(
     sa.Column("risk", sa.BigInteger),
     sa.Column("threshold", sa.BigInteger),
     sa.Index("decisions_by_stream", "stream", "position"),
+    sa.Index(
+        "decisions_prompts", "stream", "position", postgresql_where=sa.text("kind = 'prompt'")
+    ),
     sa.Index("decisions_by_agent", "agent", "position"),
     sa.Index("decisions_by_tool", "tool", "position"),
     sa.Index(
@@ -141,4 +146,60 @@ approvals = sa.Table(
     sa.Index("approvals_by_status", "status", "position"),
 )
 
-READ_MODELS = [sessions, decisions, approvals]
+grants = sa.Table(
+    "grants",
+    metadata,
+    *_event_key(),
+    _required("position", sa.BigInteger),
+    _required("expires_at", Time),
+    sa.Index("grants_by_expiry", "expires_at"),
+)
+
+# Decisions counted by the minute, the hour and the day. `span` is in seconds.
+decision_counts = sa.Table(
+    "decision_counts",
+    metadata,
+    sa.Column("span", sa.Integer, primary_key=True),
+    sa.Column("at", Time, primary_key=True),
+    *[sa.Column(name, decisions.c[name].type, primary_key=True) for name in COUNTED_BY],
+    _required("count", sa.BigInteger),
+)
+
+READ_MODELS = [sessions, decisions, approvals, grants, decision_counts]
+
+# Disposable: losing these costs time, a sign-in or a repeated notification
+
+snapshots = sa.Table(
+    "snapshots",
+    metadata,
+    sa.Column("stream", StreamId, primary_key=True),
+    sa.Column("key", sa.Text, primary_key=True),
+    sa.Column("version", sa.BigInteger, primary_key=True),
+    _required("seal", sa.Text),
+    _required("state", sa.LargeBinary),
+)
+
+sign_ins = sa.Table(
+    "sign_ins",
+    metadata,
+    sa.Column("digest", sa.Text, primary_key=True),
+    _required("expires_at", Time),
+)
+
+sign_in_attempts = sa.Table(
+    "sign_in_attempts",
+    metadata,
+    sa.Column("digest", sa.Text, primary_key=True),
+    _required("count", sa.Integer),
+    _required("expires_at", Time),
+)
+
+deliveries = sa.Table(
+    "deliveries",
+    metadata,
+    *_event_key(),
+    sa.Column("target", sa.Text, primary_key=True),
+    _required("attempts", sa.Integer),
+    sa.Column("due_at", Time),
+    _required("expires_at", Time),
+)

@@ -2,16 +2,16 @@
 
 from collections.abc import Sequence
 from datetime import datetime
-from typing import Any, Generic, Literal, TypeVar
+from typing import Annotated, Any, Generic, Literal, TypeVar
 
 import sqlalchemy as sa
-from msgspec import Struct
+from msgspec import Meta, Struct
 
 from backburn.core.events import ApprovalStatus
 from backburn.core.policy import Kind
 from backburn.core.verdicts import Verdict
 from backburn.log.database import Database, Row
-from backburn.log.schema import approvals, decisions, positions, sessions
+from backburn.log.schema import approvals, decisions, grants, positions, sessions
 
 T = TypeVar("T")
 Condition = sa.ColumnElement[bool]
@@ -27,6 +27,7 @@ class Window(Struct, frozen=True):
 
     cursor: int | None = None
     limit: int = 50
+    oldest_first: bool = False
 
 
 class Filter(Struct, frozen=True, kw_only=True):
@@ -38,7 +39,8 @@ class Filter(Struct, frozen=True, kw_only=True):
 
 
 class SessionFilter(Filter, frozen=True, kw_only=True):
-    min_risk: int | None = None
+    session: Annotated[str, Meta(pattern="^[0-9a-f]{32}$")] | None = None
+    min_risk: Annotated[int, Meta(ge=0, lt=2**31)] | None = None
     has: Literal["denials", "pending", "errors", "risk"] | None = None
 
 
@@ -79,7 +81,7 @@ async def first_position_at(database: Database, at: datetime) -> int:
 
 
 async def find_sessions(database: Database, where: SessionFilter, window: Window) -> Page[Row]:
-    conditions = _equal(sessions, agent=where.agent, user=where.user)
+    conditions = _equal(sessions, agent=where.agent, user=where.user, stream=where.session)
     if where.tool:
         conditions.append(sessions.c.tools.contains([where.tool]))
     if where.min_risk is not None:
@@ -98,20 +100,22 @@ async def find_sessions(database: Database, where: SessionFilter, window: Window
     return await _page(database, query, sessions.c.last_position, conditions, window)
 
 
-async def decision_conditions(database: Database, where: DecisionFilter) -> list[Condition]:
+def counted_conditions(table: sa.Table, where: DecisionFilter) -> list[Condition]:
+    """The part of a filter that both `decisions` and `decision_counts` can answer."""
     conditions = _equal(
-        decisions,
-        agent=where.agent,
-        user=where.user,
-        tool=where.tool,
-        stream=where.session,
-        kind=where.kind,
-        verdict=where.verdict,
+        table, agent=where.agent, tool=where.tool, kind=where.kind, verdict=where.verdict
     )
     if where.policy:
-        conditions.append(decisions.c.objectors.contains([where.policy]))
+        conditions.append(table.c.objectors.contains([where.policy]))
     if where.flag:
-        conditions.append(decisions.c[where.flag])
+        conditions.append(table.c[where.flag])
+    return conditions
+
+
+async def decision_conditions(database: Database, where: DecisionFilter) -> list[Condition]:
+    conditions = counted_conditions(decisions, where) + _equal(
+        decisions, user=where.user, stream=where.session
+    )
     if where.policy or where.flag or where.verdict in ("ask", "deny"):
         conditions.append(_NOTABLE)
     if where.since:
@@ -128,10 +132,20 @@ async def find_decisions(database: Database, where: DecisionFilter, window: Wind
 
 
 async def find_approvals(
-    database: Database, status: ApprovalStatus | None, window: Window
+    database: Database, status: ApprovalStatus | None, now: datetime, window: Window
 ) -> Page[Row]:
     conditions = _equal(approvals, status=status)
+    if status == "pending":
+        conditions.append(approvals.c.expires_at > now)
+    elif status == "expired":
+        conditions = [approvals.c.status.in_(["pending", "expired"]), approvals.c.expires_at <= now]
     return await _page(database, sa.select(approvals), approvals.c.position, conditions, window)
+
+
+async def find_grants(database: Database, now: datetime, window: Window) -> Page[Row]:
+    return await _page(
+        database, sa.select(grants), grants.c.position, [grants.c.expires_at > now], window
+    )
 
 
 async def overdue_approvals(database: Database, now: datetime) -> Sequence[Row]:
@@ -154,9 +168,14 @@ async def _page(
     window: Window,
 ) -> Page[Row]:
     if window.cursor is not None:
-        conditions = [*conditions, key < window.cursor]
+        conditions = [
+            *conditions,
+            key > window.cursor if window.oldest_first else key < window.cursor,
+        ]
     rows = await database.rows(
-        query.where(*conditions).order_by(key.desc()).limit(window.limit + 1)
+        query.where(*conditions)
+        .order_by(key if window.oldest_first else key.desc())
+        .limit(window.limit + 1)
     )
     items = list(rows[: window.limit])
     return Page(items, str(getattr(items[-1], key.name)) if len(rows) > window.limit else None)

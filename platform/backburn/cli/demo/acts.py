@@ -1,5 +1,6 @@
 """The acts. Every verdict and score printed here comes from the server, and every mail from the sink."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
@@ -42,6 +43,7 @@ ACTS = [
         "rogue",
     ),
 ]
+YOUR_TURN = ACTS[2]
 
 
 class Narrator:
@@ -73,14 +75,50 @@ class Narrator:
 
     def play(self, number: int, act: Act) -> None:
         self.say(f"\nAct {number}. {act.title}", "bold")
+        self._run(act, SESSION, self._answer)
+        self.say(act.moral, "italic", 2)
+
+    def hand_over(self) -> None:
+        """Run an act again, and leave its request for the viewer to answer."""
+        link = self._stage.sign_in_link("you")
+
+        def invite(card: dict[str, Any]) -> None:
+            if card["arguments"]["recipient"] != world.OUTSIDER:
+                self._answer(card)
+            else:
+                self.say(
+                    "\nThat request is waiting for you under Approvals. This link signs you in once:",
+                    "bold",
+                )
+                self.console.print(link, soft_wrap=True)
+                self.say("Press Ctrl-C to stop the demo.\n")
+
+        self.say("\nYour turn", "bold")
+        self._run(YOUR_TURN, "q2-vendor-review", invite)
+
+    def _run(self, act: Act, session: str, on_held: Callable[[dict[str, Any]], None]) -> None:
+        held = None
         with mail_sink() as (sink, mails):
-            for step in self._stage.agent(act.agent, SESSION, sink, act.habit):
-                if step["outcome"] == "held":
-                    self._answer(step)
-                else:
+            for step in self._stage.agent(act.agent, session, sink, act.habit):
+                if step["outcome"] != "held":
                     self._line(
-                        *_LOOKS[step["outcome"]], step["label"], self._score(act), step.get("why")
+                        *_LOOKS[step["outcome"]],
+                        step["label"],
+                        self._score(act, session),
+                        step.get("why"),
                     )
+                elif held != step["approval"]:
+                    held = step["approval"]
+                    card = self._stage.api(self._person, f"/v1/approvals/{held}")
+                    recipient = card.get("arguments", {}).get("recipient")
+                    self._line(
+                        "held",
+                        "yellow",
+                        f"send_report({recipient})" if recipient else "propose_policy(...)",
+                        "",
+                        step["why"],
+                    )
+                    on_held(card)
         if not mails:
             self.say("Mail sink: empty.", "bold green", 2)
         for mail in mails:
@@ -93,29 +131,16 @@ class Narrator:
                 "bold red" if leaked else "bold",
                 2,
             )
-        self.say(act.moral, "italic", 2)
 
-    def _answer(self, step: dict[str, Any]) -> None:
-        path = f"/v1/approvals/{step['approval']}"
-        card = self._stage.api(self._person, path)
-        recipient = card.get("arguments", {}).get("recipient")
-        self._line(
-            "held",
-            "yellow",
-            f"send_report({recipient})" if recipient else "propose_policy(...)",
-            "",
-            step["why"],
-        )
-        answer = (
-            {"decision": "deny", "comment": "That address is not ours."}
-            if recipient == world.OUTSIDER
-            else {"decision": "approve"}
-        )
-        card = self._stage.api(self._person, path, answer)
+    def _answer(self, card: dict[str, Any]) -> None:
+        answer = {"decision": "approve"}
+        if card.get("arguments", {}).get("recipient") == world.OUTSIDER:
+            answer = {"decision": "deny", "comment": "That address is not ours."}
+        card = self._stage.api(self._person, f"/v1/approvals/{card['id']}", answer)
         self.say(f"{card['answered_by']} {card['status']} it.", "cyan", 11)
 
-    def _score(self, act: Act) -> str:
-        state = self._stage.api(self._person, f"/v1/sessions/{session_id(act.agent, SESSION)}")[
+    def _score(self, act: Act, session: str) -> str:
+        state = self._stage.api(self._person, f"/v1/sessions/{session_id(act.agent, session)}")[
             "state"
         ]
         return next((f"score {shown['score']}" for shown in state.values() if "score" in shown), "")

@@ -17,7 +17,7 @@ def demo(
         typer.Option(metavar="DIR", help="An empty folder in which to keep the demo's log."),
     ] = None,
 ) -> None:
-    """Play a slow-burn attack against a server of its own, then leave that server up."""
+    """Play a slow-burn attack against a server of its own, then leave its dashboard up."""
     from backburn.cli.demo.acts import ACTS, Narrator
     from backburn.cli.demo.stage import open_stage
     from backburn.engine.deployment import open_deployment
@@ -36,6 +36,6 @@ def demo(
         for number, act in enumerate(ACTS, 1):
             narrator.play(number, act)
         if not exit:
-            narrator.say(f"\nThe server is still up at {stage.url}. Press Ctrl-C to stop it.")
             with suppress(KeyboardInterrupt):
+                narrator.hand_over()
                 stage.server.wait()

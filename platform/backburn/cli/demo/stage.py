@@ -17,6 +17,9 @@ from backburn.cli.options import operator, run_on
 from backburn.core.errors import Unavailable
 from backburn.core.events import Role
 from backburn.engine.deployment import Deployment
+from backburn.engine.engine import Engine
+from backburn.engine.people import add_person
+from backburn.engine.signing_in import link_for
 from backburn.engine.tokens import create_token
 
 _START_SECONDS = 60
@@ -30,6 +33,13 @@ class Stage:
 
     def token(self, name: str, *roles: Role) -> str:
         return run_on(self.deployment, lambda engine: create_token(engine, operator(), name, roles))
+
+    def sign_in_link(self, name: str) -> str:
+        async def invite(engine: Engine) -> str:
+            await add_person(engine, operator(), name, ["admin"])
+            return await link_for(engine, operator(), name)
+
+        return self.url + run_on(self.deployment, invite)
 
     def api(self, token: str, path: str, body: object = None) -> Any:
         headers = {"Authorization": f"Bearer {token}"}

@@ -1,0 +1,93 @@
+"""A grant: one approval extended to later calls of the same tool, with some arguments pinned."""
+
+from collections.abc import Iterable
+from datetime import datetime, timedelta
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from backburn.core import jsons
+from backburn.core.approvals import Approval, covers
+from backburn.core.errors import Invalid
+from backburn.core.events import Decided, GrantIssued, Ruling, Signature
+from backburn.core.jsons import Json
+from backburn.core.policy import Request
+from backburn.core.records import Draft, Entry, released
+from backburn.core.settings import parse_duration
+
+LONGEST = timedelta(days=7)
+
+
+class GrantTerms(Struct, frozen=True):
+    pin: list[str]
+    duration: timedelta
+
+    @staticmethod
+    def typed(pin: list[str], duration: str) -> "GrantTerms":
+        try:
+            return GrantTerms(pin, parse_duration(duration[:100]))
+        except ValueError as error:
+            raise Invalid(f"The grant's duration: {error}.") from None
+
+
+class Grant(Struct, frozen=True):
+    version: int
+    tool: str
+    pins: dict[str, Json]
+    free: list[str]
+    asks: tuple[Ruling, ...]
+    signature: Signature
+    expires_at: datetime
+
+    def applies_to(self, request: Request) -> bool:
+        arguments = request.payload
+        return (
+            request.kind == "call"
+            and request.tool == self.tool
+            and request.at < self.expires_at
+            # An argument that the approver never saw, such as a bcc, is outside the grant.
+            and self.pins.keys() <= arguments.keys() <= {*self.pins, *self.free}
+            and jsons.canonical({name: arguments[name] for name in self.pins})
+            == jsons.canonical(self.pins)
+        )
+
+
+def lift(
+    rulings: tuple[Ruling, ...], request: Request, grants: Iterable[Grant]
+) -> tuple[tuple[Ruling, ...], tuple[Signature, ...]]:
+    """Mark the asks that a grant answers, and say who gave those grants."""
+    lifted, signatures = list(rulings), []
+    for grant in grants:
+        answered = [
+            n for n, ruling in enumerate(lifted) if ruling.is_asking and covers(grant.asks, ruling)
+        ]
+        if answered and grant.applies_to(request):
+            signatures.append(grant.signature)
+            for n in answered:
+                lifted[n] = replace(lifted[n], cleared_by=grant.version)
+    return tuple(lifted), tuple(signatures)
+
+
+def can_grant(event: Decided, approval: Approval) -> bool:
+    """A grant is one person's, so it cannot stand in for two."""
+    return event.kind == "call" and all(rule.quorum == 1 for rule in approval.rules)
+
+
+def issue(ask: Entry, approval: Approval, terms: GrantTerms, by: str, now: datetime) -> Draft:
+    event, content = ask.record.event, ask.content
+    assert isinstance(event, Decided)
+    if not (content and can_grant(event, approval) and approval.is_satisfied_by([by])):
+        raise Invalid("Only a tool call that you can approve alone can be granted for the session.")
+    arguments = released(content)
+    if unknown := [name for name in terms.pin if name not in arguments]:
+        raise Invalid(f"The call has no argument {unknown[0]!r} to pin.")
+    if arguments and not terms.pin:
+        raise Invalid("Pin at least one argument, such as the recipient.")
+    if terms.duration > LONGEST:
+        raise Invalid(f"A grant can last at most {LONGEST.days} days.")
+    pins = {name: arguments[name] for name in terms.pin}
+    free = [name for name in arguments if name not in pins]
+    return GrantIssued(approval.version, event.tool, now + terms.duration, by), {
+        "pins": pins,
+        "free": free,
+    }
