@@ -2,12 +2,12 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test lint bench
+.PHONY: demo test lint bench browser
 
 demo: .venv/runs
 	@$(BIN)/backburn demo $(ARGS)
 
-test: .venv/develops
+test: .venv/develops browser
 	$(BIN)/pytest -q -n 3 --dist loadfile $(ARGS)
 
 lint: .venv/develops
@@ -18,6 +18,13 @@ lint: .venv/develops
 
 bench: .venv/develops
 	$(BIN)/python -m tests.benchmarks $(ARGS)
+
+# The machine's Chromium if it has one; else Debian's, if we may install it; else Playwright's.
+browser: .venv/develops
+	@command -v chromium >/dev/null \
+	|| { [ "$$(id -u)" = 0 ] && [ -e /etc/debian_version ] && ! grep -qi ubuntu /etc/os-release \
+	     && apt-get update -qq && apt-get install -y -qq chromium >/dev/null; } \
+	|| $(BIN)/playwright install chromium
 
 # Debian's Python comes without ensurepip, so the pip outside does the installing.
 $(BIN)/python:

@@ -7,6 +7,7 @@ import subprocess
 import sys
 import time
 import uuid
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from pathlib import Path
 
@@ -68,13 +69,15 @@ def new_database(admin_conninfo, template="template0"):
 class Server:
     """`backburn serve` in a process of its own. With no `conninfo` it runs a private Postgres."""
 
-    def __init__(self, data, conninfo=None, document=None, workers=1, env=None):
+    def __init__(self, data, conninfo=None, document=None, workers=1, env=None, settings=None):
         self.data, self.conninfo, self.port = Path(data), conninfo, free_port()
         self.url, self.log = f"http://127.0.0.1:{self.port}", self.data / f"serve-{self.port}.log"
         self.where = ["--data", str(data), *(["--database-url", conninfo] if conninfo else [])]
         self.arguments = ["serve", "--port", str(self.port), "--workers", str(workers), *self.where]
         self.env, self._tokens = os.environ | (env or {}), {}
         self.data.mkdir(exist_ok=True)
+        if settings:
+            (self.data / "settings.yaml").write_text(json.dumps(settings))
         if document is not None:
             file = self.data / f"policies-{self.port}.yaml"
             file.write_text(document if isinstance(document, str) else json.dumps(document))
@@ -113,7 +116,9 @@ class Server:
         return backburn(*arguments, *self.where, **options)
 
     def with_engine(self, work):
-        return run_on(Deployment(self.data, self.conninfo), work)
+        # On a thread of its own, because a browser or an async test may be running a loop on this one.
+        with ThreadPoolExecutor(1) as thread:
+            return thread.submit(run_on, Deployment(self.data, self.conninfo), work).result()
 
     def token(self, name, role=None):
         """A token for this name. The role defaults to the name."""

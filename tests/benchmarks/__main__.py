@@ -13,7 +13,7 @@ from backburn.engine.deployment import open_deployment
 from tests.benchmarks import peer
 from tests.benchmarks.bench import Bench
 
-NAMES = ["deciding"]
+NAMES = ["deciding", "pages"]
 
 
 def main():
@@ -25,6 +25,9 @@ def main():
     parser.add_argument("--peer-python", default="python3.12", help="Omnigent needs 3.12 or newer")
     parser.add_argument("--peer-venv", type=Path, default=Path(".benchmarks/omnigent"))
     parser.add_argument("--scale", type=float, default=1, help="below 1 for a quick look")
+    parser.add_argument(
+        "--keep", type=Path, metavar="DIR", help="keep the large log here, and reuse it"
+    )
     options = parser.parse_args()
     names = options.names or NAMES
     with_peer = "deciding" in names and not options.no_peer
@@ -32,7 +35,7 @@ def main():
         peer.install(options.peer_venv, options.peer_python)
     with (
         tempfile.TemporaryDirectory() as scratch,
-        open_deployment(Path(scratch), None) as deployment,
+        open_deployment(options.keep or Path(scratch), None) as deployment,
     ):
         with psycopg.connect(deployment.conninfo) as connection:
             postgres = connection.info.parameter_status("server_version").split()[0]
@@ -41,7 +44,7 @@ def main():
         )
         bench = Bench(
             deployment.conninfo,
-            Path(scratch),
+            deployment.data,
             options.peer_venv if with_peer else None,
             options.scale,
         )

@@ -1,6 +1,7 @@
 """What the benchmarks share: a Postgres, a scratch folder, and a way to print."""
 
 import itertools
+import json
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -30,14 +31,12 @@ class Bench:
 
 def reads(server, session=None, agent="agent"):
     """A session's endless `read_document` calls."""
-    start = f'{{"session":"{session or new_id()}","tool":"read_document","arguments":{{"doc_id":"a"}},"call_id":'
+    fields = {"session": session or new_id(), "tool": "read_document", "arguments": {"doc_id": "a"}}
+    start = json.dumps(fields)[:-1] + ',"call_id":'
     token, run = server.token(agent, "agent"), new_id()[:8]
     return (post("/v1/calls", f'{start}"{run}{n}"}}'.encode(), token) for n in itertools.count())
 
 
 def row(label, figures, note=""):
-    print(
-        f"  {label:<52} p50 {figures.p50:8.2f} ms  p99 {figures.p99:8.2f} ms"
-        f"  {figures.rate:8,.0f}/s  {note}",
-        flush=True,
-    )
+    times = f"p50 {figures.p50:8.2f} ms  p99 {figures.p99:8.2f} ms"
+    print(f"  {label:<52} {times}  {figures.rate:8,.0f}/s  {note}", flush=True)

@@ -115,6 +115,14 @@ async def test_a_failed_fold_denies_until_it_succeeds(engine, tmp_path):
     assert (await agent.call("harmless"))["verdict"] == "allow"
 
 
+async def test_a_slow_policy_gets_through_a_long_history(engine):
+    agent = await agent_on(engine)
+    for _ in range(12):
+        await agent.call("slow_fold")
+    await activate(engine, {"slow": {"use": "misbehave", "deadline": "1s"}})
+    assert (await agent.call("harmless"))["verdict"] == "allow"
+
+
 async def test_content_that_vanished_denies(engine, other_engine):
     await activate(engine, {"risk": risk()})
     agent = await (await agent_on(engine)).read_twice()

@@ -120,7 +120,8 @@ async def test_large_streams_are_read_in_bounded_pages(engine):
 
 
 WRITE_BY_HAND = """SELECT append_events(
-    1, '{0}', ARRAY[%s::bytea], ARRAY[%s::uuid], ARRAY[%s::bigint], '{NULL}', ARRAY[%s::bytea], '{NULL}'
+    1, now(), '{0}', ARRAY[%s::bytea], ARRAY[%s::uuid], ARRAY[%s::bigint], '{NULL}',
+    ARRAY[%s::bytea], '{NULL}'
 )"""
 
 

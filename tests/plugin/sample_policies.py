@@ -43,6 +43,8 @@ class Misbehave(Policy):
     def fold(self, state, step):
         if step.request.tool == "break_fold" and not Path(self.unless_exists).exists():
             raise ValueError("cannot fold")
+        if step.request.tool == "slow_fold":
+            time.sleep(0.1)
         if step.request.tool == "odd_state":
             return {1: "a key that JSON would change"}
         state.clear()

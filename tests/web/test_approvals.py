@@ -40,6 +40,16 @@ def test_a_waiting_agent_resumes_when_another_server_takes_the_answer(server, se
     assert (answer["verdict"], answer["reason"]) == ("allow", "Approved by ana. Comment: Go ahead.")
 
 
+def test_a_server_that_is_stopping_lets_waiting_agents_go(server):
+    with Server(server.data, server.conninfo) as leaving, ThreadPoolExecutor() as pool:
+        session = leaving.session().read_twice()
+        waiting = pool.submit(session.call, "send_report", MAIL, wait=50)
+        eventually(lambda: session.events()[-1]["verdict"] == "ask")
+        leaving.stop()
+        assert waiting.result()["verdict"] == "ask"
+        assert (leaving.process.returncode, "Traceback" in leaving.log.read_text()) == (0, False)
+
+
 def test_of_two_identical_retries_exactly_one_is_allowed(server):
     for _ in range(10):
         session = server.session().read_twice()
@@ -83,7 +93,7 @@ def test_expiry_denies_and_is_recorded(server):
     assert server.answer(unwatched).status_code == 409
     expired = [item["id"] for item in server.get("/v1/approvals", status="expired")["items"]]
     assert {unwatched["approval_id"], answer["approval_id"]} <= set(expired)
-    assert [event["type"] for event in session.events()].count("approval.expired") == 2
+    eventually(lambda: [event["type"] for event in session.events()].count("approval.expired") == 2)
 
 
 def test_a_denial_carries_who_when_and_the_comment(server, session):

@@ -1,38 +1,72 @@
 """The ASGI application. `backburn serve` names `create_app` to uvicorn."""
 
+import asyncio
 import gc
-from collections.abc import AsyncIterator
+import os
+import signal
+from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager
 from importlib.metadata import version
+from types import FrameType
 from typing import Any
 
 from fastapi import FastAPI, Request, Response
 from fastapi.exceptions import RequestValidationError
 from starlette.exceptions import HTTPException
+from starlette.staticfiles import StaticFiles
 from starlette.types import ASGIApp
 
-from backburn.core.errors import Refusal
 from backburn.engine.deployment import Deployment
 from backburn.engine.engine import open_engine
+from backburn.engine.notifications import notifying
 from backburn.engine.process_log import log_to_stderr
+from backburn.engine.server_settings import load_settings
 from backburn.engine.upkeep import upkeep
 from backburn_web.api import people, service
 from backburn_web.api.agents import DecidingRoutes
 from backburn_web.api.problems import problem_response
+from backburn_web.pages import access, approvals, decisions, home, sessions, sign_in
+from backburn_web.pages.errors import error_page
+from backburn_web.pages.provider import Provider
+from backburn_web.safety import Safety
+
+API_ROUTERS = [module.router for module in (service, people)]
+PAGE_ROUTERS = [module.router for module in (home, sign_in, sessions, decisions, approvals, access)]
 
 
 @asynccontextmanager
 async def _lifespan(_: FastAPI) -> AsyncIterator[dict[str, Any]]:
     deployment = Deployment.inherited()
-    async with open_engine(deployment.data, deployment.conninfo) as engine, upkeep(engine):
+    settings = load_settings(deployment.data)
+    site = settings.public_url or os.environ["BACKBURN_URL"]
+    async with (
+        open_engine(deployment.data, deployment.conninfo) as engine,
+        upkeep(engine, *notifying(engine, settings, site)),
+    ):
+        _when_asked_to_stop(engine.trees.stop_holding)
         # What start-up made lives for good. Scanning it again and again would pause decisions.
         gc.freeze()
         gc.set_threshold(20_000, 20, 100)
-        yield {"engine": engine}
+        provider = settings.oidc and Provider(settings.oidc)
+        yield {"engine": engine, "settings": settings, "provider": provider}
 
 
-async def _on_error(request: Request, error: Exception) -> Response:
-    return problem_response(error)
+def _when_asked_to_stop(callback: Callable[[], None]) -> None:
+    """The lifespan ends only after the last request does, which is too late for those that wait."""
+    loop = asyncio.get_running_loop()
+    uvicorns: dict[int, Any] = {}
+
+    def handle(number: int, frame: FrameType | None) -> None:
+        loop.call_soon_threadsafe(callback)
+        uvicorns[number](number, frame)
+
+    for number in (signal.SIGINT, signal.SIGTERM):
+        uvicorns[number] = signal.signal(number, handle)
+
+
+def _respond_to(request: Request, error: Exception) -> Response:
+    is_api = request.url.path.startswith(("/v1", "/healthz", "/openapi", "/metrics", "/live"))
+    return problem_response(error) if is_api else error_page(request, error)
 
 
 def create_app() -> ASGIApp:
@@ -40,8 +74,12 @@ def create_app() -> ASGIApp:
     app = FastAPI(
         title="Backburn", version=version("backburn"), lifespan=_lifespan, openapi_url=None
     )
-    for kind in (Refusal, HTTPException, RequestValidationError, Exception):
-        app.add_exception_handler(kind, _on_error)
-    for module in (service, people):
-        app.include_router(module.router)
+    app.add_middleware(Safety, on_error=_respond_to)
+    for kind in (HTTPException, RequestValidationError):
+        app.add_exception_handler(kind, _respond_to)
+    for router in API_ROUTERS:
+        app.include_router(router)
+    for router in PAGE_ROUTERS:
+        app.include_router(router, include_in_schema=False)
+    app.mount("/static", StaticFiles(packages=[("backburn_web", "static")]))
     return DecidingRoutes(app)

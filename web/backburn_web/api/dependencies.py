@@ -26,13 +26,13 @@ async def _engine(request: Request) -> Engine:
 TheEngine = Annotated[Engine, Depends(_engine)]
 
 
-async def _bearer(request: Request, engine: TheEngine) -> Principal:
+async def bearer(request: Request, engine: TheEngine) -> Principal:
     token = bearer_hash(request.scope)
     await engine.control.refresh()
     return engine.control.principal(token)
 
 
-Bearer = Annotated[Principal, Depends(_bearer)]
+Bearer = Annotated[Principal, Depends(bearer)]
 
 
 async def _window(

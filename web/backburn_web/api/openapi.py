@@ -24,6 +24,10 @@ class Decision(Answer, kw_only=True):
     result: Json = UNSET
 
 
+class Done(Struct):
+    done: bool = True
+
+
 class Event(Struct):
     """An event's envelope and, for those who may see it, its content. Other fields vary by type."""
 

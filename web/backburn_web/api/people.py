@@ -7,9 +7,10 @@ from msgspec import Struct
 from pydantic import AwareDatetime
 
 from backburn.core.events import ApprovalStatus
+from backburn.core.grants import GrantTerms
 from backburn.core.policy import Kind
 from backburn.core.verdicts import Verdict
-from backburn.engine import approval_cards, approvals, browse
+from backburn.engine import approval_cards, approvals, browse, grants, stops
 from backburn.engine.browse import SessionDetail, SessionSummary
 from backburn.log.search import DecisionFilter, Page, SessionFilter
 from backburn_web.api.dependencies import (
@@ -20,15 +21,25 @@ from backburn_web.api.dependencies import (
     body_of,
     only_known_parameters,
 )
-from backburn_web.api.openapi import Event, documented
+from backburn_web.api.openapi import Done, Event, documented
 from backburn_web.api.wire import json_response
 
 router = APIRouter(prefix="/v1", tags=["people"], dependencies=[Depends(only_known_parameters)])
 
 
+class StopBody(Struct, forbid_unknown_fields=True):
+    reason: str
+
+
+class GrantBody(Struct, forbid_unknown_fields=True):
+    pin: list[str]
+    duration: str = "1h"
+
+
 class AnswerBody(Struct, forbid_unknown_fields=True):
     decision: Literal["approve", "deny"]
     comment: str | None = None
+    grant: GrantBody | None = None
 
 
 @router.get("/sessions", openapi_extra=documented(Page[SessionSummary]))
@@ -116,5 +127,45 @@ async def answer_approval(
 ) -> Response:
     person.require("approve")
     body = await body_of(request, AnswerBody)
-    await approvals.answer(engine, person, approval_id, body.decision, body.comment or "")
+    grant = GrantTerms.typed(body.grant.pin, body.grant.duration) if body.grant else None
+    await approvals.answer(engine, person, approval_id, body.decision, body.comment or "", grant)
     return await get_approval(engine, person, approval_id)
+
+
+@router.get("/grants", openapi_extra=documented(Page[grants.GrantView]))
+async def list_grants(engine: TheEngine, person: Bearer, window: Paging) -> Response:
+    return json_response(await grants.list_grants(engine, person, window))
+
+
+@router.post("/grants/{grant_id}/revoke", openapi_extra=documented(Done))
+async def revoke_grant(engine: TheEngine, person: Bearer, grant_id: str) -> Response:
+    await grants.revoke_grant(engine, person, grant_id)
+    return json_response(Done())
+
+
+@router.post("/sessions/{session_id}/stop", openapi_extra=documented(Done, StopBody))
+async def stop_session(
+    engine: TheEngine, person: Bearer, session_id: str, request: Request
+) -> Response:
+    person.require("stop")
+    await stops.stop_session(engine, person, session_id, (await body_of(request, StopBody)).reason)
+    return json_response(Done())
+
+
+@router.post("/sessions/{session_id}/resume", openapi_extra=documented(Done))
+async def resume_session(engine: TheEngine, person: Bearer, session_id: str) -> Response:
+    await stops.resume_session(engine, person, session_id)
+    return json_response(Done())
+
+
+@router.post("/agents/{agent}/stop", openapi_extra=documented(Done, StopBody))
+async def stop_agent(engine: TheEngine, person: Bearer, agent: str, request: Request) -> Response:
+    person.require("stop")
+    await stops.stop_agent(engine, person, agent, (await body_of(request, StopBody)).reason)
+    return json_response(Done())
+
+
+@router.post("/agents/{agent}/resume", openapi_extra=documented(Done))
+async def resume_agent(engine: TheEngine, person: Bearer, agent: str) -> Response:
+    await stops.resume_agent(engine, person, agent)
+    return json_response(Done())

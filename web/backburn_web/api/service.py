@@ -21,7 +21,7 @@ async def health(engine: TheEngine) -> Response:
 @router.get("/v1/policy-registry", tags=["agents"], openapi_extra=documented(Page[Description]))
 async def list_registry(_: Bearer) -> Response:
     """The policies that can be proposed, with the JSON Schemas of their parameters."""
-    return json_response(Page(registry().describe(), None))
+    return json_response(Page(list(registry().descriptions.values()), None))
 
 
 @router.get("/openapi.json", include_in_schema=False)

@@ -1,0 +1,1 @@
+"""The dashboard: server-rendered pages over the same functions as the API."""

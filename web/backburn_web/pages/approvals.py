@@ -1,0 +1,90 @@
+from typing import Any, Literal
+
+from fastapi import APIRouter, Response
+
+from backburn.core.errors import Invalid
+from backburn.core.events import ApprovalStatus
+from backburn.core.grants import GrantTerms, can_grant
+from backburn.core.records import released
+from backburn.engine import approval_cards, approvals, grants
+from backburn.engine.registry import registry
+from backburn_web.api.wire import json_response
+from backburn_web.pages.filters import window_from
+from backburn_web.pages.rendering import page, see
+from backburn_web.pages.viewer import Viewer, Viewing
+
+router = APIRouter()
+
+_CARDS = 25
+
+
+async def _cards_page(viewer: Viewer, cards: list[approval_cards.Card], **context: Any) -> Response:
+    await approval_cards.add_lead_ups(viewer.engine, cards)
+    return await page(
+        viewer,
+        "approvals.html",
+        cards=cards,
+        can_grant=can_grant,
+        registry=registry().descriptions,
+        **context,
+    )
+
+
+@router.get("/approvals")
+async def queue(viewer: Viewing, status: ApprovalStatus = "pending") -> Response:
+    # Oldest first, so that a new request is added below and moves nothing.
+    window = window_from(viewer, _CARDS, oldest_first=status == "pending")
+    found = await approval_cards.list_cards(viewer.engine, viewer.person, status, window)
+    return await _cards_page(viewer, found.items, tab=status, next=found.next)
+
+
+@router.get("/approvals/{approval}")
+async def one(viewer: Viewing, approval: str) -> Response:
+    card = await approval_cards.get_card(viewer.engine, viewer.person, approval)
+    return await _cards_page(viewer, [card], tab=None, next=None)
+
+
+@router.get("/approvals/{approval}/outcome")
+async def outcome(viewer: Viewing, approval: str) -> Response:
+    card = await approval_cards.get_card(viewer.engine, viewer.person, approval)
+    return json_response({"status": card.status, "words": card.outcome})
+
+
+@router.post("/approvals/{approval}")
+async def answer(viewer: Viewing, approval: str) -> Response:
+    form, terms = await viewer.form(), None
+    viewer.person.require("approve")
+    choices: dict[str, Literal["approve", "deny"]] = {
+        "approve": "approve",
+        "grant": "approve",
+        "deny": "deny",
+    }
+    if (decision := choices.get(form.get("decision", ""))) is None:
+        raise Invalid("Choose Approve or Deny.")
+    if form["decision"] == "grant":
+        # By number, because a name can hold characters that a form would change.
+        content = (await approvals.find_ask(viewer.engine, approval)).content
+        arguments = released(content) if content else None
+        names = enumerate(arguments if isinstance(arguments, dict) else ())
+        terms = GrantTerms.typed(
+            [name for n, name in names if str(n) in form.getlist("pin")], form.get("duration", "1h")
+        )
+    await approvals.answer(
+        viewer.engine, viewer.person, approval, decision, form.get("comment", ""), terms
+    )
+    if "json" in viewer.request.headers.get("accept", ""):
+        return await outcome(viewer, approval)
+    return see(f"/approvals/{approval}")
+
+
+@router.get("/grants")
+async def list_grants(viewer: Viewing) -> Response:
+    found = await grants.list_grants(viewer.engine, viewer.person, window_from(viewer))
+    return await page(viewer, "grants.html", found=found, tab="grants")
+
+
+@router.post("/grants/{grant}/revoke")
+async def revoke(viewer: Viewing, grant: str) -> Response:
+    await viewer.form()
+    await grants.revoke_grant(viewer.engine, viewer.person, grant)
+    return see("/grants")

@@ -1,0 +1,19 @@
+from fastapi import APIRouter, Response
+
+from backburn.log import statistics
+from backburn_web.api.wire import json_response
+from backburn_web.pages.rendering import see
+from backburn_web.pages.viewer import Viewing
+
+router = APIRouter()
+
+
+@router.get("/")
+async def home(viewer: Viewing) -> Response:
+    return see("/sessions" if viewer.person.may("browse") else "/approvals")
+
+
+@router.get("/live")
+async def live(viewer: Viewing) -> Response:
+    """Pages poll this. A stream held open by each tab would use up the browser's six connections."""
+    return json_response(await statistics.pulse(viewer.engine.database))

@@ -1,0 +1,90 @@
+"""Templates, and the filters that they use."""
+
+from datetime import UTC, timedelta
+from typing import Any
+from urllib.parse import quote, urlencode
+
+from fastapi import Request
+from fastapi.responses import HTMLResponse, RedirectResponse
+from jinja2 import Environment, PackageLoader, StrictUndefined
+
+from backburn.core.records import released
+from backburn.log import statistics
+from backburn_web.pages import payloads, text
+from backburn_web.pages.viewer import Viewer
+
+_UNITS = [("d", 86400), ("h", 3600), ("min", 60), ("s", 1)]
+
+
+def length(span: timedelta) -> str:
+    seconds = max(span.total_seconds(), 0)
+    name, size = next(((name, size) for name, size in _UNITS if seconds >= size * 2), _UNITS[-1])
+    return f"{int(seconds // size)} {name}"
+
+
+def link_with(request: Request, **changes: object) -> str:
+    """This page's address with some parameters changed. Changing a filter starts from the first page."""
+    parameters = {**request.query_params, "cursor": None, **changes}
+    query = urlencode(
+        {name: value for name, value in parameters.items() if value not in (None, "")}
+    )
+    return quote(request.url.path) + f"?{query}" * bool(query)
+
+
+templates = Environment(
+    loader=PackageLoader("backburn_web"),
+    autoescape=True,
+    finalize=text.visible,
+    undefined=StrictUndefined,
+    trim_blocks=True,
+    lstrip_blocks=True,
+    auto_reload=False,
+)
+templates.filters |= {
+    "shown": text.shown,
+    "mixes_alphabets": text.mixes_alphabets,
+    "as_text": payloads.as_text,
+    "fields": payloads.fields,
+    "short_first": payloads.short_first,
+    "preview": payloads.preview,
+    "pinned_by_default": payloads.pinned_by_default,
+    "diff": payloads.diff,
+    "released": released,
+    "duration": length,
+    "number": "{:,}".format,
+    "utc": lambda at, form="%Y-%m-%d %H:%M:%S UTC": at.astimezone(UTC).strftime(form),
+    "type": lambda event: event.__struct_config__.tag,
+}
+templates.globals["link_with"] = link_with
+
+
+def render(request: Request, template: str, status: int = 200, **context: Any) -> HTMLResponse:
+    viewer = getattr(request.state, "viewer", None)
+    shared = {
+        "request": request,
+        "viewer": viewer,
+        "now": request.state.engine.clock(),
+        "pulse": None,
+    }
+    return HTMLResponse(templates.get_template(template).render(shared | context), status)
+
+
+async def page(viewer: Viewer, template: str, status: int = 200, **context: Any) -> HTMLResponse:
+    pulse = await statistics.pulse(viewer.engine.database)
+    return render(viewer.request, template, status, pulse=pulse, **context)
+
+
+def see(path: str) -> RedirectResponse:
+    return RedirectResponse(path, 303)
+
+
+def local_path(path: str | None, otherwise: str = "/") -> str:
+    """Where to go next, provided that it is on this site."""
+    is_local = (
+        path
+        and path.startswith("/")
+        and not path.startswith("//")
+        and "\\" not in path
+        and path.isprintable()
+    )
+    return path if path and is_local else otherwise

@@ -1,0 +1,92 @@
+from typing import Annotated
+
+from fastapi import APIRouter, Query, Response
+
+from backburn.engine import browse, stops, timelines
+from backburn.engine.timelines import PAGE_EVENTS
+from backburn.log.search import SessionFilter
+from backburn_web.pages.charts import risk_chart
+from backburn_web.pages.filters import filter_from, window_from
+from backburn_web.pages.rendering import local_path, page, render, see
+from backburn_web.pages.viewer import Viewer, Viewing
+
+router = APIRouter()
+
+
+@router.get("/sessions")
+async def sessions(viewer: Viewing) -> Response:
+    found = await browse.list_sessions(
+        viewer.engine, viewer.person, filter_from(viewer, SessionFilter), window_from(viewer)
+    )
+    return await page(viewer, "sessions.html", found=found, control=viewer.engine.control.state)
+
+
+@router.get("/sessions/{session}")
+async def session(
+    viewer: Viewing, session: str, upto: Annotated[int | None, Query(ge=1)] = None
+) -> Response:
+    return await _timeline(viewer, session, upto, None)
+
+
+@router.get("/sessions/{session}/steps/{version}")
+async def step(viewer: Viewing, session: str, version: int) -> Response:
+    return await _timeline(viewer, session, max(version + PAGE_EVENTS // 2, PAGE_EVENTS), version)
+
+
+@router.get("/sessions/{session}/steps/{version}/detail")
+async def step_detail(viewer: Viewing, session: str, version: int) -> Response:
+    tree = await timelines.outline(viewer.engine, viewer.person, session)
+    detail = await timelines.step_detail(viewer.engine, tree, version)
+    return render(viewer.request, "step.html", tree=tree, detail=detail, highlight=[])
+
+
+async def _timeline(viewer: Viewer, session: str, upto: int | None, opened: int | None) -> Response:
+    tree = await timelines.outline(viewer.engine, viewer.person, session)
+    detail = None if opened is None else await timelines.step_detail(viewer.engine, tree, opened)
+    timeline = await timelines.timeline(viewer.engine, tree, min(upto or tree.events, tree.events))
+    # A link from an explanation names the decision that cites this step. Content stays out of URLs.
+    cited_by = viewer.request.query_params.get("cited_by")
+    highlight = (
+        await timelines.cited_values(viewer.engine, detail.entry, cited_by)
+        if detail and cited_by
+        else []
+    )
+    chart = risk_chart(timeline.curve)
+    return await page(
+        viewer,
+        "session.html",
+        tree=tree,
+        timeline=timeline,
+        detail=detail,
+        chart=chart,
+        page_events=PAGE_EVENTS,
+        highlight=highlight,
+    )
+
+
+@router.post("/sessions/{session}/stop")
+async def stop(viewer: Viewing, session: str) -> Response:
+    form = await viewer.form()
+    if form.get("what") == "agent":
+        viewer.person.require("stop")
+        tree = await timelines.outline(viewer.engine, viewer.person, session)
+        await stops.stop_agent(
+            viewer.engine, viewer.person, tree.root.agent, form.get("reason", "")
+        )
+    else:
+        await stops.stop_session(viewer.engine, viewer.person, session, form.get("reason", ""))
+    return see(f"/sessions/{session}")
+
+
+@router.post("/sessions/{session}/resume")
+async def resume(viewer: Viewing, session: str) -> Response:
+    await viewer.form()
+    await stops.resume_session(viewer.engine, viewer.person, session)
+    return see(f"/sessions/{session}")
+
+
+@router.post("/agents/resume")
+async def resume_agent(viewer: Viewing) -> Response:
+    form = await viewer.form()
+    await stops.resume_agent(viewer.engine, viewer.person, form.get("agent", ""))
+    return see(local_path(form.get("next"), "/sessions"))

@@ -1,0 +1,75 @@
+// Keeps a page current: the count of waiting requests, the clocks, and regions marked data-live.
+
+export const changes = new EventTarget();
+
+export async function freshPage() {
+  const reply = await fetch(location.href);
+  if (!reply.ok || reply.redirected) throw new Error(reply.statusText);
+  return new DOMParser().parseFromString(await reply.text(), "text/html");
+}
+
+const title = document.title.replace(/^\(\d+\) /, "");
+let last = null;
+let stale = false;
+let resting = false;
+
+new Worker("/static/pulse.js").onmessage = ({ data: { status, pulse } }) => {
+  if (status === 401) location.assign(`/login?next=${encodeURIComponent(location.pathname + location.search)}`);
+  document.getElementById("offline").hidden = Boolean(pulse);
+  if (!pulse) return;
+  document.title = pulse.pending ? `(${pulse.pending}) ${title}` : title;
+  Object.assign(document.getElementById("waiting"), { textContent: pulse.pending, hidden: !pulse.pending });
+  if (pulse.pending !== last?.pending || pulse.newest !== last?.newest) changes.dispatchEvent(new Event("approvals"));
+  stale ||= pulse.position !== last?.position;
+  last = pulse;
+  refreshRegions();
+};
+
+async function refreshRegions() {
+  const regions = [...document.querySelectorAll("[data-live]")];
+  // Rows are not reordered under the pointer, and nothing is replaced under a selection.
+  const inUse = document.querySelector("[data-live=steady] tbody:hover") || !getSelection().isCollapsed;
+  if (!stale || resting || !regions.length || document.hidden || inUse) return;
+  [stale, resting] = [false, true];
+  try {
+    const page = await freshPage();
+    for (const region of regions) replace(region, page.getElementById(region.id));
+  } catch {
+    stale = true;
+  }
+  setTimeout(() => (resting = false), 700);
+}
+
+function replace(region, fresh) {
+  if (!fresh || region.served === fresh.innerHTML) return;
+  region.served = fresh.innerHTML;
+  const focused = region.contains(document.activeElement) && document.activeElement.id;
+  const opened = [...region.querySelectorAll("li[id] > details[open]")];
+  // A step that someone is reading must not slide out of a busy session's window.
+  if (opened.some((step) => !fresh.querySelector(`#${step.parentElement.id}`))) return;
+  for (const twin of fresh.querySelectorAll("details[open]")) twin.open = false;
+  for (const step of opened) {
+    const twin = fresh.querySelector(`#${step.parentElement.id} > details`);
+    step.firstElementChild.replaceWith(twin.firstElementChild);
+    twin.replaceWith(step);
+  }
+  region.replaceChildren(...fresh.childNodes);
+  if (focused) document.getElementById(focused)?.focus({ preventScroll: true });
+}
+
+// Times count from the server's clock, which is the one that expires a request.
+const skew = Date.parse(document.body.dataset.now) - Date.now();
+
+function length(milliseconds) {
+  const seconds = Math.max(milliseconds / 1000, 0);
+  const [name, size] = [["d", 86400], ["h", 3600], ["min", 60]].find(([, size]) => seconds >= size * 2) ?? ["s", 1];
+  return `${Math.floor(seconds / size)} ${name}`;
+}
+
+setInterval(() => {
+  for (const time of document.querySelectorAll("time[data-ago], time[data-left]")) {
+    const ahead = Date.parse(time.dateTime) - Date.now() - skew;
+    const words = "left" in time.dataset ? `${length(ahead)} left` : `${length(-ahead)} ago`;
+    if (time.textContent !== words) time.textContent = words;
+  }
+}, 1000);
