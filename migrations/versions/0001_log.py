@@ -38,7 +38,22 @@ CREATE TABLE positions (
     position bigint PRIMARY KEY,
     at timestamptz NOT NULL,
     stream uuid NOT NULL,
-    version bigint NOT NULL
+    version bigint NOT NULL,
+    leaf bytea NOT NULL
+);
+
+CREATE TABLE tree_nodes (
+    height integer NOT NULL,
+    index bigint NOT NULL,
+    hash bytea NOT NULL,
+    PRIMARY KEY (height, index)
+);
+
+CREATE TABLE checkpoints (
+    size bigint NOT NULL,
+    origin text NOT NULL,
+    note text NOT NULL,
+    PRIMARY KEY (size, origin)
 );
 
 CREATE FUNCTION refuse_change() RETURNS trigger LANGUAGE plpgsql AS $$
@@ -48,6 +63,8 @@ END $$;
 CREATE TRIGGER append_only BEFORE UPDATE OR DELETE OR TRUNCATE ON events
     FOR EACH STATEMENT EXECUTE FUNCTION refuse_change();
 CREATE TRIGGER append_only BEFORE UPDATE OR DELETE OR TRUNCATE ON positions
+    FOR EACH STATEMENT EXECUTE FUNCTION refuse_change();
+CREATE TRIGGER append_only BEFORE UPDATE OR DELETE OR TRUNCATE ON checkpoints
     FOR EACH STATEMENT EXECUTE FUNCTION refuse_change();
 -- Deleting content is how it is erased.
 CREATE TRIGGER append_only BEFORE UPDATE OR TRUNCATE ON contents
@@ -126,9 +143,11 @@ CREATE TABLE sessions (
     risk bigint,
     threshold bigint,
     tools text[] NOT NULL,
-    status text NOT NULL
+    stopped boolean NOT NULL,
+    erased_position bigint
 );
 CREATE INDEX sessions_recent ON sessions (last_position);
+CREATE INDEX sessions_erased ON sessions (erased_position) WHERE erased_position IS NOT NULL;
 
 CREATE TABLE decisions (
     position bigint PRIMARY KEY,

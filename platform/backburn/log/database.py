@@ -21,6 +21,8 @@ class Lock(IntEnum):
 
     MIGRATE = 0x6261636B_00000001
     FOLLOW = 0x6261636B_00000002
+    SIGN = 0x6261636B_00000003
+    ERASE = 0x6261636B_00000004
 
 
 def conninfo_for(url: str) -> str:

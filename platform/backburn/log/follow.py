@@ -3,13 +3,16 @@
 Any process may follow. They take turns through a lock, so there is no leader to configure.
 """
 
+import msgspec
 import sqlalchemy as sa
 from sqlalchemy.dialects.postgresql import insert
 from sqlalchemy.ext.asyncio import AsyncConnection
 
+from backburn.core.events import SessionErased
 from backburn.core.records import decode_record
 from backburn.log import read_models
 from backburn.log.database import Database, Lock
+from backburn.log.erasing import delete_erased_content
 from backburn.log.schema import READ_MODELS, positions, progress, snapshots, unplaced
 
 _COMMITS_AT_ONCE = 500
@@ -24,12 +27,17 @@ _PLACE = sa.text(f"""
         WHERE id = ANY(ARRAY(SELECT id FROM unplaced ORDER BY id LIMIT {_COMMITS_AT_ONCE}))
         RETURNING *
     ), last AS (SELECT position, at FROM positions ORDER BY position DESC LIMIT 1)
-    INSERT INTO positions (position, at, stream, version)
-    SELECT coalesce((SELECT position FROM last), -1) + row_number() OVER commit_order,
-           greatest((SELECT at FROM last), max(taken.at) OVER commit_order),
-           event.stream, event.version
-    FROM taken, unnest(streams, versions) AS event (stream, version)
-    WINDOW commit_order AS (ORDER BY id, event.stream, event.version)
+    INSERT INTO positions (position, at, stream, version, leaf)
+    SELECT *, sha256('\\x00'::bytea || int8send((extract(epoch FROM at) * 1000000)::bigint) || coalesce(
+        (SELECT hash FROM events e WHERE (e.stream, e.version) = (placed.stream, placed.version)), ''
+    ))
+    FROM (
+        SELECT coalesce((SELECT position FROM last), -1) + row_number() OVER commit_order,
+               greatest((SELECT at FROM last), max(taken.at) OVER commit_order) AS at,
+               event.stream, event.version
+        FROM taken, unnest(streams, versions) AS event (stream, version)
+        WINDOW commit_order AS (ORDER BY id, event.stream, event.version)
+    ) AS placed
 """)
 _PLACED = sa.text(f"""
     SELECT position, at,
@@ -78,6 +86,11 @@ async def rebuild(database: Database) -> int:
     return await log_size(database)
 
 
+async def projected(database: Database) -> int:
+    """The first position that the read models have not taken in."""
+    return int((await database.rows(sa.select(_NEXT_POSITION)))[0][0])
+
+
 async def log_size(database: Database) -> int:
     return int((await database.rows(sa.select(_SIZE)))[0][0])
 
@@ -87,9 +100,17 @@ async def _project(connection: AsyncConnection) -> int:
     rows = (await connection.execute(_PLACED, {"start": start})).all()
     if not rows:
         return start
-    # An event that has gone missing is for `verify` to report. It must not stop the follower.
-    batch = [(position, at, decode_record(envelope)) for position, at, envelope in rows if envelope]
+    batch = []
+    for position, at, envelope in rows:
+        # A missing or damaged event is for `verify` to report. It must not stop the follower.
+        try:
+            batch.append((position, at, decode_record(envelope or b"")))
+        except (msgspec.DecodeError, UnicodeDecodeError):
+            continue
     await read_models.apply(connection, batch)
+    await delete_erased_content(
+        connection, [record for _, _, record in batch if type(record.event) is SessionErased]
+    )
     following = int(rows[-1].position) + 1
     await connection.execute(
         insert(progress)

@@ -140,10 +140,12 @@ async def entry(database: Database, stream: str, version: int) -> Entry | None:
     return next(iter(await entries(database, [(stream, version)], ANY_SIZE)), None)
 
 
-async def follow_ups(database: Database, keys: Sequence[EventKey]) -> dict[EventKey, list[Entry]]:
-    """The later events that record what came of each of these, with their content if it is small."""
+async def follow_ups(
+    database: Database, keys: Sequence[EventKey], content_upto: int = SMALL
+) -> dict[EventKey, list[Entry]]:
+    """The later events that record what came of each of these."""
     found: dict[EventKey, list[Entry]] = {}
-    for later in map(_entry, await _rows_for(database, _FOLLOW_UPS, keys, most=SMALL)):
+    for later in map(_entry, await _rows_for(database, _FOLLOW_UPS, keys, most=content_upto)):
         found.setdefault((later.record.stream, follows(later.record.event) or 0), []).append(later)
     return found
 
@@ -160,3 +162,12 @@ async def _rows_for(
         return []
     streams, versions = zip(*keys, strict=True)
     return await database.rows(query, streams=list(streams), versions=list(versions), **more)
+
+
+async def latest(database: Database, stream: str, count: int) -> list[Entry]:
+    """A stream's last events, newest first, without their content."""
+    query = sa.select(events.c.envelope, events.c.hash).where(events.c.stream == stream)
+    return [
+        _entry(row)
+        for row in await database.rows(query.order_by(events.c.version.desc()).limit(count))
+    ]

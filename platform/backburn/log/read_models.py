@@ -14,6 +14,7 @@ from backburn.core.events import (
     Decided,
     GrantIssued,
     GrantRevoked,
+    SessionErased,
     SessionOpened,
     SessionResumed,
     SessionStopped,
@@ -41,8 +42,14 @@ _SESSIONS = sa.text(f"""
         tools = CASE WHEN old.tools @> excluded.tools THEN old.tools ELSE
             (old.tools || ARRAY(SELECT t FROM unnest(excluded.tools) t WHERE t <> ALL(old.tools)))
             [1:{_TOOLS_PER_SESSION}] END,
-        status = CASE WHEN :changes_status @> ARRAY[old.stream] THEN excluded.status ELSE old.status END
-""").bindparams(sa.bindparam("changes_status", type_=sa.ARRAY(sa.Uuid(as_uuid=False))))
+        stopped = CASE WHEN old.stream = ANY(:stop_changed) THEN excluded.stopped ELSE old.stopped END
+""").bindparams(sa.bindparam("stop_changed", type_=sa.ARRAY(sa.Uuid(as_uuid=False))))
+# Erasing is not activity, so it leaves the session where it is in the list.
+_ERASED = sa.text("""
+    UPDATE sessions SET erased_position = erased.erased_position
+    FROM json_populate_recordset(null::sessions, CAST(:rows AS json)) AS erased
+    WHERE sessions.stream = erased.stream
+""")
 _DECISIONS = sa.text(f"""
     WITH added AS (
         INSERT INTO decisions
@@ -84,7 +91,7 @@ class _Session(Struct, gc=False):
     risk: int | None = None
     threshold: int | None = None
     tools: list[str] = field(default_factory=list)
-    status: str = "open"
+    stopped: bool = False
 
 
 class _Changes:
@@ -93,7 +100,8 @@ class _Changes:
         self.decisions: list[dict[str, Any]] = []
         self.approvals: dict[tuple[str, int], dict[str, Any]] = {}
         self.grants: dict[tuple[str, int], dict[str, Any]] = {}
-        self.changes_status: list[str] = []
+        self.erased: dict[str, dict[str, Any]] = {}
+        self.stop_changed: list[str] = []
 
     def add(self, position: int, at: datetime, record: Record) -> None:
         match record.event:
@@ -115,14 +123,11 @@ class _Changes:
                 _expiring(self.grants, record.stream, version, position, at)["expires_at"] = (
                     record.at
                 )
-            case SessionStopped():
-                self._set_status(position, at, record, "stopped")
-            case SessionResumed():
-                self._set_status(position, at, record, "open")
-
-    def _set_status(self, position: int, at: datetime, record: Record, status: str) -> None:
-        self._session(position, at, record).status = status
-        self.changes_status.append(record.stream)
+            case SessionStopped() | SessionResumed() as event:
+                self._session(position, at, record).stopped = isinstance(event, SessionStopped)
+                self.stop_changed.append(record.stream)
+            case SessionErased():
+                self.erased[record.stream] = {"stream": record.stream, "erased_position": position}
 
     def _session(self, position: int, at: datetime, record: Record) -> _Session:
         session = self.sessions.get(record.stream)
@@ -153,7 +158,7 @@ class _Changes:
                 "kind": event.kind,
                 "tool": event.tool,
                 "verdict": event.verdict,
-                "objectors": [r.name for r in event.policies if r.verdict != "allow" or r.rewrote],
+                "objectors": event.objectors,
                 "error": event.error,
                 "ungoverned": event.ungoverned,
                 "risk": risk,
@@ -200,7 +205,8 @@ async def apply(connection: AsyncConnection, batch: list[tuple[int, datetime, Re
             as_json = msgspec.json.encode(rows).decode()
             await connection.execute(statement, {"rows": as_json, **parameters})
 
-    await write(_SESSIONS, list(changes.sessions.values()), changes_status=changes.changes_status)
+    await write(_SESSIONS, list(changes.sessions.values()), stop_changed=changes.stop_changed)
     await write(_DECISIONS, changes.decisions)
     await write(_APPROVALS, list(changes.approvals.values()))
     await write(_GRANTS, list(changes.grants.values()))
+    await write(_ERASED, list(changes.erased.values()))

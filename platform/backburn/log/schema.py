@@ -69,6 +69,24 @@ positions = sa.Table(
     _required("at", Time),
     _required("stream", StreamId),
     _required("version", sa.BigInteger),
+    _required("leaf", sa.LargeBinary),
+)
+
+# The Merkle tree's perfect subtrees of 256 leaves or more. Smaller ones are hashed when needed.
+tree_nodes = sa.Table(
+    "tree_nodes",
+    metadata,
+    sa.Column("height", sa.Integer, primary_key=True),
+    sa.Column("index", sa.BigInteger, primary_key=True),
+    _required("hash", sa.LargeBinary),
+)
+
+checkpoints = sa.Table(
+    "checkpoints",
+    metadata,
+    sa.Column("size", sa.BigInteger, primary_key=True),
+    sa.Column("origin", sa.Text, primary_key=True),
+    _required("note", sa.Text),
 )
 
 # Read models
@@ -98,8 +116,14 @@ sessions = sa.Table(
     sa.Column("risk", sa.BigInteger),
     sa.Column("threshold", sa.BigInteger),
     _required("tools", ARRAY(sa.Text)),
-    _required("status", sa.Text),
+    _required("stopped", sa.Boolean),
+    sa.Column("erased_position", sa.BigInteger),
     sa.Index("sessions_recent", "last_position"),
+    sa.Index(
+        "sessions_erased",
+        "erased_position",
+        postgresql_where=sa.text("erased_position IS NOT NULL"),
+    ),
 )
 
 decisions = sa.Table(

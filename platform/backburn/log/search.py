@@ -58,6 +58,11 @@ _SESSIONS_WITH: dict[str, Condition] = {
     "errors": sessions.c.errors > 0,
     "risk": sessions.c.risk >= sessions.c.threshold,
 }
+_STATUS = sa.case(
+    (sessions.c.erased_position.is_not(None), "erased"),
+    (sessions.c.stopped, "stopped"),
+    else_="open",
+)
 # Spelt as the partial index spells it, so that the planner sees that it applies.
 _NOTABLE = sa.literal_column("(verdict <> 'allow' OR ungoverned OR objectors <> '{}')", sa.Boolean)
 
@@ -95,7 +100,10 @@ async def find_sessions(database: Database, where: SessionFilter, window: Window
     if where.until:
         conditions.append(sessions.c.opened_at < where.until)
     query = sa.select(
-        sessions, sessions.c.stream.label("id"), sessions.c.members.label("sub_agents")
+        sessions,
+        sessions.c.stream.label("id"),
+        sessions.c.members.label("sub_agents"),
+        _STATUS.label("status"),
     )
     return await _page(database, query, sessions.c.last_position, conditions, window)
 
@@ -138,7 +146,11 @@ async def find_approvals(
     if status == "pending":
         conditions.append(approvals.c.expires_at > now)
     elif status == "expired":
-        conditions = [approvals.c.status.in_(["pending", "expired"]), approvals.c.expires_at <= now]
+        conditions = [
+            sa.or_(
+                *conditions, sa.and_(approvals.c.status == "pending", approvals.c.expires_at <= now)
+            )
+        ]
     return await _page(database, sa.select(approvals), approvals.c.position, conditions, window)
 
 

@@ -7,6 +7,7 @@ from sqlalchemy.dialects.postgresql import insert
 
 from backburn.core.records import Head
 from backburn.log.database import Database
+from backburn.log.erasing import may_keep_copies
 from backburn.log.read import same_event
 from backburn.log.schema import events, snapshots
 
@@ -37,6 +38,8 @@ class Snapshots:
             stream=head.stream, key=key, version=head.version, **values
         )
         async with self._database.transaction() as connection:
+            if not await may_keep_copies(connection, head.stream):
+                return
             await connection.execute(
                 statement.on_conflict_do_update(constraint="snapshots_pkey", set_=values)
             )

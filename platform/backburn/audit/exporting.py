@@ -1,0 +1,161 @@
+"""An export from start to finish. The API, the page and the command all stream this."""
+
+from collections.abc import AsyncGenerator
+from contextlib import aclosing
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Literal
+
+import msgspec
+
+from backburn.audit import formats, trail
+from backburn.audit.bundle_writing import BundleWriter
+from backburn.audit.checking import opened
+from backburn.audit.notary import Notary
+from backburn.audit.rows import RowFilter, decision_rows
+from backburn.core.access import Principal
+from backburn.core.errors import Invalid
+from backburn.core.events import ExportFinished, ExportStarted
+from backburn.core.periods import parse_period, time_zone
+from backburn.core.records import EXPORTS_STREAM, Record
+from backburn.engine.engine import Engine
+from backburn.log import follow, search
+
+Format = Literal["csv", "jsonl", "ocsf", "bundle"]
+
+
+@dataclass(frozen=True)
+class ExportRequest:
+    format: Format
+    where: RowFilter
+    since: str | None = None
+    until: str | None = None
+    timezone: str | None = None
+    content: bool = False
+    cursor: int | None = None
+    checkpoint: str | None = None
+    """A saved checkpoint that a bundle is to be comparable with."""
+
+
+@dataclass
+class Export:
+    engine: Engine
+    request: ExportRequest
+    started: Record
+    since: datetime | None
+    until: datetime
+    start: int
+    end: int
+    """The positions from `start` up to `end`, which is also the cursor for the next export."""
+    saved_size: int | None
+    reached: int = 0
+    rows: int = 0
+
+    @property
+    def file_name(self) -> str:
+        ending = {"ocsf": "ocsf.jsonl", "bundle": "bundle.jsonl"}.get(
+            self.request.format, self.request.format
+        )
+        return f"backburn-{self.started.at:%Y%m%d-%H%M%S}.{ending}"
+
+    async def chunks(self) -> AsyncGenerator[bytes]:
+        """The export is whole only if this ends without an error."""
+        async with aclosing(
+            self._bundle() if self.request.format == "bundle" else self._rows()
+        ) as chunks:
+            async for chunk in chunks:
+                yield chunk
+
+    async def _rows(self) -> AsyncGenerator[bytes]:
+        request = self.request
+        if request.format == "csv":
+            yield formats.csv_header()
+        async with aclosing(
+            decision_rows(
+                self.engine.database, self.start, self.end, request.where, request.content
+            )
+        ) as batches:
+            async for self.reached, rows in batches:
+                self.rows += len(rows)
+                yield formats.WRITERS[request.format](rows)
+        await self._finish()
+
+    async def _bundle(self) -> AsyncGenerator[bytes]:
+        writer = BundleWriter(self.engine, self.start, self.end, self.saved_size)
+        yield await writer.opening(self.since, self.until)
+        async with aclosing(writer.events(self.request.content)) as chunks:
+            async for self.reached, chunk in chunks:
+                yield chunk
+        self.rows = writer.decisions
+        await self._finish()  # first, so that the bundle's checkpoint is the log's latest
+        yield await writer.closing()
+
+    async def _finish(self) -> None:
+        event = self.started.event
+        assert isinstance(event, ExportStarted)
+        finished = ExportFinished(
+            self.started.version,
+            event.by,
+            event.format,
+            event.filters,
+            event.content,
+            self.start,
+            self.end,
+            self.rows,
+        )
+        await trail.record(self.engine, EXPORTS_STREAM, finished)
+
+
+async def begin_export(engine: Engine, person: Principal, request: ExportRequest) -> Export:
+    person.require("audit")
+    if request.content:
+        person.require("read_content")
+    filters = {
+        name: engine.comment(value) for name, value in msgspec.to_builtins(request.where).items()
+    }
+    if not all(value.isprintable() for value in filters.values()):
+        raise Invalid("A filter holds a control character.")
+    since, until = parse_period(
+        request.since, request.until, engine.clock(), time_zone(request.timezone)
+    )
+    saved_size = await _check_bundle(engine, request, since) if request.format == "bundle" else None
+    await follow.catch_up(engine.database)
+    if (request.cursor or 0) > await follow.log_size(engine.database):
+        raise Invalid(
+            f"The cursor {request.cursor} is past the end of this log. Was the log restored from a backup?"
+        )
+    bounds = {
+        "since": since and since.isoformat(),
+        "until": until and until.isoformat(),
+        "cursor": request.cursor,
+    }
+    filters |= {name: str(value) for name, value in bounds.items() if value}
+    # Recorded before anything is read, so that an export that is broken off leaves a trace too.
+    started = await trail.record(
+        engine, EXPORTS_STREAM, ExportStarted(person.name, request.format, filters, request.content)
+    )
+    await follow.catch_up(engine.database)
+    until = min(until or started.at, started.at)
+    start = max(
+        await search.first_position_at(engine.database, since) if since else 0, request.cursor or 0
+    )
+    if request.format == "bundle" or until < started.at:
+        end = await search.first_position_at(engine.database, until)
+    else:
+        end = await follow.log_size(engine.database)
+    return Export(engine, request, started, since, until, start, max(start, end), saved_size, start)
+
+
+async def _check_bundle(
+    engine: Engine, request: ExportRequest, since: datetime | None
+) -> int | None:
+    if request.where != RowFilter() or request.cursor is not None:
+        raise Invalid(
+            "A bundle takes no filter but the period, because it proves that nothing was left out."
+        )
+    if since and since >= engine.clock():
+        raise Invalid("The period has not begun yet.")
+    await Notary(engine).sign_all()
+    if request.checkpoint:
+        return opened(engine.keys.signer.verifier, request.checkpoint, "the saved checkpoint").size
+    return None

@@ -1,0 +1,141 @@
+"""Signing checkpoints, and refusing to sign a tree that contradicts an earlier one.
+
+The latest checkpoint is also kept in the data folder, where a rewritten or restored database cannot
+reach it.
+"""
+
+import asyncio
+import hashlib
+import secrets
+from pathlib import Path
+
+import sqlalchemy as sa
+from sqlalchemy.ext.asyncio import AsyncConnection
+
+from backburn.core.access import Principal
+from backburn.core.errors import Conflict
+from backburn.core.events import LogForked
+from backburn.core.merkle import Frontier
+from backburn.core.notes import Checkpoint
+from backburn.engine.engine import Engine
+from backburn.engine.key_files import write_durably
+from backburn.engine.upkeep import Chore
+from backburn.log import follow, tree
+from backburn.log.database import Lock
+
+_LEAVES_AT_ONCE = 20_000
+
+
+def kept_checkpoint(data: Path, origin: str) -> Path:
+    return data / "signed" / hashlib.sha256(origin.encode()).hexdigest()[:16]
+
+
+class Notary:
+    def __init__(self, engine: Engine) -> None:
+        self._engine = engine
+        self._tip: tuple[Checkpoint, Frontier] | None = None
+
+    async def sign_all(self) -> Checkpoint:
+        """A checkpoint that covers everything committed before this call."""
+        await self._engine.control.refresh()
+        await follow.catch_up(self._engine.database)
+        size = await follow.log_size(self._engine.database)
+        while (checkpoint := await self.sign()).size < size:
+            pass
+        return checkpoint
+
+    async def sign(self) -> Checkpoint:
+        """Sign what has been placed, and return the latest checkpoint."""
+        tip, self._tip = self._tip, None  # a failure below leaves the frontier half extended
+        origin = self._engine.control.state.origin
+        try:
+            async with self._engine.database.transaction() as connection:
+                # Without the lock, two servers could each overwrite the kept checkpoint with an older.
+                await connection.execute(sa.select(sa.func.pg_advisory_xact_lock(int(Lock.SIGN))))
+                note = await tree.latest_note(connection, origin)
+                latest, frontier = (
+                    tip
+                    if tip and tip[0].note == note
+                    else await self._load(connection, origin, note)
+                )
+                end = min(await tree.size(connection), frontier.size + _LEAVES_AT_ONCE)
+                if latest is None or end > frontier.size:
+                    for leaf in await tree.leaves(connection, frontier.size, end):
+                        frontier.add(leaf)
+                    await self._check_kept(connection, origin, latest)
+                    latest = Checkpoint.sign(
+                        self._engine.keys.signer, origin, frontier.size, frontier.root()
+                    )
+                    await self._keep(latest)
+                    await tree.save(connection, latest, frontier.completed)
+                    frontier.completed.clear()
+        except (LookupError, ValueError) as error:
+            raise Conflict(
+                f"The log contradicts a checkpoint that was signed before ({error}), so nothing more is "
+                "signed. Run `backburn verify`. After restoring a backup, run `backburn checkpoint --fork`."
+            ) from None
+        self._tip = latest, frontier
+        return latest
+
+    async def _load(
+        self, connection: AsyncConnection, origin: str, note: str | None
+    ) -> tuple[Checkpoint | None, Frontier]:
+        latest = Checkpoint.open(self._engine.keys.signer.verifier, note) if note else None
+        frontier = await self._frontier_of(connection, latest) if latest else Frontier()
+        await self._check_kept(connection, origin, latest)
+        if latest:
+            await self._keep(latest)  # another server's checkpoint binds this one too
+        return latest, frontier
+
+    async def _frontier_of(self, connection: AsyncConnection, checkpoint: Checkpoint) -> Frontier:
+        if await tree.size(connection) < checkpoint.size:
+            raise LookupError(f"it has fewer than the {checkpoint.size:,} events that were signed")
+        frontier = await tree.frontier_at(connection, checkpoint.size)
+        if frontier.root() != checkpoint.root:
+            raise ValueError(f"its first {checkpoint.size:,} events are not those that were signed")
+        return frontier
+
+    def _kept(self, origin: str) -> Checkpoint | None:
+        path = kept_checkpoint(self._engine.data, origin)
+        return (
+            Checkpoint.open(self._engine.keys.signer.verifier, path.read_text("utf-8"))
+            if path.exists()
+            else None
+        )
+
+    async def _check_kept(
+        self, connection: AsyncConnection, origin: str, checked: Checkpoint | None
+    ) -> None:
+        if (kept := self._kept(origin)) and kept != checked:
+            await self._frontier_of(connection, kept)
+
+    async def _keep(self, checkpoint: Checkpoint) -> None:
+        kept, path = (
+            self._kept(checkpoint.origin),
+            kept_checkpoint(self._engine.data, checkpoint.origin),
+        )
+        if kept is None or kept.size < checkpoint.size:
+            path.parent.mkdir(mode=0o700, exist_ok=True)
+            await asyncio.to_thread(write_durably, path, checkpoint.note.encode())
+
+
+def signing(engine: Engine) -> Chore:
+    return "sign checkpoints", 0.3, Notary(engine).sign
+
+
+async def fork(engine: Engine, admin: Principal) -> Checkpoint:
+    """Go on under a new origin, so that what was signed under the old one is never contradicted."""
+    admin.require("administer")
+    try:
+        await Notary(engine).sign_all()
+    except Conflict:
+        kept = kept_checkpoint(engine.data, engine.control.state.origin)
+        origin = f"{engine.keys.signer.name}/{secrets.token_hex(4)}"
+        forked = LogForked(origin, kept.read_text("utf-8") if kept.exists() else None, admin.name)
+        async with engine.database.transaction() as connection:
+            await tree.forget_nodes(connection)
+        await engine.control.change(lambda _: [(forked, None)])
+        return await Notary(engine).sign_all()
+    raise Conflict(
+        "The log agrees with every checkpoint known here, so there is nothing to fork from."
+    )

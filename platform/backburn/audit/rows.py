@@ -1,0 +1,193 @@
+"""One row for each decision, derived from the log alone."""
+
+from collections.abc import AsyncGenerator
+from contextlib import aclosing
+from datetime import datetime
+from typing import Literal
+
+import msgspec
+from msgspec import Struct
+
+from backburn.audit.checking import Mismatch, bad_event
+from backburn.core.deciding import awaited_approval
+from backburn.core.events import ApprovalAnswered, ApprovalExpired, Decided
+from backburn.core.records import SALT_BYTES, Entry, Record, decode_record, event_id
+from backburn.log import read, scan
+from backburn.log.database import Database
+from backburn.log.read import EventKey
+
+Ran = Literal["yes", "no", "unknown"]
+
+
+class RowFilter(Struct, frozen=True, omit_defaults=True):
+    agent: str | None = None
+    user: str | None = None
+    tool: str | None = None
+    policy: str | None = None
+    verdict: Literal["allow", "ask", "deny"] | None = None
+
+    def admits(self, event: Decided) -> bool:
+        return (
+            self.agent in (None, event.agent)
+            and self.user in (None, event.user)
+            and self.tool in (None, event.tool)
+            and self.verdict in (None, event.verdict)
+            and (self.policy is None or self.policy in event.objectors)
+        )
+
+
+class PolicyCell(Struct, gc=False):
+    name: str
+    version: str
+    verdict: str
+
+
+class Row(Struct, gc=False):
+    position: int
+    id: str
+    time: datetime
+    agent: str
+    user: str | None
+    session_id: str
+    session: str
+    kind: str
+    tool: str
+    request_id: str
+    verdict: str
+    reason: str
+    policies: list[PolicyCell]
+    error: bool
+    ungoverned: bool
+    ran: Ran | None
+    hash: str
+    approval_id: str | None = None
+    approval_status: str | None = None
+    approved_by: str | None = None
+    approved_at: datetime | None = None
+    denied_by: str | None = None
+    content: msgspec.Raw | None = None
+
+
+async def decision_rows(
+    database: Database, start: int, end: int, where: RowFilter, content: bool
+) -> AsyncGenerator[tuple[int, list[Row]]]:
+    """Batches of rows, each with the position that it reaches."""
+    async with aclosing(scan.scan(database, start, end, content=content, follow_ups=True)) as pages:
+        async for page in pages:
+            chosen = []
+            for stored in page:
+                if stored.position != start or stored.envelope is None:
+                    raise bad_event(start, None, "it is missing")
+                record, start = decode_record(stored.envelope), start + 1
+                if type(record.event) is Decided and where.admits(record.event):
+                    chosen.append((stored, record, _row(stored, record, record.event)))
+            await _add_approvals(
+                database, [(record, row) for _, record, row in chosen if row.approval_id]
+            )
+            batch = []
+            for stored, _, row in chosen:
+                batch.append(row)
+                if stored.salted:
+                    row.content = msgspec.Raw(stored.salted[SALT_BYTES:])
+                elif stored.salted == b"" and (
+                    salted := await scan.large_content(database, stored)
+                ):
+                    row.content = msgspec.Raw(salted[SALT_BYTES:])
+                    yield stored.position, batch  # so that only one large content is held at a time
+                    row.content, batch = None, []
+            yield start, batch
+    if start < end:
+        raise Mismatch(f"The event at position {start} is missing.")
+
+
+def _row(stored: scan.Stored, record: Record, event: Decided) -> Row:
+    ran: Ran | None = None
+    if event.kind == "result":
+        ran = "yes"
+    elif event.kind == "call":
+        # What follows an allow or a deny can only be its result. An ask is looked into further.
+        ran = "yes" if stored.has_follow_up else "unknown" if event.verdict == "allow" else "no"
+    row = Row(
+        stored.position,
+        record.id,
+        record.at,
+        event.agent,
+        event.user,
+        event.session,
+        event.session_name,
+        event.kind,
+        event.tool,
+        event.request_id,
+        event.verdict,
+        event.reason,
+        [PolicyCell(ruling.name, ruling.version, ruling.verdict) for ruling in event.policies],
+        event.error,
+        event.ungoverned,
+        ran,
+        (stored.hash or b"").hex(),
+    )
+    if event.approved and event.verdict == "allow":
+        row.approved_by, row.approved_at = (
+            ", ".join([s.by for s in event.approved]),
+            event.approved[-1].at,
+        )
+    if (event.approval or event.expires_at) and (approval := awaited_approval(record)):
+        row.approval_id = event_id(record.stream, approval)
+    return row
+
+
+async def _add_approvals(database: Database, rows: list[tuple[Record, Row]]) -> None:
+    def approval_of(record: Record) -> EventKey:
+        return record.stream, awaited_approval(record) or 0
+
+    held = [(record.stream, record.version) for record, row in rows if row.verdict == "ask"]
+    later = await read.follow_ups(
+        database, list({*held, *(approval_of(record) for record, _ in rows)}), 0
+    )
+    decided = [
+        (e.record.stream, e.record.version)
+        for each in later.values()
+        for e in each
+        if type(e.record.event) is Decided
+    ]
+    results = await read.follow_ups(database, decided, 0)
+    for record, row in rows:
+        about = later.get(approval_of(record), [])
+        _add_answers(row, about)
+        if row.verdict == "ask" and row.kind == "call":
+            own = later.get((record.stream, record.version), [])
+            row.ran = _ran_after_ask(record, about + own, results)
+
+
+def _add_answers(row: Row, later: list[Entry]) -> None:
+    row.approval_status, approvers = "pending", []
+    for entry in later:
+        event = entry.record.event
+        if isinstance(event, ApprovalAnswered):
+            row.approval_status = event.status
+            if event.decision == "deny":
+                row.denied_by = event.by
+            else:
+                approvers.append(event.by)
+            if event.status == "approved" and not row.approved_by:
+                row.approved_by, row.approved_at = ", ".join(approvers), entry.record.at
+        elif isinstance(event, ApprovalExpired):
+            row.approval_status = "expired"
+
+
+def _ran_after_ask(ask: Record, later: list[Entry], results: dict[EventKey, list[Entry]]) -> Ran:
+    assert isinstance(ask.event, Decided)
+    ran: Ran = "no"
+    for entry in later:
+        event = entry.record.event
+        if not isinstance(event, Decided) or entry.record.version <= ask.version:
+            continue
+        is_this_call = event.request_id == ask.event.request_id or bool(
+            ask.event.expires_at and event.approved
+        )
+        has_result = event.verdict != "ask" and (ask.stream, entry.record.version) in results
+        if is_this_call and (event.kind == "result" or has_result):
+            return "yes"
+        if is_this_call and event.verdict == "allow":
+            ran = "unknown"
+    return ran

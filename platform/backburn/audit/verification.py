@@ -1,0 +1,169 @@
+"""Verifying the database. It needs only the public key, and trusts nothing that it reads."""
+
+from collections.abc import Callable
+from contextlib import aclosing, suppress
+from pathlib import Path
+
+from backburn.audit import trail
+from backburn.audit.checking import Checker, Mismatch, Report, bad_event, check_content, opened
+from backburn.audit.notary import kept_checkpoint
+from backburn.core.access import Principal
+from backburn.core.events import LogForked, LogVerified, SessionErased, follows
+from backburn.core.notes import Verifier
+from backburn.core.records import CONTROL_STREAM, VERIFICATIONS_STREAM, event_id
+from backburn.engine.engine import Engine
+from backburn.log import follow, scan, tree
+from backburn.log.database import Database
+from backburn.log.read import LAST_VERSION, stream_pages
+
+Progress = Callable[[int, int], None]
+
+
+async def verify_database(
+    database: Database,
+    key: Verifier,
+    data: Path,
+    saved: str | None = None,
+    progress: Progress = lambda *_: None,
+) -> Report:
+    walk = _Walk(database, key, progress)
+    try:
+        if saved:
+            walk.checker.expect(opened(key, saved, "the saved checkpoint"), "the saved checkpoint")
+        walk.expect_kept(data, await _origin(database, key))
+        await walk.to_the_end()
+        if walk.missing:
+            await walk.to_the_end()  # the erasure may have come since
+        await walk.finish()
+    except Mismatch as mismatch:
+        return Report(walk.checker.events, [], str(mismatch))
+    checker = walk.checker
+    summary = [
+        f"{checker.events:,} events, with {checker.tally()}.",
+        f"The first {checker.signed:,} are signed by {key}.",
+    ]
+    summary += [f"{walk.erasures:,} erasures account for all missing content."] * bool(
+        walk.erasures
+    )
+    summary += checker.notes()
+    summary.append(
+        "It is consistent with the saved checkpoint."
+        if saved
+        else "Give --checkpoint to compare it with one kept elsewhere."
+    )
+    return Report(checker.events, summary)
+
+
+async def _origin(database: Database, key: Verifier) -> str:
+    """The origin that the log now signs under. A damaged control stream is found by the walk."""
+    origin = key.name
+    with suppress(ValueError):
+        async for page in stream_pages(database, CONTROL_STREAM):
+            origin = [
+                origin,
+                *(e.record.event.origin for e in page if isinstance(e.record.event, LogForked)),
+            ][-1]
+    return origin
+
+
+async def record_report(engine: Engine, person: Principal, report: Report) -> None:
+    await trail.record(
+        engine, VERIFICATIONS_STREAM, LogVerified(person.name, report.events, report.problem)
+    )
+
+
+async def verify_and_record(engine: Engine, person: Principal) -> Report:
+    person.require("audit")
+    report = await verify_database(engine.database, engine.keys.signer.verifier, engine.data)
+    await record_report(engine, person, report)
+    return report
+
+
+class _Walk:
+    def __init__(self, database: Database, key: Verifier, progress: Progress) -> None:
+        self._database, self._key, self._progress = database, key, progress
+        self.checker, self.erasures = Checker(), 0
+        self.missing: dict[bytes, tuple[int, int]] = {}
+        """By stream, the position and version of the first content that no erasure has yet explained."""
+
+    def expect_kept(self, data: Path, origin: str) -> None:
+        if (path := kept_checkpoint(data, origin)).exists():
+            called = "the checkpoint in the data folder"
+            self.checker.expect(opened(self._key, path.read_text("utf-8"), called), called)
+
+    async def to_the_end(self) -> None:
+        with suppress(Exception):  # whatever stops the follower, the checks below will name
+            await follow.catch_up(self._database)
+        checker, end = self.checker, await follow.log_size(self._database)
+        async with aclosing(
+            scan.scan(self._database, checker.frontier.size, end, content=True)
+        ) as pages:
+            async for page in pages:
+                await self._expect_checkpoints(
+                    checker.frontier.size, checker.frontier.size + len(page)
+                )
+                for row in page:
+                    self._check(
+                        row,
+                        await scan.large_content(self._database, row)
+                        if row.salted == b""
+                        else row.salted,
+                    )
+                await self._check_nodes()
+                self._progress(checker.frontier.size, end)
+
+    def _check(self, row: scan.Stored, salted: bytes | None) -> None:
+        position, stream = row.position, row.stream.hex()
+        name = event_id(stream, row.version)
+        if row.envelope is None:
+            raise bad_event(position, name, "it has been removed")
+        record, digest = self.checker.event(position, row.placed_at, row.leaf, row.envelope, name)
+        if (record.stream, record.version, digest, follows(record.event)) != (
+            stream,
+            row.version,
+            row.hash,
+            row.follows,
+        ):
+            raise bad_event(position, name, "its row does not match its envelope")
+        if salted is not None:
+            check_content(position, record, salted)
+        elif record.content_digest:
+            self.missing.setdefault(row.stream, (position, row.version))
+        if type(record.event) is SessionErased:
+            self.erasures += 1
+            self.missing.pop(row.stream, None)
+
+    async def _expect_checkpoints(self, above: int | None, upto: int) -> None:
+        async with self._database.transaction(autocommit=True) as connection:
+            rows = await tree.notes_between(connection, above, upto)
+        for size, origin, note in rows:
+            called = f"the stored checkpoint of size {size}"
+            checkpoint = opened(self._key, note, called)
+            if (checkpoint.size, checkpoint.origin) != (size, origin):
+                raise Mismatch(f"The row of {called} does not match its note.")
+            self.checker.expect(checkpoint, called)
+
+    async def _check_nodes(self) -> None:
+        completed = self.checker.frontier.completed
+        async with self._database.transaction(autocommit=True) as connection:
+            stored = await tree.stored_nodes(connection, completed)
+        for (height, index), node in stored.items():
+            if node != completed[height, index]:
+                raise Mismatch(
+                    f"The stored hash of positions {index << height} to "
+                    f"{((index + 1) << height) - 1} is wrong."
+                )
+        completed.clear()
+
+    async def finish(self) -> None:
+        checker = self.checker
+        for stream, (position, version) in self.missing.items():
+            raise bad_event(
+                position, event_id(stream.hex(), version), "its content is gone, with no erasure"
+            )
+        if found := await scan.stray(self._database):
+            raise Mismatch(f"The event {event_id(*found)} is stored, but has no place in the log.")
+        await self._expect_checkpoints(None, LAST_VERSION)
+        checker.require_all_met()
+        if not checker.signed:
+            raise Mismatch("No checkpoint covers the log.")

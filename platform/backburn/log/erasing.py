@@ -1,0 +1,65 @@
+"""Deleting erased content. The follower does it, so it follows every erasure even after a crash."""
+
+from collections.abc import Sequence
+from datetime import datetime
+
+import sqlalchemy as sa
+from sqlalchemy.ext.asyncio import AsyncConnection
+
+from backburn.core.records import Record
+from backburn.log.database import Database, Lock, Row
+from backburn.log.schema import contents, decisions, sessions, snapshots
+from backburn.log.search import first_position_at
+
+
+async def delete_erased_content(connection: AsyncConnection, erasures: list[Record]) -> None:
+    if erasures:
+        await connection.execute(sa.select(sa.func.pg_advisory_xact_lock(int(Lock.ERASE))))
+    for erasure in erasures:
+        await connection.execute(
+            sa.delete(contents).where(
+                contents.c.stream == erasure.stream, contents.c.version < erasure.version
+            )
+        )
+        await connection.execute(sa.delete(snapshots).where(snapshots.c.stream == erasure.stream))
+
+
+async def may_keep_copies(connection: AsyncConnection, stream: str) -> bool:
+    """Without this lock, a snapshot begun before an erasure could be written after it."""
+    await connection.execute(sa.select(sa.func.pg_advisory_xact_lock_shared(int(Lock.ERASE))))
+    return (
+        await connection.scalar(
+            sa.select(sessions.c.erased_position).where(sessions.c.stream == stream)
+        )
+        is None
+    )
+
+
+async def erased_since(database: Database, position: int) -> Sequence[Row]:
+    erased = sessions.c.erased_position
+    return await database.rows(
+        sa.select(sessions.c.stream, erased).where(erased >= position).order_by(erased)
+    )
+
+
+async def streams_of_user(database: Database, user: str) -> list[str]:
+    """A tree counts if any session in it acted for this user."""
+    roots = sa.select(sessions.c.stream).where(sessions.c.user == user)
+    return [
+        row.stream
+        for row in await database.rows(
+            roots.union(sa.select(decisions.c.stream).where(decisions.c.user == user))
+        )
+    ]
+
+
+async def idle_since(database: Database, before: datetime, after_position: int) -> Sequence[Row]:
+    last = sessions.c.last_position
+    idle = (
+        last > after_position,
+        last < await first_position_at(database, before),
+        sessions.c.erased_position.is_(None),
+    )
+    return await database.rows(
+        sa.select(sessions.c.stream, last).where(*idle).order_by(last).limit(500)
+    )
