@@ -13,7 +13,7 @@ from backburn.engine.deployment import open_deployment
 from tests.benchmarks import peer
 from tests.benchmarks.bench import Bench
 
-NAMES = ["deciding", "pages"]
+NAMES = ["deciding", "pages", "evidence"]
 
 
 def main():

@@ -8,6 +8,7 @@ from datetime import timedelta
 import psycopg
 import uvloop
 
+from backburn.audit.notary import Notary
 from backburn.engine.engine import open_engine
 from backburn.log import follow
 from tests.in_process import Clock, activate, agent_on
@@ -81,4 +82,4 @@ async def _fill(data, conninfo, decisions, long_session):
             left -= sum(2 * size + 1 for size in sizes)
         clock.offset = timedelta()
         await work(agents[0].session(LONG_SESSION, user="user-0"), long_session // 2, answers=False)
-        await follow.catch_up(engine.database)
+        await Notary(engine).sign_all()

@@ -35,6 +35,7 @@ def run(bench):
             "/decisions?since=all&policy=session_risk",
             "/decisions?since=all&user=user-7",
             "/decisions?since=all&tool=tool_3&kind=prompt",
+            "/audit",
             "/access",
             "/live",
         ]

@@ -5,7 +5,7 @@ import pytest
 
 from backburn.core.errors import Invalid, NotFound
 from backburn.core.grants import GrantTerms
-from backburn.engine import stops
+from backburn.engine import people, stops
 from tests.in_process import ADMIN, activate, agent_on
 from tests.running import risk
 
@@ -70,6 +70,24 @@ async def test_a_stop_denies_a_call_that_is_waiting(engine, what):
     )
     assert (await asyncio.wait_for(waiting, 30))["verdict"] == "deny"
     assert (await agent.result("search", "still logged"))["verdict"] == "allow"
+
+
+async def test_nothing_is_approved_in_a_stopped_session(engine):
+    await activate(engine, {"by_body": BY_BODY})
+    agent = await agent_on(engine)
+    ask = await agent.call("send_report", MAIL)
+    await stops.stop_session(engine, ADMIN, agent.id, "why")
+    with pytest.raises(Invalid, match="stopped"):
+        await agent.answer(ask)
+
+
+async def test_a_grant_ends_with_its_giver_and_never_serves_a_barred_one(engine):
+    await people.add_person(engine, ADMIN, "approver", ["approver"])
+    agent = await granted(engine, risk=risk("ask", entry={"approval": {"bar_user": True}}))
+    child = agent.session(parent=agent.fields["session"], user="approver")
+    assert (await child.call("send_report", MAIL))["verdict"] == "ask"
+    await people.remove_person(engine, ADMIN, "approver")
+    assert (await agent.call("send_report", MAIL))["verdict"] == "ask"
 
 
 async def test_a_misspelt_agent_cannot_be_stopped(engine):

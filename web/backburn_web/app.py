@@ -16,22 +16,26 @@ from starlette.exceptions import HTTPException
 from starlette.staticfiles import StaticFiles
 from starlette.types import ASGIApp
 
+from backburn.audit.erasure import erasing
+from backburn.audit.notary import signing
 from backburn.engine.deployment import Deployment
 from backburn.engine.engine import open_engine
 from backburn.engine.notifications import notifying
 from backburn.engine.process_log import log_to_stderr
 from backburn.engine.server_settings import load_settings
 from backburn.engine.upkeep import upkeep
-from backburn_web.api import people, service
+from backburn_web.api import evidence, people, service
 from backburn_web.api.agents import DecidingRoutes
 from backburn_web.api.problems import problem_response
-from backburn_web.pages import access, approvals, decisions, home, sessions, sign_in
+from backburn_web.pages import access, approvals, audit, decisions, home, sessions, sign_in
 from backburn_web.pages.errors import error_page
 from backburn_web.pages.provider import Provider
 from backburn_web.safety import Safety
 
-API_ROUTERS = [module.router for module in (service, people)]
-PAGE_ROUTERS = [module.router for module in (home, sign_in, sessions, decisions, approvals, access)]
+API_ROUTERS = [module.router for module in (service, people, evidence)]
+PAGE_ROUTERS = [
+    module.router for module in (home, sign_in, sessions, decisions, approvals, audit, access)
+]
 
 
 @asynccontextmanager
@@ -41,7 +45,12 @@ async def _lifespan(_: FastAPI) -> AsyncIterator[dict[str, Any]]:
     site = settings.public_url or os.environ["BACKBURN_URL"]
     async with (
         open_engine(deployment.data, deployment.conninfo) as engine,
-        upkeep(engine, *notifying(engine, settings, site)),
+        upkeep(
+            engine,
+            *notifying(engine, settings, site),
+            *erasing(engine, settings.retention),
+            signing(engine),
+        ),
     ):
         _when_asked_to_stop(engine.trees.stop_holding)
         # What start-up made lives for good. Scanning it again and again would pause decisions.

@@ -4,7 +4,7 @@ from typing import Annotated
 
 import typer
 
-from backburn.cli import maintenance, serve, tokens, users
+from backburn.cli import evidence, export, maintenance, serve, tokens, users
 from backburn.cli.demo.command import demo
 from backburn.cli.terminal import tell
 from backburn.core.errors import Refusal
@@ -13,7 +13,15 @@ from backburn.core.errors import Refusal
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
 app.command()(demo)
 app.command()(serve.serve)
-app.command()(maintenance.rebuild)
+for command in (
+    export.export,
+    evidence.verify,
+    evidence.checkpoint,
+    evidence.key,
+    maintenance.erase,
+    maintenance.rebuild,
+):
+    app.command()(command)
 app.add_typer(tokens.app, name="token")
 app.add_typer(users.app, name="user")
 

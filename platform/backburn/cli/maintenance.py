@@ -1,5 +1,10 @@
-from backburn.cli.options import Data, DatabaseUrl, with_engine
+from typing import Annotated
+
+import typer
+
+from backburn.cli.options import Data, DatabaseUrl, operator, with_engine
 from backburn.cli.terminal import tell
+from backburn.core.errors import Invalid
 
 
 def rebuild(data: Data = None, database_url: DatabaseUrl = None) -> None:
@@ -8,3 +13,25 @@ def rebuild(data: Data = None, database_url: DatabaseUrl = None) -> None:
 
     count = with_engine(data, database_url, lambda engine: follow.rebuild(engine.database))
     tell(f"Rebuilt the read models from {count:,} events.")
+
+
+def erase(
+    session: Annotated[
+        str | None, typer.Option(metavar="ID", help="The session_id of any session in the tree.")
+    ] = None,
+    user: Annotated[
+        str | None, typer.Option(metavar="NAME", help="Every tree that acted for this user.")
+    ] = None,
+    data: Data = None,
+    database_url: DatabaseUrl = None,
+) -> None:
+    """Erase the content of sessions for good, and close them. Their envelopes stay."""
+    from backburn.audit import erasure
+
+    if bool(session) == bool(user):
+        raise Invalid("Give either --session or --user.")
+    action = erasure.erase_session if session else erasure.erase_user
+    count = with_engine(
+        data, database_url, lambda engine: action(engine, operator(), session or user or "")
+    )
+    tell(f"Erased the content of {count} session tree{'s' * (count != 1)}.")

@@ -3,12 +3,14 @@
 import asyncio
 import getpass
 from collections.abc import Awaitable, Callable
+from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, TypeVar
 
 import typer
 
 from backburn.core.access import Principal
+from backburn.core.errors import Conflict
 
 if TYPE_CHECKING:
     from backburn.engine.deployment import Deployment
@@ -42,11 +44,15 @@ def operator() -> Principal:
 
 
 def run_on(deployment: "Deployment", work: Callable[["Engine"], Awaitable[T]]) -> T:
+    from backburn.audit.notary import Notary
     from backburn.engine.engine import open_engine
 
     async def run() -> T:
         async with open_engine(deployment.data, deployment.conninfo) as engine:
-            return await work(engine)
+            result = await work(engine)
+            with suppress(Conflict):  # `checkpoint` and `verify` report a log that cannot be signed
+                await Notary(engine).sign_all()
+            return result
 
     return asyncio.run(run())
 

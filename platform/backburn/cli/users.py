@@ -18,14 +18,14 @@ app = typer.Typer(help="Manage the people who sign in to the dashboard.", no_arg
 
 async def _print_link(engine: "Engine", name: str) -> None:
     from backburn.engine.server_settings import load_settings
-    from backburn.engine.signing_in import link_for
+    from backburn.engine.signing_in import as_invitation, link_for
 
     site = load_settings(engine.data).public_url or os.environ.get(
         "BACKBURN_URL", DEFAULT_URL
     ).rstrip("/")
     path = await link_for(engine, operator(), name)
     tell(f"This link signs {name} in once, within 24 hours, to choose a password:")
-    print(site + path)
+    print(site + as_invitation(path))
 
 
 @app.command()

@@ -8,7 +8,7 @@ from backburn.core.errors import Forbidden, Invalid
 from backburn.core.events import Role
 
 Permission = Literal[
-    "submit", "browse", "read_content", "list_approvals", "approve", "stop", "administer"
+    "submit", "browse", "read_content", "list_approvals", "approve", "stop", "audit", "administer"
 ]
 
 _ROLES_WITH: dict[Permission, tuple[Role, ...]] = {
@@ -18,6 +18,7 @@ _ROLES_WITH: dict[Permission, tuple[Role, ...]] = {
     "list_approvals": ("approver", "reviewer", "auditor", "admin"),
     "approve": ("approver", "admin"),
     "stop": ("reviewer", "admin"),
+    "audit": ("auditor", "admin"),
     "administer": ("admin",),
 }
 

@@ -76,7 +76,7 @@ class Approval(Struct):
 
     def objection_to(self, person: str, users: Collection[str]) -> str | None:
         """Why this person cannot answer. `users` are those for whom the agent acts."""
-        if any(rule.bar_user for rule in self.rules) and _among(person, users):
+        if is_barred(self.asks, person, users):
             return "The agent acts for you, so someone else has to answer this request."
         if not any(_may_answer(rule, person) for rule in self.rules):
             named = sorted({name for rule in self.rules for name in rule.approvers})
@@ -115,6 +115,10 @@ def covers(card: tuple[Ruling, ...], ask: Ruling) -> bool:
         and set(ask.topics) <= set(seen.topics)
         for seen in card
     )
+
+
+def is_barred(asks: tuple[Ruling, ...], person: str, users: Collection[str]) -> bool:
+    return any(ask.rule and ask.rule.bar_user for ask in asks) and _among(person, users)
 
 
 def _may_answer(rule: ApprovalRule, person: str) -> bool:

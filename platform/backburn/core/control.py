@@ -12,6 +12,7 @@ from backburn.core.events import (
     AgentResumed,
     AgentStopped,
     LogCreated,
+    LogForked,
     PersonRemoved,
     PersonSaved,
     PoliciesActivated,
@@ -48,6 +49,8 @@ def token_hash(token: str) -> str:
 class Control:
     head: Head = field(default_factory=lambda: Head(CONTROL_STREAM))
     created: LogCreated | None = None
+    origin: str = ""
+    """The first line of this log's checkpoints."""
     tokens: dict[str, Token] = field(default_factory=dict)
     """Live tokens, by hash."""
     people: dict[str, Person] = field(default_factory=dict)
@@ -68,7 +71,9 @@ class Control:
         record, content = entry.record, entry.content
         match record.event:
             case LogCreated() as event:
-                self.created = event
+                self.created, self.origin = event, event.verifier_key.partition("+")[0]
+            case LogForked(origin=origin):
+                self.origin = origin
             case TokenCreated(id=id, name=name, roles=roles, by=by) if content:
                 self.tokens[content["hash"]] = Token(id, Principal(name, roles), record.at, by)
                 if "agent" in roles:

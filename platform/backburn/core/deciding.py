@@ -27,6 +27,7 @@ class Submission(Struct, frozen=True, kw_only=True):
     kind: Kind
     agent: str
     session: str
+    session_name: str
     request_id: str
     identity: str
     payload: Json
@@ -157,6 +158,9 @@ def on_repeat(
     return earlier if approval.status == "pending" else approval
 
 
+ERASED = Outcome("deny", "This session was erased, so it is closed. Start a new one.")
+
+
 def halted(stop: Stop) -> Outcome:
     return Outcome("deny", f"This {stop.of_what} was stopped by {stop.by}.", comment=stop.reason)
 
@@ -251,15 +255,18 @@ def decision_event(
             rulings = (*rulings[:index], ruling, *rulings[index + 1 :])
     again = submission.key in ledger.requests
     call = None
-    if submission.kind == "result" and not (request.ungoverned or again):
-        call = ledger.running[
-            request_key(submission.session, "call", submission.request_id)
-        ].version
+    if submission.kind == "result" and not again:
+        key = request_key(submission.session, "call", submission.request_id)
+        if running := ledger.running.get(key):
+            call = None if request.ungoverned else running.version
+        else:
+            call = ledger.requests.get(key)  # it was not allowed, and ran anyway
     approval = outcome.approval
     event = Decided(
         kind=submission.kind,
         agent=submission.agent,
         session=submission.session,
+        session_name=submission.session_name,
         request_id=submission.request_id,
         identity=submission.identity,
         verdict=outcome.verdict,

@@ -32,6 +32,15 @@ class LogCreated(BaseEvent, frozen=True, tag="log.created"):
     verifier_key: str
 
 
+class LogForked(BaseEvent, frozen=True, tag="log.forked"):
+    """The log lost events that were signed, so checkpoints go on under a new origin."""
+
+    origin: str
+    abandoned: str | None
+    """The last checkpoint that this machine knew under the old origin."""
+    by: str
+
+
 class TokenCreated(BaseEvent, frozen=True, tag="token.created"):
     """Content: `hash`."""
 
@@ -110,6 +119,13 @@ class SessionResumed(BaseEvent, frozen=True, tag="session.resumed"):
     by: str
 
 
+class SessionErased(BaseEvent, frozen=True, tag="session.erased"):
+    """The content of every earlier event in this stream is deleted, and the tree is closed."""
+
+    cause: Literal["request", "retention"]
+    by: str
+
+
 class ApprovalRule(Part, frozen=True):
     """Who can answer one policy's ask."""
 
@@ -154,6 +170,7 @@ class Decided(BaseEvent, frozen=True, tag="decision"):
     kind: Kind
     agent: str
     session: str
+    session_name: str
     request_id: str
     identity: str
     """A keyed digest of the request as it was sent."""
@@ -181,7 +198,14 @@ class Decided(BaseEvent, frozen=True, tag="decision"):
     """The version of an earlier ask that this one waits for, collects or was refused by."""
     approved: tuple[Signature, ...] = ()
     call: int | None = None
-    """For a result, the version of the decision that allowed its call."""
+    """For a result, the version of the latest decision on its call."""
+
+    @property
+    def objectors(self) -> list[str]:
+        """The policies that did anything but allow."""
+        return [
+            ruling.name for ruling in self.policies if ruling.verdict != "allow" or ruling.rewrote
+        ]
 
 
 class ApprovalAnswered(BaseEvent, frozen=True, tag="approval.answered"):
@@ -220,8 +244,41 @@ class PolicyAttached(BaseEvent, frozen=True, tag="policy.attached"):
     by: str
 
 
+# The streams of exports and of verifications
+
+
+class ExportStarted(BaseEvent, frozen=True, tag="export.started"):
+    by: str
+    format: str
+    filters: dict[str, str]
+    content: bool
+
+
+class ExportFinished(BaseEvent, frozen=True, tag="export.finished"):
+    export: int
+    """The version of its start. One with no finish was cut short."""
+    by: str
+    format: str
+    filters: dict[str, str]
+    content: bool
+    first_position: int
+    next_position: int
+    rows: int
+
+
+class LogVerified(BaseEvent, frozen=True, tag="log.verified"):
+    by: str
+    events: int
+    problem: str | None = None
+
+
 Event = (
     LogCreated
+    | LogForked
+    | SessionErased
+    | ExportStarted
+    | ExportFinished
+    | LogVerified
     | TokenCreated
     | TokenRevoked
     | PersonSaved
@@ -246,6 +303,6 @@ def follows(event: Event) -> int | None:
     """The earlier event in the same stream whose outcome this one records."""
     if isinstance(event, Decided):
         return event.approval or event.call
-    if isinstance(event, ApprovalAnswered | ApprovalExpired):
+    if isinstance(event, ApprovalAnswered | ApprovalExpired | GrantIssued):
         return event.approval
-    return None
+    return event.export if isinstance(event, ExportFinished) else None

@@ -7,7 +7,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from backburn.core import jsons
-from backburn.core.approvals import Approval, covers
+from backburn.core.approvals import Approval, covers, is_barred
 from backburn.core.errors import Invalid
 from backburn.core.events import Decided, GrantIssued, Ruling, Signature
 from backburn.core.jsons import Json
@@ -45,6 +45,7 @@ class Grant(Struct, frozen=True):
             request.kind == "call"
             and request.tool == self.tool
             and request.at < self.expires_at
+            and not is_barred(self.asks, self.signature.by, [request.user or ""])
             # An argument that the approver never saw, such as a bcc, is outside the grant.
             and self.pins.keys() <= arguments.keys() <= {*self.pins, *self.free}
             and jsons.canonical({name: arguments[name] for name in self.pins})

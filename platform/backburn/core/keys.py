@@ -1,10 +1,12 @@
 """The deployment's two keys. They are kept outside the database, which records only their ids."""
 
-import base64
 import hashlib
 from dataclasses import dataclass, field
+from functools import cached_property
 
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
+
+from backburn.core.notes import Signer
 
 
 @dataclass(frozen=True)
@@ -20,10 +22,11 @@ class Keys:
     def secret_key_id(self) -> str:
         return hashlib.blake2b(key=self.secret, person=b"key id", digest_size=8).hexdigest()
 
+    @cached_property
+    def signer(self) -> Signer:
+        public = b"\x01" + self.signing.public_key().public_bytes_raw()
+        return Signer(f"backburn/{hashlib.sha256(public).hexdigest()[:16]}", self.signing)
+
     @property
     def verifier_key(self) -> str:
-        """The public key, as C2SP signed notes write it: name+id+key."""
-        public = b"\x01" + self.signing.public_key().public_bytes_raw()
-        name = f"backburn/{hashlib.sha256(public).hexdigest()[:16]}"
-        key_id = hashlib.sha256(name.encode() + b"\n" + public).hexdigest()[:8]
-        return f"{name}+{key_id}+{base64.b64encode(public).decode()}"
+        return str(self.signer.verifier)

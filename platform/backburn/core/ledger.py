@@ -3,6 +3,7 @@
 from datetime import datetime
 
 from msgspec import Struct, field
+from msgspec.structs import replace
 
 from backburn.core import limits
 from backburn.core.approvals import Approval
@@ -13,6 +14,7 @@ from backburn.core.events import (
     GrantIssued,
     GrantRevoked,
     PolicyAttached,
+    SessionErased,
     SessionLinked,
     SessionOpened,
     SessionResumed,
@@ -60,6 +62,9 @@ class Ledger(Struct):
     grants: dict[int, Grant] = field(default_factory=dict)
     stop: Stop | None = None
     attached: tuple[Attachment, ...] = ()
+    erased: int = 0
+    """The version of the latest erasure, if there has been one."""
+    last_at: datetime | None = None
     has_withheld: bool = False
     """Some prompt or result was kept from the agent, in whole or part."""
 
@@ -109,10 +114,13 @@ class Ledger(Struct):
                 self.stop = Stop.of("session", by, entry)
             case SessionResumed():
                 self.stop = None
+            case SessionErased():
+                self.erased, self.attached, self.grants = record.version, (), {}
+                self.stop = self.stop and replace(self.stop, reason="")
             case PolicyAttached(name=name, use=use):
                 parameters = entry.content and entry.content["with"]
                 self.attached += (Attachment(name, use, parameters),)
-        self.head = Head.after(entry)
+        self.head, self.last_at = Head.after(entry), record.at
 
     def _decided(self, event: Decided, record: Record) -> None:
         key, version = request_key(event.session, event.kind, event.request_id), record.version

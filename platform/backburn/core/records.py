@@ -16,6 +16,8 @@ from backburn.core.jsons import Json
 SCHEMA = 1
 SALT_BYTES = 16
 CONTROL_STREAM = "0" * 32
+EXPORTS_STREAM = "0" * 31 + "1"
+VERIFICATIONS_STREAM = "0" * 31 + "2"
 
 Content = dict[str, Json]
 

@@ -7,7 +7,7 @@ from msgspec import Struct, field
 
 from backburn.core.access import Principal
 from backburn.core.approvals import Approval
-from backburn.core.events import ApprovalAnswered, ApprovalStatus, Decided
+from backburn.core.events import ApprovalAnswered, ApprovalStatus, Decided, GrantIssued
 from backburn.core.jsons import Json
 from backburn.core.records import Entry
 from backburn.engine.approvals import find_ask
@@ -34,6 +34,7 @@ class Card(Struct):
     with_content: bool
     objection: str | None
     """Why the person looking cannot answer it."""
+    granted_until: datetime | None = None
     lead_up: list[Entry] = field(default_factory=list)
     """Earlier prompts and calls, once `add_lead_ups` has been called."""
 
@@ -41,6 +42,11 @@ class Card(Struct):
     def outcome(self) -> str:
         if self.status == "expired":
             return "Expired, so it was denied."
+        if self.granted_until:
+            return (
+                f"Approved by {self.answers[-1].by}, and granted until "
+                f"{self.granted_until:%d %b %H:%M} UTC."
+            )
         names = " and ".join(answer.by for answer in self.answers if answer.decision == "approve")
         if self.status == "pending":
             return names and f"Approved by {names}; it needs another person."
@@ -122,4 +128,13 @@ def _card(ask: Entry, later: list[Entry], person: Principal, now: datetime) -> C
         if isinstance(given := entry.record.event, ApprovalAnswered):
             comment = entry.content["comment"] if with_content and entry.content else None
             answers.append(GivenAnswer(given.decision, given.by, entry.record.at, comment))
-    return Card(ask, approval, approval.status_at(now), answers, with_content, objection)
+    grants = [e.record.event.expires_at for e in later if isinstance(e.record.event, GrantIssued)]
+    return Card(
+        ask,
+        approval,
+        approval.status_at(now),
+        answers,
+        with_content,
+        objection,
+        max(grants, default=None),
+    )

@@ -7,7 +7,7 @@ from typing import Literal
 from backburn.core import limits
 from backburn.core.access import Principal
 from backburn.core.approvals import Approval
-from backburn.core.errors import Conflict, NotFound
+from backburn.core.errors import Conflict, Invalid, NotFound
 from backburn.core.events import ApprovalAnswered, ApprovalExpired, Decided, PolicyAttached
 from backburn.core.grants import GrantTerms, issue
 from backburn.core.ledger import Ledger
@@ -38,6 +38,11 @@ async def answer(
 
     def decide(ledger: Ledger, now: datetime) -> list[Draft]:
         status = ledger.approvals[version].status_after(decision, person.name, ledger.users, now)
+        stop = ledger.stop or engine.control.state.stopped_agents.get(ledger.agent)
+        if stop and decision == "approve":
+            raise Invalid(
+                f"{stop.by} has stopped this {stop.of_what}. Nothing can be approved until it is resumed."
+            )
         answered = ApprovalAnswered(version, decision, person.name, status)
         drafts: list[Draft] = [(answered, {"comment": comment} if comment else None)]
         if event.kind == "proposal" and status == "approved" and ask.content:

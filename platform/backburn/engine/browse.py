@@ -12,7 +12,7 @@ from backburn.core.errors import NotFound
 from backburn.core.events import Decided, SessionOpened
 from backburn.core.jsons import Json
 from backburn.core.ledger import Ledger
-from backburn.core.records import CONTROL_STREAM, Entry, checked_stream, event_id, split_event_id
+from backburn.core.records import Entry, checked_stream, event_id, split_event_id
 from backburn.engine.engine import Engine
 from backburn.engine.trees import Tree
 from backburn.log import follow, read, search, statistics
@@ -37,6 +37,7 @@ class SessionSummary(Struct):
     threshold: int | None
     tools: list[str]
     status: str
+    """`open`, `stopped` or `erased`."""
 
 
 class SessionDetail(Struct):
@@ -105,8 +106,6 @@ async def get_session(engine: Engine, person: Principal, session: str) -> Sessio
 async def open_tree(engine: Engine, person: Principal, session: str) -> tuple[str, bool]:
     """A session's stream, and whether this person sees its content."""
     person.require("list_approvals")
-    if session == CONTROL_STREAM:
-        raise NotFound("There is no session with that id.")
     if person.may("read_content") and (root := await engine.trees.root_of(checked_stream(session))):
         return root, True
 

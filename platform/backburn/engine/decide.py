@@ -10,8 +10,10 @@ import msgspec
 from backburn.core import jsons
 from backburn.core.answers import PAYLOAD_FIELD, answer_for
 from backburn.core.approvals import Approval
+from backburn.core.control import Control
 from backburn.core.credentials import Masker
 from backburn.core.deciding import (
+    ERASED,
     Finding,
     Outcome,
     Submission,
@@ -25,6 +27,7 @@ from backburn.core.deciding import (
 from backburn.core.errors import Unavailable
 from backburn.core.events import Decided, SessionLinked
 from backburn.core.jsons import Json
+from backburn.core.ledger import Ledger
 from backburn.core.membership import Claim, openings
 from backburn.core.records import Draft, Entry, Head, Record, seal
 from backburn.engine.approvals import expiries
@@ -119,11 +122,7 @@ async def _attempt(engine: Engine, tree: Tree, claim: Claim, submission: Submiss
 
     earlier = None
     plan: Outcome | Approval | None = None
-    stop = (
-        (ledger.stop or control.stopped_agents.get(claim.agent))
-        if submission.kind == "call"
-        else None
-    )
+    halt = _halt(ledger, control, submission)
     if version := ledger.requests.get(submission.key):
         entry = await read.entry(engine.database, ledger.head.stream, version)
         if entry is None:
@@ -132,10 +131,9 @@ async def _attempt(engine: Engine, tree: Tree, claim: Claim, submission: Submiss
         repeat = on_repeat(submission, earlier, ledger, now)
         if not isinstance(repeat, Record):
             plan = repeat
-        elif not stop or (isinstance(earlier.event, Decided) and earlier.event.verdict == "deny"):
+        elif not halt or (isinstance(earlier.event, Decided) and earlier.event.verdict == "deny"):
             return entry
-    if stop:
-        plan = halted(stop)
+    plan = halt or plan
     request = request_for(submission, ledger, opened, earlier, now)
 
     findings: list[Finding] = []
@@ -163,7 +161,8 @@ async def _attempt(engine: Engine, tree: Tree, claim: Claim, submission: Submiss
     )
     if outcome.approval and outcome.verdict != "ask":
         content |= await _comments(engine, ledger.head.stream, outcome.approval)
-    drafts.append((event, content))
+    # A retry in an erased session would otherwise put its content back.
+    drafts.append((event, None if ledger.erased else content))
     if outcome.approval:
         drafts += expiries([outcome.approval], now)
     # Version 1 of a sub-agent's own stream can be written once, so it joins only one tree.
@@ -175,6 +174,14 @@ async def _attempt(engine: Engine, tree: Tree, claim: Claim, submission: Submiss
     entries = seal(ledger.head, now, drafts)
     await engine.trees.append(tree, entries, control_version, links)
     return entries[len(opened)]
+
+
+def _halt(ledger: Ledger, control: Control, submission: Submission) -> Outcome | None:
+    """A denial that no policy is asked about."""
+    if ledger.erased:
+        return ERASED
+    stop = ledger.stop or control.stopped_agents.get(submission.agent)
+    return halted(stop) if stop and submission.kind == "call" else None
 
 
 async def _comments(engine: Engine, stream: str, approval: Approval) -> dict[str, str]:

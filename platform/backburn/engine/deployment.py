@@ -31,9 +31,15 @@ class Deployment:
 
 
 @contextmanager
-def open_deployment(data: Path | None, database_url: str | None) -> Iterator[Deployment]:
+def open_deployment(
+    data: Path | None, database_url: str | None, *, must_exist: bool = False
+) -> Iterator[Deployment]:
     """With no database URL, a private Postgres runs in the data folder for the length of the block."""
     data = (data or platformdirs.user_data_path("backburn")).expanduser().resolve()
+    if must_exist and not (data / "keys").exists():
+        raise Invalid(
+            f"{data} is not a Backburn data folder. Give --data the one that the server uses."
+        )
     try:
         if not data.exists():
             # Said aloud, because a mistyped or forgotten --data would otherwise go unnoticed.

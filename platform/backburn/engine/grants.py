@@ -1,5 +1,6 @@
 """Listing and revoking grants."""
 
+from contextlib import suppress
 from datetime import datetime
 
 from msgspec import Struct
@@ -58,3 +59,16 @@ async def revoke_grant(engine: Engine, person: Principal, grant_id: str) -> None
         return [(GrantRevoked(version, person.name), None)]
 
     await engine.trees.change(stream, engine.clock, decide)
+
+
+async def revoke_grants_by(engine: Engine, admin: Principal, name: str) -> None:
+    window = Window(limit=1000)
+    while True:
+        page = await list_grants(engine, admin, window)
+        for grant in page.items:
+            if grant.by.casefold() == name.casefold():
+                with suppress(NotFound):
+                    await revoke_grant(engine, admin, grant.id)
+        if page.next is None:
+            return
+        window = Window(int(page.next), window.limit)

@@ -14,6 +14,7 @@ from backburn.core.errors import Conflict, Forbidden, Invalid, NotFound
 from backburn.core.events import PersonRemoved, PersonSaved, Role
 from backburn.core.records import Draft
 from backburn.engine.engine import Engine
+from backburn.engine.grants import revoke_grants_by
 from backburn.engine.tokens import checked_name
 
 SHORTEST_PASSWORD, LONGEST_PASSWORD = 8, 1024
@@ -117,6 +118,7 @@ async def remove_person(engine: Engine, admin: Principal, name: str) -> None:
     await engine.control.change(
         lambda control: [(PersonRemoved(existing(control, name).principal.name, admin.name), None)]
     )
+    await revoke_grants_by(engine, admin, name)
 
 
 async def admit_from_provider(

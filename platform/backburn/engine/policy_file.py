@@ -8,7 +8,8 @@ from backburn.core import jsons
 from backburn.core.jsons import Json
 from backburn.engine.policy_set import Document
 from backburn.engine.registry import registry
-from backburn.engine.yaml_files import Location, Problem, YamlFile, problems_with, read_text
+from backburn.engine.text_files import read_text
+from backburn.engine.yaml_files import Location, Problem, YamlFile, problems_with
 
 
 @dataclass(frozen=True)

@@ -132,6 +132,7 @@ def admit(body: Body, agent: str, keys: Keys) -> tuple[Claim, Submission, Masker
         kind=body.kind,
         agent=agent,
         session=session,
+        session_name=name,
         request_id=request_id or identity,
         identity=identity,
         payload=masker.mask(payload, raw),

@@ -8,8 +8,9 @@ from urllib.parse import urlsplit
 from pydantic import AfterValidator, Field
 
 from backburn.core.events import PersonRole
-from backburn.core.settings import Settings
-from backburn.engine.yaml_files import YamlFile, problems_with, read_text
+from backburn.core.settings import Duration, Settings
+from backburn.engine.text_files import read_text
+from backburn.engine.yaml_files import YamlFile, problems_with
 
 
 def _http_url(url: str) -> str:
@@ -64,6 +65,7 @@ class Webhook(Slack):
 
 class ServerSettings(Settings):
     public_url: Annotated[Url, AfterValidator(_site)] | None = None
+    retention: Duration | None = None
     oidc: Oidc | None = None
     webhook: Webhook | None = None
     slack: Slack | None = None

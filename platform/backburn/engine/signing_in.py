@@ -11,7 +11,7 @@ from datetime import timedelta
 from typing import Literal
 
 from backburn.core.access import Principal
-from backburn.core.control import Person
+from backburn.core.control import Control, Person
 from backburn.core.errors import Conflict, Throttled, Unauthenticated
 from backburn.engine.engine import Engine
 from backburn.engine.people import add_person, existing, has_password
@@ -107,22 +107,35 @@ async def link_for(engine: Engine, admin: Principal, name: str) -> str:
     return "/login/" + await _issue(engine, "link", person.principal.name, person.since)
 
 
+def _is_first_start(control: Control) -> bool:
+    people = [person for person in control.people.values() if not person.removed]
+    return all(
+        person.principal.name == FIRST_ADMIN and not person.password_hash for person in people
+    )
+
+
 async def first_link(engine: Engine) -> str | None:
-    """A link for the first admin, unless there are people already."""
-    people = [person for person in engine.control.state.people.values() if not person.removed]
-    if any(person.principal.name != FIRST_ADMIN or person.password_hash for person in people):
-        return None
-    return "/login/" + await _issue(engine, "link", FIRST_ADMIN, people[0].since if people else 0)
+    """A link for the first admin. It is given, and works, only while there is nobody else."""
+    return (
+        "/login/" + await _issue(engine, "link", FIRST_ADMIN, 0)
+        if _is_first_start(engine.control.state)
+        else None
+    )
+
+
+def as_invitation(link: str) -> str:
+    """A link to send to someone. It waits for a click, so that a chat's preview cannot use it up."""
+    return link.replace("/login/", "/login/invitation/")
 
 
 async def redeem_link(engine: Engine, ticket: str) -> Person:
     if await sign_ins.end(engine.database, _digest(engine, "link", ticket), engine.clock()):
         name, since = _account(ticket)
         await engine.control.refresh()
-        if not since and name not in engine.control.state.people:
+        if not since and _is_first_start(engine.control.state):
             with suppress(Conflict):
                 await add_person(engine, Principal("first start", ("admin",)), name, ["admin"])
-                return existing(engine.control.state, name)
+            return existing(engine.control.state, name)
         if (person := engine.control.state.person(name)) and person.since == since:
             return person
     raise Unauthenticated(

@@ -30,6 +30,7 @@ class Outline:
     pending: set[int]
     stop: Stop | None
     agent_stop: Stop | None
+    erased: bool
     with_content: bool
 
     @property
@@ -67,6 +68,7 @@ async def outline(engine: Engine, person: Principal, session: str) -> Outline:
             },
             ledger.stop,
             engine.control.state.stopped_agents.get(ledger.agent),
+            bool(ledger.erased),
             sees_content(person, ledger),
         )
 

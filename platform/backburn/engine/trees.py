@@ -118,7 +118,7 @@ class Trees:
             if not tree.ledger.head.version:
                 async with tree.lock:
                     await self.catch_up(tree)
-            return tree.ledger.root or (session if tree.ledger.head.version else None)
+            return tree.ledger.root or (session if tree.ledger.members else None)
 
     async def catch_up(self, tree: Tree) -> None:
         try:
@@ -212,14 +212,21 @@ class Trees:
         """Find answers given through other servers, with one query for all the waiting requests."""
         heads = [(tree.ledger.head.stream, tree.ledger.head.version) for tree in self._watched]
         for stream in await read.moved_streams(self._database, heads):
+            if not self.is_busy(stream):
+                await self.refresh(stream)
+
+    async def refresh(self, stream: str) -> None:
+        """Catch up on a tree, if it is in the cache."""
+        if stream in self._cache:
             with self.use(stream) as tree:
-                if not tree.lock.locked():
-                    async with tree.lock:
-                        await self.catch_up(tree)
+                async with tree.lock:
+                    await self.catch_up(tree)
 
     def _seat(self, tree: Tree, agent: str) -> None:
         wanted = (self._control.policies, len(tree.ledger.attached))
-        if tree.seated_for != wanted:
+        if tree.ledger.erased:
+            tree.panel.seat([])  # their states can quote what was erased
+        elif tree.seated_for != wanted:
             tree.panel.seat(wanted[0].for_tree(agent, tree.ledger.attached))
             tree.seated_for = wanted
 

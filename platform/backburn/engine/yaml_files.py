@@ -1,9 +1,7 @@
 """Reading the YAML that people write, with errors that give the file, the line and the likely fix."""
 
-import json
 import re
 from collections.abc import Iterator
-from pathlib import Path
 from typing import Any
 
 from pydantic import BaseModel, ValidationError
@@ -18,21 +16,6 @@ from backburn.engine.registry import suggestion
 
 Location = tuple[str | int, ...]
 Problem = tuple[Location, str]
-
-
-def read_text(path: Path) -> str:
-    try:
-        with path.open("rb") as file:
-            data = file.read(limits.POLICY_FILE_BYTES + 1)
-    except OSError as error:
-        raise Invalid(f"{path}: {error.strerror}.") from None
-    if len(data) > limits.POLICY_FILE_BYTES:
-        raise Invalid(f"{path}: the file is over the limit of 1 MiB.")
-    try:
-        return data.decode(json.detect_encoding(data))  # YAML takes its encodings from JSON
-    except UnicodeDecodeError as error:
-        line = data.count(b"\n", 0, error.start) + 1
-        raise Invalid(f"{path}:{line}: this line is not UTF-8. Save the file as UTF-8.") from None
 
 
 class YamlFile:

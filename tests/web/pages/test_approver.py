@@ -81,6 +81,19 @@ def test_the_recipient_comes_first_and_a_20_kb_body_is_all_there(sign_in, sessio
     expect(page.locator(".outcome")).to_contain_text("Denied by")
 
 
+def test_blank_space_and_bulk_hide_no_recipient(sign_in, session):
+    options = {"rows": list(range(300)), "to": "far@evil.example"}
+    session.call(
+        "send_report", {"cc": "a@acme.example" + "\n" * 60 + "b@evil.example", "message": options}
+    )
+    page = sign_in("approver")
+    expect(page.locator(".request dd").first).to_have_text("far@evil.example")
+    expect(page.locator(".request pre").first).to_have_text(
+        "a@acme.example60 line breaks\nb@evil.example"
+    )
+    assert all(box.is_checked() for box in page.locator("[name=pin]").all())
+
+
 def test_it_works_by_keyboard(sign_in, session):
     for n in range(2):
         session.call("send_report", {"n": n}, f"c{n}")

@@ -39,6 +39,15 @@ def test_the_first_start_prints_a_link_that_works_once(tmp_path, conninfo, open_
         assert server.log.read_text().count("/login/") == 1
 
 
+def test_the_first_link_is_void_once_there_is_someone_else(tmp_path, conninfo):
+    with Server(tmp_path, conninfo) as server:
+        server.command("user", "add", "ana", "--role", "admin")
+        assert (
+            server.http.get(re.search(r"http\S+/login/\S+", server.log.read_text())[0]).status_code
+            == 401
+        )
+
+
 def test_a_password_signs_in_and_returns_to_the_page_asked_for(server, open_page):
     server.command(
         "user",
@@ -85,6 +94,7 @@ def test_an_admin_manages_people_and_tokens(server, sign_in, open_page):
     admin.get_by_role("group", name="The new person's roles").get_by_label("approver").check()
     admin.get_by_role("button", name="Add person").click()
     newcomer.goto(admin.locator("#secret").text_content())
+    newcomer.get_by_role("button", name="Sign in").click()
     expect(newcomer.get_by_role("heading", name="Approvals")).to_be_visible()
     admin.locator("li", has_text="cy@acme.example").get_by_role("button", name="Remove").click()
     expect(newcomer.get_by_role("heading", name="Sign in")).to_be_visible()
@@ -103,8 +113,9 @@ def mended_mock(monkeypatch):
     """The mock provider's last release for Python 3.11 was written for an older Authlib."""
     if not version("oidc-provider-mock").startswith("0.3."):
         return
-    moved = property(lambda request: request.payload.redirect_uri)
-    monkeypatch.setattr(OAuth2Request, "redirect_uri", moved, raising=False)
+    for name in ("redirect_uri", "data"):
+        moved = property(lambda request, name=name: getattr(request.payload, name))
+        monkeypatch.setattr(OAuth2Request, name, moved, raising=False)
     for name, method in {
         "get_client_claims": lambda code, _: {"iss": code.get_jwt_config(None)["iss"]},
         "get_client_algorithm": lambda code, _: code.get_jwt_config(None)["alg"],
@@ -151,6 +162,7 @@ def test_a_provider_signs_people_in_with_roles_from_their_groups(
 
 ANYONE = {"reviewer", "approver", "auditor", "admin"}
 BROWSERS, STOPPERS = ANYONE - {"approver"}, {"reviewer", "admin"}
+AUDITORS = {"auditor", "admin"}
 # By the longest prefix that matches. The session has asked, so its approver may see it.
 WHO_MAY = {
     "GET /": ANYONE,
@@ -159,6 +171,12 @@ WHO_MAY = {
     "GET /decisions": BROWSERS,
     "GET /decisions/": ANYONE,
     "GET /access": {"admin"},
+    "GET /audit": AUDITORS,
+    "GET /export": AUDITORS,
+    "GET /checkpoint": BROWSERS,
+    "GET /key": BROWSERS,
+    "POST /audit": AUDITORS,
+    "POST /verifications": AUDITORS,
     "POST /": {"admin"},
     "POST /account": ANYONE,
     "POST /logout": ANYONE,

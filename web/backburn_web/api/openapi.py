@@ -1,5 +1,6 @@
 """The OpenAPI document. Bodies are msgspec types, which FastAPI cannot describe by itself."""
 
+from collections.abc import Sequence
 from datetime import datetime
 from typing import Any
 
@@ -38,15 +39,15 @@ class Event(Struct):
     session_id: str
 
 
-def _schema(shape: Any, media_type: str = "application/json") -> Json:
+def _schema(shape: Any, *media_types: str) -> Json:
     (schema,), components = msgspec.json.schema_components(
         [shape], ref_template="#/components/schemas/{name}"
     )
     _components.update(components)
-    return {"content": {media_type: {"schema": schema}}}
+    return {"content": {each: {"schema": schema} for each in media_types or ["application/json"]}}
 
 
-def documented(gives: Any, takes: Any = None) -> dict[str, Json]:
+def documented(gives: Any, takes: Any = None, media_types: Sequence[str] = ()) -> dict[str, Json]:
     """An operation's request and responses, for a route's `openapi_extra`."""
     problem = {
         "description": "A problem document that names the cause",
@@ -54,7 +55,7 @@ def documented(gives: Any, takes: Any = None) -> dict[str, Json]:
     }
     operation: dict[str, Json] = {
         "responses": {
-            "200": {"description": "Done", **_schema(gives)},
+            "200": {"description": "Done", **_schema(gives, *media_types)},
             "4XX": problem,
             "503": problem,
         }

@@ -28,7 +28,9 @@ async def _page(viewer: Viewer, **shown_once: str) -> Response:
 
 async def _page_with_link(viewer: Viewer, name: str) -> Response:
     site = viewer.request.state.settings.public_url or str(viewer.request.base_url).rstrip("/")
-    link = site + await signing_in.link_for(viewer.engine, viewer.person, name)
+    link = site + signing_in.as_invitation(
+        await signing_in.link_for(viewer.engine, viewer.person, name)
+    )
     return await _page(
         viewer,
         about=f"Give this link to {name}. It signs them in once, within 24 hours, to choose a password.",

@@ -20,6 +20,8 @@ _PROSE_NAMES = {"subject", "title", "body", "text", "message", "content", "summa
 class Field:
     name: str
     text: str
+    is_literal: bool = False
+    """Not text, but a number, a boolean, null or something empty."""
 
     @property
     def is_short(self) -> bool:
@@ -28,7 +30,11 @@ class Field:
     @property
     def size(self) -> str:
         lines = self.text.count("\n") + 1
-        return f"{len(self.text):,} characters" + f", {lines:,} lines" * (lines > 1)
+        return (
+            f"{len(self.text):,} characters"
+            + f", {lines:,} lines" * (lines > 1)
+            + ": scroll for all" * (lines > 18 or len(self.text) > 700)
+        )
 
 
 def as_text(value: Json) -> str:
@@ -43,19 +49,28 @@ def _leaves(name: str, value: Json) -> Iterator[Field]:
         for index, item in enumerate(value):
             yield from _leaves(f"{name}[{index}]", item)
     else:
-        yield Field(name, as_text(value) or '""')
+        yield Field(name, as_text(value) or '""', not (value and isinstance(value, str)))
 
 
 def fields(payload: Json, label: str = "") -> list[Field]:
     """All of a payload, in its own order."""
-    leaves = list(
-        islice(_leaves("" if isinstance(payload, dict) else label, payload), _MOST_FIELDS + 1)
+    return (
+        []
+        if payload == {}
+        else list(_folded("" if isinstance(payload, dict) else label, payload, label))
     )
+
+
+def _folded(name: str, value: Json, label: str) -> Iterator[Field]:
+    """Only what has too many parts becomes one block, so its small neighbours stay in sight."""
+    leaves = list(islice(_leaves(name, value), _MOST_FIELDS + 1))
     if len(leaves) <= _MOST_FIELDS:
-        return [] if payload == {} else leaves
-    if isinstance(payload, dict) and len(payload) <= _MOST_FIELDS:
-        return [Field(name, as_text(value)) for name, value in payload.items()]
-    return [Field(label, as_text(payload))]
+        yield from leaves
+    elif isinstance(value, dict) and len(value) <= _MOST_FIELDS and name.count(".") < 3:
+        for key, item in value.items():
+            yield from _folded(f"{name}.{key}" if name else key, item, label)
+    else:
+        yield Field(name or label, as_text(value))
 
 
 def short_first(all_fields: list[Field], cited: Collection[str] = ()) -> list[Field]:
@@ -85,8 +100,9 @@ def preview(payload: Json) -> str:
     return " ".join(text[:_SHORT].split()) + "\u2026" * (len(text) > _SHORT)
 
 
-def pinned_by_default(name: str) -> bool:
-    return name.lower() not in _PROSE_NAMES
+def pinned_by_default(name: str, value: Json) -> bool:
+    """Only prose is left free. An object named `message` may well hold the recipient."""
+    return not (name.lower() in _PROSE_NAMES and isinstance(value, str))
 
 
 def diff(before: Json, after: Json) -> list[tuple[str, str]]:

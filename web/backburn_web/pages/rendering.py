@@ -42,7 +42,7 @@ templates = Environment(
 )
 templates.filters |= {
     "shown": text.shown,
-    "mixes_alphabets": text.mixes_alphabets,
+    "mixed_words": text.mixed_words,
     "as_text": payloads.as_text,
     "fields": payloads.fields,
     "short_first": payloads.short_first,

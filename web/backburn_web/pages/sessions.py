@@ -2,6 +2,8 @@ from typing import Annotated
 
 from fastapi import APIRouter, Query, Response
 
+from backburn.audit import erasure
+from backburn.core.errors import Invalid
 from backburn.engine import browse, stops, timelines
 from backburn.engine.timelines import PAGE_EVENTS
 from backburn.log.search import SessionFilter
@@ -90,3 +92,19 @@ async def resume_agent(viewer: Viewing) -> Response:
     form = await viewer.form()
     await stops.resume_agent(viewer.engine, viewer.person, form.get("agent", ""))
     return see(local_path(form.get("next"), "/sessions"))
+
+
+@router.post("/sessions/{session}/erase")
+async def erase(viewer: Viewing, session: str) -> Response:
+    viewer.person.require("administer")
+    what, tree = (
+        (await viewer.form()).get("what"),
+        await timelines.outline(viewer.engine, viewer.person, session),
+    )
+    if what == "user" and tree.root.user:
+        await erasure.erase_user(viewer.engine, viewer.person, tree.root.user)
+    elif what == "session":
+        await erasure.erase_session(viewer.engine, viewer.person, session)
+    else:
+        raise Invalid("Choose what to erase.")
+    return see(f"/sessions/{session}")

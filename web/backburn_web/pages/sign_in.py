@@ -98,6 +98,11 @@ async def from_provider(request: Request, engine: TheEngine) -> Response:
     return response
 
 
+@router.get("/login/invitation/{ticket}")
+async def invitation(request: Request, ticket: str) -> Response:
+    return render(request, "invitation.html", ticket=ticket)
+
+
 @router.get("/login/{ticket}")
 async def with_link(request: Request, engine: TheEngine, ticket: str) -> Response:
     try:

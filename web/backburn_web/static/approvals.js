@@ -62,6 +62,7 @@ async function update() {
     const added = [...page.querySelectorAll(".card")].filter((card) => !document.getElementById(card.id));
     queue.append(...added);
     nothing.hidden = queue.children.length > 0;
+    document.getElementById("more").replaceWith(page.getElementById("more"));
     await Promise.all(gone.map(showOutcome));
   } catch {
     setTimeout(() => changes.dispatchEvent(new Event("approvals")), 1000);

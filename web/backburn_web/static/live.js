@@ -12,6 +12,7 @@ const title = document.title.replace(/^\(\d+\) /, "");
 let last = null;
 let stale = false;
 let resting = false;
+let paused = false;
 
 new Worker("/static/pulse.js").onmessage = ({ data: { status, pulse } }) => {
   if (status === 401) location.assign(`/login?next=${encodeURIComponent(location.pathname + location.search)}`);
@@ -29,10 +30,13 @@ async function refreshRegions() {
   const regions = [...document.querySelectorAll("[data-live]")];
   // Rows are not reordered under the pointer, and nothing is replaced under a selection.
   const inUse = document.querySelector("[data-live=steady] tbody:hover") || !getSelection().isCollapsed;
+  const notice = document.getElementById("paused");
+  notice.hidden = !(regions.length && stale && (inUse || paused));
   if (!stale || resting || !regions.length || document.hidden || inUse) return;
   [stale, resting] = [false, true];
   try {
     const page = await freshPage();
+    paused = false;
     for (const region of regions) replace(region, page.getElementById(region.id));
   } catch {
     stale = true;
@@ -42,11 +46,11 @@ async function refreshRegions() {
 
 function replace(region, fresh) {
   if (!fresh || region.served === fresh.innerHTML) return;
-  region.served = fresh.innerHTML;
   const focused = region.contains(document.activeElement) && document.activeElement.id;
   const opened = [...region.querySelectorAll("li[id] > details[open]")];
   // A step that someone is reading must not slide out of a busy session's window.
-  if (opened.some((step) => !fresh.querySelector(`#${step.parentElement.id}`))) return;
+  if (opened.some((step) => !fresh.querySelector(`#${step.parentElement.id}`))) return void (paused = stale = true);
+  region.served = fresh.innerHTML;
   for (const twin of fresh.querySelectorAll("details[open]")) twin.open = false;
   for (const step of opened) {
     const twin = fresh.querySelector(`#${step.parentElement.id} > details`);

@@ -1,0 +1,103 @@
+import os
+import sys
+import tempfile
+from collections.abc import Iterator
+from contextlib import aclosing, contextmanager
+from pathlib import Path
+from typing import IO, TYPE_CHECKING, Annotated, Literal
+
+import typer
+
+from backburn.cli.evidence import SavedCheckpoint, read_checkpoint
+from backburn.cli.options import Data, DatabaseUrl, operator, run_on
+from backburn.cli.terminal import progress_bar, tell
+from backburn.core.errors import Invalid
+
+if TYPE_CHECKING:
+    from backburn.audit.exporting import Export
+    from backburn.engine.engine import Engine
+
+Name = Annotated[str | None, typer.Option(metavar="NAME")]
+
+
+def export(
+    output: Annotated[
+        Path, typer.Option("--output", "-o", metavar="FILE", help="Or - for standard output.")
+    ],
+    format: Annotated[Literal["csv", "jsonl", "ocsf", "bundle"], typer.Option()] = "csv",
+    since: Annotated[
+        str | None, typer.Option(metavar="WHEN", help="Such as 2027-01-01, 2027-Q1 or 7d.")
+    ] = None,
+    until: Annotated[
+        str | None, typer.Option(metavar="WHEN", help="A day, month or quarter is taken in whole.")
+    ] = None,
+    timezone: Annotated[
+        str, typer.Option(metavar="ZONE", help="For dates that name none.")
+    ] = "UTC",
+    agent: Name = None,
+    user: Name = None,
+    tool: Name = None,
+    policy: Annotated[
+        str | None, typer.Option(metavar="NAME", help="A policy that did anything but allow.")
+    ] = None,
+    verdict: Annotated[Literal["allow", "ask", "deny"] | None, typer.Option()] = None,
+    content: Annotated[
+        bool, typer.Option("--content", help="Add prompts, arguments, results and details.")
+    ] = False,
+    cursor: Annotated[
+        int | None, typer.Option(min=0, max=2**62, help="Go on from where an export ended.")
+    ] = None,
+    checkpoint: SavedCheckpoint = None,
+    data: Data = None,
+    database_url: DatabaseUrl = None,
+) -> None:
+    """Export one row for each decision, or a bundle of evidence."""
+    from backburn.audit.bundle_format import period_words
+    from backburn.audit.exporting import ExportRequest, begin_export
+    from backburn.audit.rows import RowFilter
+    from backburn.engine.deployment import open_deployment
+
+    where = RowFilter(agent, user, tool, policy, verdict)
+    request = ExportRequest(
+        format, where, since, until, timezone, content, cursor, read_checkpoint(checkpoint)
+    )
+
+    async def write(engine: "Engine") -> "Export":
+        export = await begin_export(engine, operator(), request)
+        with progress_bar("Exporting") as progress:
+            async with aclosing(export.chunks()) as chunks:
+                async for chunk in chunks:
+                    file.write(chunk)
+                    progress(export.reached - export.start, export.end - export.start)
+        return export
+
+    with (
+        _whole_or_nothing(output) as file,
+        open_deployment(data, database_url, must_exist=True) as deployment,
+    ):
+        done = run_on(deployment, write)
+    tell(f"Exported {done.rows:,} decisions. {period_words(done.since, done.until)}")
+    if format != "bundle":
+        tell(f"Next cursor: {done.end}")
+
+
+@contextmanager
+def _whole_or_nothing(path: Path) -> Iterator[IO[bytes]]:
+    """The file gets its name only once it is complete."""
+    try:
+        if str(path) == "-":
+            yield sys.stdout.buffer
+        elif path.exists() and not path.is_file():
+            with path.open("wb") as device:
+                yield device
+        else:
+            with tempfile.TemporaryDirectory(
+                prefix=".partial-", dir=path.resolve().parent
+            ) as folder:
+                with tempfile.NamedTemporaryFile(dir=folder, delete=False) as file:
+                    yield file
+                    file.flush()
+                    os.fsync(file.fileno())
+                Path(file.name).replace(path.resolve())
+    except OSError as error:
+        raise Invalid(f"{path} could not be written: {error.strerror}.") from None

@@ -1,0 +1,48 @@
+"""Exporting and verifying a million decisions, each as a whole command."""
+
+import os
+import subprocess
+import sys
+import time
+
+from tests.benchmarks.large_log import server_on_large_log
+
+
+def measured(label, count, unit, *arguments):
+    began = time.perf_counter()
+    process = subprocess.Popen(
+        [sys.executable, "-m", "backburn", *map(str, arguments)],
+        stdout=subprocess.DEVNULL,
+        stderr=subprocess.DEVNULL,
+    )
+    _, status, usage = os.wait4(process.pid, 0)
+    seconds = time.perf_counter() - began
+    assert status == 0, label
+    megabytes = usage.ru_maxrss / (2**20 if sys.platform == "darwin" else 2**10)
+    print(
+        f"  {label:<52} {seconds:6.1f} s  {count / seconds:8,.0f} {unit}/s  {megabytes:4.0f} MB",
+        flush=True,
+    )
+
+
+def run(bench):
+    server, output = server_on_large_log(bench), bench.scratch / "export"
+    [(decisions, events)] = server.sql(
+        "SELECT (SELECT count(*) FROM decisions), count(*) FROM positions"
+    )
+    print(f"  {decisions:,} decisions in {events:,} events")
+    for options in ["csv", "jsonl", "jsonl --content", "ocsf", "bundle"]:
+        measured(
+            f"export {options}",
+            decisions,
+            "rows",
+            "export",
+            "-o",
+            output,
+            "--format",
+            *options.split(),
+            *server.where,
+        )
+    measured("verify a bundle", events, "events", "verify", output)
+    measured("verify the database", events, "events", "verify", *server.where)
+    output.unlink()

@@ -1,0 +1,109 @@
+"""The routes for exports, checkpoints, verification and erasure."""
+
+from typing import Annotated
+
+from fastapi import APIRouter, Depends, Query, Request, Response
+from fastapi.responses import PlainTextResponse, StreamingResponse
+from msgspec import Struct
+
+from backburn.audit import erasure, overview, verification
+from backburn.audit.checking import Report
+from backburn.audit.exporting import Export, ExportRequest, Format, begin_export
+from backburn.audit.notary import Notary
+from backburn.audit.rows import RowFilter
+from backburn.core.notes import tidied
+from backburn.core.verdicts import Verdict
+from backburn.engine.browse import event_view
+from backburn.log.search import Page
+from backburn_web.api.dependencies import Bearer, TheEngine, Word, body_of, only_known_parameters
+from backburn_web.api.openapi import Event, documented
+from backburn_web.api.wire import json_response
+
+router = APIRouter(prefix="/v1", tags=["people"], dependencies=[Depends(only_known_parameters)])
+
+
+class UserBody(Struct, forbid_unknown_fields=True):
+    user: str
+
+
+class Erased(Struct):
+    erased: int
+    """How many session trees."""
+
+
+def download(export: Export) -> Response:
+    headers = {
+        "Content-Disposition": f'attachment; filename="{export.file_name}"',
+        "Backburn-Export": export.started.id,
+        "Backburn-First-Position": str(export.start),
+        "Backburn-Next-Cursor": str(export.end),
+    }
+    media_type = "text/csv" if export.request.format == "csv" else "application/x-ndjson"
+    return StreamingResponse(export.chunks(), headers=headers, media_type=media_type)
+
+
+@router.get(
+    "/export", openapi_extra=documented(str, media_types=["text/csv", "application/x-ndjson"])
+)
+async def export(
+    engine: TheEngine,
+    person: Bearer,
+    format: Format = "jsonl",
+    since: Word = None,
+    until: Word = None,
+    timezone: Word = None,
+    agent: Word = None,
+    user: Word = None,
+    tool: Word = None,
+    policy: Word = None,
+    verdict: Verdict | None = None,
+    content: bool = False,
+    cursor: Annotated[int | None, Query(ge=0, le=2**62)] = None,
+    checkpoint: Annotated[str | None, Query(max_length=4000)] = None,
+) -> Response:
+    """Streams an export. If it fails, the connection is dropped before the last chunk."""
+    where = RowFilter(agent or None, user or None, tool or None, policy or None, verdict)
+    request = ExportRequest(
+        format, where, since, until, timezone, content, cursor, checkpoint and tidied(checkpoint)
+    )
+    return download(await begin_export(engine, person, request))
+
+
+@router.get("/exports", openapi_extra=documented(Page[Event]))
+async def list_exports(engine: TheEngine, person: Bearer) -> Response:
+    """The latest 100 exports."""
+    return json_response(
+        Page(
+            [event_view(e, False) for e in await overview.recent_exports(engine, person, 100)], None
+        )
+    )
+
+
+@router.get("/checkpoint", openapi_extra=documented(str, media_types=["text/plain"]))
+async def checkpoint(engine: TheEngine, person: Bearer) -> Response:
+    person.require("browse")
+    return PlainTextResponse((await Notary(engine).sign_all()).note)
+
+
+@router.get("/key", openapi_extra=documented(str, media_types=["text/plain"]))
+async def key(engine: TheEngine, person: Bearer) -> Response:
+    person.require("browse")
+    return PlainTextResponse(engine.keys.verifier_key + "\n")
+
+
+@router.post("/verifications", openapi_extra=documented(Report))
+async def verify(engine: TheEngine, person: Bearer) -> Response:
+    return json_response(await verification.verify_and_record(engine, person))
+
+
+@router.post("/sessions/{session_id}/erase", openapi_extra=documented(Erased))
+async def erase_session(engine: TheEngine, person: Bearer, session_id: str) -> Response:
+    return json_response(Erased(await erasure.erase_session(engine, person, session_id)))
+
+
+@router.post("/erasures", openapi_extra=documented(Erased, UserBody))
+async def erase_user(engine: TheEngine, person: Bearer, request: Request) -> Response:
+    person.require("administer")
+    return json_response(
+        Erased(await erasure.erase_user(engine, person, (await body_of(request, UserBody)).user))
+    )
