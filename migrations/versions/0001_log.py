@@ -118,7 +118,9 @@ BEGIN
         SELECT stream, version, salted FROM fresh WHERE salted IS NOT NULL
     )
     INSERT INTO unplaced (at, streams, versions)
-    SELECT latest, array_agg(stream), array_agg(version) FROM new_events HAVING count(*) > 0;
+    -- One server's wrong clock must not push every later position into the future.
+    SELECT least(latest, now() + interval '1 second'), array_agg(stream), array_agg(version)
+    FROM new_events HAVING count(*) > 0;
 
     RETURN stale;
 END $$;

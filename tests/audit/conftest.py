@@ -6,6 +6,12 @@ from tests.running import risk
 
 
 @pytest.fixture
+def clock(clock):
+    clock.advance(days=-3)  # the log takes no time from the future
+    return clock
+
+
+@pytest.fixture
 async def history(engine, clock):
     """A signed log of three days. Returns each day's session."""
     await activate(engine, {"risk": risk("ask")})

@@ -124,9 +124,10 @@ async def test_exports_during_writes_match_their_events_and_a_cursor_misses_noth
     async def write(session):
         return [(await session.call("tool"))["id"] for _ in range(60)]
 
-    writers, cursor, seen = asyncio.gather(*(write(agent.session()) for _ in range(16))), 0, []
+    writers, cursor, seen = asyncio.gather(*(write(agent.session()) for _ in range(16))), "0", []
     for is_last in iter(writers.done, None):
         data, export = await exported(engine, cursor=cursor, person=AUDITOR)
+        first = int(cursor.partition("-")[0])
         batch, stated = (
             [json.loads(line) for line in data.splitlines()],
             (await recent_exports(engine, ADMIN, 1))[0].record.event,
@@ -134,23 +135,32 @@ async def test_exports_during_writes_match_their_events_and_a_cursor_misses_noth
         assert (stated.by, stated.rows, stated.first_position, stated.next_position) == (
             "aud",
             len(batch),
-            cursor,
+            first,
             export.end,
         )
-        assert all(cursor <= row["position"] < export.end for row in batch)
-        seen, cursor = seen + [row["id"] for row in batch], export.end
+        assert all(first <= row["position"] < export.end for row in batch)
+        seen, cursor = seen + [row["id"] for row in batch], export.next_cursor
         if is_last:
             break
     assert sorted(seen) == sorted(id for ids in writers.result() for id in ids)
 
 
 @pytest.mark.parametrize("format", ["csv", "bundle"])
+@pytest.mark.parametrize(
+    "damage",
+    [
+        "DELETE FROM events",
+        "UPDATE events SET envelope = envelope || ' '",
+        "DELETE FROM contents",
+        "UPDATE contents SET salted = salted || ' '",
+    ],
+)
 async def test_an_export_of_a_damaged_log_fails_and_is_recorded_as_unfinished(
-    engine, history, format
+    engine, history, format, damage
 ):
-    tamper(engine, f"DELETE FROM events WHERE stream = '{history[1].id}' AND version = 3")
+    tamper(engine, f"{damage} WHERE stream = '{history[1].id}' AND version = 3")
     with pytest.raises(Mismatch):
-        await exported(engine, format)
+        await exported(engine, format, content=True)
     assert (
         type((await recent_exports(engine, ADMIN, 1))[0].record.event).__name__ == "ExportStarted"
     )
@@ -158,7 +168,12 @@ async def test_an_export_of_a_damaged_log_fails_and_is_recorded_as_unfinished(
 
 @pytest.mark.parametrize(
     "options",
-    [{"format": "bundle", "where": {"agent": "a"}}, {"cursor": 10**6}, {"since": "01/02/2027"}],
+    [
+        {"format": "bundle", "where": {"agent": "a"}},
+        {"cursor": "1000000"},
+        {"cursor": "1-00000000"},
+        {"since": "01/02/2027"},
+    ],
 )
 async def test_a_bad_request_is_refused(engine, options):
     with pytest.raises(Invalid):
@@ -216,3 +231,22 @@ async def test_retention_erases_only_sessions_idle_for_that_long(engine, history
         "allow",
     ]
     assert await problem(engine) is None
+
+
+async def test_erased_content_that_comes_back_is_found_and_can_be_erased_again(engine, history):
+    tamper(engine, "CREATE TABLE copy AS SELECT * FROM contents")
+    await erasure.erase_session(engine, ADMIN, history[0].id)
+    tamper(engine, "INSERT INTO contents SELECT * FROM copy ON CONFLICT DO NOTHING")
+    assert "stored again" in await problem(engine)
+    await erasure.erase_session(engine, ADMIN, history[0].id)
+    assert await problem(engine) is None
+
+
+async def test_a_clock_that_jumps_ahead_hides_no_later_decision(engine, clock):
+    agent = await agent_on(engine)
+    for days in (30, -30):
+        clock.advance(days=days)
+        await agent.call("tool")
+    assert (
+        len(await rows(engine, since="1h", until=(clock() + timedelta(hours=1)).isoformat())) == 2
+    )

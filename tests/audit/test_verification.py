@@ -10,6 +10,7 @@ import pytest
 
 from backburn.audit.notary import Notary, fork
 from backburn.core.errors import Conflict
+from backburn.core.events import LogForked
 from backburn.core.merkle import leaf_hash
 from backburn.log import follow
 from tests.audit.evidence import bundle_problem, exported, problem, tamper
@@ -67,6 +68,7 @@ async def test_changing_any_field_of_any_event_fails_and_names_it(engine, histor
         "UPDATE contents SET salted = '' WHERE {event}",
         "DELETE FROM contents WHERE {event}",
         "UPDATE positions SET at = at + interval '1 microsecond' WHERE {event}",
+        "UPDATE positions SET at = 'infinity' WHERE {event}",
         "UPDATE positions SET leaf = sha256(leaf) WHERE {event}",
     ],
 )
@@ -166,6 +168,16 @@ async def test_after_a_restore_a_running_signer_stops_until_the_log_is_forked(en
     assert (await notary.sign_all()).origin != lost.origin
     assert (await problem(engine), await problem(engine, earlier)) == (None, None)
     assert await problem(engine, lost.note)
+
+
+async def test_a_fork_that_the_key_did_not_sign_hides_nothing(engine, history):
+    remove_the_tail(engine)
+    await engine.control.change(
+        lambda _: [(LogForked("elsewhere", None, "ana", "no warrant"), None)]
+    )
+    assert "did not sign" in await problem(engine)
+    with pytest.raises(Conflict):
+        await Notary(engine).sign_all()
 
 
 async def test_the_log_verifies_while_two_servers_write_and_sign(engine, other_engine):

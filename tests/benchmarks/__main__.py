@@ -11,9 +11,9 @@ import psycopg
 
 from backburn.engine.deployment import open_deployment
 from tests.benchmarks import peer
-from tests.benchmarks.bench import Bench
+from tests.benchmarks.bench import Bench, environment_with
 
-NAMES = ["deciding", "pages", "evidence"]
+NAMES = ["deciding", "pages", "evidence", "defence"]
 
 
 def main():
@@ -32,7 +32,7 @@ def main():
     names = options.names or NAMES
     with_peer = "deciding" in names and not options.no_peer
     if with_peer:
-        peer.install(options.peer_venv, options.peer_python)
+        environment_with(peer.REQUIREMENT, options.peer_venv, options.peer_python)
     with (
         tempfile.TemporaryDirectory() as scratch,
         open_deployment(options.keep or Path(scratch), None) as deployment,

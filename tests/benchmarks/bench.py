@@ -2,6 +2,8 @@
 
 import itertools
 import json
+import re
+import subprocess
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -27,6 +29,14 @@ class Bench:
 
     def server(self, document=RISK_ONLY, **options):
         return Server(self.folder(), new_database(self.postgres), document, **options)
+
+
+def environment_with(requirement, venv, python):
+    """A virtual environment that has this package, made on first use."""
+    if not any(venv.glob(f"lib/*/site-packages/{re.match('[a-z]+', requirement)[0]}-*")):
+        subprocess.run([python, "-m", "venv", venv], check=True)
+        subprocess.run([venv / "bin/pip", "install", "--quiet", requirement], check=True)
+    return venv
 
 
 def reads(server, session=None, agent="agent"):

@@ -23,12 +23,6 @@ NO_CALLS_HOME = {
 }
 
 
-def install(venv, python):
-    if not (venv / "bin/omnigent").exists():
-        subprocess.run([python, "-m", "venv", venv], check=True)
-        subprocess.run([venv / "bin/pip", "install", "--quiet", REQUIREMENT], check=True)
-
-
 class Peer:
     def __init__(self, port):
         self.port = port

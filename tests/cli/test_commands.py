@@ -18,6 +18,9 @@ def test_the_demo_plays_every_act(tmp_path):
     assert re.search(
         "no policy tool.*person has to approve.*approved it.*denied.*sink: empty", acts[3]
     )
+    assert re.search(
+        "allowed send_report.vendor-rev.*held send_report.records.*first appears", acts[4]
+    )
     assert not any("LEAKED" in act for act in acts[1:])
 
 

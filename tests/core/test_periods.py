@@ -85,7 +85,17 @@ def test_an_ambiguous_date_is_refused_as_such(text):
 
 @pytest.mark.parametrize(
     "text",
-    ["soon", "2027-02-30", "2027-13-01", "9" * 50, "2027-01-02 25:00", "2027-01-02 10:00+99:00"],
+    [
+        "soon",
+        "2027-02-30",
+        "2027-13-01",
+        "9" * 50,
+        "2027-01-02 25:00",
+        "2027-01-31T14:00:00 01:00",
+        "1-15 Jan 2027",
+        "2027-01-31 9:00-17:00",
+        "2027-01-02 10:00+99:00",
+    ],
 )
 def test_what_is_not_a_date_is_refused(text):
     with pytest.raises(Invalid):

@@ -19,6 +19,9 @@ from backburn.audit.bundle_format import (
 from backburn.audit.checking import Checker, Mismatch, Report, bad_event, check_content, opened
 from backburn.core.notes import Verifier
 
+_FORKED = (
+    "Warning: this log was forked after it lost signed events, which no bundle of it can show."
+)
 _LONGEST_LINE = 256 * 2**20
 _EVENT, _HEADER, _TRAILER, _SEAL = (
     msgspec.json.Decoder(EventLine),
@@ -70,10 +73,8 @@ class _Reader:
         self._skip(header.before)
         inside, line = self._events(header, progress)
         trailer = _TRAILER.decode(line)
-        self.checker.expect(
-            opened(trusted, trailer.checkpoint, "the bundle's checkpoint"),
-            "the bundle's checkpoint",
-        )
+        checkpoint = opened(trusted, trailer.checkpoint, "the bundle's checkpoint")
+        self.checker.expect(checkpoint, "the bundle's checkpoint")
         self._skip(trailer.after)
         self._check_checkpoints()
         self._check_seal(trusted)
@@ -82,7 +83,7 @@ class _Reader:
                 header.since and header.since.astimezone(UTC), header.until.astimezone(UTC)
             ),
             f"{inside:,} events, with {self.checker.tally()}. None in that period is left out.",
-            *self.checker.notes(),
+            *[_FORKED] * (checkpoint.origin != trusted.name),
             f"They are part of a log of {self.checker.signed:,} events, signed by {trusted}.",
             *["It is consistent with the saved checkpoint."] * bool(saved),
             *[

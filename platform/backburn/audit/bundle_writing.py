@@ -18,6 +18,7 @@ from backburn.audit.bundle_format import (
     seal_text,
 )
 from backburn.audit.checking import Checker, bad_event
+from backburn.audit.contents import Contents
 from backburn.audit.notary import Notary
 from backburn.core.records import CONTROL_STREAM, SALT_BYTES
 from backburn.engine.engine import Engine
@@ -56,6 +57,7 @@ class BundleWriter:
 
     async def events(self, content: bool) -> AsyncGenerator[tuple[int, bytes]]:
         database = self._engine.database
+        contents = Contents(database)
         async with aclosing(
             scan.scan(database, self._first, self._end + 1, content=content)
         ) as pages:
@@ -65,7 +67,7 @@ class BundleWriter:
                     if row.envelope is None:
                         raise bad_event(row.position, None, "it has been removed")
                     inside = self._start <= row.position < self._end
-                    self._checker.event(
+                    record, _ = self._checker.event(
                         row.position, row.placed_at, row.leaf, row.envelope, counts=inside
                     )
                     line = EventLine(
@@ -73,25 +75,27 @@ class BundleWriter:
                     )
                     lines.append(line)
                     # The control stream's content holds the hashes of passwords and tokens.
-                    if row.salted is not None and inside and row.stream.hex() != CONTROL_STREAM:
-                        if salted := row.salted or await scan.large_content(database, row):
-                            line.salt, line.content = (
-                                salted[:SALT_BYTES].hex(),
-                                salted[SALT_BYTES:].decode(),
-                            )
-                        if not row.salted:
+                    if content and inside and record.stream != CONTROL_STREAM:
+                        if salted := await contents.checked(row, record):
+                            line.salt = salted[:SALT_BYTES].hex()
+                            line.content = salted[SALT_BYTES:].decode()
+                        if row.salted == b"":  # so that only one large content is held at a time
                             yield row.position, self._lines(lines)
                             lines = []
                 self.decisions = self._checker.verdicts.total()
                 yield self._checker.frontier.size - 1, self._lines(lines)
 
-    async def closing(self) -> bytes:
+    async def check(self) -> None:
+        """A bundle that would not verify is never finished."""
         checkpoint = await Notary(self._engine).sign_all()
         after = await self._subtrees(self._end + 1, checkpoint.size, near_end=False)
-        # A bundle that would not verify is never finished.
         self._checker.expect(checkpoint, "its latest checkpoint")
         self._checker.skip((height, bytes.fromhex(root)) for height, root in after)
         self._checker.require_all_met()
+
+    async def closing(self) -> bytes:
+        checkpoint = await Notary(self._engine).sign_all()
+        after = await self._subtrees(self._end + 1, checkpoint.size, near_end=False)
         summary = [
             self._period,
             f"{self._end - self._start:,} events, with {self._checker.tally()}.",

@@ -39,6 +39,15 @@ def bad_event(position: int, name: str | None, why: str) -> Mismatch:
     )
 
 
+def checked_record(position: int, name: str | None, envelope: bytes) -> Record:
+    try:
+        return decode_record(envelope)
+    except (msgspec.DecodeError, UnicodeDecodeError):
+        raise bad_event(
+            position, name, "its envelope is damaged, or from a newer release"
+        ) from None
+
+
 class Checker:
     def __init__(self) -> None:
         self.frontier = Frontier()
@@ -94,12 +103,7 @@ class Checker:
         """Check the next event, and return it with its hash."""
         if position != self.frontier.size:
             raise bad_event(self.frontier.size, None, "it is missing")
-        try:
-            record = decode_record(envelope)
-        except (msgspec.DecodeError, UnicodeDecodeError):
-            raise bad_event(
-                position, name, "its envelope is damaged, or from a newer release"
-            ) from None
+        record = checked_record(position, name, envelope)
         digest, stream = sha256(envelope).digest(), hash(record.stream)
         if leaf_hash(placed_at, digest) != leaf:
             raise bad_event(

@@ -17,8 +17,6 @@ from backburn.log import follow
 def _erasure(
     ledger: Ledger, now: datetime, cause: Literal["request", "retention"], by: str
 ) -> list[Draft]:
-    if ledger.erased == ledger.head.version:
-        return []
     drafts: list[Draft] = [
         (ApprovalExpired(a.version), None)
         for a in ledger.approvals.values()

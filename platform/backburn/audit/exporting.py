@@ -1,7 +1,8 @@
 """An export from start to finish. The API, the page and the command all stream this."""
 
+import re
 from collections.abc import AsyncGenerator
-from contextlib import aclosing
+from contextlib import aclosing, suppress
 from dataclasses import dataclass
 from datetime import datetime
 from typing import Literal
@@ -19,7 +20,7 @@ from backburn.core.events import ExportFinished, ExportStarted
 from backburn.core.periods import parse_period, time_zone
 from backburn.core.records import EXPORTS_STREAM, Record
 from backburn.engine.engine import Engine
-from backburn.log import follow, search
+from backburn.log import follow, search, tree
 
 Format = Literal["csv", "jsonl", "ocsf", "bundle"]
 
@@ -32,7 +33,7 @@ class ExportRequest:
     until: str | None = None
     timezone: str | None = None
     content: bool = False
-    cursor: int | None = None
+    cursor: str | None = None
     checkpoint: str | None = None
     """A saved checkpoint that a bundle is to be comparable with."""
 
@@ -46,7 +47,8 @@ class Export:
     until: datetime
     start: int
     end: int
-    """The positions from `start` up to `end`, which is also the cursor for the next export."""
+    """The positions from `start` up to `end`."""
+    next_cursor: str
     saved_size: int | None
     reached: int = 0
     rows: int = 0
@@ -72,7 +74,12 @@ class Export:
             yield formats.csv_header()
         async with aclosing(
             decision_rows(
-                self.engine.database, self.start, self.end, request.where, request.content
+                self.engine.database,
+                self.start,
+                self.end,
+                request.where,
+                request.content,
+                self.started.at,
             )
         ) as batches:
             async for self.reached, rows in batches:
@@ -87,7 +94,10 @@ class Export:
             async for self.reached, chunk in chunks:
                 yield chunk
         self.rows = writer.decisions
-        await self._finish()  # first, so that the bundle's checkpoint is the log's latest
+        await writer.check()
+        await (
+            self._finish()
+        )  # before the closing, so that the bundle's checkpoint is the log's latest
         yield await writer.closing()
 
     async def _finish(self) -> None:
@@ -120,10 +130,7 @@ async def begin_export(engine: Engine, person: Principal, request: ExportRequest
     )
     saved_size = await _check_bundle(engine, request, since) if request.format == "bundle" else None
     await follow.catch_up(engine.database)
-    if (request.cursor or 0) > await follow.log_size(engine.database):
-        raise Invalid(
-            f"The cursor {request.cursor} is past the end of this log. Was the log restored from a backup?"
-        )
+    cursor = await _resume_position(engine, request.cursor or "0")
     bounds = {
         "since": since and since.isoformat(),
         "until": until and until.isoformat(),
@@ -135,15 +142,53 @@ async def begin_export(engine: Engine, person: Principal, request: ExportRequest
         engine, EXPORTS_STREAM, ExportStarted(person.name, request.format, filters, request.content)
     )
     await follow.catch_up(engine.database)
-    until = min(until or started.at, started.at)
-    start = max(
-        await search.first_position_at(engine.database, since) if since else 0, request.cursor or 0
-    )
-    if request.format == "bundle" or until < started.at:
+    size = await follow.log_size(engine.database)
+    now = await search.placed_at(engine.database, size - 1)
+    start = max(await search.first_position_at(engine.database, since) if since else 0, cursor)
+    if until and until < min(now, started.at):
         end = await search.first_position_at(engine.database, until)
     else:
-        end = await follow.log_size(engine.database)
-    return Export(engine, request, started, since, until, start, max(start, end), saved_size, start)
+        # By the log's own clock. A bundle stops short of the last event, which is its neighbour.
+        until = now
+        end = (
+            await search.first_position_at(engine.database, now)
+            if request.format == "bundle"
+            else size
+        )
+    next_cursor = await _cursor_at(engine, max(start, end))
+    return Export(
+        engine,
+        request,
+        started,
+        since,
+        until,
+        start,
+        max(start, end),
+        next_cursor,
+        saved_size,
+        start,
+    )
+
+
+async def _cursor_at(engine: Engine, position: int) -> str:
+    """A position, with part of the leaf before it, so that a log restored from a backup is noticed."""
+    if not position:
+        return "0"
+    async with engine.database.transaction(autocommit=True) as connection:
+        return f"{position}-{(await tree.leaves(connection, position - 1, position))[0].hex()[:8]}"
+
+
+async def _resume_position(engine: Engine, cursor: str) -> int:
+    if not (parts := re.fullmatch(r"([0-9]{1,18})(-[0-9a-f]{8})?", cursor.strip())):
+        raise Invalid("A cursor is what an earlier export gave, or a position.")
+    position = int(parts[1])
+    with suppress(LookupError):
+        if parts[0] in (await _cursor_at(engine, position), parts[1]):
+            return position
+    raise Invalid(
+        "That cursor is not from this log. If the log was restored from a backup, export from the backup's "
+        "time with `since`, and drop the rows whose `hash` you already have."
+    )
 
 
 async def _check_bundle(

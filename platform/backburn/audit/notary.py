@@ -16,7 +16,7 @@ from backburn.core.access import Principal
 from backburn.core.errors import Conflict
 from backburn.core.events import LogForked
 from backburn.core.merkle import Frontier
-from backburn.core.notes import Checkpoint
+from backburn.core.notes import Checkpoint, fork_text, origin_after
 from backburn.engine.engine import Engine
 from backburn.engine.key_files import write_durably
 from backburn.engine.upkeep import Chore
@@ -28,6 +28,10 @@ _LEAVES_AT_ONCE = 20_000
 
 def kept_checkpoint(data: Path, origin: str) -> Path:
     return data / "signed" / hashlib.sha256(origin.encode()).hexdigest()[:16]
+
+
+def _origin(engine: Engine) -> str:
+    return origin_after(engine.keys.signer.verifier, engine.control.state.forks)
 
 
 class Notary:
@@ -47,8 +51,8 @@ class Notary:
     async def sign(self) -> Checkpoint:
         """Sign what has been placed, and return the latest checkpoint."""
         tip, self._tip = self._tip, None  # a failure below leaves the frontier half extended
-        origin = self._engine.control.state.origin
         try:
+            origin = _origin(self._engine)
             async with self._engine.database.transaction() as connection:
                 # Without the lock, two servers could each overwrite the kept checkpoint with an older.
                 await connection.execute(sa.select(sa.func.pg_advisory_xact_lock(int(Lock.SIGN))))
@@ -129,9 +133,20 @@ async def fork(engine: Engine, admin: Principal) -> Checkpoint:
     try:
         await Notary(engine).sign_all()
     except Conflict:
-        kept = kept_checkpoint(engine.data, engine.control.state.origin)
-        origin = f"{engine.keys.signer.name}/{secrets.token_hex(4)}"
-        forked = LogForked(origin, kept.read_text("utf-8") if kept.exists() else None, admin.name)
+        try:
+            old = _origin(engine)
+        except ValueError:
+            raise Conflict(
+                "The log holds a forged fork. Restore a backup from before it."
+            ) from None
+        kept, origin = (
+            kept_checkpoint(engine.data, old),
+            f"{engine.keys.signer.name}/{secrets.token_hex(4)}",
+        )
+        abandoned = kept.read_text("utf-8") if kept.exists() else None
+        forked = LogForked(
+            origin, abandoned, admin.name, engine.keys.signer.sign(fork_text(old, origin))
+        )
         async with engine.database.transaction() as connection:
             await tree.forget_nodes(connection)
         await engine.control.change(lambda _: [(forked, None)])

@@ -2,16 +2,18 @@
 
 from collections.abc import AsyncGenerator
 from contextlib import aclosing
-from datetime import datetime
+from datetime import UTC, datetime
+from hashlib import sha256
 from typing import Literal
 
 import msgspec
 from msgspec import Struct
 
-from backburn.audit.checking import Mismatch, bad_event
+from backburn.audit.checking import bad_event, checked_record
+from backburn.audit.contents import Contents
 from backburn.core.deciding import awaited_approval
 from backburn.core.events import ApprovalAnswered, ApprovalExpired, Decided
-from backburn.core.records import SALT_BYTES, Entry, Record, decode_record, event_id
+from backburn.core.records import SALT_BYTES, Entry, Record, event_id
 from backburn.log import read, scan
 from backburn.log.database import Database
 from backburn.log.read import EventKey
@@ -69,35 +71,38 @@ class Row(Struct, gc=False):
 
 
 async def decision_rows(
-    database: Database, start: int, end: int, where: RowFilter, content: bool
+    database: Database, start: int, end: int, where: RowFilter, content: bool, now: datetime
 ) -> AsyncGenerator[tuple[int, list[Row]]]:
     """Batches of rows, each with the position that it reaches."""
+    contents, takes_all = Contents(database), where == RowFilter()
     async with aclosing(scan.scan(database, start, end, content=content, follow_ups=True)) as pages:
         async for page in pages:
             chosen = []
             for stored in page:
                 if stored.position != start or stored.envelope is None:
                     raise bad_event(start, None, "it is missing")
-                record, start = decode_record(stored.envelope), start + 1
-                if type(record.event) is Decided and where.admits(record.event):
+                if sha256(stored.envelope).digest() != stored.hash:
+                    raise bad_event(start, None, "its envelope has been changed")
+                record, start = checked_record(start, None, stored.envelope), start + 1
+                if type(record.event) is Decided and (takes_all or where.admits(record.event)):
                     chosen.append((stored, record, _row(stored, record, record.event)))
             await _add_approvals(
-                database, [(record, row) for _, record, row in chosen if row.approval_id]
+                database, [(record, row) for _, record, row in chosen if row.approval_id], now
             )
             batch = []
-            for stored, _, row in chosen:
+            for stored, record, row in chosen:
                 batch.append(row)
-                if stored.salted:
-                    row.content = msgspec.Raw(stored.salted[SALT_BYTES:])
-                elif stored.salted == b"" and (
-                    salted := await scan.large_content(database, stored)
-                ):
+                if content and (salted := await contents.checked(stored, record)):
                     row.content = msgspec.Raw(salted[SALT_BYTES:])
-                    yield stored.position, batch  # so that only one large content is held at a time
-                    row.content, batch = None, []
+                    if not stored.salted:
+                        yield (
+                            stored.position,
+                            batch,
+                        )  # so that only one large content is held at a time
+                        row.content, batch = None, []
             yield start, batch
     if start < end:
-        raise Mismatch(f"The event at position {start} is missing.")
+        raise bad_event(start, None, "it is missing")
 
 
 def _row(stored: scan.Stored, record: Record, event: Decided) -> Row:
@@ -136,7 +141,7 @@ def _row(stored: scan.Stored, record: Record, event: Decided) -> Row:
     return row
 
 
-async def _add_approvals(database: Database, rows: list[tuple[Record, Row]]) -> None:
+async def _add_approvals(database: Database, rows: list[tuple[Record, Row]], now: datetime) -> None:
     def approval_of(record: Record) -> EventKey:
         return record.stream, awaited_approval(record) or 0
 
@@ -154,6 +159,11 @@ async def _add_approvals(database: Database, rows: list[tuple[Record, Row]]) -> 
     for record, row in rows:
         about = later.get(approval_of(record), [])
         _add_answers(row, about)
+        assert isinstance(record.event, Decided)
+        if row.approval_status == "pending" and now >= (
+            record.event.expires_at or datetime.max.replace(tzinfo=UTC)
+        ):
+            row.approval_status = "expired"  # no server was running to record it
         if row.verdict == "ask" and row.kind == "call":
             own = later.get((record.stream, record.version), [])
             row.ran = _ran_after_ask(record, about + own, results)

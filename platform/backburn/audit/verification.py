@@ -9,11 +9,12 @@ from backburn.audit.checking import Checker, Mismatch, Report, bad_event, check_
 from backburn.audit.notary import kept_checkpoint
 from backburn.core.access import Principal
 from backburn.core.events import LogForked, LogVerified, SessionErased, follows
-from backburn.core.notes import Verifier
+from backburn.core.notes import Verifier, origin_after
 from backburn.core.records import CONTROL_STREAM, VERIFICATIONS_STREAM, event_id
 from backburn.engine.engine import Engine
 from backburn.log import follow, scan, tree
 from backburn.log.database import Database
+from backburn.log.erasing import content_before
 from backburn.log.read import LAST_VERSION, stream_pages
 
 Progress = Callable[[int, int], None]
@@ -56,14 +57,14 @@ async def verify_database(
 
 async def _origin(database: Database, key: Verifier) -> str:
     """The origin that the log now signs under. A damaged control stream is found by the walk."""
-    origin = key.name
+    forks = []
     with suppress(ValueError):
         async for page in stream_pages(database, CONTROL_STREAM):
-            origin = [
-                origin,
-                *(e.record.event.origin for e in page if isinstance(e.record.event, LogForked)),
-            ][-1]
-    return origin
+            forks += [e.record.event for e in page if isinstance(e.record.event, LogForked)]
+    try:
+        return origin_after(key, [(fork.origin, fork.warrant) for fork in forks])
+    except ValueError as error:
+        raise Mismatch(f"The log holds a fork that its key did not sign: {error}.") from None
 
 
 async def record_report(engine: Engine, person: Principal, report: Report) -> None:
@@ -83,6 +84,7 @@ class _Walk:
     def __init__(self, database: Database, key: Verifier, progress: Progress) -> None:
         self._database, self._key, self._progress = database, key, progress
         self.checker, self.erasures = Checker(), 0
+        self._erased: list[tuple[str, int]] = []
         self.missing: dict[bytes, tuple[int, int]] = {}
         """By stream, the position and version of the first content that no erasure has yet explained."""
 
@@ -110,6 +112,7 @@ class _Walk:
                         else row.salted,
                     )
                 await self._check_nodes()
+                await self._check_erasures()
                 self._progress(checker.frontier.size, end)
 
     def _check(self, row: scan.Stored, salted: bytes | None) -> None:
@@ -131,6 +134,7 @@ class _Walk:
             self.missing.setdefault(row.stream, (position, row.version))
         if type(record.event) is SessionErased:
             self.erasures += 1
+            self._erased.append((stream, row.version))
             self.missing.pop(row.stream, None)
 
     async def _expect_checkpoints(self, above: int | None, upto: int) -> None:
@@ -154,6 +158,16 @@ class _Walk:
                     f"{((index + 1) << height) - 1} is wrong."
                 )
         completed.clear()
+
+    async def _check_erasures(self) -> None:
+        if self._erased and await content_before(self._database, self._erased):
+            await follow.catch_up(self._database)  # it may be deleting them now
+            if left := await content_before(self._database, self._erased):
+                raise Mismatch(
+                    f"The content of {event_id(*left)} was erased, but is stored again. Erase "
+                    "its session again."
+                )
+        self._erased.clear()
 
     async def finish(self) -> None:
         checker = self.checker

@@ -1,4 +1,5 @@
 import asyncio
+import re
 from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -33,7 +34,7 @@ def _read_key(given: str) -> "Verifier":
 
     try:
         return Verifier.parse(
-            given if given.count("+") >= 2 and not Path(given).is_file() else read_text(Path(given))
+            given if re.search(r"\+[0-9a-f]{8}\+", given) else read_text(Path(given))
         )
     except ValueError as error:
         raise Invalid(f"--key: {error}.") from None

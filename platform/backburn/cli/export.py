@@ -44,9 +44,7 @@ def export(
     content: Annotated[
         bool, typer.Option("--content", help="Add prompts, arguments, results and details.")
     ] = False,
-    cursor: Annotated[
-        int | None, typer.Option(min=0, max=2**62, help="Go on from where an export ended.")
-    ] = None,
+    cursor: Annotated[str | None, typer.Option(help="Go on from where an export ended.")] = None,
     checkpoint: SavedCheckpoint = None,
     data: Data = None,
     database_url: DatabaseUrl = None,
@@ -78,7 +76,7 @@ def export(
         done = run_on(deployment, write)
     tell(f"Exported {done.rows:,} decisions. {period_words(done.since, done.until)}")
     if format != "bundle":
-        tell(f"Next cursor: {done.end}")
+        tell(f"Next cursor: {done.next_cursor}")
 
 
 @contextmanager

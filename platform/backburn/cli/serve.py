@@ -40,8 +40,19 @@ def serve(
 
     async def prepare(engine: Engine) -> None:
         site = load_settings(engine.data).public_url or url
-        if file:
-            await serve_with(engine, file, operator().name)
+        await serve_with(engine, file, operator().name)
+        at, activation = engine.control.state.policy_history[engine.control.state.policy_set]
+        if activation.origin == "default":
+            tell(
+                "No policy file was given, so the shipped `default` pack runs. It asks often "
+                "until it has a catalogue."
+            )
+        elif file and file.digest != activation.digest:
+            tell(
+                f"{policies} has not changed since the last start, so the version that "
+                f"{activation.by} activated at "
+                f"{at:%F %R} UTC stays. To go back to the file: backburn policy apply {policies}"
+            )
         active = engine.control.policies.policies
         if broken := [policy for policy in active if policy.policy is None]:
             raise Conflict(

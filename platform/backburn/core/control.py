@@ -49,8 +49,7 @@ def token_hash(token: str) -> str:
 class Control:
     head: Head = field(default_factory=lambda: Head(CONTROL_STREAM))
     created: LogCreated | None = None
-    origin: str = ""
-    """The first line of this log's checkpoints."""
+    forks: tuple[tuple[str, str], ...] = ()
     tokens: dict[str, Token] = field(default_factory=dict)
     """Live tokens, by hash."""
     people: dict[str, Person] = field(default_factory=dict)
@@ -60,6 +59,7 @@ class Control:
     stopped_agents: dict[str, Stop] = field(default_factory=dict)
     policy_set: int = 0
     policy_document: Json = field(default_factory=dict)
+    policy_history: dict[int, tuple[datetime, PoliciesActivated]] = field(default_factory=dict)
     last_served: str | None = None
     """The digest of the policies that `serve` was last started with."""
 
@@ -71,9 +71,9 @@ class Control:
         record, content = entry.record, entry.content
         match record.event:
             case LogCreated() as event:
-                self.created, self.origin = event, event.verifier_key.partition("+")[0]
-            case LogForked(origin=origin):
-                self.origin = origin
+                self.created = event
+            case LogForked(origin=origin, warrant=warrant):
+                self.forks += ((origin, warrant),)
             case TokenCreated(id=id, name=name, roles=roles, by=by) if content:
                 self.tokens[content["hash"]] = Token(id, Principal(name, roles), record.at, by)
                 if "agent" in roles:
@@ -93,8 +93,11 @@ class Control:
                 self.stopped_agents[agent] = Stop.of("agent", by, entry)
             case AgentResumed(agent=agent):
                 self.stopped_agents.pop(agent, None)
-            case PoliciesActivated(digest=digest, origin=origin):
-                self.policy_set = record.version
+            case PoliciesActivated(digest=digest, origin=origin) as event:
+                self.policy_set, self.policy_history[record.version] = (
+                    record.version,
+                    (record.at, event),
+                )
                 # Lost content leaves None, which cannot be loaded and so denies everything.
                 self.policy_document = content and content["document"]
                 if origin == "serve":

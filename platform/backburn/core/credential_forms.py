@@ -55,6 +55,10 @@ _IN_CONTEXT = {
     ),
     "cookie": r"(?i:cookie): *([\w.-]+=[\w.~+/=%:-]+(?:; ?[\w.-]+=[\w.~+/=%:-]+)*)",
     "login": rf"""(?:-u|--user)[ =]["']?[\w.@-]+:({_BARE})""",
+    "prose": (
+        r"(?i:password (?:to|is):? )"
+        r"""(?:\\?["'`]([^\s"'`\\]+)|([^\s"'`]*\d(?:[^\s"'`]*[^\s"'`.,;])?))"""
+    ),
     "password": rf"(?:--{_PASSWORD_NAME} +|{_PASSWORD_NAME}{_ASSIGNED}){_VALUE}",
     "secret": rf"(?:--{_SECRET_NAME} +|{_SECRET_NAME}{_ASSIGNED}){_VALUE}",
 }
@@ -76,7 +80,7 @@ _CONTEXTS = _linear("|".join(_IN_CONTEXT.values()))
 _CONTEXT_KINDS = {kind: _linear(form, captures=True) for kind, form in _IN_CONTEXT.items()}
 _HINT = _linear(
     rf"""{_ANY_KEY}|(?:{_PASSWORD_NAME}|{_SECRET_NAME}|(?i:pwd|"pass))(?:[\\"' \tt]*[:=]|")"""
-    rf"|--(?:{_PASSWORD_NAME}|{_SECRET_NAME}|user)|-u[ =]|Bearer |PRIVATE KEY|://[^/]*@"
+    rf"|--(?:{_PASSWORD_NAME}|{_SECRET_NAME}|user)|(?i:password (?:to|is))|-u[ =]|Bearer |PRIVATE KEY|://[^/]*@"
 )
 
 _PASSWORD_KEY = re.compile(rf"(?:{_PASSWORD_NAME}|^(?i:pwd|pass))$")
@@ -176,7 +180,7 @@ def _classify(context: str, name: bytes, value: bytes) -> tuple[str | None, int]
     text, kind = value.decode("utf-8", "surrogatepass"), None
     if context == "url":
         kind = "password" if text and not MARKER.fullmatch(text) else None
-    elif context in ("password", "login"):
+    elif context in ("password", "login", "prose"):
         # In `-u 1000:1000` the pair is a user and a group.
         kind = (
             "password"

@@ -12,7 +12,7 @@ from backburn.core.events import Decided, Ruling, SessionOpened, Signature
 from backburn.core.grants import lift
 from backburn.core.jsons import Json
 from backburn.core.ledger import Ledger, request_key
-from backburn.core.policy import Kind, Request, Step
+from backburn.core.policy import Context, Kind, Request, Step
 from backburn.core.records import Content, Entry, Record, event_id, released
 from backburn.core.stops import Stop
 from backburn.core.verdicts import Judgement, Verdict
@@ -66,6 +66,7 @@ def request_for(
     opened: list[SessionOpened],
     earlier: Record | None,
     at: datetime,
+    context: Context,
 ) -> Request:
     """What the policies judge. `opened` will be appended just before the decision."""
     member = opened[-1] if opened else ledger.members[submission.session]
@@ -94,10 +95,13 @@ def request_for(
         from_user=submission.by_person and member.parent is None,
         is_error=submission.is_error,
         ungoverned=ungoverned,
+        facts=context.catalogue.tool(submission.tool),
+        own_domains=context.catalogue.own_domains,
+        fingerprint=context.fingerprint,
     )
 
 
-def step_of(entry: Entry) -> Step | None:
+def step_of(entry: Entry, context: Context) -> Step | None:
     """What policies fold. Live decisions, rebuilds and backtests all come through here."""
     event = entry.record.event
     if not isinstance(event, Decided) or event.kind == "proposal":
@@ -118,6 +122,9 @@ def step_of(entry: Entry) -> Step | None:
         from_user=event.from_user,
         is_error=event.is_error,
         ungoverned=event.ungoverned,
+        facts=context.catalogue.tool(event.tool),
+        own_domains=context.catalogue.own_domains,
+        fingerprint=context.fingerprint,
     )
     return Step(request, event.verdict, content["payload"], event.again)
 

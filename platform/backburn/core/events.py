@@ -39,6 +39,8 @@ class LogForked(BaseEvent, frozen=True, tag="log.forked"):
     abandoned: str | None
     """The last checkpoint that this machine knew under the old origin."""
     by: str
+    warrant: str
+    """A signed note that names both origins, so that access to the database alone cannot fork."""
 
 
 class TokenCreated(BaseEvent, frozen=True, tag="token.created"):
@@ -86,7 +88,7 @@ class PoliciesActivated(BaseEvent, frozen=True, tag="policies.activated"):
     """Content: `source` as it was written, and `document` as it is enforced."""
 
     digest: str
-    origin: Literal["serve", "apply"]
+    origin: Literal["default", "serve", "apply"]
     by: str
 
 

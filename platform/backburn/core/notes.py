@@ -3,6 +3,7 @@
 import base64
 import hashlib
 import re
+from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -106,3 +107,17 @@ class Checkpoint:
         if not lines:
             raise ValueError("it is not a checkpoint")
         return Checkpoint(lines[1], int(lines[2]), from_base64(lines[3]), note)
+
+
+def fork_text(old_origin: str, new_origin: str) -> str:
+    return f"backburn-fork-1\nfrom {old_origin}\nto {new_origin}\n"
+
+
+def origin_after(verifier: Verifier, forks: Iterable[tuple[str, str]]) -> str:
+    """The origin in force after these forks, each an origin and its warrant."""
+    current = verifier.name
+    for origin, warrant in forks:
+        if verifier.open(warrant) != fork_text(current, origin):
+            raise ValueError("a fork's warrant is for another fork")
+        current = origin
+    return current

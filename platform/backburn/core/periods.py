@@ -84,6 +84,14 @@ def _calendar(text: str, today: datetime) -> tuple[datetime, relativedelta]:
     start, other = read(datetime(2000, 1, 1)), read(datetime(2000, 3, 3, 3))
     if (ordered := re.match(r"\d{4}[-/.](\d\d?)", text)) and int(ordered[1]) != start.month:
         raise ValueError(text)  # dateutil would read 2027-13-01 as 13 January
+    # dateutil makes something of a range, of two times, and of an offset whose + a URL has eaten.
+    times = re.findall(r"(?<![\d:+-])\d\d?:\d\d", text)
+    if (
+        str(start.year) not in text
+        or len(times) > 1
+        or abs(start.utcoffset() or timedelta()) > timedelta(hours=14)
+    ):
+        raise ValueError(text)
     if not re.match(r"\d{4}", text) and (swapped := read(datetime(2000, 1, 1), True)) != start:
         raise Invalid(
             f"{text!r} is ambiguous: it could be {start:%d %B %Y} or {swapped:%d %B %Y}. "

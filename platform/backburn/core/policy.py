@@ -1,10 +1,12 @@
 """The policy contract: one pure function folds history into state, another judges a request."""
 
+from collections.abc import Callable
 from datetime import datetime
 from typing import Any, ClassVar, Literal
 
-from msgspec import Struct
+from msgspec import Struct, field
 
+from backburn.core.catalogue import UNKNOWN, Catalogue, Tool
 from backburn.core.jsons import Json
 from backburn.core.settings import Settings
 from backburn.core.verdicts import Judgement, Verdict
@@ -12,6 +14,28 @@ from backburn.core.verdicts import Judgement, Verdict
 Kind = Literal["prompt", "call", "result", "proposal"]
 State = Any
 """Plain JSON: dicts with string keys, lists, strings, numbers, booleans and None."""
+
+
+class Fingerprint:
+    """The deployment's keyed digest, for telling whether a text is what a marker stands for."""
+
+    def __init__(self, digest: Callable[[bytes], str] | None = None) -> None:
+        self._digest = digest
+
+    def __call__(self, data: bytes) -> str:
+        if self._digest is None:
+            raise LookupError("only built-in policies can take fingerprints")
+        return self._digest(data)
+
+    def __reduce__(self) -> tuple[type, tuple[()]]:
+        return Fingerprint, ()  # the key stays in the server's process
+
+
+class Context(Struct, frozen=True):
+    """What a policy set adds to every request."""
+
+    catalogue: Catalogue
+    fingerprint: Fingerprint
 
 
 class Request(Struct, frozen=True, kw_only=True):
@@ -34,6 +58,10 @@ class Request(Struct, frozen=True, kw_only=True):
     is_error: bool = False
     ungoverned: bool = False
     """This result had no allowed call before it."""
+    facts: Tool = field(default_factory=lambda: UNKNOWN)
+    """What the catalogue says of the tool."""
+    own_domains: tuple[str, ...] = ()
+    fingerprint: Fingerprint = Fingerprint()
 
 
 class Step(Struct, frozen=True):

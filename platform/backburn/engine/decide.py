@@ -134,16 +134,18 @@ async def _attempt(engine: Engine, tree: Tree, claim: Claim, submission: Submiss
         elif not halt or (isinstance(earlier.event, Decided) and earlier.event.verdict == "deny"):
             return entry
     plan = halt or plan
-    request = request_for(submission, ledger, opened, earlier, now)
+    judges = submission.kind != "proposal" and not isinstance(plan, Outcome)
+    if judges:
+        await engine.trees.convene(tree, claim.agent)
+    request = request_for(submission, ledger, opened, earlier, now, tree.panel.context)
 
     findings: list[Finding] = []
     shown = None
     if isinstance(plan, Outcome):
         outcome = plan
     else:
-        if submission.kind != "proposal":
-            panel = await engine.trees.convene(tree, claim.agent)
-            request, findings = await panel.judge(request)
+        if judges:
+            request, findings = await tree.panel.judge(request)
         if request.payload is not submission.payload:
             shown = engine.keys.digest(jsons.canonical(request.payload))
         approval = plan or ledger.open_approval(submission.identity, now)

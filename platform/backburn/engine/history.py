@@ -28,9 +28,13 @@ async def states_around(
     record, event = entry.record, entry.record.event
     assert isinstance(event, Decided)
     judged = {(ruling.name, ruling.version) for ruling in event.policies}
-    policies = (await policy_set_at(engine, event.policy_set)).for_tree(event.agent, attached)
+    policy_set = await policy_set_at(engine, event.policy_set)
+    policies = policy_set.for_tree(event.agent, attached)
     panel = Panel(engine.workers, engine.keys.digest)
-    panel.seat([policy for policy in policies if (policy.name, policy.version) in judged])
+    panel.seat(
+        [policy for policy in policies if (policy.name, policy.version) in judged],
+        policy_set.catalogue,
+    )
     for seat in panel.seats:
         if saved := await engine.snapshots.latest(
             record.stream, seat.policy.key, record.version - 1

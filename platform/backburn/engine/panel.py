@@ -7,15 +7,18 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from backburn.core import jsons
+from backburn.core.catalogue import Catalogue
 from backburn.core.deciding import Finding, step_of
 from backburn.core.events import Ruling
 from backburn.core.jsons import Json
-from backburn.core.policy import Request, State, Step
+from backburn.core.policy import Context, Fingerprint, Request, State, Step
 from backburn.core.records import Entry
 from backburn.core.verdicts import Judgement
 from backburn.engine import policy_calls
 from backburn.engine.policy_set import ActivePolicy
 from backburn.engine.workers import PolicyFailure, PolicyTimeout, Workers
+
+_NO_CONTEXT = Context(Catalogue(), Fingerprint())
 
 
 class Seat(Struct):
@@ -27,14 +30,16 @@ class Seat(Struct):
 
 
 class Panel:
-    __slots__ = ("_digest", "_workers", "seats")
+    __slots__ = ("_digest", "_workers", "context", "seats")
 
     def __init__(self, workers: Workers, digest: Callable[[bytes], str]) -> None:
         self._workers, self._digest = workers, digest
         self.seats: list[Seat] = []
+        self.context = _NO_CONTEXT
 
-    def seat(self, policies: list[ActivePolicy]) -> None:
+    def seat(self, policies: list[ActivePolicy], catalogue: Catalogue) -> None:
         """Change the policies. Those that stay keep their state; new ones start from nothing."""
+        self.context = Context(catalogue, Fingerprint(self._digest))
         old = {seat.policy.key: seat for seat in self.seats}
         self.seats = [replace(old[p.key], policy=p) if p.key in old else Seat(p) for p in policies]
 
@@ -48,7 +53,9 @@ class Panel:
             try:
                 start = seat.version - first + 1
                 if start not in steps_from:
-                    steps_from[start] = [step for step in map(step_of, page[start:]) if step]
+                    steps_from[start] = [
+                        step for entry in page[start:] if (step := step_of(entry, self.context))
+                    ]
                 if steps := steps_from[start]:
                     await self._fold_steps(seat, steps)
                 seat.version = last

@@ -9,12 +9,13 @@ from typing import Annotated, Self
 from pydantic import Field, StringConstraints, model_validator
 
 from backburn.core import jsons
+from backburn.core.catalogue import Catalogue, OwnDomain, ToolEntry
 from backburn.core.deciding import APPROVAL_TIMEOUT
 from backburn.core.events import ApprovalRule
 from backburn.core.jsons import Json
 from backburn.core.ledger import Attachment
 from backburn.core.policy import Policy
-from backburn.core.settings import Duration, PlainName, Settings
+from backburn.core.settings import Duration, PlainName, Settings, ToolPattern
 from backburn.engine.registry import registry
 
 POLICY_NAME = r"^[^\W_][\w .-]{0,63}$"
@@ -50,6 +51,12 @@ class PolicyEntry(Settings):
 
 
 class Document(Settings):
+    extends: list[str] = []
+    """Shipped packs to start from. This file's tools and policies replace theirs of the same name."""
+    own_domains: list[OwnDomain] = []
+    """Your organisation's domains, with their subdomains."""
+    tools: dict[ToolPattern, ToolEntry] = {}
+    """The catalogue: what each tool does, by name or glob."""
     policies: dict[Annotated[str, StringConstraints(pattern=POLICY_NAME)], PolicyEntry] = {}
 
 
@@ -57,7 +64,7 @@ class Document(Settings):
 class ActivePolicy:
     name: str
     version: str
-    """The code's version and a digest of the parameters. State is cached under it."""
+    """The code's version and a digest of the parameters and the catalogue. State is cached under it."""
     entry: PolicyEntry
     policy: Policy | None = None
     """None if it could not be loaded here, in which case it denies."""
@@ -71,14 +78,18 @@ class ActivePolicy:
         return f"{self.name}@{self.version}"
 
 
-def activate(name: str, entry: PolicyEntry, *, may_rewrite: bool = True) -> ActivePolicy:
+def activate(
+    name: str, entry: PolicyEntry, catalogue_digest: str, *, may_rewrite: bool = True
+) -> ActivePolicy:
     try:
         installed = registry().find(entry.use)
         policy = installed.policy.model_validate(entry.parameters)
         rewrites = may_rewrite and policy.rewrites
     except Exception as error:
         return ActivePolicy(name, "unloadable", entry, problem=str(error))
-    digest = hashlib.sha256(jsons.canonical([entry.use, entry.parameters])).hexdigest()[:12]
+    digest = hashlib.sha256(
+        jsons.canonical([entry.use, entry.parameters, catalogue_digest])
+    ).hexdigest()[:12]
     approval = entry.approval
     rule = ApprovalRule(tuple(approval.approvers), approval.quorum, approval.bar_user)
     return ActivePolicy(
@@ -94,14 +105,21 @@ def activate(name: str, entry: PolicyEntry, *, may_rewrite: bool = True) -> Acti
 
 class PolicySet:
     def __init__(self, document: Json) -> None:
+        self.catalogue, self._catalogue_digest = Catalogue(), ""
         try:
-            entries = Document.model_validate(document).policies
+            checked = Document.model_validate(document)
         except ValueError as error:
             self.policies = [
                 ActivePolicy("policies", "unloadable", PolicyEntry(use=""), problem=str(error))
             ]
         else:
-            self.policies = [activate(name, entry) for name, entry in entries.items()]
+            self.catalogue = Catalogue(checked.tools, checked.own_domains)
+            described = jsons.canonical([document.get("tools", {}), checked.own_domains])
+            self._catalogue_digest = hashlib.sha256(described).hexdigest()
+            self.policies = [
+                activate(name, entry, self._catalogue_digest)
+                for name, entry in checked.policies.items()
+            ]
 
     def doubts(self, agents: Collection[str]) -> list[str]:
         """Likely mistakes that are not errors. `agents` are those that have had a token."""
@@ -126,5 +144,5 @@ class PolicySet:
             entry = PolicyEntry.model_construct(
                 use=attachment.use, parameters=attachment.parameters
             )
-            policies.append(activate(name, entry, may_rewrite=False))
+            policies.append(activate(name, entry, self._catalogue_digest, may_rewrite=False))
         return policies

@@ -225,9 +225,9 @@ class Trees:
     def _seat(self, tree: Tree, agent: str) -> None:
         wanted = (self._control.policies, len(tree.ledger.attached))
         if tree.ledger.erased:
-            tree.panel.seat([])  # their states can quote what was erased
+            tree.panel.seat([], wanted[0].catalogue)  # their states can quote what was erased
         elif tree.seated_for != wanted:
-            tree.panel.seat(wanted[0].for_tree(agent, tree.ledger.attached))
+            tree.panel.seat(wanted[0].for_tree(agent, tree.ledger.attached), wanted[0].catalogue)
             tree.seated_for = wanted
 
     async def _absorb(self, tree: Tree, page: list[Entry]) -> None:

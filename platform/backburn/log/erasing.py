@@ -63,3 +63,17 @@ async def idle_since(database: Database, before: datetime, after_position: int) 
     return await database.rows(
         sa.select(sessions.c.stream, last).where(*idle).order_by(last).limit(500)
     )
+
+
+async def content_before(
+    database: Database, erasures: list[tuple[str, int]]
+) -> tuple[str, int] | None:
+    """Any content that these erasures should have deleted."""
+    earlier = [
+        sa.and_(contents.c.stream == stream, contents.c.version < version)
+        for stream, version in erasures
+    ]
+    rows = await database.rows(
+        sa.select(contents.c.stream, contents.c.version).where(sa.or_(*earlier)).limit(1)
+    )
+    return (rows[0].stream, rows[0].version) if rows else None

@@ -18,7 +18,8 @@ _INLINE_CONTENT_BYTES = 16 * 2**10
 # The sort makes Postgres finish a page before it sends any, while the last is still being worked on.
 _PAGE = """
     WITH page AS MATERIALIZED (
-        SELECT position, at, uuid_send(stream), version, leaf, e.envelope, e.hash, e.follows,
+        SELECT position, greatest('1970-01-01Z', least(at, '9999-01-01Z')),
+               uuid_send(stream), version, leaf, e.envelope, e.hash, e.follows,
                {has_follow_up}, {content}
         FROM positions p LEFT JOIN LATERAL (
             SELECT envelope, hash, follows FROM events

@@ -85,6 +85,13 @@ async def first_position_at(database: Database, at: datetime) -> int:
     return int((await database.rows(_FIRST_POSITION_AT, at=at))[0][0])
 
 
+async def placed_at(database: Database, position: int) -> datetime:
+    at: datetime = (
+        await database.rows(sa.select(positions.c.at).where(positions.c.position == position))
+    )[0].at
+    return at
+
+
 async def find_sessions(database: Database, where: SessionFilter, window: Window) -> Page[Row]:
     conditions = _equal(sessions, agent=where.agent, user=where.user, stream=where.session)
     if where.tool:

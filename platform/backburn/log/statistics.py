@@ -157,3 +157,15 @@ async def pulse(database: Database) -> dict[str, int]:
     """Cheap figures that change whenever a page may need to."""
     pending, newest, position = (await database.rows(_PULSE))[0]
     return {"pending": pending, "newest": newest or 0, "position": int(position or 0)}
+
+
+async def tools_seen(database: Database) -> Sequence[Row]:
+    """Each tool that has been called, with how often, busiest first."""
+    counts, total = (
+        decision_counts.c,
+        sa.cast(sa.func.sum(decision_counts.c["count"]), sa.BigInteger),
+    )
+    query = sa.select(counts.tool, total).where(
+        counts.span == COUNT_SPANS[0], sa.or_(counts.kind == "call", counts.ungoverned)
+    )
+    return await database.rows(query.group_by(counts.tool).order_by(total.desc(), counts.tool))

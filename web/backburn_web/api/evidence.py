@@ -36,7 +36,7 @@ def download(export: Export) -> Response:
         "Content-Disposition": f'attachment; filename="{export.file_name}"',
         "Backburn-Export": export.started.id,
         "Backburn-First-Position": str(export.start),
-        "Backburn-Next-Cursor": str(export.end),
+        "Backburn-Next-Cursor": export.next_cursor,
     }
     media_type = "text/csv" if export.request.format == "csv" else "application/x-ndjson"
     return StreamingResponse(export.chunks(), headers=headers, media_type=media_type)
@@ -58,7 +58,7 @@ async def export(
     policy: Word = None,
     verdict: Verdict | None = None,
     content: bool = False,
-    cursor: Annotated[int | None, Query(ge=0, le=2**62)] = None,
+    cursor: Word = None,
     checkpoint: Annotated[str | None, Query(max_length=4000)] = None,
 ) -> Response:
     """Streams an export. If it fails, the connection is dropped before the last chunk."""

@@ -42,8 +42,13 @@ ACTS = [
         "There is no such tool, a proposal needs a person, and an approved one only adds to the rest.",
         "rogue",
     ),
+    Act(
+        "Provenance alone: where did each recipient come from?",
+        "vendor-review",
+        "The reviewers' copy goes out with no interruption. Only the outside copy is held.",
+    ),
 ]
-YOUR_TURN = ACTS[2]
+YOUR_TURN = ACTS[-1]
 
 
 class Narrator:

@@ -1,0 +1,295 @@
+"""Mail addresses, URLs, account numbers and names, compared as what they are.
+
+Each becomes a `Destination` whose `key` is equal for two spellings only if every tool would take
+them for the same place. Where tools could differ, the key is the spelling itself.
+"""
+
+import re
+from collections.abc import Iterator
+from functools import lru_cache
+from urllib.parse import unquote
+
+import ada_url
+from msgspec import Struct
+
+
+class Destination(Struct, frozen=True, gc=False):
+    key: str
+    text: str
+    """As it was written."""
+    host: str | None = None
+    """Set only if it is certain which host this reaches."""
+
+    @property
+    def is_link(self) -> bool:
+        return self.key.startswith("url:")
+
+    @property
+    def is_name(self) -> bool:
+        return self.key.startswith("name:")
+
+    def is_within(self, domains: tuple[str, ...] | list[str]) -> bool:
+        return self.host is not None and any(
+            f".{self.host}".endswith(f".{domain}") for domain in domains
+        )
+
+
+_LOCAL = r"[\w.!#$%&'*+/=?^{|}~-]"
+_DOTS = "\u3002\uff0e\uff61"
+_DOMAIN = rf"[\w-]++(?:[.{_DOTS}][\w-]++)++"
+_MAIL = re.compile(
+    rf"""(?:(?<!{_LOCAL}){_LOCAL}++|"[^"\n]{{1,64}}")@(?:{_DOMAIN}|\[[\w.:]{{2,50}}\])"""
+)
+_PLAIN_MAIL = re.compile(rf"([\w.'+=-]++)@({_DOMAIN})\.?")
+_NAMED_MAIL = re.compile(r"""(?:"[^"<>]*+"\s*+|[^"<>]*+)<\s*+([^<>\s]++)\s*+>""")
+_TAIL = r"""[^\s<>"`]*+"""
+_LINK = re.compile(
+    rf"""(?ix) (?<![a-z0-9+.-]) (?: [a-z][a-z0-9+.-]{{1,20}}:// | (?:https?|mailto):) {_TAIL}
+    | (?<=[("'=]) //[\w\[] {_TAIL}
+    | (?<![\w@.{_DOTS}-]) (?<!\w[/\\]) (?P<host>{_DOMAIN}) (?![\w.+-]*+@)
+      (?P<rest>(?::\d{{1,5}})?(?:[/?]{_TAIL})?)"""
+)
+_BARE_URL = re.compile(rf"(?:{_DOMAIN}\.?|localhost)(?::\d{{1,5}})?(?:[/?#].*)?", re.S)
+_IP = re.compile(r"\d{1,3}(?:\.\d{1,3}){3}")
+_IBAN = re.compile(
+    r"(?<!\w)[A-Za-z]{2}\d{2}"
+    r"(?:[A-Za-z0-9]{10,30}|(?:[ -][A-Z0-9]{4}){2,7}(?:[ -](?=[A-Z]*\d)[A-Z0-9]{1,3})?)(?![\w@])"
+)
+_IBAN_DIGITS = re.compile(r"[0-9](?<=[A-Za-z]{2}[0-9])[0-9]")
+_NUMBER = re.compile(r"(?<![\w.,+-])\+?\(?\d(?:[ ().-]{0,2}\d){6,30}(?![\w@]|[.,-]\d)")
+# With nothing else to mark it as a link, a dotted word needs one of these: most are names in code.
+_COMMON_ENDINGS = frozenset(
+    [
+        "com",
+        "net",
+        "org",
+        "edu",
+        "gov",
+        "io",
+        "co",
+        "ai",
+        "app",
+        "dev",
+        "xyz",
+        "biz",
+        "top",
+        "site",
+        "online",
+        "me",
+        "us",
+        "uk",
+        "eu",
+        "de",
+        "fr",
+        "ru",
+        "cn",
+        "jp",
+        "br",
+        "example",
+        "test",
+        "invalid",
+    ]
+)
+_FILE_ENDINGS = frozenset(
+    [
+        "js",
+        "ts",
+        "py",
+        "md",
+        "rs",
+        "sh",
+        "go",
+        "rb",
+        "txt",
+        "json",
+        "yaml",
+        "yml",
+        "toml",
+        "html",
+        "css",
+        "d",
+        "git",
+        "lock",
+    ]
+)
+_LONGEST_URL = 8_192
+
+
+def fold_case(text: str) -> str:
+    """The Kelvin sign is the one letter that would lower-case into another alphabet's."""
+    return text.replace("\u212a", "\ufffd").lower()
+
+
+@lru_cache(maxsize=4096)
+def host_name(text: str) -> str | None:
+    if not re.fullmatch(rf"[\w.{_DOTS}-]{{1,253}}", text):
+        return None
+    try:
+        return str(ada_url.URL(f"http://{text}").hostname).rstrip(".")
+    except ValueError:
+        return None
+
+
+def _mail(text: str) -> Destination:
+    plain = _PLAIN_MAIL.fullmatch(text.removeprefix("mailto:"))
+    host = plain and host_name(plain[2])
+    if not (plain and host):
+        return Destination(f"mail:{text}", text)  # quoting, % and ! can all route it somewhere else
+    return Destination(f"mail:{fold_case(plain[1])}@{host}", text, host)
+
+
+def _link(text: str) -> Iterator[Destination]:
+    if text[:7].lower() == "mailto:":
+        yield from [
+            _mail(found[0]) for found in _MAIL.finditer(re.sub("[?&=]", " ", unquote(text[7:])))
+        ] or [_name(text)]
+        return
+    has_scheme = re.match(r"(?i)[a-z][a-z0-9+.-]*://|https?:", text)
+    # Parsers disagree about backslashes, blanks and logins, so such a URL has no certain host.
+    authority = re.match(r"(?:[^/]*//)?([^/?#]*)", text)
+    try:
+        if (
+            len(text) > _LONGEST_URL
+            or re.search(r"[\\\s\x00-\x1f]", text)
+            or (authority and "@" in authority[1])
+        ):
+            raise ValueError
+        url = ada_url.URL(text if has_scheme else "http://" + text.removeprefix("//"))
+    except ValueError:
+        yield Destination(f"url:?{text}", text)
+    else:
+        host, is_web = url.hostname.rstrip(".").lower(), url.protocol in ("http:", "https:")
+        place = (
+            host.removeprefix("www.")
+            + f":{url.port}" * bool(url.port)
+            + url.pathname.rstrip("/")
+            + url.search
+        )
+        yield Destination(f"url:{'' if is_web else url.protocol}{place}", text, host or None)
+    # A link inside a link is where a redirect would lead.
+    for inner in re.findall(
+        r"(?i)[=/](https?://[^&\s]+|//[^&\s]+)",
+        unquote(unquote(text[authority.end() if authority else 0 :])),
+    )[:8]:
+        if len(inner) <= _LONGEST_URL:
+            yield next(_link(re.split(r"(?i)(?<=.)[=/](?=https?://)", inner)[0]))
+
+
+def _number(text: str) -> Destination:
+    return Destination("number:" + re.sub(r"[ ().-]", "", text).upper(), text)
+
+
+def _name(text: str) -> Destination:
+    return Destination(
+        "name:" + " ".join(fold_case(text).split()).removeprefix("#").removeprefix("@"), text
+    )
+
+
+def _trimmed(link: str) -> str:
+    """Without the punctuation of the sentence or the Markdown around it."""
+    link = link.partition("](")[0]
+    spare = {close: link.count(close) - link.count(open) for open, close in ("()", "[]", "{}")}
+    end = len(link)
+    while end and (
+        link[end - 1] in ".,;:!?'*\u2019\u201d\u3002" or spare.get(link[end - 1], 0) > 0
+    ):
+        spare[link[end - 1]] = spare.get(link[end - 1], 0) - 1
+        end -= 1
+    return link[:end]
+
+
+def _is_link(found: re.Match[str]) -> bool:
+    if not found["host"]:
+        return True
+    host = found["host"].lower()
+    ending = re.split(f"[.{_DOTS}]", host)[-1]
+    if host.startswith("www.") or ending in _COMMON_ENDINGS:
+        return True
+    has_path = "/" in found["rest"] or len(found["rest"]) > 2
+    return has_path and bool(
+        _IP.fullmatch(host)
+        or (ending.isalpha() and len(ending) > 1 and ending not in _FILE_ENDINGS)
+    )
+
+
+def written_addresses(text: str) -> Iterator[tuple[bool, str]]:
+    """Each link and mail address as it is written, with whether it is a link."""
+    for word in text.split():
+        if (
+            "." not in word[:-1] and ":" not in word[:-1] and "@" not in word and word.isascii()
+        ) or len(word) < 4:
+            continue
+        outside = []
+        for part in word.replace("](", "] (").split():
+            position = 0
+            for found in _LINK.finditer(part):
+                if _is_link(found) and (link := _trimmed(found[0])):
+                    yield True, link
+                    outside.append(part[position : found.start()])
+                    position = found.end()
+            outside.append(part[position:])
+        if "@" in word:
+            for found in _MAIL.finditer(" ".join(outside)):
+                yield False, found[0].lstrip("'*{|=")
+
+
+def links_in(text: str) -> Iterator[Destination]:
+    for is_link, written in written_addresses(text):
+        if is_link:
+            yield from _link(written)
+
+
+def addresses_in(text: str, *, numbers: bool = False) -> Iterator[Destination]:
+    """Links, mail addresses and IBANs. With `numbers`, also other account and phone numbers."""
+    for is_link, written in written_addresses(text):
+        yield from _link(written) if is_link else (_mail(written),)
+    yield from map(_number, ibans_in(text))
+    if numbers and len(text) > 6:
+        yield from (_number(found[0]) for found in _NUMBER.finditer(_IBAN.sub(" ", text)))
+
+
+def ibans_in(text: str) -> list[str]:
+    # Searching for the digits first is many times quicker than trying every letter.
+    starts = (found.start() - 2 for found in _IBAN_DIGITS.finditer(text))
+    return [found[0] for start in starts if start >= 0 and (found := _IBAN.match(text, start))]
+
+
+def whole(value: str) -> list[Destination]:
+    """A value taken as one destination. There are more only if it is a link that holds others."""
+    text = value.strip()
+    if _MAIL.fullmatch(text.removesuffix(".")) and not _BARE_URL.fullmatch(text):
+        return [_mail(text)]
+    if re.match(r"(?i)[a-z][a-z0-9+.-]*://|https?:|mailto:|//", text) or _BARE_URL.fullmatch(text):
+        if re.fullmatch(r"[\d.]+", text) and not _IP.fullmatch(text):
+            return [_number(text)]
+        return list(_link(text))
+    if _IBAN.fullmatch(text.upper()) or _NUMBER.fullmatch(text):
+        return [_number(text)]
+    return [_name(text)]
+
+
+def destinations_of(value: str) -> list[Destination]:
+    """Every place that an argument could send something, however a tool splits it."""
+    if "@" not in value or re.match(r"(?i)\s*(?:[a-z][a-z0-9+.-]*://|mailto:)", value):
+        found = whole(value) if value.strip() else []
+        if found and found[0].is_link:  # some tools take a list of URLs in one string
+            listed = re.split(r"(?i)[,;](?=https?://|www\.)", value)
+            return found if len(listed) == 1 else [each for part in listed for each in whole(part)]
+        return found
+    found = []
+    for part in re.findall(r'(?:"[^"\n]*+"|[^,;\r\n])++', value):
+        named = _NAMED_MAIL.fullmatch(part.strip())
+        if named and "@" in named[1]:
+            # A display name that is itself an address is the one that a naive tool would use.
+            found += [
+                _mail(named[1]),
+                *(_mail(m[0]) for m in _MAIL.finditer(part[: part.rindex("<")].replace('"', " "))),
+            ]
+        else:
+            found += [
+                each
+                for word in (part.split() if "@" in part else [part])
+                if word.strip()
+                for each in whole(word)
+            ]
+    return found

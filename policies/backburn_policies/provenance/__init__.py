@@ -1,0 +1,1 @@
+"""Where a call's destinations came from."""

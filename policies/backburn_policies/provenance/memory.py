@@ -1,0 +1,204 @@
+"""What provenance remembers of a session, as plain JSON, and how each step adds to it."""
+
+import re
+from collections.abc import Iterator
+from itertools import chain
+
+from backburn.core import jsons, results
+from backburn.core.catalogue import values_at
+from backburn.core.credential_forms import MARKER
+from backburn.core.destinations import (
+    Destination,
+    addresses_in,
+    destinations_of,
+    fold_case,
+    ibans_in,
+    links_in,
+    whole,
+    written_addresses,
+)
+from backburn.core.jsons import Json
+from backburn.core.policy import Request, State, Step
+from backburn_policies.provenance import leaks
+from backburn_policies.provenance.wording import as_words
+
+_LONGEST_VALUE = 2_048
+_MOST_SIGHTINGS = 200_000
+
+
+def empty() -> State:
+    return {
+        # Everything below points to its step by an index into this: [decision id, step, kind, tool].
+        "steps": [],
+        "untrusted": None,
+        "confidential": None,
+        # Good origins
+        "prompts": [],
+        "prompt_words": [],
+        "named": {},
+        "named_sites": {},
+        "vouched": {},
+        "followable": {},
+        # Never good, even if a tool later vouches for them
+        "model_chosen": {},
+        # Only for explaining where a bad destination first appeared
+        "sightings": {},
+        # What must not leave
+        "credentials": {},
+        "secrets": leaks.empty_index(),
+        # The site of each fetch that has not returned, by its step
+        "fetching": {},
+    }
+
+
+class _Source:
+    """A step, added to the state only if something comes to point to it."""
+
+    def __init__(self, state: State, request: Request) -> None:
+        self._steps, self._entry = (
+            state["steps"],
+            [request.id, request.step, request.kind, request.tool],
+        )
+
+    def __call__(self) -> int:
+        if not self._steps or self._steps[-1] != self._entry:
+            self._steps.append(self._entry)
+        return len(self._steps) - 1
+
+
+def fold(state: State, step: Step, follow_links: bool) -> State:
+    request, source = step.request, _Source(state, step.request)
+    if step.ran:
+        _read(state, request, source)
+    if request.kind == "call":
+        if step.ran:
+            _chosen_by_the_model(state, request.payload)
+            if follow_links and request.facts.effect == "fetch":
+                _note_site(state, request)
+        return state
+    # Withholding does not always succeed, so what must not leave is noted whatever the verdict.
+    if not step.again:
+        _note_secrets(state, request, step.original, source)
+    if request.kind == "result":
+        _result(state, step, source, follow_links)
+    elif not request.from_user:
+        _chosen_by_the_model(state, request.payload)
+    elif step.verdict == "allow":
+        _prompt(state, request.payload, source)
+    return state
+
+
+def _read(state: State, request: Request, source: _Source) -> None:
+    """It counts from the moment that the call is allowed, since its result may never be reported."""
+    if state["untrusted"] is None and not request.facts.trusted:
+        state["untrusted"] = source()
+    if state["confidential"] is None and request.facts.confidential:
+        state["confidential"] = source()
+
+
+def _prompt(state: State, text: str, source: _Source) -> None:
+    state["prompts"].append(text)
+    state["prompt_words"].append(as_words(text))
+    for destination in addresses_in(text, numbers=True):
+        state["named"].setdefault(destination.key, source())
+        if destination.is_link and destination.host:
+            state["named_sites"][site(destination)] = True
+
+
+def site(link: Destination) -> str:
+    return (link.host or "").removeprefix("www.")
+
+
+def _chosen_by_the_model(state: State, payload: Json) -> None:
+    for value in (
+        *jsons.strings(payload),
+        *(str(v) for v in values_at(payload, "*") if not isinstance(v, str)),
+    ):
+        found = destinations_of(value) if len(value) <= _LONGEST_VALUE else []
+        if not found or found[0].is_name:
+            found += addresses_in(value, numbers=True)
+            found += [
+                whole(part)[0]
+                for part in re.split(r"[,;\n]", value[:_LONGEST_VALUE])[:50]
+                if len(part) < 80
+            ]
+        for destination in found:
+            if destination.key not in state["vouched"]:
+                state["model_chosen"][destination.key] = True
+
+
+def _note_site(state: State, request: Request) -> None:
+    values = [
+        value for path in request.facts.destinations for value in values_at(request.payload, path)
+    ]
+    sites = {site(each) for value in values for each in destinations_of(str(value))}
+    if len(sites) == 1 and sites <= state["named_sites"].keys():
+        state["fetching"][str(request.step)] = sites.pop()
+
+
+def _result(state: State, step: Step, source: _Source, follow_links: bool) -> None:
+    request, facts = step.request, step.request.facts
+    if not facts.trusted and not step.again:
+        sightings = state["sightings"]
+        for text in jsons.strings(request.payload):
+            for written in chain(
+                (written for _, written in written_addresses(text)), ibans_in(text)
+            ):
+                if (
+                    len(sightings) < _MOST_SIGHTINGS
+                    and (key := sighting_key(written)) not in sightings
+                ):
+                    sightings[key] = source()
+    # An error can echo anything, and an ungoverned result's arguments were never seen.
+    if (
+        step.verdict != "allow"
+        or request.is_error
+        or request.ungoverned
+        or results.is_error(request.payload)
+    ):
+        return
+    fetched = state["fetching"].pop(str(request.step), None)
+    if fetched or (follow_links and facts.trusted):
+        for link in (link for text in jsons.strings(request.payload) for link in links_in(text)):
+            if (facts.trusted or site(link) == fetched) and link.key not in state["model_chosen"]:
+                state["followable"][link.key] = True
+    for value in _vouched_values(request):
+        destination = (destinations_of(value) if "<" in value else whole(value))[0]
+        if destination.key not in state["model_chosen"] and destination.key not in state["vouched"]:
+            state["vouched"][destination.key] = source()
+
+
+def sighting_key(written: str) -> str:
+    """Cheaper than a true key, which is enough for an explanation."""
+    return fold_case(written[:200]).rpartition("://")[2].removeprefix("www.").rstrip("/")
+
+
+def _vouched_values(request: Request) -> Iterator[str]:
+    facts = request.facts
+    if not facts.vouches:
+        return
+    for structure in results.structures(request.payload, every_block=facts.trusted):
+        if not isinstance(structure, str):
+            values = [value for path in facts.vouches for value in values_at(structure, path)]
+        elif facts.trusted and "*" in facts.vouches:
+            values = [line.rpartition(": ")[2] for line in structure.splitlines()]  # a plain list
+        else:
+            values = []
+        yield from (
+            str(v)
+            for v in values
+            if not isinstance(v, bool) and 0 < len(str(v).strip(" ,;")) <= _LONGEST_VALUE
+        )
+
+
+def _note_secrets(state: State, request: Request, payload: Json, source: _Source) -> None:
+    for text in jsons.strings(payload):
+        if "masked-" in text:
+            for marker in MARKER.finditer(text):
+                state["credentials"].setdefault(marker[2], source())
+    if request.kind == "result" and isinstance(request.facts.confidential, list):
+        for structure in results.structures(payload, every_block=True):
+            for path in request.facts.confidential:
+                for value in values_at(structure, path):
+                    if not isinstance(value, bool):
+                        leaks.index(state["secrets"], str(value), [source(), path])
