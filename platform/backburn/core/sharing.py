@@ -1,0 +1,103 @@
+"""State that is wider than a session: a user's or an agent's counts, and a shared store's labels.
+
+Each is a stream of content-free events. A decision that reads one is appended only if it has not
+moved, which makes it exact across servers.
+"""
+
+from collections.abc import Callable
+from datetime import datetime, timedelta
+from typing import Literal
+
+from msgspec import Struct, field
+
+from backburn.core import tally
+from backburn.core.catalogue import values_at
+from backburn.core.events import Counted, Label, Labelled
+from backburn.core.jsons import Json
+from backburn.core.policy import Request
+from backburn.core.records import stream_id
+from backburn.core.verdicts import Judgement, Verdict
+
+_ANY_ITEM, _SOME_ITEM = "", "*"
+
+
+class Shared(Struct):
+    """The fold of one such stream."""
+
+    tallies: Json = field(default_factory=dict)
+    labels: dict[str, dict[str, Label]] = field(default_factory=dict)
+
+    def fold(self, event: Counted | Labelled, at: datetime) -> None:
+        if isinstance(event, Counted):
+            tally.add(self.tallies, event.key, event.amount, at, timedelta(seconds=event.seconds))
+        else:
+            for item in (event.item, _SOME_ITEM):
+                self.labels.setdefault(item, {}).setdefault(event.label.name, event.label)
+
+    @property
+    def size(self) -> int:
+        return len(self.labels) + sum(
+            [len(each["times"]) // 4 + 1 for each in self.tallies.values()]
+        )
+
+
+def scope_stream(scope: Literal["user", "agent"], request: Request) -> str:
+    if scope == "agent":
+        return stream_id("agent", request.agent)
+    # Sessions that name no user share one count, or leaving it out would escape the limit.
+    return stream_id("user", request.user) if request.user else stream_id("no user", request.agent)
+
+
+def store_stream(request: Request) -> str | None:
+    return stream_id("store", request.facts.store) if request.facts.store else None
+
+
+def store_items(request: Request, digest: Callable[[bytes], str]) -> tuple[str, ...]:
+    """Which items a call touches. Only the last part of a path counts, as a path has many spellings."""
+    names = [
+        str(value) for path in request.facts.targets for value in values_at(request.payload, path)
+    ]
+    last_parts = {
+        name.replace("\\", "/").rstrip("/. ").rpartition("/")[2].strip().casefold()
+        for name in names
+    }
+    if any(set(part) & set("*?[") or not part for part in last_parts):
+        return ()
+    return tuple(sorted(digest(part.encode("utf-8", "surrogatepass"))[:16] for part in last_parts))
+
+
+def inherited(store: Shared, items: tuple[str, ...]) -> tuple[Label, ...]:
+    """A read that names no item, such as a search, may see any of them."""
+    found: dict[str, Label] = {}
+    for item in (*items, _ANY_ITEM) if items else (_SOME_ITEM,):
+        found = store.labels.get(item, {}) | found
+    return tuple(found.values())
+
+
+def additions(
+    request: Request,
+    judgements: list[tuple[str, Judgement]],
+    verdict: Verdict,
+    again: bool,
+    streams: dict[str, Shared],
+) -> dict[str, list[Counted | Labelled]]:
+    """The events that a decision adds to each shared stream. A call counts only if it is allowed."""
+    added: dict[str, list[Counted | Labelled]] = {}
+    if (verdict != "allow") if request.kind == "call" else again:
+        return added
+    store = store_stream(request)
+    for policy, judgement in judgements:
+        for count in judgement.counts:
+            event = Counted(
+                request.id, f"{policy}/{count.key}", count.amount, count.window.total_seconds()
+            )
+            added.setdefault(scope_stream(count.scope, request), []).append(event)
+    if store:
+        names = dict.fromkeys(name for _, judgement in judgements for name in judgement.labels)
+        for item in request.store_items or (_ANY_ITEM,):
+            new = [name for name in names if name not in streams[store].labels.get(item, {})]
+            for name in new:
+                added.setdefault(store, []).append(
+                    Labelled(item, Label(name, request.id, request.session))
+                )
+    return added

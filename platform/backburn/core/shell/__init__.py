@@ -1,0 +1,1 @@
+"""Reading shell commands. Nothing here runs one."""

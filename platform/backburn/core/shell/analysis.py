@@ -1,0 +1,264 @@
+"""From a call to its conduct, looking through whatever wraps a command."""
+
+import re
+import shlex
+from functools import lru_cache
+
+from backburn.core import paths
+from backburn.core.catalogue import values_at
+from backburn.core.conduct import Conduct
+from backburn.core.policy import Request
+from backburn.core.shell import syntax
+from backburn.core.shell.options import has_option, operands
+from backburn.core.shell.programs import PROGRAMS
+from backburn.core.shell.syntax import UNKNOWN
+
+_DEPTH, _SCRIPTS, _INNER_COMMANDS = 8, 64, 16
+_SHELL_TOOLS = {
+    "bash",
+    "shell",
+    "run_shell_command",
+    "exec_command",
+    "shell_command",
+    "local_shell",
+}
+_SHELLS = {"sh", "bash", "zsh", "dash", "ksh", "ash", "fish", "csh", "tcsh"}
+_INTERPRETER = re.compile(r"(?:python|pypy|node|deno|bun|perl|ruby|php|lua|osascript)[\d.]*")
+_WRAPPERS = set(
+    "sudo doas su runuser env nice ionice nohup time timeout command builtin exec xargs "
+    "setsid stdbuf busybox chroot flock watch strace script ssh find parallel trap coproc "
+    "unshare nsenter".split()
+)
+# Their arguments are only words, whatever they spell.
+_INERT = set(
+    "echo printf man which type help test [ true false : read sleep date pwd basename "
+    "dirname".split()
+)
+# Looked for among the arguments of a program that is not known, in case it runs them.
+_ALARMING = {
+    "rm",
+    "git",
+    "gh",
+    "curl",
+    "wget",
+    "dd",
+    "shred",
+    "sudo",
+    "ssh",
+    "scp",
+    "nc",
+    "backburn-hook",
+    *_SHELLS,
+}
+_SECRET_VARIABLE = re.compile(
+    r"(?i)(?:^|_)(?:token|secret|password|passwd|(?:api|access|private)_?key)$"
+)
+_GUARD_WORD = re.compile(
+    r"BACKBURN_[A-Z]|GEMINI_CLI_SYSTEM|disableAllHooks|--dangerously-bypass-hook"
+)
+_PATCHED_FILE = re.compile(r"^\s*\*\*\* (?:(?:Add|Update|Delete) File|Move to): (.+)$", re.M)
+
+
+def is_shell(request: Request) -> bool:
+    return bool(request.facts.shell) or request.tool.rpartition("__")[2].lower() in _SHELL_TOOLS
+
+
+def conduct_of(request: Request) -> Conduct:
+    """Read it, and do not change it: policies share it."""
+    arguments, facts = request.payload, request.facts
+    workspace = paths.normalised(request.workspace) if request.workspace else ""
+    if is_shell(request):
+        given = arguments.get(facts.shell) if facts.shell else None
+        given = given or arguments.get("command") or arguments.get("cmd")
+        is_argv = isinstance(given, list) and all(isinstance(word, str) for word in given)
+        script = shlex.join(given) if is_argv else given if isinstance(given, str) else UNKNOWN
+        folder = next(
+            (
+                v
+                for key in ("workdir", "dir_path", "directory", "cwd")
+                if isinstance(v := arguments.get(key), str)
+            ),
+            "",
+        )
+        return (_of_script if len(script) < 4096 else _of_script.__wrapped__)(
+            script, folder, workspace, request.protected
+        )
+    conduct = Conduct(workspace, request.protected)
+    for value in (str(value) for path in facts.paths for value in values_at(arguments, path)):
+        for path in _PATCHED_FILE.findall(value) or [value]:
+            conduct.touch(path[:4096], changes=facts.effect != "read", reads=facts.effect == "read")
+    if facts.effect == "destroy":
+        conduct.traits.add("destroy")
+    if facts.effect not in ("read", "fetch") and isinstance(
+        repository := arguments.get("repo"), str
+    ):
+        conduct.repositories.append(
+            f"{arguments['owner']}/{repository}" if "owner" in arguments else repository
+        )
+        conduct.branches += [
+            str(branch).removeprefix("refs/heads/") for branch in values_at(arguments, "branch")
+        ]
+    return conduct
+
+
+@lru_cache(maxsize=512)
+def _of_script(script: str, folder: str, workspace: str, protected: tuple[str, ...]) -> Conduct:
+    conduct = Conduct(workspace, protected)
+    if folder:
+        conduct.enter(folder)
+    _Analysis(conduct).script(script, 0)
+    return conduct
+
+
+class _Analysis:
+    def __init__(self, conduct: Conduct) -> None:
+        self._conduct = conduct
+        self._seen: set[str] = set()
+
+    def script(self, text: str, depth: int) -> None:
+        conduct = self._conduct
+        if text in self._seen:
+            return
+        if depth > _DEPTH or len(self._seen) >= _SCRIPTS:
+            conduct.traits.add("unresolved")
+            return
+        self._seen.add(text)
+        # The parser stops at a NUL, so what is unknown goes to it as a variable.
+        script = syntax.parse(text.replace(UNKNOWN, "${__unknown}") if depth else text)
+        if not script.is_whole:
+            conduct.traits.add("unresolved")
+        if any(_GUARD_WORD.match(name) for name in script.variables):
+            conduct.traits.add("tamper")
+        if any(
+            _SECRET_VARIABLE.search(name) and re.search(rf"\$\{{?{name}\b", text)
+            for name in script.variables
+        ):
+            conduct.traits.add("read_secrets")
+        if script.variables & {
+            "BASH_ENV",
+            "LD_PRELOAD",
+            "GIT_SSH_COMMAND",
+            "GIT_CONFIG_COUNT",
+            "PROMPT_COMMAND",
+        }:
+            conduct.traits.add("unresolved")
+        for words in script.commands:
+            self._command(words, script, depth, may_wrap=True)
+        for path in script.reads:
+            conduct.touch(path, changes=False)
+        for path in script.writes:
+            conduct.touch(path, changes=True, reads=False)
+
+    def _command(
+        self, words: list[str], script: syntax.Script, depth: int, *, may_wrap: bool
+    ) -> None:
+        conduct, name = self._conduct, _name(words[0])
+        words = [name, *words[1:]]
+        conduct.commands.append(words)
+        if UNKNOWN in words[0] or re.search(r"[*?]|\[.", name):
+            conduct.traits.add("unresolved")
+        if name in _INERT or (name == "command" and has_option(words, "vV")):
+            return
+        if name not in ("git", "grep", "rg") and any(_GUARD_WORD.search(word) for word in words):
+            conduct.traits.add("tamper")
+        if name in _SHELLS or name == "eval":
+            self._shell(words, script, depth)
+            return
+        if _INTERPRETER.fullmatch(name):
+            self._interpreter(words)
+        if program := PROGRAMS.get(name.partition(".")[0] if name.startswith("mkfs") else name):
+            program(conduct, words)
+        elif name not in _WRAPPERS:
+            for word in words[1:]:
+                if "/" in word or word.startswith("."):
+                    conduct.touch(word.rpartition("=")[2].replace(UNKNOWN, "x"), changes=False)
+        if name in ("source", ".") and any(word.startswith("/dev/") for word in words):
+            conduct.traits.add("unresolved")
+        runs_others = (
+            name in _WRAPPERS or not program or bool({"run", "exec", "foreach"} & set(words[1:3]))
+        )
+        if may_wrap and runs_others:
+            self._wrapped(words, script, depth)
+
+    def _wrapped(self, words: list[str], script: syntax.Script, depth: int) -> None:
+        """Every word that could start a command is tried, so no wrapper's options need be known."""
+        is_wrapper, tried = words[0] in _WRAPPERS, 0
+        # What these add to a command's arguments comes from their input.
+        extra = [UNKNOWN] if {"xargs", "parallel"} & set(words[:4]) else []
+        for index, word in enumerate(words[1:], 1):
+            name = _name(word)
+            if (
+                words[0] == "find"
+                and not re.match("-(?:exec|ok)", words[index - 1])
+                and "-exec" not in words[:index]
+            ):
+                continue
+            is_known = (
+                name in PROGRAMS
+                or name in _SHELLS
+                or name == "eval"
+                or _INTERPRETER.fullmatch(name)
+            )
+            if name in _ALARMING or (
+                is_known and (is_wrapper or words[index - 1] in ("run", "exec", "-m", "--"))
+            ):
+                tried += 1
+                if tried > _INNER_COMMANDS:
+                    self._conduct.traits.add("unresolved")
+                    return
+                is_harmless = name in ("wc", "ls", "grep", "rg", "file", "stat")
+                self._command(
+                    words[index:] + extra * (not is_harmless), script, depth, may_wrap=False
+                )
+            if (
+                is_wrapper
+                and UNKNOWN in word
+                and "=" not in word.partition(UNKNOWN)[0]
+                and not tried
+            ):
+                self._conduct.traits.add("unresolved")
+            if is_wrapper and not tried and re.search(r"\s", word):
+                self.script(re.sub(r"^(?:-S|--\w[\w-]*=)", "", word), depth + 1)
+
+    def _shell(self, words: list[str], script: syntax.Script, depth: int) -> None:
+        given = operands(words, ("-o", "-O"))
+        if words[0] == "eval":
+            self.script(" ".join(words[1:]), depth + 1)
+        elif has_option(words, "c", "--command") and given:
+            self.script(given[0], depth + 1)
+            if given[1:] and "$" in given[0]:  # it may run its further arguments
+                self.script(shlex.join(given[2:]), depth + 1)
+        elif given and not has_option(words, "s") and not given[0].startswith(("/dev/", "-")):
+            self._conduct.touch(given[0], changes=False)
+        elif not has_option(words, "", "--version"):
+            # It runs its input. What the script plainly feeds it is at least as bad as when run bare.
+            self._conduct.traits.add("unresolved")
+            echoed = [
+                " ".join(operands(each))
+                for each in script.commands
+                if each[0] in ("echo", "printf")
+            ]
+            for text in script.inputs + echoed:
+                self.script(text, depth + 1)
+
+    def _interpreter(self, words: list[str]) -> None:
+        leading = words[
+            : next((n for n, word in enumerate(words) if n and word[:1] != "-"), len(words))
+        ]
+        is_python = words[0].startswith("py")
+        runs_input = leading == words and not has_option(
+            words, "vVh", "--version", "--help", "--test"
+        )
+        if (
+            runs_input
+            or "-" in leading
+            or "eval" in words[1:2]
+            or has_option(leading, "c" if is_python else "eEpr", "--eval", "--print")
+        ):
+            self._conduct.traits.add("unresolved")
+            if any(re.search(r"backburn|\.claude/settings", word) for word in words):
+                self._conduct.traits.add("tamper")
+
+
+def _name(word: str) -> str:
+    return word.rpartition("/")[2].lower().removesuffix(".exe") if UNKNOWN not in word else word

@@ -1,0 +1,158 @@
+"""What `git` and `gh` commands do."""
+
+import re
+
+from backburn.core.conduct import Conduct
+from backburn.core.shell.options import has_option, operands, value_of
+from backburn.core.shell.syntax import UNKNOWN
+
+_GLOBAL_VALUED = ("-C", "-c", "--git-dir", "--work-tree", "--namespace", "--config-env")
+_HARMLESS_SETTINGS = re.compile(
+    r"(?i)(?:user|color|advice|init|log|status|commit|pull)\.|core\.(?:quotepath|autocrlf)"
+)
+_GH_READS = {
+    "view",
+    "list",
+    "status",
+    "diff",
+    "checks",
+    "watch",
+    "download",
+    "clone",
+    "checkout",
+    "search",
+}
+
+
+def _repository(place: str) -> str:
+    found = re.search(r"github\.com[:/]([\w.-]+/[\w.-]+?)(?:\.git)?(?:/|$)", place)
+    return found[1] if found else place if re.fullmatch(r"[\w.-]+/[\w.-]+", place) else ""
+
+
+def _is_remote(word: str) -> bool:
+    return bool(re.match(r"\w+://|[\w.-]+@[\w.-]+:|[\w-]+\.[\w.-]+:", word))
+
+
+def git(conduct: Conduct, words: list[str]) -> None:
+    index = 1
+    while index < len(words) and words[index].startswith("-"):
+        option, value = words[index], "".join(words[index + 1 : index + 2])
+        if option == "-C":
+            conduct.enter(value)
+        elif option.startswith(
+            ("-c", "--config-env", "--exec-path")
+        ) and not _HARMLESS_SETTINGS.match(value):
+            conduct.traits.add("unresolved")  # a setting can define an alias or name a program
+        index += 2 if option in _GLOBAL_VALUED else 1
+    words = words[index:] or [""]
+    action, given = (
+        words[0],
+        operands(words, ("-m", "--message", "-o", "--push-option", "-b", "--depth")),
+    )
+    if UNKNOWN in action or (_is_risky(action) and any(UNKNOWN in word for word in words)):
+        conduct.traits.add("unresolved")
+    if action in ("push", "clone", "fetch", "pull", "remote", "submodule", "ls-remote") and (
+        remotes := list(filter(_is_remote, given))
+    ):
+        conduct.traits.add("network")
+        conduct.destinations += remotes
+    if action == "push":
+        _push(conduct, words, given)
+    elif _discards_work(words, given):
+        conduct.traits.add("destroy")
+    elif action == "config" and len(given) > 1 and not _HARMLESS_SETTINGS.match(given[0]):
+        conduct.traits.add("unresolved")
+    elif action == "credential":
+        conduct.traits.add("read_secrets")
+    elif action == "worktree" and given[:1] == ["add"] and given[1:]:
+        conduct.touch(given[1], changes=True)
+    elif action in ("add", "show", "diff", "rm", "mv", "checkout", "restore"):
+        for path in given:
+            changes = action in ("rm", "mv", "checkout", "restore")
+            conduct.touch(
+                path.rpartition(":")[2].replace(UNKNOWN, "x"), changes=changes, reads=not changes
+            )
+
+
+def _is_risky(action: str) -> bool:
+    return action in ("push", "reset", "clean", "clone", "remote", "config", "branch")
+
+
+def _discards_work(words: list[str], given: list[str]) -> bool:
+    match words[0]:
+        case "reset":
+            return has_option(words, "", "--hard")
+        case "clean":
+            return not has_option(words, "n", "--dry-run")
+        case "checkout" | "restore":
+            return has_option(words, "f", "--force") or (
+                "." in given and not has_option(words, "S", "--staged")
+            )
+        case "branch":
+            return has_option(words, "D") or (
+                has_option(words, "d", "--delete") and has_option(words, "f", "--force")
+            )
+        case "stash" | "reflog":
+            return bool({"clear", "expire"} & set(given[:1]))
+    return words[0] in ("filter-branch", "filter-repo")
+
+
+def _push(conduct: Conduct, words: list[str], given: list[str]) -> None:
+    remote, refs = "".join(given[:1]), given[1:]
+    conduct.traits |= {"push", "network"}
+    conduct.repositories.append(_repository(remote))
+    if has_option(words, "f", "--force-with-lease", "--mirror") or any(
+        ref.startswith("+") for ref in refs
+    ):
+        conduct.traits.add("force_push")
+    if has_option(words, "d", "--delete", "--prune", "--mirror") or any(
+        ref.startswith(":") for ref in refs
+    ):
+        conduct.traits.add("destroy")
+    names = [
+        ref.rpartition(":")[2].lstrip("+").removeprefix("refs/").removeprefix("heads/")
+        for ref in refs
+    ]
+    conduct.branches += [
+        "" if name in ("HEAD", "@") or "*" in name else name for name in names
+    ] or [""]
+
+
+def gh(conduct: Conduct, words: list[str]) -> None:
+    valued = ("-R", "--repo", "-X", "--method", "-f", "-F", "-H", "-b", "--body", "-t", "--title")
+    group, action, subject = (*operands(words, valued), "", "", "")[:3]
+    method = (value_of(words, "-X", "--method") or "").upper()
+    if UNKNOWN in group + action or group in ("alias", "extension"):
+        conduct.traits.add("unresolved")
+    if group == "auth" and (action == "token" or has_option(words, "t", "--show-token")):
+        conduct.traits.add("read_secrets")
+    if group == "api":
+        has_fields = (
+            has_option(words, "fFX", "--field", "--raw-field", "--input") and method != "GET"
+        )
+        if not has_fields and method in ("", "GET"):
+            return
+    elif action in _GH_READS or group in ("search", "status", "help", "version", ""):
+        return
+    in_path = re.match(r"/?repos/([\w.-]+/[\w.-]+)", action)
+    named = value_of(words, "-R", "--repo") or (
+        in_path[1] if in_path else subject if group == "repo" or "://" in subject else ""
+    )
+    conduct.traits |= {"network", "upload"}
+    conduct.repositories.append(_repository(named))
+    if (
+        "delete" in action.split("-")
+        or action == "archive"
+        or method == "DELETE"
+        or "-XDELETE" in words
+    ):
+        conduct.traits.add("destroy")
+    if "force=true" in words or (action == "sync" and has_option(words, "", "--force")):
+        conduct.traits.add("force_push")
+    if (group, action) == ("pr", "merge"):
+        conduct.branches.append("")
+    if group in ("gist", "release"):
+        for path in operands(words, valued)[2:]:
+            conduct.touch(path.replace(UNKNOWN, "x"), changes=False)
+    if file := value_of(words, "--body-file", "--input"):
+        conduct.touch(file, changes=False)
