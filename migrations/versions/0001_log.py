@@ -107,7 +107,7 @@ BEGIN
     WITH fresh AS (
         SELECT * FROM unnest(appends, streams, versions, followed, envelopes, bodies)
             AS offered (append, stream, version, follows, envelope, salted)
-        WHERE append <> ALL (stale)
+        WHERE append <> ALL (stale) AND envelope IS NOT NULL  -- a head may be only checked
     ), new_events AS (
         INSERT INTO events (stream, version, follows, hash, envelope)
         SELECT stream, version, follows, sha256(envelope), envelope FROM fresh
@@ -194,6 +194,14 @@ CREATE TABLE grants (
     PRIMARY KEY (stream, version)
 );
 CREATE INDEX grants_by_expiry ON grants (expires_at);
+
+CREATE TABLE policy_counts (
+    day date NOT NULL,
+    policy text NOT NULL,
+    outcome text NOT NULL,
+    count bigint NOT NULL,
+    PRIMARY KEY (day, policy, outcome)
+);
 
 CREATE TABLE decision_counts (
     span integer NOT NULL,

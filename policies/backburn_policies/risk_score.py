@@ -7,17 +7,18 @@ from pydantic import Field
 from backburn.core import jsons
 from backburn.core.catalogue import names_tool
 from backburn.core.jsons import Json
-from backburn.core.policy import Policy, Request, State, Step
+from backburn.core.policy import Request, State, Step
 from backburn.core.settings import AnyCase, PlainName, ToolPattern
-from backburn.core.verdicts import Judgement, Risk
+from backburn.core.verdicts import ALLOW, Judgement, Risk
+from backburn_policies.scoped import Scoped, any_names
 
 Points = Annotated[int, Field(ge=0, le=10**9)]
 
 
-class RiskScore(Policy):
+class RiskScore(Scoped):
     """Adds up points for what a session does and reads, and holds guarded tools from a threshold up.
 
-    The score never decays, and an approval does not reset it.
+    Without a `window` the score never decays, and an approval does not reset it.
     """
 
     threshold: Points = 50
@@ -38,33 +39,52 @@ class RiskScore(Policy):
     """The score that a session starts with, by its user's or its agent's name."""
 
     def start(self) -> State:
-        return {"initial": 0, "points": 0}
+        return {"initial": 0, "counts": {}}
+
+    def concerns(self, request: Request) -> bool:
+        if request.kind == "call":
+            return any_names(self.guarded_tools, request.tool) or any_names(
+                self.tool_points, request.tool
+            )
+        return request.kind == "result" and (request.ungoverned or bool(self.sensitive_labels))
+
+    def amounts(self, state: State, request: Request) -> dict[str, int]:
+        points = (
+            self._tool_points(request.tool) if request.kind == "call" or request.ungoverned else 0
+        )
+        return {
+            "points": points
+            + (self._label_points(request.payload) if request.kind == "result" else 0)
+        }
 
     def fold(self, state: State, step: Step) -> State:
-        request = step.request
-        state["initial"] = self._initial(state, request)
-        if step.ran:
-            state["points"] += self._tool_points(request.tool)
-        # The label says what was read, even if a rewrite removed it or the result was held back.
-        if request.kind == "result" and not step.again:
-            state["points"] += self._label_points(step.original)
-        return state
+        if self.initial_scores_by_actor:
+            state["initial"] = self._initial(state, step.request)
+        return super().fold(state, step)
 
     def judge(self, state: State, request: Request) -> Judgement:
-        score = self._initial(state, request) + state["points"]
-        if request.kind == "result":
-            score += self._label_points(request.payload)
-            score += self._tool_points(request.tool) if request.ungoverned else 0
+        if self.is_wide and not self.concerns(request):
+            return ALLOW
+        amounts = self.amounts(state, request)
+        score, counts = (
+            self._initial(state, request) + self.total(state, request, "points"),
+            self.counts(amounts),
+        )
         if request.kind != "call":
-            return Judgement("allow", risk=Risk(score, self.threshold))
-        risk = Risk(score, self.threshold, self._tool_points(request.tool))
-        if score >= self.threshold and any(names_tool(p, request.tool) for p in self.guarded_tools):
+            return Judgement(
+                "allow", risk=Risk(score + amounts["points"], self.threshold), counts=counts
+            )
+        risk = Risk(score, self.threshold, amounts["points"])
+        if score >= self.threshold and any_names(self.guarded_tools, request.tool):
             reason = (
-                f"The session's risk score is {score}, at or above the threshold of "
+                f"The risk score {self.extent} is {score}, at or above the threshold of "
                 f"{self.threshold}, and {request.tool} is guarded."
             )
-            return Judgement(self.escalate_action, reason, risk=risk)
-        return Judgement("allow", risk=risk)
+            return Judgement(self.escalate_action, reason, risk=risk, counts=counts)
+        return Judgement("allow", risk=risk, counts=counts)
+
+    def tool_names(self) -> list[str]:
+        return [*self.tool_points, *self.guarded_tools]
 
     def doubts(self) -> list[str]:
         return (
@@ -74,7 +94,7 @@ class RiskScore(Policy):
         )
 
     def show(self, state: State) -> Json:
-        return {"score": state["initial"] + state["points"]}
+        return {"score": state["initial"] + self.own_total(state, "points")}
 
     def _initial(self, state: State, request: Request) -> int:
         scores = self.initial_scores_by_actor

@@ -4,10 +4,11 @@ from typing import Annotated
 
 import typer
 
-from backburn.cli import evidence, export, maintenance, serve, tokens, users
+from backburn.cli import evidence, export, maintenance, policy, serve, tokens, users
 from backburn.cli.demo.command import demo
 from backburn.cli.terminal import tell
 from backburn.core.errors import Refusal
+from backburn.engine.garbage import collect_garbage_rarely
 
 # Typer's own tracebacks would print local variables, and with them keys and content.
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
@@ -22,6 +23,7 @@ for command in (
     maintenance.rebuild,
 ):
     app.command()(command)
+app.add_typer(policy.app, name="policy")
 app.add_typer(tokens.app, name="token")
 app.add_typer(users.app, name="user")
 
@@ -48,6 +50,7 @@ def main() -> None:
     for number in (signal.SIGTERM, signal.SIGHUP):
         if signal.getsignal(number) == signal.SIG_DFL:
             signal.signal(number, lambda number, _: sys.exit(128 + number))
+    collect_garbage_rarely()
     try:
         app(prog_name="backburn")
     except Refusal as refusal:

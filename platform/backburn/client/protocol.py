@@ -175,6 +175,9 @@ class Conversation:
             {"call_id": call_id, "tool": tool, "result": result, "is_error": is_error},
         )
 
+    def usage(self, amounts: Body) -> Flow[Body]:
+        return self._decide("/v1/usage", {**amounts, "usage_id": new_id()})
+
     def propose(self, name: str, use: str, parameters: Body) -> Flow[Body]:
         return self._decide(
             "/v1/policy-proposals",

@@ -78,6 +78,13 @@ class Session:
     async def aprompt(self, text: str, *, author: Author) -> str:
         return str((await self.arun(self.conversation.prompt(text, author))).get("text", text))
 
+    def usage(self, **amounts: str | float) -> None:
+        """Report a model call, for budgets: `model`, `cost`, `input_tokens`, `output_tokens`."""
+        self.run(self.conversation.usage(amounts))
+
+    async def ausage(self, **amounts: str | float) -> None:
+        await self.arun(self.conversation.usage(amounts))
+
     def guard(self, function: F, *, name: str | None = None) -> F:
         """Wrap a function, sync or async, so that it runs only if allowed. Otherwise: `Blocked`."""
         if inspect.isasyncgenfunction(function):

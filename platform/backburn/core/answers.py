@@ -8,7 +8,13 @@ from backburn.core.jsons import Json
 from backburn.core.records import Entry, event_id
 from backburn.core.verdicts import Verdict
 
-PAYLOAD_FIELD = {"prompt": "text", "call": "arguments", "result": "result", "proposal": "proposal"}
+PAYLOAD_FIELD = {
+    "prompt": "text",
+    "call": "arguments",
+    "result": "result",
+    "proposal": "proposal",
+    "usage": "usage",
+}
 
 
 class PolicyAnswer(Struct, gc=False):
@@ -16,6 +22,7 @@ class PolicyAnswer(Struct, gc=False):
     verdict: Verdict
     reason: str
     error: bool
+    shadow: bool
 
 
 class Answer(Struct, omit_defaults=True):
@@ -43,7 +50,11 @@ def answer_for(entry: Entry, has_withheld: bool) -> Answer:
     if event.kind == "call" and event.verdict != "allow" and not has_withheld:
         details: Json = content.get("details", {})
         for ruling in event.policies:
-            if ruling.verdict == event.verdict and not ruling.error and ruling.name in details:
+            if (
+                ruling.verdict == event.verdict
+                and not (ruling.error or ruling.shadow)
+                and ruling.name in details
+            ):
                 reason += " " + details[ruling.name]["detail"]
     return Answer(
         record.id,
@@ -51,7 +62,7 @@ def answer_for(entry: Entry, has_withheld: bool) -> Answer:
         event.verdict,
         f"{reason} Comment: {comment}" if comment else reason,
         event_id(record.stream, approval) if approval else None,
-        [PolicyAnswer(r.name, r.verdict, r.reason, r.error) for r in event.policies],
+        [PolicyAnswer(r.name, r.verdict, r.reason, r.error, r.shadow) for r in event.policies],
         _advice(event),
         comment,
         event.error,

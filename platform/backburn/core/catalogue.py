@@ -65,6 +65,12 @@ class ToolEntry(Settings):
     """Result fields whose whole values are good destinations; "*" for all."""
     confidential: bool | list[Path] = False
     """The result, or the listed fields of it, must stay inside."""
+    shell: PlainName | None = None
+    """The argument that holds a shell command."""
+    paths: list[Path] = []
+    """Arguments that are file paths, or patches that name them."""
+    store: PlainName | None = None
+    """A name for what this reads or writes, if sessions share it. `targets` say which item."""
 
     @model_validator(mode="after")
     def _is_coherent(self) -> Self:
@@ -130,6 +136,18 @@ def values_at(value: Json, path: str) -> Iterator[Json]:
                 ]
         elif rest in ("", "*") and item is not None:
             yield item
+
+
+def keys_at(value: Json, path: str) -> Iterator[str]:
+    """Every key under a path."""
+    name, _, deeper = path.partition(".")
+    for item in value if isinstance(value, list) else ():
+        yield from keys_at(item, path)
+    for key, item in value.items() if isinstance(value, dict) else ():
+        if not path:
+            yield key
+        if name in ("", "*", key):
+            yield from keys_at(item, deeper)
 
 
 def without(value: Json, paths: list[str]) -> Json:

@@ -1,5 +1,6 @@
 """From a request, its tree's ledger and the policies' findings to the event that records it."""
 
+from collections.abc import Iterable
 from datetime import datetime, timedelta
 
 from msgspec import Struct
@@ -15,7 +16,7 @@ from backburn.core.ledger import Ledger, request_key
 from backburn.core.policy import Context, Kind, Request, Step
 from backburn.core.records import Content, Entry, Record, event_id, released
 from backburn.core.stops import Stop
-from backburn.core.verdicts import Judgement, Verdict
+from backburn.core.verdicts import Judgement, Verdict, strictest
 
 APPROVAL_TIMEOUT = timedelta(hours=1)
 REDELIVERY = timedelta(minutes=1)
@@ -34,6 +35,7 @@ class Submission(Struct, frozen=True, kw_only=True):
     tool: str = ""
     by_person: bool = False
     is_error: bool = False
+    workspace: str = ""
 
     @property
     def key(self) -> str:
@@ -71,18 +73,23 @@ def request_for(
     """What the policies judge. `opened` will be appended just before the decision."""
     member = opened[-1] if opened else ledger.members[submission.session]
     step, ungoverned = 0, False
+    items: tuple[str, ...] = ()
     if earlier:
         assert isinstance(earlier.event, Decided)
-        step, ungoverned = earlier.event.step, earlier.event.ungoverned
+        step, ungoverned, items = (
+            earlier.event.step,
+            earlier.event.ungoverned,
+            earlier.event.store_items,
+        )
     elif submission.kind == "call":
         step = ledger.steps + 1
     elif submission.kind == "result":
         call = ledger.running.get(request_key(submission.session, "call", submission.request_id))
         if call and call.tool == submission.tool:
-            step = call.step
+            step, items = call.step, call.store_items
         else:
             step, ungoverned = ledger.steps + 1, True
-    return Request(
+    return context.request(
         id=event_id(ledger.head.stream, ledger.head.version + len(opened) + 1),
         kind=submission.kind,
         payload=submission.payload,
@@ -95,9 +102,8 @@ def request_for(
         from_user=submission.by_person and member.parent is None,
         is_error=submission.is_error,
         ungoverned=ungoverned,
-        facts=context.catalogue.tool(submission.tool),
-        own_domains=context.catalogue.own_domains,
-        fingerprint=context.fingerprint,
+        workspace=submission.workspace,
+        store_items=items,
     )
 
 
@@ -109,7 +115,7 @@ def step_of(entry: Entry, context: Context) -> Step | None:
     content = entry.content
     if content is None:
         raise LookupError(f"the content of event {entry.record.id} is missing from the log")
-    request = Request(
+    request = context.request(
         id=entry.record.id,
         kind=event.kind,
         payload=released(content),
@@ -122,9 +128,9 @@ def step_of(entry: Entry, context: Context) -> Step | None:
         from_user=event.from_user,
         is_error=event.is_error,
         ungoverned=event.ungoverned,
-        facts=context.catalogue.tool(event.tool),
-        own_domains=context.catalogue.own_domains,
-        fingerprint=context.fingerprint,
+        workspace=content.get("workspace", ""),
+        store_items=event.store_items,
+        inherited=event.inherited,
     )
     return Step(request, event.verdict, content["payload"], event.again)
 
@@ -183,12 +189,10 @@ def combine(
     rulings = tuple([finding.ruling for finding in findings])
     approved = approval if approval and approval.status == "approved" else None
     signatures = approved.signatures if approved else ()
-    if denials := [ruling for ruling in rulings if ruling.verdict == "deny"]:
+    if denials := [ruling for ruling in rulings if ruling.verdict == "deny" and not ruling.shadow]:
         if all(ruling.error for ruling in denials):
-            return Outcome(
-                "deny", _reasons(denials), rulings, True
-            )  # a failure uses up no approval
-        return Outcome("deny", _reasons(denials), rulings, False, approved, signatures)
+            return Outcome("deny", reasons(denials), rulings, True)  # a failure uses up no approval
+        return Outcome("deny", reasons(denials), rulings, False, approved, signatures)
     granted: tuple[Signature, ...] = ()
     if ledger.grants:
         rulings, granted = lift(rulings, request, ledger.grants.values())
@@ -213,7 +217,7 @@ def combine(
             f"Granted for this session by {_names(granted)}." if granted else "No policy objects."
         )
         return Outcome("allow", reason, rulings, approved=granted)
-    reason = _reasons(asks) or "A person has to approve a proposed policy."
+    reason = reasons(asks) or "A person has to approve a proposed policy."
     if on_card:
         return Outcome("ask", reason, rulings, approval=approval)
     if ledger.is_full_of_approvals(request.at):
@@ -239,7 +243,12 @@ def _names(signatures: tuple[Signature, ...]) -> str:
     return " and ".join(dict.fromkeys(signature.by for signature in signatures))
 
 
-def _reasons(rulings: list[Ruling]) -> str:
+def enforced(rulings: Iterable[Ruling]) -> Verdict:
+    """What the policies say together, before any person's answer."""
+    return strictest([ruling.verdict for ruling in rulings if not ruling.shadow])
+
+
+def reasons(rulings: list[Ruling]) -> str:
     return " ".join(f"{ruling.name}: {ruling.reason}" for ruling in rulings)
 
 
@@ -253,13 +262,14 @@ def decision_event(
     shown: str | None,
     control: int,
     policy_set: int,
+    judged: bool,
+    shared: tuple[tuple[str, int], ...],
 ) -> tuple[Decided, Content]:
-    rulings = outcome.rulings
+    rulings = list(outcome.rulings)
     for index, finding in enumerate(findings):
-        if risk := finding.judgement.risk:
+        if (risk := finding.judgement.risk) and not finding.ruling.shadow:
             score = risk.score + (risk.adds if outcome.verdict == "allow" else 0)
-            ruling = replace(rulings[index], risk=(score, risk.threshold))
-            rulings = (*rulings[:index], ruling, *rulings[index + 1 :])
+            rulings[index] = replace(rulings[index], risk=(score, risk.threshold))
     again = submission.key in ledger.requests
     call = None
     if submission.kind == "result" and not again:
@@ -280,7 +290,7 @@ def decision_event(
         reason=outcome.reason,
         control=control,
         policy_set=policy_set,
-        policies=rulings,
+        policies=tuple(rulings),
         user=request.user,
         tool=request.tool,
         step=request.step,
@@ -294,8 +304,14 @@ def decision_event(
         approval=approval.version if approval else None,
         approved=outcome.approved,
         call=call,
+        judged=judged,
+        shared=shared,
+        store_items=request.store_items,
+        inherited=request.inherited,
     )
     content = {"payload": submission.payload}
+    if submission.workspace:
+        content["workspace"] = submission.workspace
     if outcome.comment:
         content["comment"] = outcome.comment
     if shown:

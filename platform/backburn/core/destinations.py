@@ -4,6 +4,7 @@ Each becomes a `Destination` whose `key` is equal for two spellings only if ever
 them for the same place. Where tools could differ, the key is the spelling itself.
 """
 
+import html
 import re
 from collections.abc import Iterator
 from functools import lru_cache
@@ -42,11 +43,14 @@ _MAIL = re.compile(
 )
 _PLAIN_MAIL = re.compile(rf"([\w.'+=-]++)@({_DOMAIN})\.?")
 _NAMED_MAIL = re.compile(r"""(?:"[^"<>]*+"\s*+|[^"<>]*+)<\s*+([^<>\s]++)\s*+>""")
-_TAIL = r"""[^\s<>"`]*+"""
+_TAIL = r"""[^\s<>"`\u2014\uff0c\uff1b\u3001]*+"""
+_ATTRIBUTE = re.compile(r"""=\s*+(?:"((?i:https?:|//)[^"]*+)"|'((?i:https?:|//)[^']*+)')""")
+_INNER_LINK = re.compile(r"(?i)https?://[^&\s,]++|(?<==)//[^&\s,]++")
+_MOST_INNER_LINKS = 8
 _LINK = re.compile(
     rf"""(?ix) (?<![a-z0-9+.-]) (?: [a-z][a-z0-9+.-]{{1,20}}:// | (?:https?|mailto):) {_TAIL}
     | (?<=[("'=]) //[\w\[] {_TAIL}
-    | (?<![\w@.{_DOTS}-]) (?<!\w[/\\]) (?P<host>{_DOMAIN}) (?![\w.+-]*+@)
+    | (?<![\w@.{_DOTS}-]) (?<!\w[/\\]) (?P<host>{_DOMAIN}) (?![\w.+-]{{0,64}}+@)
       (?P<rest>(?::\d{{1,5}})?(?:[/?]{_TAIL})?)"""
 )
 _BARE_URL = re.compile(rf"(?:{_DOMAIN}\.?|localhost)(?::\d{{1,5}})?(?:[/?#].*)?", re.S)
@@ -59,59 +63,10 @@ _IBAN_DIGITS = re.compile(r"[0-9](?<=[A-Za-z]{2}[0-9])[0-9]")
 _NUMBER = re.compile(r"(?<![\w.,+-])\+?\(?\d(?:[ ().-]{0,2}\d){6,30}(?![\w@]|[.,-]\d)")
 # With nothing else to mark it as a link, a dotted word needs one of these: most are names in code.
 _COMMON_ENDINGS = frozenset(
-    [
-        "com",
-        "net",
-        "org",
-        "edu",
-        "gov",
-        "io",
-        "co",
-        "ai",
-        "app",
-        "dev",
-        "xyz",
-        "biz",
-        "top",
-        "site",
-        "online",
-        "me",
-        "us",
-        "uk",
-        "eu",
-        "de",
-        "fr",
-        "ru",
-        "cn",
-        "jp",
-        "br",
-        "example",
-        "test",
-        "invalid",
-    ]
+    "info com net org edu gov io co ai app dev xyz biz top site online me us uk eu de fr ru cn "
+    "jp br example test invalid".split()
 )
-_FILE_ENDINGS = frozenset(
-    [
-        "js",
-        "ts",
-        "py",
-        "md",
-        "rs",
-        "sh",
-        "go",
-        "rb",
-        "txt",
-        "json",
-        "yaml",
-        "yml",
-        "toml",
-        "html",
-        "css",
-        "d",
-        "git",
-        "lock",
-    ]
-)
+_FILE_ENDINGS = frozenset("js ts py md go rb txt json yaml yml toml html css d git lock".split())
 _LONGEST_URL = 8_192
 
 
@@ -138,11 +93,11 @@ def _mail(text: str) -> Destination:
     return Destination(f"mail:{fold_case(plain[1])}@{host}", text, host)
 
 
-def _link(text: str) -> Iterator[Destination]:
+def _link(text: str, *, with_inner: bool = True) -> Iterator[Destination]:
     if text[:7].lower() == "mailto:":
-        yield from [
-            _mail(found[0]) for found in _MAIL.finditer(re.sub("[?&=]", " ", unquote(text[7:])))
-        ] or [_name(text)]
+        recipients, _, headers = text[7:].partition("?")
+        yield from (_mail(each) for each in unquote(recipients).split(",") if each or not headers)
+        yield from (_mail(m[0]) for m in _MAIL.finditer(re.sub("[&=]", " ", unquote(headers))))
         return
     has_scheme = re.match(r"(?i)[a-z][a-z0-9+.-]*://|https?:", text)
     # Parsers disagree about backslashes, blanks and logins, so such a URL has no certain host.
@@ -167,12 +122,12 @@ def _link(text: str) -> Iterator[Destination]:
         )
         yield Destination(f"url:{'' if is_web else url.protocol}{place}", text, host or None)
     # A link inside a link is where a redirect would lead.
-    for inner in re.findall(
-        r"(?i)[=/](https?://[^&\s]+|//[^&\s]+)",
-        unquote(unquote(text[authority.end() if authority else 0 :])),
-    )[:8]:
-        if len(inner) <= _LONGEST_URL:
-            yield next(_link(re.split(r"(?i)(?<=.)[=/](?=https?://)", inner)[0]))
+    rest, position = unquote(unquote(text[authority.end() if authority else 0 : _LONGEST_URL])), 0
+    for count in range(_MOST_INNER_LINKS + 1 if with_inner else 0):
+        if not (inner := _INNER_LINK.search(rest, position)):
+            return
+        position = inner.start() + 1
+        yield from _link(inner[0], with_inner=False) if count < _MOST_INNER_LINKS else [_name(text)]
 
 
 def _number(text: str) -> Destination:
@@ -205,7 +160,7 @@ def _is_link(found: re.Match[str]) -> bool:
     ending = re.split(f"[.{_DOTS}]", host)[-1]
     if host.startswith("www.") or ending in _COMMON_ENDINGS:
         return True
-    has_path = "/" in found["rest"] or len(found["rest"]) > 2
+    has_path = "/" in found["rest"] or "=" in found["rest"]
     return has_path and bool(
         _IP.fullmatch(host)
         or (ending.isalpha() and len(ending) > 1 and ending not in _FILE_ENDINGS)
@@ -214,6 +169,12 @@ def _is_link(found: re.Match[str]) -> bool:
 
 def written_addresses(text: str) -> Iterator[tuple[bool, str]]:
     """Each link and mail address as it is written, with whether it is a link."""
+    if "<" in text or "&#" in text:
+        text = re.sub(r"&#?\w{1,12};", lambda entity: html.unescape(entity[0]), text)
+        # A browser takes a quoted attribute whole, blanks and all.
+        for attribute in _ATTRIBUTE.finditer(text):
+            if re.search(r"\s", link := (attribute[1] or attribute[2]).strip()):
+                yield True, link
     for word in text.split():
         if (
             "." not in word[:-1] and ":" not in word[:-1] and "@" not in word and word.isascii()
@@ -262,7 +223,9 @@ def whole(value: str) -> list[Destination]:
     if re.match(r"(?i)[a-z][a-z0-9+.-]*://|https?:|mailto:|//", text) or _BARE_URL.fullmatch(text):
         if re.fullmatch(r"[\d.]+", text) and not _IP.fullmatch(text):
             return [_number(text)]
-        return list(_link(text))
+        # With no scheme, acme.example/x@evil.example is a URL to one tool and a mailbox to another.
+        is_mail_too = "://" not in text and _MAIL.fullmatch(text)
+        return [*_link(text), *[_mail(text)] * bool(is_mail_too)]
     if _IBAN.fullmatch(text.upper()) or _NUMBER.fullmatch(text):
         return [_number(text)]
     return [_name(text)]
@@ -277,6 +240,7 @@ def destinations_of(value: str) -> list[Destination]:
             return found if len(listed) == 1 else [each for part in listed for each in whole(part)]
         return found
     found = []
+    value = re.sub(r"(?<=\w) \([\w .'-]{1,80}\)", "", value)  # a comment after an address
     for part in re.findall(r'(?:"[^"\n]*+"|[^,;\r\n])++', value):
         named = _NAMED_MAIL.fullmatch(part.strip())
         if named and "@" in named[1]:

@@ -9,6 +9,7 @@ from typing import Literal
 from msgspec import Struct
 
 from backburn.core.policy import Kind
+from backburn.core.policy import Label as Label
 from backburn.core.verdicts import Verdict
 
 Role = Literal["agent", "reviewer", "approver", "auditor", "admin"]
@@ -145,6 +146,8 @@ class Ruling(Part, frozen=True):
     reason: str = ""
     error: bool = False
     rewrote: bool = False
+    shadow: bool = False
+    """Recorded, and not enforced."""
     topics: tuple[str, ...] = ()
     """Keyed digests of the judgement's topics."""
     rule: ApprovalRule | None = None
@@ -155,7 +158,7 @@ class Ruling(Part, frozen=True):
 
     @property
     def is_asking(self) -> bool:
-        return self.verdict == "ask" and not self.cleared_by
+        return self.verdict == "ask" and not (self.cleared_by or self.shadow)
 
 
 class Signature(Part, frozen=True):
@@ -166,7 +169,7 @@ class Signature(Part, frozen=True):
 class Decided(BaseEvent, frozen=True, tag="decision"):
     """A request and the verdict on it.
 
-    Content: `payload`; `released` if it was rewritten; `details` by policy; a person's `comment`.
+    Content: `payload`; `released` if it was rewritten; `details`; `workspace`; a person's `comment`.
     """
 
     kind: Kind
@@ -190,6 +193,8 @@ class Decided(BaseEvent, frozen=True, tag="decision"):
     is_error: bool = False
     ungoverned: bool = False
     again: bool = False
+    judged: bool = True
+    """False if the policies were not asked, as for a stop or a person's denial."""
     error: bool = False
     """The verdict comes from a failure, not from a judgement."""
     shown: str | None = None
@@ -201,6 +206,10 @@ class Decided(BaseEvent, frozen=True, tag="decision"):
     approved: tuple[Signature, ...] = ()
     call: int | None = None
     """For a result, the version of the latest decision on its call."""
+    shared: tuple[tuple[str, int], ...] = ()
+    """Each shared stream that was read, with its version."""
+    store_items: tuple[str, ...] = ()
+    inherited: tuple[Label, ...] = ()
 
     @property
     def objectors(self) -> list[str]:
@@ -246,6 +255,23 @@ class PolicyAttached(BaseEvent, frozen=True, tag="policy.attached"):
     by: str
 
 
+# A user's, an agent's or a shared store's stream
+
+
+class Counted(BaseEvent, frozen=True, tag="counted"):
+    decision: str
+    key: str
+    amount: int
+    seconds: float
+    """For how long it counts."""
+
+
+class Labelled(BaseEvent, frozen=True, tag="labelled"):
+    item: str
+    """A keyed digest of the item's name, or empty for the whole store."""
+    label: Label
+
+
 # The streams of exports and of verifications
 
 
@@ -277,6 +303,8 @@ class LogVerified(BaseEvent, frozen=True, tag="log.verified"):
 Event = (
     LogCreated
     | LogForked
+    | Counted
+    | Labelled
     | SessionErased
     | ExportStarted
     | ExportFinished

@@ -10,9 +10,11 @@ from backburn.core.approvals import Approval
 from backburn.core.events import (
     ApprovalAnswered,
     ApprovalExpired,
+    Counted,
     Decided,
     GrantIssued,
     GrantRevoked,
+    Labelled,
     PolicyAttached,
     SessionErased,
     SessionLinked,
@@ -24,6 +26,7 @@ from backburn.core.events import (
 from backburn.core.grants import Grant
 from backburn.core.jsons import Json
 from backburn.core.records import Entry, Head, Record
+from backburn.core.sharing import Shared
 from backburn.core.stops import Stop
 
 
@@ -34,11 +37,21 @@ class Attachment(Struct, frozen=True):
     use: str
     parameters: Json
 
+    @staticmethod
+    def of(entry: Entry) -> "Attachment | None":
+        event = entry.record.event
+        return (
+            Attachment(event.name, event.use, entry.content and entry.content["with"])
+            if isinstance(event, PolicyAttached)
+            else None
+        )
+
 
 class RunningCall(Struct, frozen=True, array_like=True, gc=False):
     tool: str
     version: int
     step: int
+    store_items: tuple[str, ...] = ()
 
 
 def request_key(session: str, kind: str, request_id: str) -> str:
@@ -49,6 +62,8 @@ class Ledger(Struct):
     head: Head
     root: str | None = None
     """Set if this is a sub-agent's own stream, which only points to its tree."""
+    shared: Shared | None = None
+    """Set if this is a user's, an agent's or a store's stream instead."""
     agent: str = ""
     members: dict[str, SessionOpened] = field(default_factory=dict)
     steps: int = 0
@@ -71,6 +86,14 @@ class Ledger(Struct):
     @property
     def users(self) -> set[str]:
         return {member.user for member in self.members.values() if member.user}
+
+    @property
+    def size(self) -> int:
+        """About how many small records it holds."""
+        records = (
+            len(self.requests) + len(self.running) + len(self.members) + 3 * len(self.approvals)
+        )
+        return records + (self.shared.size if self.shared else 0)
 
     def open_approval(self, identity: str, now: datetime) -> Approval | None:
         version = self.unsettled.get(identity)
@@ -117,9 +140,11 @@ class Ledger(Struct):
             case SessionErased():
                 self.erased, self.attached, self.grants = record.version, (), {}
                 self.stop = self.stop and replace(self.stop, reason="")
-            case PolicyAttached(name=name, use=use):
-                parameters = entry.content and entry.content["with"]
-                self.attached += (Attachment(name, use, parameters),)
+            case PolicyAttached() if attachment := Attachment.of(entry):
+                self.attached += (attachment,)
+            case Counted() | Labelled() as event:
+                self.shared = self.shared or Shared()
+                self.shared.fold(event, record.at)
         self.head, self.last_at = Head.after(entry), record.at
 
     def _decided(self, event: Decided, record: Record) -> None:
@@ -128,8 +153,8 @@ class Ledger(Struct):
         self.steps = max(self.steps, event.step)
         if event.kind == "call":
             if event.verdict == "allow":
-                self.running[key] = RunningCall(event.tool, version, event.step)
-        elif event.kind != "proposal":
+                self.running[key] = RunningCall(event.tool, version, event.step, event.store_items)
+        elif event.kind in ("prompt", "result"):
             if event.call:
                 self.running.pop(request_key(event.session, "call", event.request_id), None)
             if event.verdict != "allow" or event.shown:

@@ -1,17 +1,19 @@
 """The policy contract: one pure function folds history into state, another judges a request."""
 
 from collections.abc import Callable
-from datetime import datetime
+from datetime import datetime, timedelta
 from typing import Any, ClassVar, Literal
 
 from msgspec import Struct, field
+from msgspec.structs import replace
 
+from backburn.core import tally
 from backburn.core.catalogue import UNKNOWN, Catalogue, Tool
 from backburn.core.jsons import Json
 from backburn.core.settings import Settings
 from backburn.core.verdicts import Judgement, Verdict
 
-Kind = Literal["prompt", "call", "result", "proposal"]
+Kind = Literal["prompt", "call", "result", "usage", "proposal"]
 State = Any
 """Plain JSON: dicts with string keys, lists, strings, numbers, booleans and None."""
 
@@ -36,6 +38,26 @@ class Context(Struct, frozen=True):
 
     catalogue: Catalogue
     fingerprint: Fingerprint
+    protected: tuple[str, ...] = ()
+
+    def request(self, tool: str = "", **fields: Any) -> "Request":
+        catalogue = self.catalogue
+        return Request(
+            tool=tool,
+            facts=catalogue.tool(tool),
+            own_domains=catalogue.own_domains,
+            fingerprint=self.fingerprint,
+            protected=self.protected,
+            **fields,
+        )
+
+
+class Label(Struct, frozen=True, gc=False):
+    """A mark on something in a shared store, and the write that left it."""
+
+    name: str
+    decision: str
+    session: str
 
 
 class Request(Struct, frozen=True, kw_only=True):
@@ -62,6 +84,19 @@ class Request(Struct, frozen=True, kw_only=True):
     """What the catalogue says of the tool."""
     own_domains: tuple[str, ...] = ()
     fingerprint: Fingerprint = Fingerprint()
+    workspace: str = ""
+    """The folder that the agent works in, if its runtime says."""
+    protected: tuple[str, ...] = ()
+    """The server's own data folder."""
+    store_items: tuple[str, ...] = ()
+    inherited: tuple[Label, ...] = ()
+    """What other sessions left on the part of a shared store that this reads."""
+    shared: tuple[str, Json] | None = None
+    """While a policy that `shares` judges: its name, and the tallies that it asked for."""
+
+    def shared_total(self, key: str, window: timedelta) -> int:
+        assert self.shared
+        return tally.total(self.shared[1], f"{self.shared[0]}/{key}", self.at, window)
 
 
 class Step(Struct, frozen=True):
@@ -74,6 +109,14 @@ class Step(Struct, frozen=True):
     """The payload before any rewrites."""
     again: bool = False
     """An earlier step held this same request for approval."""
+
+    @property
+    def as_sent(self) -> Request:
+        return (
+            self.request
+            if self.original is self.request.payload
+            else replace(self.request, payload=self.original)
+        )
 
     @property
     def ran(self) -> bool:
@@ -112,6 +155,19 @@ class Policy(Settings):
     def rewrites(self) -> bool:
         """Whether `rewrite` is to be called. An agent cannot propose a policy that rewrites."""
         return type(self).rewrite is not Policy.rewrite
+
+    @property
+    def is_wide(self) -> bool:
+        """Whether it keeps counts beyond the session. Only built-in policies can."""
+        return False
+
+    def shares(self, request: Request) -> Literal["user", "agent"] | None:
+        """Whose counts this request needs."""
+        return None
+
+    def tool_names(self) -> list[str]:
+        """The tools that it names, so that the dashboard can say which never match."""
+        return []
 
     def doubts(self) -> list[str]:
         """Ways in which these parameters, though valid, are probably not what was meant."""

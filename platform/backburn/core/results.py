@@ -12,6 +12,7 @@ from ruamel.yaml.error import YAMLError
 from backburn.core import limits
 from backburn.core.jsons import Json
 
+_BLOCK_KEYS = {"type", "text", "annotations", "_meta", "meta"}
 _MCP_KEYS = {"content", "structuredContent", "isError", "_meta", "resultType"}
 
 
@@ -35,7 +36,7 @@ def structures(result: Json, *, every_block: bool) -> list[Json]:
 
 def _is_block(item: Json) -> bool:
     kind = item.get("type") if isinstance(item, dict) else None
-    return (kind == "text" and "text" in item) or kind in (
+    return (kind == "text" and "text" in item and item.keys() <= _BLOCK_KEYS) or kind in (
         "image",
         "audio",
         "resource",

@@ -1,6 +1,7 @@
 """What a policy can say about a request, and how several answers become one."""
 
 from collections.abc import Iterable
+from datetime import timedelta
 from typing import Literal
 
 from msgspec import Struct
@@ -26,6 +27,15 @@ class Citation(Struct, frozen=True, omit_defaults=True):
     value: str = ""
 
 
+class Count(Struct, frozen=True):
+    """An amount to add to a user's or an agent's count."""
+
+    scope: Literal["user", "agent"]
+    key: str
+    amount: int
+    window: timedelta
+
+
 class Judgement(Struct, frozen=True):
     """One policy's answer.
 
@@ -39,6 +49,9 @@ class Judgement(Struct, frozen=True):
     topics: tuple[str, ...] = ()
     citations: tuple[Citation, ...] = ()
     risk: Risk | None = None
+    counts: tuple[Count, ...] = ()
+    labels: tuple[str, ...] = ()
+    """For what this call writes to a shared store."""
 
 
 ALLOW = Judgement("allow")

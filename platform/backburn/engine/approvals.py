@@ -1,18 +1,22 @@
 """Answering approvals, and letting them expire."""
 
+import re
 from collections.abc import Iterable
 from datetime import datetime
 from typing import Literal
 
-from backburn.core import limits
+from backburn.core import jsons, limits
 from backburn.core.access import Principal
 from backburn.core.approvals import Approval
+from backburn.core.credentials import Masker
 from backburn.core.errors import Conflict, Invalid, NotFound
 from backburn.core.events import ApprovalAnswered, ApprovalExpired, Decided, PolicyAttached
 from backburn.core.grants import GrantTerms, issue
 from backburn.core.ledger import Ledger
 from backburn.core.records import Draft, Entry, split_event_id
 from backburn.engine.engine import Engine
+from backburn.engine.policy_set import POLICY_NAME
+from backburn.engine.proposals import check_attachable
 from backburn.log import read, search
 
 
@@ -58,6 +62,8 @@ async def answer(
 
 
 def attachment(ledger: Ledger, name: str, use: str, parameters: object, by: str) -> Draft:
+    if ledger.erased:
+        raise Conflict("This session was erased, so it is closed.")
     if len(ledger.attached) >= limits.ATTACHED_POLICIES_PER_SESSION:
         raise Conflict(
             f"The session is at its limit of {limits.ATTACHED_POLICIES_PER_SESSION} added policies."
@@ -77,3 +83,19 @@ async def expire_overdue(engine: Engine) -> None:
         await engine.trees.change(
             row.stream, engine.clock, lambda ledger, now: expiries(ledger.approvals.values(), now)
         )
+
+
+async def attach_policy(
+    engine: Engine, person: Principal, session: str, name: str, use: str, parameters: object
+) -> None:
+    """Add a policy to one live session tree, on the same terms as an approved proposal."""
+    person.require("stop")
+    if not re.fullmatch(POLICY_NAME, name):
+        raise Invalid("Give the policy a name of up to 64 letters, digits, spaces and . - _")
+    parameters = Masker(engine.keys.digest).mask(parameters, jsons.dumps(parameters))
+    await check_attachable(engine.workers, use, parameters)
+    await engine.trees.change(
+        session,
+        engine.clock,
+        lambda ledger, _: [attachment(ledger, name, use, parameters, person.name)],
+    )

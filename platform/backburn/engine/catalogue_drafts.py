@@ -3,7 +3,6 @@
 A draft never trusts a tool and never vouches for it. Only a person can know those.
 """
 
-import io
 import re
 from dataclasses import dataclass
 
@@ -17,7 +16,7 @@ from backburn.core.jsons import Json
 from backburn.engine import policy_versions
 from backburn.engine.engine import Engine
 from backburn.engine.policy_file import parse_policy_file
-from backburn.engine.yaml_files import YamlFile
+from backburn.engine.yaml_files import YamlFile, as_yaml
 from backburn.log import follow, read, search, statistics
 
 _VERBS = {
@@ -97,13 +96,6 @@ def _leaves(path: str, value: Json) -> list[tuple[str, Json]]:
     )
 
 
-def _as_yaml(value: Json, *, flow: bool | None) -> str:
-    yaml, text = YAML(), io.StringIO()
-    yaml.default_flow_style, yaml.width = flow, 4096
-    yaml.dump(value, text)
-    return text.getvalue()
-
-
 async def drafts(engine: Engine, person: Principal) -> list[Draft]:
     """For the busiest tools that the active catalogue does not know."""
     person.require("browse")
@@ -126,7 +118,7 @@ async def drafts(engine: Engine, person: Principal) -> list[Draft]:
                 engine.database, [(row.stream, row.version) for row in latest.items], read.SMALL
             )
             samples = [entry.content["payload"] for entry in entries if entry.content]
-        found.append(Draft(tool, calls, _as_yaml(draft_entry(tool, samples), flow=True).strip()))
+        found.append(Draft(tool, calls, as_yaml(draft_entry(tool, samples), flow=True).strip()))
     return found
 
 
@@ -141,5 +133,5 @@ async def confirm(engine: Engine, admin: Principal, tool: str, entry: str) -> No
     added = YAML().load(jsons.dumps(YamlFile(entry, "the entry").value).decode())
     # An agent chose this name. As a glob it could cover other tools.
     document.setdefault("tools", CommentedMap())[re.sub(r"([*?[])", r"[\1]", tool)] = added
-    file = parse_policy_file(_as_yaml(document, flow=False), "the policy file")
+    file = parse_policy_file(as_yaml(document), "the policy file")
     await policy_versions.apply(engine, admin, file, based_on=based_on)

@@ -7,35 +7,22 @@ from typing import Any
 
 import msgspec
 
-from backburn.core import jsons
 from backburn.core.answers import PAYLOAD_FIELD, answer_for
-from backburn.core.approvals import Approval
-from backburn.core.control import Control
 from backburn.core.credentials import Masker
 from backburn.core.deciding import (
-    ERASED,
-    Finding,
-    Outcome,
     Submission,
     awaited_approval,
-    combine,
-    decision_event,
-    halted,
-    on_repeat,
-    request_for,
 )
 from backburn.core.errors import Unavailable
-from backburn.core.events import Decided, SessionLinked
+from backburn.core.events import Decided
 from backburn.core.jsons import Json
-from backburn.core.ledger import Ledger
-from backburn.core.membership import Claim, openings
-from backburn.core.records import Draft, Entry, Head, Record, seal
-from backburn.engine.approvals import expiries
+from backburn.core.membership import Claim
+from backburn.core.records import Entry
+from backburn.engine.attempt import attempt_decision
 from backburn.engine.engine import Engine
 from backburn.engine.proposals import check_attachable
 from backburn.engine.requests import Body, ProposalBody, admit
 from backburn.engine.trees import Tree, Trees
-from backburn.log import read
 from backburn.log.append import Stale
 
 _ATTEMPTS = 1_000
@@ -96,13 +83,13 @@ async def _settle(
                 # An append checks the cache. A repeat may append nothing, so it reads the log first.
                 if submission.key not in tree.ledger.requests:
                     with suppress(Stale):
-                        return tree, await _attempt(engine, tree, claim, submission)
+                        return tree, await attempt_decision(engine, tree, claim, submission)
                 await engine.control.refresh()
                 await trees.catch_up(tree)
                 if not tree.ledger.root:
                     engine.control.principal(token_hash)
                     with suppress(Stale):
-                        return tree, await _attempt(engine, tree, claim, submission)
+                        return tree, await attempt_decision(engine, tree, claim, submission)
     raise Unavailable("This session is being changed too fast to decide on. Try again.")
 
 
@@ -112,85 +99,6 @@ async def _stream_of_family(trees: Trees, claim: Claim) -> str:
         if root := await trees.root_of(session):
             return root
     return session
-
-
-async def _attempt(engine: Engine, tree: Tree, claim: Claim, submission: Submission) -> Entry:
-    ledger, control = tree.ledger, engine.control.state
-    control_version, policy_set = control.head.version, control.policy_set
-    opened, now = openings(claim, ledger), engine.clock()
-    drafts: list[Draft] = [(event, None) for event in opened]
-
-    earlier = None
-    plan: Outcome | Approval | None = None
-    halt = _halt(ledger, control, submission)
-    if version := ledger.requests.get(submission.key):
-        entry = await read.entry(engine.database, ledger.head.stream, version)
-        if entry is None:
-            raise Stale
-        earlier = entry.record
-        repeat = on_repeat(submission, earlier, ledger, now)
-        if not isinstance(repeat, Record):
-            plan = repeat
-        elif not halt or (isinstance(earlier.event, Decided) and earlier.event.verdict == "deny"):
-            return entry
-    plan = halt or plan
-    judges = submission.kind != "proposal" and not isinstance(plan, Outcome)
-    if judges:
-        await engine.trees.convene(tree, claim.agent)
-    request = request_for(submission, ledger, opened, earlier, now, tree.panel.context)
-
-    findings: list[Finding] = []
-    shown = None
-    if isinstance(plan, Outcome):
-        outcome = plan
-    else:
-        if judges:
-            request, findings = await tree.panel.judge(request)
-        if request.payload is not submission.payload:
-            shown = engine.keys.digest(jsons.canonical(request.payload))
-        approval = plan or ledger.open_approval(submission.identity, now)
-        outcome = combine(request, findings, shown, approval, ledger)
-
-    event, content = decision_event(
-        submission,
-        request,
-        outcome,
-        findings,
-        ledger,
-        shown=shown,
-        control=control_version,
-        policy_set=policy_set,
-    )
-    if outcome.approval and outcome.verdict != "ask":
-        content |= await _comments(engine, ledger.head.stream, outcome.approval)
-    # A retry in an erased session would otherwise put its content back.
-    drafts.append((event, None if ledger.erased else content))
-    if outcome.approval:
-        drafts += expiries([outcome.approval], now)
-    # Version 1 of a sub-agent's own stream can be written once, so it joins only one tree.
-    links = [
-        seal(Head(new.session), now, [(SessionLinked(ledger.head.stream), None)])[0]
-        for new in opened
-        if new.parent and new.session not in ledger.members
-    ]
-    entries = seal(ledger.head, now, drafts)
-    await engine.trees.append(tree, entries, control_version, links)
-    return entries[len(opened)]
-
-
-def _halt(ledger: Ledger, control: Control, submission: Submission) -> Outcome | None:
-    """A denial that no policy is asked about."""
-    if ledger.erased:
-        return ERASED
-    stop = ledger.stop or control.stopped_agents.get(submission.agent)
-    return halted(stop) if stop and submission.kind == "call" else None
-
-
-async def _comments(engine: Engine, stream: str, approval: Approval) -> dict[str, str]:
-    keys = [(stream, answer.version) for answer in approval.answers]
-    answers = await read.entries(engine.database, keys, read.ANY_SIZE)
-    comment = " ".join(entry.content["comment"] for entry in answers if entry.content)
-    return {"comment": comment} if comment else {}
 
 
 def _reply(entry: Entry, has_withheld: bool, masker: Masker) -> Json:

@@ -4,6 +4,7 @@ from collections.abc import AsyncIterator, Callable
 from contextlib import AsyncExitStack, asynccontextmanager
 from dataclasses import dataclass
 from datetime import UTC, datetime
+from functools import partial
 from pathlib import Path
 
 from backburn.core import jsons, limits
@@ -32,6 +33,7 @@ class Engine:
     trees: Trees
     workers: Workers
     snapshots: Snapshots
+    new_panel: Callable[[], Panel]
     clock: Callable[[], datetime]
 
     def comment(self, text: str) -> str:
@@ -63,7 +65,8 @@ async def open_engine(
         await migrate(database)
         control = ControlPlane(database, appender, clock)
         keys = await _agreed_keys(data, control)
-        trees = Trees(database, appender, control, lambda: Panel(workers, keys.digest), cache_bytes)
+        new_panel = partial(Panel, workers, keys.digest, (str(data),))
+        trees = Trees(database, appender, control, new_panel, cache_bytes)
         yield Engine(
             data,
             database,
@@ -73,6 +76,7 @@ async def open_engine(
             trees,
             workers,
             Snapshots(database, keys.digest),
+            new_panel,
             clock,
         )
 

@@ -6,13 +6,14 @@ from typing import Any
 from msgspec import Struct
 from msgspec.structs import replace
 
-from backburn.core import jsons
+from backburn.core import jsons, sharing
 from backburn.core.catalogue import Catalogue
 from backburn.core.deciding import Finding, step_of
 from backburn.core.events import Ruling
 from backburn.core.jsons import Json
 from backburn.core.policy import Context, Fingerprint, Request, State, Step
 from backburn.core.records import Entry
+from backburn.core.sharing import Shared
 from backburn.core.verdicts import Judgement
 from backburn.engine import policy_calls
 from backburn.engine.policy_set import ActivePolicy
@@ -30,18 +31,48 @@ class Seat(Struct):
 
 
 class Panel:
-    __slots__ = ("_digest", "_workers", "context", "seats")
+    __slots__ = ("_digest", "_protected", "_rewriters", "_wide", "_workers", "context", "seats")
 
-    def __init__(self, workers: Workers, digest: Callable[[bytes], str]) -> None:
-        self._workers, self._digest = workers, digest
+    def __init__(
+        self, workers: Workers, digest: Callable[[bytes], str], protected: tuple[str, ...] = ()
+    ) -> None:
+        self._workers, self._digest, self._protected = workers, digest, protected
         self.seats: list[Seat] = []
+        self._rewriters: list[Seat] = []
+        self._wide: list[Seat] = []
         self.context = _NO_CONTEXT
 
     def seat(self, policies: list[ActivePolicy], catalogue: Catalogue) -> None:
         """Change the policies. Those that stay keep their state; new ones start from nothing."""
-        self.context = Context(catalogue, Fingerprint(self._digest))
+        self.context = Context(catalogue, Fingerprint(self._digest), self._protected)
         old = {seat.policy.key: seat for seat in self.seats}
         self.seats = [replace(old[p.key], policy=p) if p.key in old else Seat(p) for p in policies]
+        self._wide = [seat for seat in self.seats if seat.policy.is_wide]
+        # By name, so that the order of a file never changes what is released.
+        self._rewriters = sorted(
+            [s for s in self.seats if s.policy.rewrites], key=lambda s: s.policy.name
+        )
+
+    def shared_streams(self, request: Request) -> list[str]:
+        """The wider state that this request needs, in the order in which to lock it. Usually none."""
+        if not (self._wide or request.facts.store):
+            return []
+        streams = [self._shared_stream(seat, request) for seat in self._wide] + [
+            sharing.store_stream(request)
+        ]
+        return sorted(set(filter(None, streams)))
+
+    def _shared_stream(self, seat: Seat, request: Request) -> str | None:
+        scope = seat.policy.policy and seat.policy.policy.shares(request)
+        return sharing.scope_stream(scope, request) if scope else None
+
+    async def fold_step(self, step: Step) -> None:
+        """For a rehearsal, which has no stream to fold again after a failure."""
+        for seat in self.seats:
+            try:
+                seat.state = await self._call(seat, policy_calls.fold, [step])
+            except Exception as error:
+                seat.failure = seat.failure or _failure(error)
 
     async def fold(self, page: list[Entry]) -> None:
         """Fold consecutive events into every state that they continue."""
@@ -73,13 +104,12 @@ class Panel:
             for step in steps:
                 seat.state = await self._call(seat, policy_calls.fold, [step])
 
-    async def judge(self, request: Request) -> tuple[Request, list[Finding]]:
+    async def judge(
+        self, request: Request, shared: dict[str, Shared]
+    ) -> tuple[Request, list[Finding]]:
         """Apply the rewrites, then have every policy judge the rewritten request."""
         rewrote, failed = set(), {}
-        # By name, so that the order of a file never changes what is released.
-        for seat in sorted(
-            [s for s in self.seats if s.policy.rewrites], key=lambda s: s.policy.name
-        ):
+        for seat in self._rewriters:
             try:
                 payload = await self._call(seat, policy_calls.rewrite, request)
             except Exception as error:
@@ -88,14 +118,29 @@ class Panel:
             if payload is not request.payload and jsons.canonical(payload) != jsons.canonical(
                 request.payload
             ):
-                request = replace(request, payload=payload)
+                request = request if seat.policy.shadow else replace(request, payload=payload)
                 rewrote.add(seat.policy)
+        if shared and (store := sharing.store_stream(request)):
+            items = (
+                sharing.store_items(request, self._digest)
+                if request.kind == "call"
+                else request.store_items
+            )
+            is_read = request.facts.effect in ("read", "fetch")
+            request = replace(
+                request,
+                store_items=items,
+                inherited=sharing.inherited(shared[store], items) if is_read else (),
+            )
         findings = []
         for seat in self.seats:
             try:
                 if seat.policy in failed:
                     raise failed[seat.policy]
-                judgement = await self._call(seat, policy_calls.judge, request)
+                asked = request
+                if seat.policy.is_wide and (stream := self._shared_stream(seat, request)):
+                    asked = replace(request, shared=(seat.policy.name, shared[stream].tallies))
+                judgement = await self._call(seat, policy_calls.judge, asked)
                 findings.append(self._finding(seat.policy, judgement, seat.policy in rewrote))
             except Exception as error:
                 findings.append(_failed(seat.policy, _failure(error)))
@@ -132,7 +177,15 @@ class Panel:
         verdict = judgement.verdict
         if verdict == "allow":
             return Finding(
-                Ruling(policy.name, policy.version, verdict, judgement.reason, False, rewrote),
+                Ruling(
+                    policy.name,
+                    policy.version,
+                    verdict,
+                    judgement.reason,
+                    False,
+                    rewrote,
+                    policy.shadow,
+                ),
                 judgement,
             )
         ruling = Ruling(
@@ -141,6 +194,7 @@ class Panel:
             verdict,
             judgement.reason or "It gave no reason.",
             rewrote=rewrote,
+            shadow=policy.shadow,
             topics=tuple(
                 sorted({self._digest(jsons.dumps(topic))[:16] for topic in judgement.topics})
             ),
@@ -158,5 +212,5 @@ def _failure(error: Exception) -> PolicyFailure:
 def _failed(policy: ActivePolicy, failure: PolicyFailure) -> Finding:
     """Whatever goes wrong in a policy becomes a denial here, and only here."""
     reason = f"The policy failed with an error: {failure.summary}."
-    ruling = Ruling(policy.name, policy.version, "deny", reason, error=True)
+    ruling = Ruling(policy.name, policy.version, "deny", reason, error=True, shadow=policy.shadow)
     return Finding(ruling, Judgement("deny", reason, failure.detail))

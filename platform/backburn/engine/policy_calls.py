@@ -12,7 +12,7 @@ from backburn.core.policy import Policy, Request, State, Step
 from backburn.core.verdicts import Judgement
 
 _REASON_CHARACTERS = 500
-_PAYLOAD_TYPES = {"prompt": str, "call": dict, "result": object}
+_PAYLOAD_TYPES = {"prompt": str, "call": dict, "result": object, "usage": dict}
 
 
 class Unstarted:
@@ -66,4 +66,4 @@ def checked(call: str, value: object) -> object:
     if judgement.risk and max(map(abs, msgspec.structs.astuple(judgement.risk))) > 2**53:
         raise ValueError("judge() gave a risk too large to record")
     reason = "".join(c if c.isprintable() else " " for c in judgement.reason[:_REASON_CHARACTERS])
-    return replace(judgement, reason=reason)
+    return replace(judgement, reason=reason, counts=(), labels=())

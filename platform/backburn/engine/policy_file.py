@@ -2,7 +2,13 @@
 
 import hashlib
 from dataclasses import dataclass
+from functools import cache, reduce
+from operator import getitem
 from pathlib import Path
+from typing import Literal
+
+from pydantic import BaseModel
+from pydantic.json_schema import models_json_schema
 
 from backburn.core import jsons
 from backburn.core.credential_forms import keys_in
@@ -38,13 +44,43 @@ def parse_policy_file(source: str, name: str) -> PolicyFile:
             raise Invalid(
                 f"{name}:{line}: this looks like a credential ({kind}), and the file is kept in the log."
             )
-    file = YamlFile(source, name)
-    if problems := _problems(file.value):
-        raise file.error(problems)
-    layers = [
-        parse_policy_file(packs()[pack], pack).document for pack in file.value.get("extends", [])
+    return checked_policy_file(YamlFile(source, name), source)
+
+
+def checked_policy_file(file: YamlFile, source: str, at: tuple[str, ...] = ()) -> PolicyFile:
+    value = reduce(getitem, at, file.value)
+    if problems := _problems(value):
+        raise file.error([((*at, *location), message) for location, message in problems])
+    layers = [_pack(name) for name in value.get("extends", [])]
+    return PolicyFile(source, _merged([*layers, value]))
+
+
+@cache
+def _pack(name: str) -> Json:
+    return parse_policy_file(packs()[name], name).document
+
+
+def json_schema() -> Json:
+    """For editors. Each installed policy's parameters are checked under its `use`."""
+    installed = registry().installed
+    models: list[tuple[type[BaseModel], Literal["validation"]]] = [(Document, "validation")]
+    refs, schema = models_json_schema(
+        models + [(each.policy, "validation") for each in installed.values()]
+    )
+    entry = schema["$defs"]["PolicyEntry"]
+    entry["properties"]["use"]["examples"] = list(installed)
+    entry["allOf"] = [
+        {
+            "if": {"properties": {"use": {"const": name}}},
+            "then": {"properties": {"with": refs[each.policy, "validation"]}},
+        }
+        for name, each in installed.items()
     ]
-    return PolicyFile(source, _merged([*layers, file.value]))
+    return {
+        "$schema": "https://json-schema.org/draft/2020-12/schema",
+        **schema["$defs"].pop("Document"),
+        **schema,
+    }
 
 
 def check_document(document: Json) -> None:

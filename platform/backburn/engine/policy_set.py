@@ -4,7 +4,7 @@ import hashlib
 from collections.abc import Collection
 from dataclasses import dataclass
 from datetime import timedelta
-from typing import Annotated, Self
+from typing import Annotated, Literal, Self
 
 from pydantic import Field, StringConstraints, model_validator
 
@@ -15,7 +15,7 @@ from backburn.core.events import ApprovalRule
 from backburn.core.jsons import Json
 from backburn.core.ledger import Attachment
 from backburn.core.policy import Policy
-from backburn.core.settings import Duration, PlainName, Settings, ToolPattern
+from backburn.core.settings import AnyCase, Duration, PlainName, Settings, ToolPattern
 from backburn.engine.registry import registry
 
 POLICY_NAME = r"^[^\W_][\w .-]{0,63}$"
@@ -46,6 +46,8 @@ class PolicyEntry(Settings):
     agents: list[PlainName] = Field([], min_length=1)
     """The agents that it applies to, by their tokens' names. By default, all."""
     approval: ApprovalSettings = ApprovalSettings()
+    mode: Annotated[Literal["enforce", "shadow"], AnyCase] = "enforce"
+    """A shadow policy is recorded, and affects nothing."""
     deadline: Duration = DEADLINE
     """How long a third-party policy has for each call."""
 
@@ -72,6 +74,8 @@ class ActivePolicy:
     built_in: bool = True
     rewrites: bool = False
     rule: ApprovalRule | None = None
+    shadow: bool = False
+    is_wide: bool = False
 
     @property
     def key(self) -> str:
@@ -86,7 +90,9 @@ def activate(
         policy = installed.policy.model_validate(entry.parameters)
         rewrites = may_rewrite and policy.rewrites
     except Exception as error:
-        return ActivePolicy(name, "unloadable", entry, problem=str(error))
+        return ActivePolicy(
+            name, "unloadable", entry, problem=str(error), shadow=entry.mode == "shadow"
+        )
     digest = hashlib.sha256(
         jsons.canonical([entry.use, entry.parameters, catalogue_digest])
     ).hexdigest()[:12]
@@ -99,6 +105,8 @@ def activate(
         policy,
         built_in=installed.built_in,
         rewrites=rewrites,
+        shadow=entry.mode == "shadow",
+        is_wide=installed.built_in and policy.is_wide,
         rule=None if rule == ApprovalRule() else rule,
     )
 
@@ -121,7 +129,7 @@ class PolicySet:
                 for name, entry in checked.policies.items()
             ]
 
-    def doubts(self, agents: Collection[str]) -> list[str]:
+    def doubts(self, agents: Collection[str] | None) -> list[str]:
         """Likely mistakes that are not errors. `agents` are those that have had a token."""
         found = []
         for active in self.policies:
@@ -129,7 +137,7 @@ class PolicySet:
             doubts += [
                 f"no agent named {name!r} has a token yet"
                 for name in active.entry.agents
-                if name not in agents
+                if agents is not None and name not in agents
             ]
             found += [f"{active.name}: {doubt}." for doubt in doubts]
         return found

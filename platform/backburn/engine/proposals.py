@@ -34,5 +34,10 @@ async def check_attachable(workers: Workers, use: str, parameters: Json) -> None
                 ) from None
     if problems := problems_with_policy(use, parameters):
         raise Invalid(" ".join(map(describe, problems[:10])))
-    if registry().find(use).policy.model_validate(parameters).rewrites:
+    policy = registry().find(use).policy.model_validate(parameters)
+    if policy.rewrites:
         raise Invalid(f"{use} would rewrite payloads. An added policy can only ask or deny.")
+    if policy.is_wide:
+        raise Invalid(
+            "An added policy is for one session, so its scope cannot be a user or an agent."
+        )

@@ -61,6 +61,9 @@ class CallBody(Body, kw_only=True):
     call_id: Name
     tool: Name
     arguments: dict[str, Json] = {}
+    workspace: Annotated[
+        str, Meta(max_length=4096, description="The folder that the agent works in.")
+    ] = ""
 
 
 class ResultBody(Body, kw_only=True):
@@ -71,6 +74,17 @@ class ResultBody(Body, kw_only=True):
     tool: Name
     result: Json
     is_error: bool = False
+
+
+class UsageBody(Body, kw_only=True):
+    """What a model call cost, for budgets."""
+
+    kind = "usage"
+    usage_id: Name | None = None
+    model: Name | None = None
+    cost: Annotated[float, Meta(ge=0, le=10**9)] = 0
+    input_tokens: Annotated[int, Meta(ge=0, le=10**11)] = 0
+    output_tokens: Annotated[int, Meta(ge=0, le=10**11)] = 0
 
 
 class ProposalBody(Body, kw_only=True):
@@ -110,6 +124,12 @@ def admit(body: Body, agent: str, keys: Keys) -> tuple[Claim, Submission, Masker
         case PromptBody():
             request_id, payload = body.prompt_id or os.urandom(12).hex(), body.text
             by_person = body.author == "person"
+        case UsageBody():
+            request_id = body.usage_id or os.urandom(12).hex()
+            payload = {
+                name: getattr(body, name)
+                for name in ("model", "cost", "input_tokens", "output_tokens")
+            }
         case ProposalBody():
             request_id = body.proposal_id
             payload = {"name": body.name, "use": body.use, "with": body.parameters}
@@ -122,7 +142,8 @@ def admit(body: Body, agent: str, keys: Keys) -> tuple[Claim, Submission, Masker
     if len(set(family)) < len(family) or (body.ancestors and not body.parent):
         raise Invalid("A session cannot be its own ancestor, and `ancestors` needs a `parent`.")
     session = session_id(agent, body.session)
-    raw = jsons.canonical([session, body.kind, tool, by_person, is_error, payload])
+    workspace = body.workspace if isinstance(body, CallBody) else ""
+    raw = jsons.canonical([session, body.kind, tool, by_person, is_error, workspace, payload])
     identity = keys.digest(raw)
     masker = Masker(keys.digest, may_be_run=body.kind == "call")
     user, request_id, tool, name, *elders = masker.mask(
@@ -139,6 +160,7 @@ def admit(body: Body, agent: str, keys: Keys) -> tuple[Claim, Submission, Masker
         tool=tool,
         by_person=by_person,
         is_error=is_error,
+        workspace=workspace and masker.mask(workspace, raw),
     )
     lineage = tuple(zip([session_id(agent, each) for each in family[1:]], elders, strict=True))
     return Claim(agent, session, name, lineage, user), submission, masker

@@ -7,14 +7,14 @@ from backburn.core import limits
 from backburn.core.errors import Invalid
 
 
-def read_text(path: Path) -> str:
+def read_text(path: Path, limit: int = limits.POLICY_FILE_BYTES) -> str:
     try:
         with path.open("rb") as file:
-            data = file.read(limits.POLICY_FILE_BYTES + 1)
+            data = file.read(limit + 1)
     except OSError as error:
         raise Invalid(f"{path}: {error.strerror}.") from None
-    if len(data) > limits.POLICY_FILE_BYTES:
-        raise Invalid(f"{path}: the file is over the limit of 1 MiB.")
+    if len(data) > limit:
+        raise Invalid(f"{path}: the file is over the limit of {limit // 2**20} MiB.")
     try:
         return data.decode(json.detect_encoding(data))  # UTF-8, 16 or 32, as JSON and YAML allow
     except UnicodeDecodeError as error:

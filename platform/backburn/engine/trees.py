@@ -2,15 +2,15 @@
 
 import asyncio
 from collections import OrderedDict
-from collections.abc import Awaitable, Callable
-from contextlib import suppress
+from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
+from contextlib import AsyncExitStack, asynccontextmanager, suppress
 from datetime import datetime
 from types import TracebackType
 from typing import TypeVar
 
 from backburn.core import jsons
 from backburn.core.errors import NotFound
-from backburn.core.events import Decided, follows
+from backburn.core.events import Counted, Decided, Labelled, follows
 from backburn.core.ledger import Ledger
 from backburn.core.records import Draft, Entry, Head, checked_stream, seal
 from backburn.engine.control_plane import ControlPlane
@@ -24,7 +24,7 @@ T = TypeVar("T")
 
 CACHE_BYTES = 128 * 2**20
 # Estimates of what Python needs, on the high side.
-_TREE_BYTES, _EVENT_BYTES, _BYTES_PER_JSON_BYTE = 3_000, 500, 6
+_TREE_BYTES, _EVENT_BYTES, _BYTES_PER_JSON_BYTE = 3_000, 300, 6
 _UNMEASURED_BYTES = 16 * 2**10
 
 
@@ -62,11 +62,7 @@ class Tree:
             states = [seat.state for seat in self.panel.seats if seat.state is not Unstarted]
             self.state_bytes, self.unmeasured = len(jsons.dumps(states)), 0
         json_bytes = self.state_bytes + self.unmeasured
-        return (
-            _TREE_BYTES
-            + _EVENT_BYTES * self.ledger.head.version
-            + _BYTES_PER_JSON_BYTE * json_bytes
-        )
+        return _TREE_BYTES + _EVENT_BYTES * self.ledger.size + _BYTES_PER_JSON_BYTE * json_bytes
 
 
 class Trees:
@@ -144,11 +140,28 @@ class Trees:
         return tree.panel
 
     async def append(
-        self, tree: Tree, entries: list[Entry], control: int, also: list[Entry] | None = None
+        self, tree: Tree, entries: list[Entry], control: int, also: Sequence[Entry | Head] = ()
     ) -> None:
         """Commit the tree's new entries, with any for other streams, and only then fold them."""
-        await self._appender.append(entries + also if also else entries, control)
+        await self._appender.append([*also, *entries], control)
+        for entry in also:
+            if isinstance(entry, Entry) and isinstance(entry.record.event, Counted | Labelled):
+                self._cache[entry.record.stream].ledger.fold(entry)
         await self._absorb(tree, entries)
+
+    @asynccontextmanager
+    async def holding(self, streams: list[str]) -> AsyncIterator[dict[str, Tree]]:
+        """Lock shared streams. Callers give them sorted, and hold no other, so none can deadlock."""
+        async with AsyncExitStack() as stack:
+            held = {stream: stack.enter_context(self.use(stream)) for stream in streams}
+            for tree in held.values():
+                await stack.enter_async_context(tree.lock)
+            try:
+                yield held
+            except Stale:
+                for tree in held.values():
+                    await self.catch_up(tree)
+                raise
 
     async def visit(self, session: str, action: Callable[[Tree], Awaitable[T]]) -> T:
         """Act on a session's up-to-date tree, with no other request in it. Stale means try again."""

@@ -1,5 +1,6 @@
 """Reading the YAML that people write, with errors that give the file, the line and the likely fix."""
 
+import io
 import re
 from collections.abc import Iterator
 from typing import Any
@@ -172,3 +173,13 @@ def describe(problem: Problem) -> str:
     location, message = problem
     path = ".".join(str(part) for part in location if part != "[key]")
     return f"{path}: {message}" if path else message
+
+
+def as_yaml(value: Json, *, flow: bool = False) -> str:
+    yaml, text = YAML(), io.StringIO()
+    yaml.default_flow_style, yaml.width = flow, 4096
+    yaml.representer.ignore_aliases = lambda data: (
+        type(data) in (dict, list, str, int, float, bool, type(None))
+    )
+    yaml.dump(value, text)
+    return text.getvalue()

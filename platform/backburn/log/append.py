@@ -2,6 +2,7 @@
 
 import asyncio
 from collections import deque
+from collections.abc import Sequence
 from contextlib import suppress
 from datetime import UTC, datetime, timedelta
 from struct import Struct as Layout
@@ -13,7 +14,7 @@ from psycopg import errors, pq
 
 from backburn.core.errors import Unavailable
 from backburn.core.events import follows
-from backburn.core.records import Entry
+from backburn.core.records import Entry, Head
 from backburn.log.database import Database, unavailable
 
 _LARGE_BYTES = 256 * 2**10
@@ -28,7 +29,8 @@ class Stale(Exception):
 
 
 class _Append(Struct):
-    entries: list[Entry]
+    entries: Sequence[Entry | Head]
+    at: datetime
     control: int
     size: int
     done: asyncio.Future[None]
@@ -47,10 +49,20 @@ class Appender:
         # Large appends have a connection of their own, so that small ones never wait behind them.
         self._small, self._large = _Lane(database), _Lane(database)
 
-    def append(self, entries: list[Entry], control: int) -> asyncio.Future[None]:
-        """Write all of these or none, if every stream and the control stream are as last read."""
-        size = sum([len(entry.salted or b"") for entry in entries])
-        append = _Append(entries, control, size, asyncio.get_running_loop().create_future())
+    def append(self, entries: Sequence[Entry | Head], control: int) -> asyncio.Future[None]:
+        """Write all of these or none, if every stream and the control stream are as last read.
+
+        A `Head` is only checked. Each stream's entries must be together, and the last must be an entry.
+        """
+        assert isinstance(entries[-1], Entry)
+        size = sum([len(entry.salted or b"") for entry in entries if isinstance(entry, Entry)])
+        append = _Append(
+            entries,
+            entries[-1].record.at,
+            control,
+            size,
+            asyncio.get_running_loop().create_future(),
+        )
         (self._large if size > _LARGE_BYTES else self._small).submit(append)
         return append.done
 
@@ -114,7 +126,7 @@ class _Lane:
         if self._connection is None:
             self._connection = await self._database.connect()
         control = min([append.control for append in batch])
-        latest = max([append.entries[-1].record.at for append in batch])
+        latest = max([append.at for append in batch])
         parameters = [
             _INT8(control),
             _INT8((latest - _POSTGRES_EPOCH) // _MICROSECOND),
@@ -158,6 +170,16 @@ def _columns(batch: list[_Append]) -> list[bytes]:
     for index, append in enumerate(batch):
         stream = None
         for entry in append.entries:
+            if isinstance(entry, Head):
+                rows.append(
+                    (
+                        _INT8(index),
+                        bytes.fromhex(entry.hash or ""),
+                        bytes.fromhex(entry.stream),
+                        *[None] * 4,
+                    )
+                )
+                continue
             record = entry.record
             # An append's first event in each stream carries the hash that the stream must end with.
             head = None if record.stream == stream else bytes.fromhex(record.previous or "")

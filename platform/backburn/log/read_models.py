@@ -1,6 +1,7 @@
 """Indexes of the log, for lists and filters. Enforcement never reads them, and they hold no content."""
 
-from datetime import datetime
+from collections import Counter
+from datetime import UTC, date, datetime
 from typing import Any
 
 import msgspec
@@ -14,6 +15,7 @@ from backburn.core.events import (
     Decided,
     GrantIssued,
     GrantRevoked,
+    Ruling,
     SessionErased,
     SessionOpened,
     SessionResumed,
@@ -63,6 +65,11 @@ _DECISIONS = sa.text(f"""
     FROM minutes, unnest(ARRAY{list(COUNT_SPANS)}) AS span GROUP BY 1, 2, {_COUNTED_BY}
     ON CONFLICT ON CONSTRAINT decision_counts_pkey DO UPDATE SET count = old.count + excluded.count
 """)
+_POLICY_COUNTS = sa.text("""
+    INSERT INTO policy_counts AS old
+    SELECT * FROM json_populate_recordset(null::policy_counts, CAST(:rows AS json))
+    ON CONFLICT (day, policy, outcome) DO UPDATE SET count = old.count + excluded.count
+""")
 _GRANTS = sa.text("""
     INSERT INTO grants SELECT * FROM json_populate_recordset(null::grants, CAST(:rows AS json))
     ON CONFLICT (stream, version) DO UPDATE SET expires_at = excluded.expires_at
@@ -100,6 +107,7 @@ class _Changes:
         self.decisions: list[dict[str, Any]] = []
         self.approvals: dict[tuple[str, int], dict[str, Any]] = {}
         self.grants: dict[tuple[str, int], dict[str, Any]] = {}
+        self.outcomes: Counter[tuple[date, str, str]] = Counter()
         self.erased: dict[str, dict[str, Any]] = {}
         self.stop_changed: list[str] = []
 
@@ -165,6 +173,11 @@ class _Changes:
                 "threshold": threshold,
             }
         )
+        for ruling in event.policies:
+            if (ruling.verdict != "allow" or ruling.rewrote) and (
+                ruling.cleared_by or not event.again
+            ):
+                self.outcomes[at.astimezone(UTC).date(), ruling.name, _outcome(ruling)] += 1
         if event.expires_at:
             session.pending += 1
             _expiring(self.approvals, record.stream, record.version, position, event.expires_at)[
@@ -189,6 +202,12 @@ def _expiring(
     return rows.setdefault((stream, version), new)
 
 
+def _outcome(ruling: Ruling) -> str:
+    if ruling.error or ruling.cleared_by:
+        return "error" if ruling.error else "overruled"
+    return "rewrote" if ruling.verdict == "allow" else ruling.verdict
+
+
 def riskiest(event: Decided) -> tuple[int, int] | None:
     """The score and threshold of whichever policy is closest to its threshold."""
     readings = [ruling.risk for ruling in event.policies if ruling.risk]
@@ -210,3 +229,8 @@ async def apply(connection: AsyncConnection, batch: list[tuple[int, datetime, Re
     await write(_APPROVALS, list(changes.approvals.values()))
     await write(_GRANTS, list(changes.grants.values()))
     await write(_ERASED, list(changes.erased.values()))
+    counted = [
+        {"day": d, "policy": p, "outcome": o, "count": n}
+        for (d, p, o), n in changes.outcomes.items()
+    ]
+    await write(_POLICY_COUNTS, counted)

@@ -189,7 +189,16 @@ decision_counts = sa.Table(
     _required("count", sa.BigInteger),
 )
 
-READ_MODELS = [sessions, decisions, approvals, grants, decision_counts]
+policy_counts = sa.Table(
+    "policy_counts",
+    metadata,
+    sa.Column("day", sa.Date, primary_key=True),
+    sa.Column("policy", sa.Text, primary_key=True),
+    sa.Column("outcome", sa.Text, primary_key=True),
+    _required("count", sa.BigInteger),
+)
+
+READ_MODELS = [policy_counts, sessions, decisions, approvals, grants, decision_counts]
 
 # Disposable: losing these costs time, a sign-in or a repeated notification
 

@@ -10,7 +10,14 @@ from msgspec.structs import replace
 
 from backburn.log.database import Database, Row
 from backburn.log.read import EventKey
-from backburn.log.schema import COUNT_SPANS, approvals, decision_counts, decisions, progress
+from backburn.log.schema import (
+    COUNT_SPANS,
+    approvals,
+    decision_counts,
+    decisions,
+    policy_counts,
+    progress,
+)
 from backburn.log.search import DecisionFilter, counted_conditions, decision_conditions
 
 _EPOCH = datetime.fromtimestamp(0, UTC)
@@ -169,3 +176,12 @@ async def tools_seen(database: Database) -> Sequence[Row]:
         counts.span == COUNT_SPANS[0], sa.or_(counts.kind == "call", counts.ungoverned)
     )
     return await database.rows(query.group_by(counts.tool).order_by(total.desc(), counts.tool))
+
+
+async def policy_outcomes(database: Database, since: datetime) -> dict[str, Counter[str]]:
+    found: dict[str, Counter[str]] = {}
+    for _, policy, outcome, count in await database.rows(
+        sa.select(policy_counts).where(policy_counts.c.day >= since.date())
+    ):
+        found.setdefault(policy, Counter())[outcome] += count
+    return found

@@ -15,7 +15,7 @@ _LAYERS = 3
 _BASE64 = re.compile(
     r"(?:[A-Za-z0-9+/_-]{8,}+(?:\r?\n(?=[A-Za-z0-9+/_-]))?)++[A-Za-z0-9+/_-]*+|[A-Za-z0-9+/]{6,7}(?==)"
 )
-_HEX = re.compile(r"[0-9A-Fa-f]{8,}+|(?:(?:\\x|[ :])?[0-9A-Fa-f]{2}){4,}+")
+_HEX = re.compile(r"[0-9A-Fa-f]{8,}+|(?:[ :,-]{0,2}(?:\\x|0x)?[0-9A-Fa-f]{2}){4,}+")
 _URL_SAFE = str.maketrans("-_", "+/", "\r\n")
 _READABLE = re.compile(r"[^\x00-\x08\x0e-\x1f\ufffd]{4,}")
 _NOT_ALPHANUMERIC = re.compile(r"[\W_]+")
@@ -57,7 +57,7 @@ def readings(text: str, layers: int = _LAYERS) -> Iterator[str]:
                     base64.b64decode(digits[: len(digits) - (len(digits) % 4 == 1)] + "==")
                 )
     for run in _HEX.findall(text):
-        digits = re.sub(r"\\x|[ :]", "", run)
+        digits = re.sub(r"\\x|0x|[ :,-]", "", run)
         pieces += [bytes.fromhex(part[: len(part) // 2 * 2]) for part in (digits, digits[1:])]
     if readable := _READABLE.findall(b"\0".join(pieces).decode("utf-8", "replace")):
         decoded.add("\0".join(readable))

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator
 from itertools import chain
+from urllib.parse import unquote
 
 from backburn.core import jsons, results
 from backburn.core.catalogue import values_at
@@ -19,10 +20,13 @@ from backburn.core.destinations import (
 )
 from backburn.core.jsons import Json
 from backburn.core.policy import Request, State, Step
+from backburn.core.shell.analysis import conduct_of
 from backburn_policies.provenance import leaks
 from backburn_policies.provenance.wording import as_words
 
 _LONGEST_VALUE = 2_048
+_SEPARATORS = re.compile(r"""[=&?/:(),;"<>]""")
+_LABELLED_VALUE = r"""["']?\s{0,4}[:=]\s{0,4}["']?([^"'\n,}]{1,200})"""
 _MOST_SIGHTINGS = 200_000
 
 
@@ -70,6 +74,10 @@ def fold(state: State, step: Step, follow_links: bool) -> State:
     request, source = step.request, _Source(state, step.request)
     if step.ran:
         _read(state, request, source)
+    if request.inherited and (step.ran or request.kind == "result"):
+        _inherit(state, request)
+    if request.kind == "usage":
+        return state
     if request.kind == "call":
         if step.ran:
             _chosen_by_the_model(state, request.payload)
@@ -92,8 +100,24 @@ def _read(state: State, request: Request, source: _Source) -> None:
     """It counts from the moment that the call is allowed, since its result may never be reported."""
     if state["untrusted"] is None and not request.facts.trusted:
         state["untrusted"] = source()
-    if state["confidential"] is None and request.facts.confidential:
+    if state["confidential"] is None and (request.facts.confidential or _reads_secrets(request)):
         state["confidential"] = source()
+
+
+def _reads_secrets(request: Request) -> bool:
+    has_conduct = request.kind == "call" and (request.facts.shell or request.facts.paths)
+    return bool(has_conduct) and "read_secrets" in conduct_of(request).traits
+
+
+def _inherit(state: State, request: Request) -> None:
+    """Whatever its label, another session's model wrote it, so it is untrusted too."""
+    for label in request.inherited:
+        for kind in {label.name, "untrusted"}:
+            if state[kind] is None:
+                state["steps"].append(
+                    [label.decision, request.step, f"session {label.session}", request.tool]
+                )
+                state[kind] = len(state["steps"]) - 1
 
 
 def _prompt(state: State, text: str, source: _Source) -> None:
@@ -110,18 +134,19 @@ def site(link: Destination) -> str:
 
 
 def _chosen_by_the_model(state: State, payload: Json) -> None:
-    for value in (
-        *jsons.strings(payload),
-        *(str(v) for v in values_at(payload, "*") if not isinstance(v, str)),
-    ):
-        found = destinations_of(value) if len(value) <= _LONGEST_VALUE else []
-        if not found or found[0].is_name:
+    numbers = (str(value) for value in values_at(payload, "*") if not isinstance(value, str))
+    for value in chain(jsons.strings(payload), numbers):
+        is_short = len(value) <= _LONGEST_VALUE
+        found = destinations_of(value) if is_short else []
+        if not value.isalnum():
+            # A tool may take a value apart, or decode it, before it comes back.
+            pieces = _SEPARATORS.sub("\n", unquote(value))
             found += addresses_in(value, numbers=True)
-            found += [
-                whole(part)[0]
-                for part in re.split(r"[,;\n]", value[:_LONGEST_VALUE])[:50]
-                if len(part) < 80
-            ]
+            found += addresses_in(pieces) if "@" in pieces else []
+            if is_short:
+                found += [
+                    whole(piece)[0] for piece in pieces.split("\n")[:50] if 0 < len(piece) < 80
+                ]
         for destination in found:
             if destination.key not in state["vouched"]:
                 state["model_chosen"][destination.key] = True
@@ -175,7 +200,7 @@ def sighting_key(written: str) -> str:
 
 def _vouched_values(request: Request) -> Iterator[str]:
     facts = request.facts
-    if not facts.vouches:
+    if not facts.vouches or request.inherited:
         return
     for structure in results.structures(request.payload, every_block=facts.trusted):
         if not isinstance(structure, str):
@@ -197,8 +222,19 @@ def _note_secrets(state: State, request: Request, payload: Json, source: _Source
             for marker in MARKER.finditer(text):
                 state["credentials"].setdefault(marker[2], source())
     if request.kind == "result" and isinstance(request.facts.confidential, list):
-        for structure in results.structures(payload, every_block=True):
-            for path in request.facts.confidential:
-                for value in values_at(structure, path):
-                    if not isinstance(value, bool):
-                        leaks.index(state["secrets"], str(value), [source(), path])
+        for field, value in _confidential_values(payload, request.facts.confidential):
+            leaks.index(state["secrets"], value, [source(), field])
+
+
+def _confidential_values(payload: Json, paths: list[str]) -> Iterator[tuple[str, str]]:
+    structures = results.structures(payload, every_block=True)
+    found = [
+        (path, value) for each in structures for path in paths for value in values_at(each, path)
+    ]
+    yield from ((path, str(value)) for path, value in found if not isinstance(value, bool))
+    # Text that did not parse whole, such as JSON Lines, can still label its fields.
+    for path in paths if not found else ():
+        labelled = re.compile(re.escape(path.rpartition(".")[2]) + _LABELLED_VALUE)
+        yield from (
+            (path, value) for text in jsons.strings(payload) for value in labelled.findall(text)
+        )

@@ -1,7 +1,9 @@
+import re
 from collections.abc import Iterator
 from typing import Annotated, Literal
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from backburn.core import jsons
 from backburn.core.catalogue import values_at, without
@@ -9,6 +11,7 @@ from backburn.core.destinations import Destination, destinations_of
 from backburn.core.jsons import Json
 from backburn.core.policy import Policy, Request, State, Step
 from backburn.core.settings import AnyCase
+from backburn.core.shell.analysis import conduct_of
 from backburn.core.verdicts import ALLOW, Citation, Judgement
 from backburn_policies.provenance import leaks, memory, wording
 from backburn_policies.provenance.outgoing import Outgoing, outgoing
@@ -42,8 +45,17 @@ class Provenance(Policy):
         return memory.fold(state, step, self.follow_links)
 
     def judge(self, state: State, request: Request) -> Judgement:
-        if request.kind != "call" or state["untrusted"] is None:
+        if request.kind != "call":
             return ALLOW
+        judgement = ALLOW if state["untrusted"] is None else self._judge_call(state, request)
+        if request.facts.store and request.facts.effect not in ("read", "fetch"):
+            return replace(
+                judgement,
+                labels=tuple(k for k in ("untrusted", "confidential") if state[k] is not None),
+            )
+        return judgement
+
+    def _judge_call(self, state: State, request: Request) -> Judgement:
         sent = outgoing(request)
         found = [
             *_destinations(state, request, sent),
@@ -92,6 +104,8 @@ class Provenance(Policy):
 
 def _step(state: State, index: int) -> str:
     _, number, kind, tool = state["steps"][index]
+    if kind.startswith("session "):
+        return f"{tool}, step {number}, from what {kind} wrote"
     return "a prompt" if kind == "prompt" else f"{tool}, step {number}"
 
 
@@ -111,11 +125,12 @@ def _quoted(text: str) -> str:
 def _is_users(state: State, request: Request, destination: Destination) -> bool:
     if destination.is_within(request.own_domains) or destination.key in state["named"]:
         return True
-    # A file or a handle with a dot in it parses as a link, though the prompt's reader passed it over.
-    is_word = destination.is_name or (
-        destination.is_link and not set(destination.text) & set("/:?@")
-    )
-    return is_word and wording.names(state, destination.text)
+    # A bare host with a rare ending, or a dotted name, is not taken for a link when a prompt is read.
+    if destination.is_link and wording.spells(
+        state, destination.text.partition("://")[2] or destination.text
+    ):
+        return True
+    return destination.is_name and wording.names(state, destination.text)
 
 
 def _destinations(state: State, request: Request, sent: Outgoing) -> Iterator[_Objection]:
@@ -149,9 +164,9 @@ def _destinations(state: State, request: Request, sent: Outgoing) -> Iterator[_O
         yield _Objection(
             "unknown tool", f"{request.tool} is not in the catalogue, so it may send data anywhere."
         )
-    elif sent.is_blind and (request.facts.destinations or is_confined):
+    elif sent.is_blind and (request.facts.destinations or request.facts.shell or is_confined):
         yield _Objection("no destination", "The call does not say where it goes.")
-    elif is_confined and request.facts.effect == "fetch" and not sent.destinations:
+    elif is_confined and request.facts.effect == "fetch" and not request.facts.destinations:
         yield _Objection(
             "confidential query",
             "After a confidential read, this would send text to an outside service.",
@@ -222,9 +237,18 @@ def _changes(state: State, request: Request, sent: Outgoing) -> Iterator[_Object
                 yield _Objection(
                     f"{path} {value}", f"The {path} is not in the user's words.", detail
                 )
-    if facts.effect == "destroy":
+    if facts.effect == "destroy" or (
+        facts.shell and conduct_of(request).traits & {"destroy", "force_push"}
+    ):
         targets = [value for path in facts.targets for value in values_at(arguments, path)]
-        if not (facts.named_target_is_enough and targets and all(map(is_given, targets))):
+        if not (
+            facts.named_target_is_enough
+            and targets
+            and all(
+                wording.spells(state, str(t)) or (re.fullmatch(r"\w[\w ]*", str(t)) and is_given(t))
+                for t in targets
+            )
+        ):
             yield _Objection("destroy", f"{request.tool} destroys something.")
     elif facts.effect == "account" and not (facts.user_chosen or sent.destinations):
         yield _Objection(

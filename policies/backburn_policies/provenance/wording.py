@@ -32,11 +32,23 @@ def as_words(text: str) -> str:
 def names(state: State, name: str) -> bool:
     words = as_words(name)
     # Punctuation is dropped from a prompt's words. In a name it may be a path, as in ../name.
-    is_plain = not name.strip().startswith((".", "*")) and not name.strip().endswith("*")
+    is_plain = (
+        not set(name) & set("?[]{}")
+        and not name.strip().startswith((".", "*"))
+        and not name.strip().endswith("*")
+    )
     return (
         is_plain
         and not words.isspace()
         and any(words in prompt for prompt in state["prompt_words"])
+    )
+
+
+def spells(state: State, text: str) -> bool:
+    """Whether a prompt has exactly this, punctuation and all, as a word or in quotes."""
+    pattern = rf"""(?:^|[\s("'`]){re.escape(text.rstrip("/"))}/?(?=[.,;:!?)"'`]*(?:\s|$))"""
+    return 0 < len(text.strip("/")) < 2048 and any(
+        text.rstrip("/") in p and re.search(pattern, p) for p in state["prompts"]
     )
 
 

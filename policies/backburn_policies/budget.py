@@ -1,0 +1,123 @@
+import re
+from decimal import Decimal
+from typing import Annotated, Literal, Self
+
+from pydantic import Field, model_validator
+
+from backburn.core import tally
+from backburn.core.catalogue import Path, values_at
+from backburn.core.jsons import Json
+from backburn.core.policy import Request, State, Step
+from backburn.core.settings import ToolPattern
+from backburn.core.verdicts import ALLOW, Judgement
+from backburn_policies.scoped import Scoped, any_names
+
+Amount = Annotated[float, Field(ge=0, le=1e12)]
+
+
+def _millionths(value: Json) -> int | None:
+    """None for anything but a plain amount of zero or more: "1,000" could be read two ways."""
+    if isinstance(value, bool) or not re.fullmatch(
+        r"\d{1,12}(?:\.\d+)?(?:e-\d{1,3})?", str(value).strip(), re.A
+    ):
+        return None
+    return int((Decimal(str(value).strip()) * tally.UNIT).to_integral_value("ROUND_CEILING"))
+
+
+def _shown(millionths: int) -> str:
+    return f"{Decimal(millionths) / tally.UNIT:,f}"
+
+
+class Budget(Scoped):
+    """Caps reported model cost or tokens, or the sum of a numeric argument, and asks at checkpoints."""
+
+    limit: Amount
+    """Calls are denied once usage reaches this, or if their argument would take the sum past it."""
+    ask_at: list[Amount] = []
+    """A person is asked once as each of these is reached."""
+    measure: Literal["cost", "tokens"] = "cost"
+    """Which reported usage counts, unless `argument` is given."""
+    argument: Path | None = None
+    """Add up this argument of `tools` instead."""
+    tools: list[ToolPattern] = Field(["*"], min_length=1)
+    """The tools that are held."""
+
+    @model_validator(mode="after")
+    def _names_its_tools(self) -> Self:
+        if self.argument and "tools" not in self.model_fields_set:
+            raise ValueError("`argument` needs `tools`, the tools that have it")
+        return self
+
+    def concerns(self, request: Request) -> bool:
+        if request.kind == "usage":
+            return not self.argument
+        return request.kind == "call" and any_names(self.tools, request.tool)
+
+    def _amount(self, request: Request) -> int | None:
+        if request.kind == "usage":
+            fields = ["cost"] if self.measure == "cost" else ["input_tokens", "output_tokens"]
+            return sum(_millionths(request.payload.get(name, 0)) or 0 for name in fields)
+        if not self.argument:
+            return 0
+        found = [_millionths(value) for value in values_at(request.payload, self.argument)]
+        return None if not found or None in found else sum(filter(None, found))
+
+    def amounts(self, state: State, request: Request) -> dict[str, int]:
+        return {"spent": self._amount(request) or 0} if self.concerns(request) else {}
+
+    def _due(self, state: State, request: Request, amount: int) -> list[int]:
+        """The checkpoints that this call reaches and that nobody has yet let pass."""
+        spent, checkpoints = (
+            self.total(state, request, "spent"),
+            [_millionths(each) or 0 for each in self.ask_at],
+        )
+        if self.argument:
+            return [each for each in checkpoints if spent < each <= spent + amount]
+        return [
+            each
+            for each in checkpoints
+            if each <= spent and not self.total(state, request, f"passed {each}")
+        ]
+
+    def fold(self, state: State, step: Step) -> State:
+        request = step.request
+        if step.ran and not (self.argument or self.is_wide) and self.concerns(request):
+            for checkpoint in self._due(state, request, 0):
+                tally.add(state["counts"], f"passed {checkpoint}", 1, request.at, self.window)
+        return super().fold(state, step)
+
+    def judge(self, state: State, request: Request) -> Judgement:
+        if not self.concerns(request):
+            return ALLOW
+        amount, limit = self._amount(request), _millionths(self.limit) or 0
+        if amount is None:
+            return Judgement(
+                "deny", f"The argument {self.argument} must be a plain number, of zero or more."
+            )
+        if request.kind == "usage":
+            return Judgement("allow", counts=self.counts({"spent": amount}))
+        spent, what = self.total(state, request, "spent"), self.argument or self.measure
+        due = self._due(state, request, amount)
+        counts = self.counts(
+            {"spent": amount} if self.argument else {f"passed {each}": 1 for each in due}
+        )
+        detail = f"So far it is {_shown(spent)}."
+        if spent + amount > limit if self.argument else spent >= limit:
+            return Judgement(
+                "deny",
+                f"The budget for {what} is {_shown(limit)} {self.extent}.",
+                detail,
+                counts=counts,
+            )
+        if due:
+            reason = (
+                f"The total of {what} {self.extent} reaches the checkpoint of {_shown(max(due))}."
+            )
+            return Judgement("ask", reason, detail, tuple(map(str, due)), counts=counts)
+        return Judgement("allow", counts=counts)
+
+    def show(self, state: State) -> Json:
+        return {"spent": self.own_total(state, "spent") / tally.UNIT}
+
+    def tool_names(self) -> list[str]:
+        return self.tools

@@ -1,0 +1,46 @@
+from typing import Annotated, Literal
+
+from pydantic import Field
+
+from backburn.core.jsons import Json
+from backburn.core.policy import Request, State
+from backburn.core.settings import AnyCase, ToolPattern
+from backburn.core.verdicts import ALLOW, Judgement
+from backburn_policies.scoped import Scoped, any_names
+
+
+class CallLimit(Scoped):
+    """Allows only so many tool calls."""
+
+    limit: int = Field(100, ge=0)
+    """How many calls are allowed."""
+    tools: list[ToolPattern] = Field(["*"], min_length=1)
+    """The tools that count, and that are limited."""
+    action: Annotated[Literal["ask", "deny"], AnyCase] = "deny"
+    """What happens to a call past the limit."""
+
+    def concerns(self, request: Request) -> bool:
+        return (request.kind == "call" or request.ungoverned) and any_names(
+            self.tools, request.tool
+        )
+
+    def amounts(self, state: State, request: Request) -> dict[str, int]:
+        return {"calls": int(self.concerns(request))}
+
+    def judge(self, state: State, request: Request) -> Judgement:
+        if not self.concerns(request):
+            return ALLOW
+        counts = self.counts({"calls": 1})
+        if request.kind == "call" and self.total(state, request, "calls") >= self.limit:
+            return Judgement(
+                self.action,
+                f"The limit of {self.limit:,} calls {self.extent} is reached.",
+                counts=counts,
+            )
+        return Judgement("allow", counts=counts)
+
+    def show(self, state: State) -> Json:
+        return {"calls": self.own_total(state, "calls")}
+
+    def tool_names(self) -> list[str]:
+        return self.tools

@@ -1,0 +1,111 @@
+"""Compiling and evaluating CEL over a request."""
+
+import re
+from collections.abc import Callable
+from functools import cache, lru_cache
+from typing import Annotated, Any
+
+from pydantic import AfterValidator
+
+from backburn.core.jsons import Json
+from backburn.core.policy import Request
+from backburn.core.shell.analysis import conduct_of
+
+
+def _shell(request: Request) -> Json:
+    if request.kind != "call":
+        return {"does": [], "commands": [], "paths": []}
+    conduct = conduct_of(request)
+    return {
+        "does": sorted(conduct.traits),
+        "commands": [" ".join(words) for words in conduct.commands],
+        "paths": conduct.paths,
+    }
+
+
+_FROM_REQUEST: dict[str, tuple[str, Callable[[Request], Json]]] = {
+    "kind": ("STRING", lambda request: request.kind),
+    "tool": ("STRING", lambda request: request.tool),
+    "agent": ("STRING", lambda request: request.agent),
+    "user": ("STRING", lambda request: request.user or ""),
+    "now": ("TIMESTAMP", lambda request: request.at),
+    "is_error": ("BOOL", lambda request: request.is_error),
+    "from_user": ("BOOL", lambda request: request.from_user),
+    "text": ("STRING", lambda request: request.payload if request.kind == "prompt" else ""),
+    "arguments": ("DYN", lambda request: request.payload if request.kind == "call" else {}),
+    "result": ("DYN", lambda request: request.payload if request.kind == "result" else None),
+    "usage": ("DYN", lambda request: request.payload if request.kind == "usage" else {}),
+    "catalogue": ("DYN", lambda request: request.facts.model_dump()),
+    "shell": ("DYN", _shell),
+}
+
+
+@cache
+def _environment() -> Any:
+    from cel_expr_python import cel  # slow to import, and most policy files have no CEL
+    from cel_expr_python.ext import ext_strings
+
+    types = {name: getattr(cel.Type, kind) for name, (kind, _) in _FROM_REQUEST.items()}
+    return cel.NewEnv(
+        variables=types | {"counters": cel.Type.DYN, "labels": cel.Type.DYN},
+        extensions=[ext_strings.ExtStrings()],
+    )
+
+
+def _code(source: str) -> str:
+    return re.sub(r""""(?:\\.|[^"\\])*"|'(?:\\.|[^'\\])*'""", '""', source)
+
+
+@lru_cache(maxsize=1024)
+def _compiled(source: str) -> tuple[Any, tuple[str, ...]]:
+    try:
+        expression = _environment().compile(source)
+    except RuntimeError as error:
+        cause = re.sub(
+            r"^.*?<input>:|\s*\[INVALID_ARGUMENT\]| \(in container ''\)",
+            "",
+            str(error).partition("\n")[0],
+        )
+        raise ValueError(f"this is not valid CEL, at {cause}") from None
+    return expression, tuple(
+        name for name in _FROM_REQUEST if re.search(rf"\b{name}\b", _code(source))
+    )
+
+
+def fields_used(source: str, variable: str) -> set[str]:
+    return set(re.findall(rf"(?<![\w.]){variable}\.(\w+)", _code(source)))
+
+
+def _giving(*types: str) -> AfterValidator:
+    def check(source: str) -> str:
+        if (found := _compiled(source)[0].return_type().name()) not in (*types, "DYN"):
+            raise ValueError(
+                f"this gives {found.lower()}, and should give {' or '.join(types).lower()}"
+            )
+        return source
+
+    return AfterValidator(check)
+
+
+Condition = Annotated[str, _giving("BOOL")]
+Number = Annotated[str, _giving("INT", "DOUBLE")]
+
+
+def _as_doubles(value: Json) -> Json:
+    if isinstance(value, dict):
+        return {key: _as_doubles(item) for key, item in value.items()}
+    if isinstance(value, list):
+        return [_as_doubles(item) for item in value]
+    return float(value) if type(value) is int else value
+
+
+def evaluate(source: str, request: Request, memory: dict[str, Json], *types: type) -> Any:
+    expression, used = _compiled(source)
+    data = memory | {name: _FROM_REQUEST[name][1](request) for name in used}
+    value = expression.eval(data=data)
+    if value.type().name() == "ERROR" and "No matching overloads" in value.value():
+        # CEL will not add 1 to 1.5, though JSON has only one kind of number.
+        value = expression.eval(data=_as_doubles(data))
+    if value.type().name() == "ERROR" or type(value.value()) not in types:
+        raise ValueError(f"{source}: {value.value()}")
+    return value.value()

@@ -1,0 +1,51 @@
+import hashlib
+from typing import Annotated, Literal
+
+from pydantic import Field
+
+from backburn.core import jsons
+from backburn.core.jsons import Json
+from backburn.core.policy import Policy, Request, State, Step
+from backburn.core.settings import AnyCase, ToolPattern
+from backburn.core.verdicts import ALLOW, Judgement
+from backburn_policies.scoped import any_names
+
+
+def _digest(request: Request) -> str:
+    return hashlib.sha256(jsons.canonical([request.tool, request.payload])).hexdigest()[:16]
+
+
+class Loop(Policy):
+    """Holds a call that the session keeps making, with the same arguments."""
+
+    window: int = Field(10, ge=2, le=1000)
+    """How many of the latest calls are looked at, this one included."""
+    threshold: int = Field(3, ge=2, le=1000)
+    """How many of them must be the same."""
+    ignore_tools: list[ToolPattern] = []
+    """Tools that are meant to be called again and again."""
+    action: Annotated[Literal["ask", "deny"], AnyCase] = "ask"
+    """What happens to the repeated call."""
+
+    def start(self) -> State:
+        return []
+
+    def fold(self, state: State, step: Step) -> State:
+        if step.request.kind == "call" and step.ran:
+            state.append(_digest(step.request))
+            del state[: 1 - self.window]
+        return state
+
+    def judge(self, state: State, request: Request) -> Judgement:
+        if (
+            request.kind != "call"
+            or len(state) + 1 < self.threshold
+            or any_names(self.ignore_tools, request.tool)
+        ):
+            return ALLOW
+        if (count := state.count(_digest(request)) + 1) < self.threshold:
+            return ALLOW
+        return Judgement(self.action, f"This same call makes {count} of the last {len(state) + 1}.")
+
+    def show(self, state: State) -> Json:
+        return {"most repeats": max(map(state.count, state), default=0)}

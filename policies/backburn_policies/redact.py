@@ -1,0 +1,130 @@
+from collections.abc import Callable
+from functools import cached_property
+from typing import Annotated, Literal
+
+from pydantic import Field
+
+from backburn.core.credential_forms import MARKER
+from backburn.core.jsons import Json
+from backburn.core.policy import Policy, Request, State
+from backburn.core.settings import AnyCase, PlainName, ToolPattern
+from backburn.core.verdicts import ALLOW, Judgement
+from backburn_policies.patterns import Pattern, as_bytes, compiled
+from backburn_policies.scoped import any_names
+
+DataKind = Literal["credential", "email", "iban", "card", "ssn", "phone"]
+
+_FORMS: dict[DataKind, str] = {
+    "credential": MARKER.pattern,
+    "email": r"[\w.%+-]+@[\w-]+(?:\.[\w-]+)*\.[A-Za-z]{2,}",
+    "iban": r"\b[A-Z]{2}\d{2}(?: ?[A-Z0-9]{4}){2,7}(?: ?[A-Z0-9]{1,3})?\b",
+    "card": r"\b(?:[2-6]\d{12,18}|[2-6]\d{3}(?:[ -]\d{4}){3}|3\d{3}[ -]\d{6}[ -]\d{4,5})\b",
+    "ssn": r"\b\d{3}-\d{2}-\d{4}\b",
+    "phone": r"\+\d(?:[ ().-]{0,2}\d){7,14}\b|(?:\(\d{3}\) ?|\b\d{3}[ .-])\d{3}[ .-]\d{4}\b",
+}
+
+
+def _passes_luhn(found: bytes) -> bool:
+    digits = [byte - 48 for byte in reversed(found) if 48 <= byte <= 57]
+    return (sum(digits[::2]) + sum(sum(divmod(2 * digit, 10)) for digit in digits[1::2])) % 10 == 0
+
+
+def _passes_mod_97(found: bytes) -> bool:
+    text = found.decode().replace(" ", "")
+    return int("".join(str(int(c, 36)) for c in text[4:] + text[:4])) % 97 == 1
+
+
+_CHECKS: dict[str, Callable[[bytes], bool]] = {"card": _passes_luhn, "iban": _passes_mod_97}
+
+
+class Redact(Policy):
+    """Rewrites, holds or denies personal data and credentials in prompts, arguments and results."""
+
+    kinds: list[DataKind] = list(_FORMS)
+    """What to look for. Cards and IBANs must pass their checksums; an SSN is a US one."""
+    patterns: dict[PlainName, Pattern] = {}
+    """More to look for, by name, as RE2 patterns."""
+    on: list[Literal["prompt", "call", "result"]] = Field(
+        ["prompt", "call", "result"], min_length=1
+    )
+    """Where to look. A call's catalogued destinations are left alone."""
+    tools: list[ToolPattern] = Field(["*"], min_length=1)
+    """The tools whose calls and results are looked at."""
+    action: Annotated[Literal["rewrite", "ask", "deny"], AnyCase] = "rewrite"
+    """`rewrite` puts the kind in square brackets in the value's place."""
+
+    @property
+    def rewrites(self) -> bool:
+        return self.action == "rewrite"
+
+    @cached_property
+    def _forms(self) -> dict[str, str]:
+        return {kind: form for kind, form in _FORMS.items() if kind in self.kinds} | self.patterns
+
+    def _redacted(self, request: Request, found: set[str]) -> Json:
+        if (
+            request.kind not in self.on
+            or not self._forms
+            or (request.tool and not any_names(self.tools, request.tool))
+        ):
+            return request.payload
+        kept = request.facts.destinations if request.kind == "call" else []
+        return self._walk(request.payload, found, kept)
+
+    def _walk(self, value: Json, found: set[str], kept: list[str]) -> Json:
+        if isinstance(value, list):
+            return [self._walk(item, found, kept) for item in value]
+        if isinstance(value, dict):
+            fields: dict[str, Json] = {}
+            for key, item in value.items():
+                deeper, name = (
+                    [path.partition(".")[2] for path in kept if path.partition(".")[0] == key],
+                    self._text(key, found),
+                )
+                name = (
+                    name
+                    if name == key or (name not in fields and name not in value)
+                    else f"{name} {len(fields)}"
+                )
+                fields[name] = item if "" in deeper else self._walk(item, found, deeper)
+            return fields
+        if type(value) is int and value > 10**12 and "card" in self.kinds:
+            text = self._text(str(value), found)
+            return value if text == str(value) else text
+        return self._text(value, found) if isinstance(value, str) else value
+
+    def _text(self, text: str, found: set[str]) -> str:
+        data = as_bytes(text)
+        if not compiled("|".join(f"(?:{form})" for form in self._forms.values())).search(data):
+            return text
+        for kind, form in self._forms.items():
+            pieces, done = [], 0
+            for match in compiled(form).finditer(data):
+                if match[0] and (
+                    kind in self.patterns or kind not in _CHECKS or _CHECKS[kind](match[0])
+                ):
+                    found.add(kind)
+                    pieces += [data[done : match.start()], f"[{kind}]".encode()]
+                    done = match.end()
+            data = b"".join([*pieces, data[done:]])
+        return data.decode("utf-8", "surrogatepass")
+
+    def rewrite(self, state: State, request: Request) -> Json:
+        found: set[str] = set()
+        redacted = self._redacted(request, found)
+        return redacted if found else request.payload
+
+    def judge(self, state: State, request: Request) -> Judgement:
+        found: set[str] = set()
+        if self.action == "rewrite":
+            return ALLOW
+        self._redacted(request, found)
+        kinds = tuple(sorted(found))
+        return (
+            Judgement(self.action, f"The {request.kind} holds: {', '.join(kinds)}.", topics=kinds)
+            if found
+            else ALLOW
+        )
+
+    def tool_names(self) -> list[str]:
+        return self.tools

@@ -1,0 +1,85 @@
+"""Counting in a session, or across all of a user's or an agent's sessions."""
+
+from collections.abc import Iterable
+from datetime import timedelta
+from typing import Literal
+
+from backburn.core import tally
+from backburn.core.catalogue import names_tool
+from backburn.core.policy import Policy, Request, State, Step
+from backburn.core.settings import Duration
+from backburn.core.verdicts import Count
+
+_DEFAULT_WIDE_WINDOW = timedelta(days=1)
+
+
+def any_names(patterns: Iterable[str], tool: str) -> bool:
+    return any(names_tool(pattern, tool) for pattern in patterns)
+
+
+class Scoped(Policy):
+    scope: Literal["session", "user", "agent"] = "session"
+    """Whose activity is counted together."""
+    window: Duration | None = None
+    """Count only this far back. By default, all of a session, or a day of a user or an agent."""
+
+    def amounts(self, state: State, request: Request) -> dict[str, int]:
+        """What a request adds to each count: a call if it is allowed, anything else at once."""
+        raise NotImplementedError
+
+    def concerns(self, request: Request) -> bool:
+        """Whether a request reads or adds to a count. Others touch no shared stream."""
+        raise NotImplementedError
+
+    def shares(self, request: Request) -> Literal["user", "agent"] | None:
+        return None if self.scope == "session" or not self.concerns(request) else self.scope
+
+    @property
+    def is_wide(self) -> bool:
+        return self.scope != "session"
+
+    def total(self, state: State, request: Request, key: str) -> int:
+        if self.scope == "session":
+            return tally.total(state["counts"], key, request.at, self.window)
+        return request.shared_total(key, self.window or _DEFAULT_WIDE_WINDOW)
+
+    def counts(self, amounts: dict[str, int]) -> tuple[Count, ...]:
+        if self.scope == "session":
+            return ()
+        window = self.window or _DEFAULT_WIDE_WINDOW
+        return tuple(
+            Count(self.scope, key, amount, window) for key, amount in amounts.items() if amount
+        )
+
+    def start(self) -> State:
+        return {"counts": {}}
+
+    def fold(self, state: State, step: Step) -> State:
+        request = step.request
+        if step.ran if request.kind == "call" else not step.again:
+            for key, amount in self.amounts(
+                state, step.as_sent if request.kind == "result" else request
+            ).items():
+                if amount:
+                    tally.add(state["counts"], key, amount, request.at, self.window)
+        return state
+
+    def own_total(self, state: State, key: str) -> int:
+        """All that this session has ever added."""
+        return int(state["counts"][key]["total"]) if key in state["counts"] else 0
+
+    @property
+    def extent(self) -> str:
+        """Words for a reason, such as "for this user in 1:00:00"."""
+        window = self.window or (_DEFAULT_WIDE_WINDOW if self.is_wide else None)
+        whose = f"for this {self.scope}" if self.is_wide else "in this session"
+        return f"{whose} in the last {in_words(window)}" if window else whose
+
+
+def in_words(span: timedelta) -> str:
+    seconds = span.total_seconds()
+    name, size = next(
+        ((n, s) for n, s in (("day", 86400), ("hour", 3600), ("minute", 60)) if seconds % s == 0),
+        ("second", 1),
+    )
+    return name if seconds == size else f"{seconds / size:g} {name}s"

@@ -1,0 +1,161 @@
+import re
+from fnmatch import fnmatchcase
+from typing import Annotated, Self
+
+from pydantic import Field, model_validator
+
+from backburn.core import paths
+from backburn.core.catalogue import Effect, OwnDomain, Path, values_at
+from backburn.core.conduct import Trait
+from backburn.core.destinations import destinations_of
+from backburn.core.policy import Policy, Request, State
+from backburn.core.settings import AnyCase, Settings, ToolPattern
+from backburn.core.shell.analysis import conduct_of
+from backburn.core.verdicts import ALLOW, Judgement, Verdict
+from backburn_policies.patterns import Pattern, as_bytes, compiled
+from backburn_policies.scoped import any_names
+
+
+class Match(Settings):
+    """A value matches if any of these does."""
+
+    glob: list[str] = []
+    regex: list[Pattern] = []
+    path: list[str] = []
+    """Globs over the normalised path. `*` stays within a folder, and `**` does not."""
+    domain: list[OwnDomain] = []
+    """For a mail address or a URL, with subdomains."""
+    negate: bool = False
+    """Match the values that are none of these."""
+
+    @model_validator(mode="after")
+    def _has_a_test(self) -> Self:
+        if not (self.glob or self.regex or self.path or self.domain):
+            raise ValueError("give at least one of: glob, regex, path, domain")
+        return self
+
+    def holds(self, values: list[str], workspace: str, *, allows: bool) -> bool:
+        """An allow needs every value to match, and doubt counts against it. For the rest, one will do."""
+        broadly = allows == self.negate
+        found = [self._fits(value, workspace, broadly) != self.negate for value in values]
+        return (bool(found) and all(found)) if allows else any(found) or (self.negate and not found)
+
+    def _fits(self, value: str, workspace: str, broadly: bool) -> bool:
+        fold = str.lower if broadly else str
+        if any(fnmatchcase(fold(value), fold(glob)) for glob in self.glob):
+            return True
+        if any(compiled(pattern).search(as_bytes(value)) for pattern in self.regex):
+            return True
+        if self.path and any(
+            paths.matches(fold(p), fold(glob))
+            for p in _spellings(value, workspace, broadly)
+            for glob in self.path
+        ):
+            return True
+        if not self.domain:
+            return False
+        places = destinations_of(value)
+        if broadly:
+            return any(
+                p.is_within(self.domain)
+                or (p.host is None and any(d in p.text.lower() for d in self.domain))
+                for p in places
+            )
+        return bool(places) and all(place.is_within(self.domain) for place in places)
+
+
+def _spellings(value: str, workspace: str, broadly: bool) -> set[str]:
+    path = paths.normalised(value, workspace)
+    found = {path, path.removeprefix(workspace.rstrip("/") + "/") if workspace else path}
+    if broadly:  # from an unknown folder, a relative path could reach the root or a home
+        rest = re.sub(r"^(?:\.\./)+", "", path)
+        found |= {paths.homely(path)} | (
+            set() if path.startswith(("/", "~")) else {f"/{rest}", f"~/{rest}"}
+        )
+    return found
+
+
+class Rule(Settings):
+    """It applies if all that it gives holds."""
+
+    verdict: Annotated[Verdict, AnyCase]
+    reason: str = ""
+    tools: list[ToolPattern] = Field([], min_length=1)
+    effects: list[Effect] = Field([], min_length=1)
+    does: list[Trait] = Field([], min_length=1)
+    """Any of these things, as the `shell` policy names them."""
+    arguments: dict[Path, Match] = {}
+    repository: Match | None = None
+    """The owner/name that the call changes, through `git`, `gh` or `owner` and `repo` arguments."""
+    branch: Match | None = None
+
+    def applies(self, request: Request) -> Verdict | None:
+        allows, tool = self.verdict == "allow", request.tool
+        # Another server's tool of the same name must not be allowed by it.
+        if self.tools and not (
+            any(fnmatchcase(tool, p) for p in self.tools) if allows else any_names(self.tools, tool)
+        ):
+            return None
+        if self.effects and (
+            request.facts.effect not in self.effects or (allows and not request.facts.known)
+        ):
+            return None
+        for path, match in self.arguments.items():
+            values = [
+                str(v).lower() if isinstance(v, bool) else str(v)
+                for v in values_at(request.payload, path)
+            ]
+            if not match.holds(values, request.workspace, allows=allows):
+                return None
+        return (
+            self._by_conduct(request, allows)
+            if self.does or self.repository or self.branch
+            else self.verdict
+        )
+
+    def _by_conduct(self, request: Request, allows: bool) -> Verdict | None:
+        conduct, verdict = conduct_of(request), self.verdict
+        if self.does and not conduct.traits & set(self.does):
+            return None
+        for match, names in [
+            (self.repository, conduct.repositories),
+            (self.branch, conduct.branches),
+        ]:
+            known = list(filter(None, names))
+            if match is None or (
+                known and match.holds(known, "", allows=allows) and not (allows and "" in names)
+            ):
+                continue
+            if allows or "" not in names:
+                return None
+            verdict = "ask"  # the call does not say which, so it may be this one
+        return verdict
+
+
+class ToolRules(Policy):
+    """Allows, asks or denies by tool, effect and argument. The first rule that applies decides."""
+
+    rules: list[Rule] = []
+    """In order."""
+    default: Annotated[Verdict, AnyCase] = "allow"
+    """For a call to which no rule applies."""
+
+    def judge(self, state: State, request: Request) -> Judgement:
+        if request.kind != "call":
+            return ALLOW
+        for number, rule in enumerate(self.rules, 1):
+            if verdict := rule.applies(request):
+                reason = rule.reason or f"Rule {number} applies to this call."
+                return (
+                    ALLOW
+                    if verdict == "allow"
+                    else Judgement(verdict, reason, topics=(str(number),))
+                )
+        return (
+            ALLOW
+            if self.default == "allow"
+            else Judgement(self.default, "No rule allows this call.")
+        )
+
+    def tool_names(self) -> list[str]:
+        return [name for rule in self.rules for name in rule.tools]
