@@ -1,11 +1,12 @@
-"""Exporting and verifying a million decisions, each as a whole command."""
+"""Exporting, verifying and backtesting a million decisions, each as a whole command."""
 
+import json
 import os
 import subprocess
 import sys
 import time
 
-from tests.benchmarks.large_log import server_on_large_log
+from tests.benchmarks.large_log import DOCUMENT, server_on_large_log
 
 
 def measured(label, count, unit, *arguments):
@@ -45,4 +46,8 @@ def run(bench):
         )
     measured("verify a bundle", events, "events", "verify", output)
     measured("verify the database", events, "events", "verify", *server.where)
+    output.write_text(json.dumps(DOCUMENT))
+    measured(
+        "backtest the risk policy", events, "events", "policy", "backtest", output, *server.where
+    )
     output.unlink()

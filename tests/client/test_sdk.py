@@ -112,6 +112,16 @@ def test_errors_are_reported_as_results(server, connect, guard):
         assert "41.50" not in f"{raised.value} {raised.value.__context__}"
 
 
+def test_usage_is_reported(server, connect):
+    session = connect()
+    session.usage(model="small", cost=0.25)
+    asyncio.run(session.ausage(input_tokens=7))
+    assert [(e["usage"]["cost"], e["usage"]["input_tokens"]) for e in events(server, session)] == [
+        (0.25, 0),
+        (0, 7),
+    ]
+
+
 def test_a_generators_items_are_checked(connect):
     assert list(connect().guard(lambda: (price for price in ["41.50"]), name="lines")()) == [
         "[price]"

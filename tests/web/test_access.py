@@ -10,6 +10,7 @@ AGENT_PATHS = {
     "/v1/prompts",
     "/v1/calls",
     "/v1/results",
+    "/v1/usage",
     "/v1/policy-registry",
     "/v1/policy-proposals",
 }

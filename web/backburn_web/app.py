@@ -1,7 +1,6 @@
 """The ASGI application. `backburn serve` names `create_app` to uvicorn."""
 
 import asyncio
-import gc
 import os
 import signal
 from collections.abc import AsyncIterator, Callable
@@ -20,21 +19,33 @@ from backburn.audit.erasure import erasing
 from backburn.audit.notary import signing
 from backburn.engine.deployment import Deployment
 from backburn.engine.engine import open_engine
+from backburn.engine.garbage import collect_garbage_rarely
 from backburn.engine.notifications import notifying
 from backburn.engine.process_log import log_to_stderr
 from backburn.engine.server_settings import load_settings
 from backburn.engine.upkeep import upkeep
 from backburn_web.api import evidence, people, service
+from backburn_web.api import policies as policy_api
 from backburn_web.api.agents import DecidingRoutes
 from backburn_web.api.problems import problem_response
-from backburn_web.pages import access, approvals, audit, decisions, home, sessions, sign_in
+from backburn_web.pages import (
+    access,
+    approvals,
+    audit,
+    decisions,
+    home,
+    policies,
+    sessions,
+    sign_in,
+)
 from backburn_web.pages.errors import error_page
 from backburn_web.pages.provider import Provider
 from backburn_web.safety import Safety
 
-API_ROUTERS = [module.router for module in (service, people, evidence)]
+API_ROUTERS = [module.router for module in (service, people, evidence, policy_api)]
 PAGE_ROUTERS = [
-    module.router for module in (home, sign_in, sessions, decisions, approvals, audit, access)
+    module.router
+    for module in (home, sign_in, sessions, decisions, approvals, policies, audit, access)
 ]
 
 
@@ -53,9 +64,7 @@ async def _lifespan(_: FastAPI) -> AsyncIterator[dict[str, Any]]:
         ),
     ):
         _when_asked_to_stop(engine.trees.stop_holding)
-        # What start-up made lives for good. Scanning it again and again would pause decisions.
-        gc.freeze()
-        gc.set_threshold(20_000, 20, 100)
+        collect_garbage_rarely()
         provider = settings.oidc and Provider(settings.oidc)
         yield {"engine": engine, "settings": settings, "provider": provider}
 

@@ -87,7 +87,7 @@ def test_a_long_session_is_paged_and_any_steps_state_is_exact(server, sign_in):
         expect(page.locator(".states pre")).to_contain_text(['"score": 17940', '"score": 17970'])
         if "from a" in _:
             assert server.sql(
-                """UPDATE snapshots SET state = '{"initial":0,"points":0}' RETURNING 1"""
+                """UPDATE snapshots SET state = '{"initial":0,"counts":{}}' RETURNING 1"""
             )
 
 
@@ -158,6 +158,8 @@ def test_every_page_is_accessible_fits_and_keeps_text_as_text(sign_in, eventful,
         "/approvals?status=approved",
         "/grants",
         "/decisions",
+        "/policies",
+        "/policies/2",
         "/audit",
         "/access",
         "/account",

@@ -11,6 +11,7 @@ from backburn.engine.requests import (
     PromptBody,
     ProposalBody,
     ResultBody,
+    UsageBody,
     parse_body,
 )
 from backburn_web.api.problems import problem_response
@@ -20,6 +21,7 @@ DECIDING_ROUTES: dict[str, type[Body]] = {
     "/v1/prompts": PromptBody,
     "/v1/calls": CallBody,
     "/v1/results": ResultBody,
+    "/v1/usage": UsageBody,
     "/v1/policy-proposals": ProposalBody,
 }
 

@@ -7,6 +7,7 @@ from urllib.parse import quote, urlencode
 from fastapi import Request
 from fastapi.responses import HTMLResponse, RedirectResponse
 from jinja2 import Environment, PackageLoader, StrictUndefined
+from markupsafe import escape
 
 from backburn.core.records import released
 from backburn.log import statistics
@@ -42,6 +43,9 @@ templates = Environment(
 )
 templates.filters |= {
     "shown": text.shown,
+    "as_typed": lambda value: escape(
+        value.encode("utf-8", "replace").decode()
+    ),  # for what a form sends back
     "mixed_words": text.mixed_words,
     "as_text": payloads.as_text,
     "fields": payloads.fields,

@@ -5,6 +5,7 @@ from fastapi import APIRouter, Query, Response
 from backburn.audit import erasure
 from backburn.core.errors import Invalid
 from backburn.engine import browse, stops, timelines
+from backburn.engine.registry import registry
 from backburn.engine.timelines import PAGE_EVENTS
 from backburn.log.search import SessionFilter
 from backburn_web.pages.charts import risk_chart
@@ -61,6 +62,7 @@ async def _timeline(viewer: Viewer, session: str, upto: int | None, opened: int 
         timeline=timeline,
         detail=detail,
         chart=chart,
+        installed=registry().installed,
         page_events=PAGE_EVENTS,
         highlight=highlight,
     )

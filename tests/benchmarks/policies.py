@@ -1,0 +1,124 @@
+"""What policies add to a decision over HTTP, beside the risk policy in the same run."""
+
+import itertools
+import random
+import time
+
+import uvloop
+
+from tests.benchmarks.bench import row
+from tests.benchmarks.large_log import WORDS
+from tests.benchmarks.load import Figures, closed_loop, post
+from tests.running import new_id, risk
+
+MAIL = {"recipient": "team@acme.example", "body": "The review is attached."}
+MIX = [
+    risk(),
+    {"use": "call_limit", "with": {"limit": 10**9}},
+    {"use": "cel", "with": {"when": 'tool == "pay" && arguments.amount > 1000'}},
+    {"use": "tool_rules", "with": {"rules": [{"verdict": "deny", "tools": ["drop_*"]}]}},
+    {"use": "budget", "with": {"limit": 100}},
+    {"use": "loop", "with": {"threshold": 11}},
+    {"use": "error_run"},
+    {"use": "shell"},
+    {"use": "redact"},
+    {"use": "provenance"},
+]
+DOCUMENT = {
+    "extends": ["coding"],
+    "own_domains": ["acme.example"],
+    "tools": {
+        "read": {"effect": "read"},
+        "send": {"effect": "send", "destinations": ["recipient"], "content": ["body"]},
+    },
+    "policies": {
+        "risk": risk(entry={"agents": ["risk"]}),
+        "origin": {"use": "provenance", "agents": ["provenance", "coding"]},
+        "commands": {"use": "shell", "agents": ["coding"]},
+        "wide": {
+            "use": "call_limit",
+            "with": {"limit": 10**9, "scope": "agent"},
+            "agents": ["wide"],
+        },
+        **{f"p{n}": {**entry, "agents": ["twenty"]} for n, entry in enumerate(MIX * 2)},
+    },
+}
+
+
+def page(dice, size):
+    """Prose with a link or an address in about every hundred words."""
+    words = (
+        dice.choice(WORDS)
+        if dice.random() > 0.01
+        else dice.choice(["https://s{}.example/a", "p{}@b.example"]).format(dice.randrange(10**6))
+        for _ in range(size // 8)
+    )
+    return " ".join(words)
+
+
+def requests(server, agent, tool, arguments, result=None, session=None):
+    token, names = server.token(agent, "agent"), {"session": session or new_id(), "tool": tool}
+    for id in map(f"{new_id()[:6]}{{}}".format, itertools.count()):
+        yield post("/v1/calls", {**names, "call_id": id, "arguments": arguments(id)}, token)
+        if result:
+            yield post("/v1/results", {**names, "call_id": id, "result": result()}, token)
+
+
+def compare(server, seconds, rivals):
+    totals = dict.fromkeys(rivals, Figures([], 0))
+    for _, (label, make) in itertools.product(range(3), rivals.items()):
+        totals[label] += uvloop.run(closed_loop(server.port, [make()], seconds))
+    first = next(iter(totals.values()))
+    for label, figures in totals.items():
+        row(label, figures, f"{figures.p50 / first.p50:.2f}x")
+
+
+def run(bench):
+    dice, seconds = random.Random(0), bench.scale
+    pages = [page(dice, 4096) for _ in range(500)]
+    with bench.server(DOCUMENT) as server:
+
+        def small(agent, session=None):
+            return lambda: requests(server, agent, "send", lambda _: MAIL, session=session)
+
+        def with_results(agent):
+            return lambda: requests(
+                server,
+                agent,
+                "Bash",
+                lambda id: {"command": f"cat src/{id}.py | head"},
+                lambda: dice.choice(pages),
+            )
+
+        compare(
+            server,
+            seconds,
+            {
+                "One risk policy": small("risk"),
+                "20 policies, two of each": small("twenty"),
+                "A limit across sessions": small("wide"),
+            },
+        )
+        compare(
+            server,
+            seconds,
+            {
+                "Risk, shell calls with 4 KB results": with_results("risk"),
+                "The coding pack, the same": with_results("coding"),
+            },
+        )
+        long = server.session("provenance")
+        for megabytes in (1, 9):
+            text, began = page(dice, megabytes * 10**6), time.perf_counter()
+            long.run("read", result=text)
+            print(
+                f"  Provenance takes in a result of {megabytes} MB in {time.perf_counter() - began:.2f} s"
+            )
+        compare(
+            server,
+            seconds,
+            {
+                "Provenance, a fresh session": small("provenance"),
+                "After reading 10 MB": small("provenance", long.name),
+            },
+        )
