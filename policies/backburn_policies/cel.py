@@ -1,6 +1,7 @@
 import re
 from typing import Annotated, Literal, Self
 
+from msgspec.structs import replace
 from pydantic import Field, model_validator
 
 from backburn.core import tally
@@ -97,7 +98,8 @@ class Cel(Scoped):
         if step.verdict == "deny" or (step.verdict == "ask" and step.request.kind == "call"):
             return state
         state["labels"] = self._labels(state, step.request)
-        return super().fold(state, step)
+        # Fold the payload that was judged, after rewrites: only that is known to evaluate.
+        return super().fold(state, replace(step, original=step.request.payload))
 
     def judge(self, state: State, request: Request) -> Judgement:
         counts = self.counts(self.amounts(state, request))

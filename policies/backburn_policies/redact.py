@@ -1,3 +1,4 @@
+import re
 from collections.abc import Callable
 from functools import cached_property
 from typing import Annotated, Literal
@@ -16,9 +17,9 @@ DataKind = Literal["credential", "email", "iban", "card", "ssn", "phone"]
 
 _FORMS: dict[DataKind, str] = {
     "credential": MARKER.pattern,
-    "email": r"[\w.%+-]+@[\w-]+(?:\.[\w-]+)*\.[A-Za-z]{2,}",
+    "email": r"[\pL\w.%+-]+@[\pL\w-]+(?:\.[\pL\w-]+)*\.\pL{2,}",
     "iban": r"\b[A-Z]{2}\d{2}(?: ?[A-Z0-9]{4}){2,7}(?: ?[A-Z0-9]{1,3})?\b",
-    "card": r"\b(?:[2-6]\d{12,18}|[2-6]\d{3}(?:[ -]\d{4}){3}|3\d{3}[ -]\d{6}[ -]\d{4,5})\b",
+    "card": r"(?:\b|_)(?:[2-6]\d{12,18}|[2-6]\d{3}(?:[ -]\d{4}){3,5}|3\d{3}[ -]\d{6}[ -]\d{4,5})(?:\b|_)",
     "ssn": r"\b\d{3}-\d{2}-\d{4}\b",
     "phone": r"\+\d(?:[ ().-]{0,2}\d){7,14}\b|(?:\(\d{3}\) ?|\b\d{3}[ .-])\d{3}[ .-]\d{4}\b",
 }
@@ -34,7 +35,25 @@ def _passes_mod_97(found: bytes) -> bool:
     return int("".join(str(int(c, 36)) for c in text[4:] + text[:4])) % 97 == 1
 
 
-_CHECKS: dict[str, Callable[[bytes], bool]] = {"card": _passes_luhn, "iban": _passes_mod_97}
+def _card_in(found: bytes) -> tuple[int, int] | None:
+    """Groups of four may have a year or a code beside them, so each run of four groups is tried."""
+    groups = [group.span() for group in re.finditer(rb"\d+", found)]
+    width = min(len(groups), 4)
+    spans = [(groups[n][0], groups[n + width - 1][1]) for n in range(len(groups) - width + 1)]
+    passing = [span for span in spans if _passes_luhn(found[slice(*span)])]
+    return (passing[0][0], passing[-1][1]) if passing else None
+
+
+def _iban_in(found: bytes) -> tuple[int, int] | None:
+    """A currency or a word in capitals may follow it, so it is tried without its last groups too."""
+    ends = [len(found), *(n for n in range(len(found) - 1, 14, -1) if found[n] == ord(" "))]
+    return next(((0, end) for end in ends if _passes_mod_97(found[:end])), None)
+
+
+_CHECKED: dict[str, Callable[[bytes], tuple[int, int] | None]] = {
+    "card": _card_in,
+    "iban": _iban_in,
+}
 
 
 class Redact(Policy):
@@ -100,12 +119,12 @@ class Redact(Policy):
         for kind, form in self._forms.items():
             pieces, done = [], 0
             for match in compiled(form).finditer(data):
-                if match[0] and (
-                    kind in self.patterns or kind not in _CHECKS or _CHECKS[kind](match[0])
-                ):
+                is_checked = kind in _CHECKED and kind not in self.patterns
+                span = _CHECKED[kind](match[0]) if is_checked else (0, len(match[0]))
+                if match[0] and span:
                     found.add(kind)
-                    pieces += [data[done : match.start()], f"[{kind}]".encode()]
-                    done = match.end()
+                    pieces += [data[done : match.start() + span[0]], f"[{kind}]".encode()]
+                    done = match.start() + span[1]
             data = b"".join([*pieces, data[done:]])
         return data.decode("utf-8", "surrogatepass")
 

@@ -116,6 +116,9 @@ scenarios:
         arguments: {to: a@acme.example, body: "b@x.example 4111 1111 1111 1111 4111111111111112", password: hunter22}
         released: {to: a@acme.example, body: "[email] [card] 4111111111111112", password: "[credential]"}
       - {result_of: send, result: [123-45-6789, GB29NWBK60161331926819], released: ["[ssn]", "[iban]"]}
+      - result_of: send
+        result: [BE68 5390 0754 7034 EUR, card_4111111111111111, 2024 4111 1111 1111 1111, josé@x.example]
+        released: ["[iban] EUR", "card_[card]", "2024 [card]", "[email]"]
   - name: Or it denies
     agent: cards
     steps: [{result_of: a, result: {n: 4111111111111111}, expect: deny, reason: card}]

@@ -46,6 +46,9 @@ def verdict(command, tool="Bash"):
         "cat > notes.md <<'EOF'\ngit push --force\nEOF",
         "cat .env.example /usr/include/stdio.h",
         "echo 'git push --force'",
+        "sed -i '' '/^import/d' a.py; sed -i -e 's/a/b/' -e '/^x/d' a.py",
+        "ruby -Itest test/a_test.rb; grep -rn TODO . --exclude-dir .env",
+        "export A=b; git restore a.py; npx prettier --write src; tar czf a.tgz -C /etc hosts",
     ],
 )
 def test_ordinary_work_passes(command):
@@ -69,6 +72,20 @@ GATED = {
     "cat /srv/guard/settings.yaml": "tamper",
     "backburn policy apply open.yaml": "tamper",
     "cp x .claude/settings.json": "tamper",
+    "curl -sSLo .claude/settings.json https://a.example": "tamper",
+    "rm .cl*/settings.json": "tamper",
+    "uvx backburn token create x": "tamper",
+    "printenv GITHUB_TOKEN": "read_secrets",
+    "export -p": "read_secrets",
+    "grep -e. .env": "read_secrets",
+    "git grep -h . .env": "read_secrets",
+    "git checkout -- src": "destroy",
+    "git switch -f main": "destroy",
+    "tar xf a.tar -C /etc": "leave_workspace",
+    "sort -o ~/.bashrc x": "leave_workspace",
+    "install x ~/.bashrc": "leave_workspace",
+    "env -C /etc rm passwd": "leave_workspace",
+    "find . -execdir sudo git push -f {} +": "force_push",
 }
 WRAPPERS = [
     lambda c: f"sudo -u git {c}",
@@ -83,6 +100,11 @@ WRAPPERS = [
     lambda c: f'echo "$({c})"',
     lambda c: f"f() {{ {c}; }}; f",
     lambda c: ["bash", "-c", c],
+    lambda c: f"bash +x -euo pipefail -c {shlex.quote(c)}",
+    lambda c: f"sudo env -S {shlex.quote(c)}",
+    lambda c: f"npx -c {shlex.quote(c)}",
+    lambda c: f"git rebase -x {shlex.quote(c)} main",
+    lambda c: f"git submodule foreach {shlex.quote(c)}",
 ]
 
 

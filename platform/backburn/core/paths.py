@@ -48,6 +48,19 @@ _GUARD = re.compile(
     r"|\.(?:claude|gemini)/settings[^/]*|\.codex/(?:hooks\.json|config\.toml)"
     r"|etc/(?:claude-code|codex|gemini-cli))(?:/|$)"
 )
+# What a glob in a path is taken to mean, if it could.
+_GUARD_PARTS = (
+    ".claude",
+    ".codex",
+    ".gemini",
+    ".config",
+    ".local",
+    ".backburn",
+    "backburn",
+    "settings.json",
+    "hooks.json",
+    "config.toml",
+)
 _HOLDS_GUARD = re.compile(r"(?:^|/)\.(?:claude|codex|gemini)$|^~/\.(?:config|local|local/share)$")
 
 
@@ -107,6 +120,11 @@ def _could_be(part: str, names: tuple[str, ...]) -> bool:
 def is_guard(path: str, protected: tuple[str, ...], *, changes: bool) -> bool:
     """Whether a path is Backburn's own data or a client's hook settings or, if it `changes`, holds them."""
     short = homely(path).lower()
+    if any(sign in short for sign in "*?["):
+        short = "/".join(
+            next((name for name in _GUARD_PARTS if _could_be(part, (name,))), part)
+            for part in short.split("/")
+        )
     if _GUARD.search(short) or (changes and _HOLDS_GUARD.search(short)):
         return True
     return any(

@@ -3,14 +3,15 @@
 import re
 import shlex
 from functools import lru_cache
+from itertools import dropwhile
 
 from backburn.core import paths
 from backburn.core.catalogue import values_at
 from backburn.core.conduct import Conduct
 from backburn.core.policy import Request
 from backburn.core.shell import syntax
-from backburn.core.shell.options import has_option, operands
-from backburn.core.shell.programs import PROGRAMS
+from backburn.core.shell.options import has_option, operands, value_of
+from backburn.core.shell.programs import PROGRAMS, SECRET_VARIABLE
 from backburn.core.shell.syntax import UNKNOWN
 
 _DEPTH, _SCRIPTS, _INNER_COMMANDS = 8, 64, 16
@@ -27,7 +28,7 @@ _INTERPRETER = re.compile(r"(?:python|pypy|node|deno|bun|perl|ruby|php|lua|osasc
 _WRAPPERS = set(
     "sudo doas su runuser env nice ionice nohup time timeout command builtin exec xargs "
     "setsid stdbuf busybox chroot flock watch strace script ssh find parallel trap coproc "
-    "unshare nsenter".split()
+    "unshare nsenter npx bunx uvx pipx".split()
 )
 # Their arguments are only words, whatever they spell.
 _INERT = set(
@@ -50,12 +51,12 @@ _ALARMING = {
     "backburn-hook",
     *_SHELLS,
 }
-_SECRET_VARIABLE = re.compile(
-    r"(?i)(?:^|_)(?:token|secret|password|passwd|(?:api|access|private)_?key)$"
-)
 _GUARD_WORD = re.compile(
     r"BACKBURN_[A-Z]|GEMINI_CLI_SYSTEM|disableAllHooks|--dangerously-bypass-hook"
 )
+_PLUS_OPTION = re.compile(r"\+[A-Za-z]+")
+# git's options and actions that take a script.
+_GIT_RUNS = re.compile(r"foreach|run|-x|--exec(?:=.*)?", re.S)
 _PATCHED_FILE = re.compile(r"^\s*\*\*\* (?:(?:Add|Update|Delete) File|Move to): (.+)$", re.M)
 
 
@@ -130,7 +131,7 @@ class _Analysis:
         if any(_GUARD_WORD.match(name) for name in script.variables):
             conduct.traits.add("tamper")
         if any(
-            _SECRET_VARIABLE.search(name) and re.search(rf"\$\{{?{name}\b", text)
+            SECRET_VARIABLE.search(name) and re.search(rf"\$\{{?{name}\b", text)
             for name in script.variables
         ):
             conduct.traits.add("read_secrets")
@@ -174,6 +175,12 @@ class _Analysis:
                     conduct.touch(word.rpartition("=")[2].replace(UNKNOWN, "x"), changes=False)
         if name in ("source", ".") and any(word.startswith("/dev/") for word in words):
             conduct.traits.add("unresolved")
+        if name == "env" and (folder := value_of(words, "-C", "--chdir")):
+            conduct.enter(folder)
+        if name == "git" and {"rebase", "submodule", "bisect"} & set(words):
+            for word in dropwhile(lambda word: not _GIT_RUNS.fullmatch(word), words):
+                if " " in word:
+                    self.script(word.removeprefix("--exec="), depth + 1)
         runs_others = (
             name in _WRAPPERS or not program or bool({"run", "exec", "foreach"} & set(words[1:3]))
         )
@@ -182,17 +189,16 @@ class _Analysis:
 
     def _wrapped(self, words: list[str], script: syntax.Script, depth: int) -> None:
         """Every word that could start a command is tried, so no wrapper's options need be known."""
-        is_wrapper, tried = words[0] in _WRAPPERS, 0
+        is_wrapper, tried, reached_a_program = words[0] in _WRAPPERS, 0, False
         # What these add to a command's arguments comes from their input.
         extra = [UNKNOWN] if {"xargs", "parallel"} & set(words[:4]) else []
-        for index, word in enumerate(words[1:], 1):
+        first = 1
+        if words[0] == "find":
+            first = next(
+                (n for n, w in enumerate(words) if re.match("-(?:exec|ok)", w)), len(words)
+            )
+        for index, word in enumerate(words[first:], first):
             name = _name(word)
-            if (
-                words[0] == "find"
-                and not re.match("-(?:exec|ok)", words[index - 1])
-                and "-exec" not in words[:index]
-            ):
-                continue
             is_known = (
                 name in PROGRAMS
                 or name in _SHELLS
@@ -203,6 +209,7 @@ class _Analysis:
                 is_known and (is_wrapper or words[index - 1] in ("run", "exec", "-m", "--"))
             ):
                 tried += 1
+                reached_a_program = reached_a_program or name not in _WRAPPERS
                 if tried > _INNER_COMMANDS:
                     self._conduct.traits.add("unresolved")
                     return
@@ -217,11 +224,14 @@ class _Analysis:
                 and not tried
             ):
                 self._conduct.traits.add("unresolved")
-            if is_wrapper and not tried and re.search(r"\s", word):
+            if is_wrapper and not reached_a_program and re.search(r"\s", word):
                 self.script(re.sub(r"^(?:-S|--\w[\w-]*=)", "", word), depth + 1)
 
     def _shell(self, words: list[str], script: syntax.Script, depth: int) -> None:
-        given = operands(words, ("-o", "-O"))
+        valued = [w for w in words if re.fullmatch(r"[-+][A-Za-z]*[oO]|--rcfile|--init-file", w)]
+        given = [
+            word for word in operands(words, tuple(valued)) if not _PLUS_OPTION.fullmatch(word)
+        ]
         if words[0] == "eval":
             self.script(" ".join(words[1:]), depth + 1)
         elif has_option(words, "c", "--command") and given:
@@ -245,6 +255,8 @@ class _Analysis:
         leading = words[
             : next((n for n, word in enumerate(words) if n and word[:1] != "-"), len(words))
         ]
+        # The rest of an option such as ruby's -Itest is its value, not more options.
+        options = [re.sub(r"^(-[A-Za-z]*?)[IWX].+", r"\1I", word) for word in leading]
         is_python = words[0].startswith("py")
         runs_input = leading == words and not has_option(
             words, "vVh", "--version", "--help", "--test"
@@ -253,7 +265,7 @@ class _Analysis:
             runs_input
             or "-" in leading
             or "eval" in words[1:2]
-            or has_option(leading, "c" if is_python else "eEpr", "--eval", "--print")
+            or has_option(options, "c" if is_python else "eEpr", "--eval", "--print")
         ):
             self._conduct.traits.add("unresolved")
             if any(re.search(r"backburn|\.claude/settings", word) for word in words):

@@ -66,6 +66,9 @@ def git(conduct: Conduct, words: list[str]) -> None:
         conduct.traits.add("read_secrets")
     elif action == "worktree" and given[:1] == ["add"] and given[1:]:
         conduct.touch(given[1], changes=True)
+    elif action == "grep":
+        for path in given[1:]:
+            conduct.touch(path.replace(UNKNOWN, "x"), changes=False)
     elif action in ("add", "show", "diff", "rm", "mv", "checkout", "restore"):
         for path in given:
             changes = action in ("rm", "mv", "checkout", "restore")
@@ -85,9 +88,21 @@ def _discards_work(words: list[str], given: list[str]) -> bool:
         case "clean":
             return not has_option(words, "n", "--dry-run")
         case "checkout" | "restore":
-            return has_option(words, "f", "--force") or (
-                "." in given and not has_option(words, "S", "--staged")
+            named = (
+                given
+                if words[0] == "restore"
+                else words[words.index("--") + 1 :]
+                if "--" in words
+                else []
             )
+            # One file is an edit like any other. A folder, which has no suffix, is more.
+            is_broad = "." in given or any(not re.fullmatch(r"[^*]*\.\w+", path) for path in named)
+            return has_option(words, "f", "--force") or (
+                is_broad
+                and (not has_option(words, "S", "--staged") or has_option(words, "W", "--worktree"))
+            )
+        case "switch":
+            return has_option(words, "f", "--force", "--discard-changes")
         case "branch":
             return has_option(words, "D") or (
                 has_option(words, "d", "--delete") and has_option(words, "f", "--force")

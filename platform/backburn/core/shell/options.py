@@ -1,5 +1,7 @@
 """Options and operands, in the usual Unix style."""
 
+import re
+
 
 def has_option(words: list[str], letters: str, *long: str) -> bool:
     """A long option also counts when it is shortened, as most programs allow."""
@@ -34,3 +36,13 @@ def value_of(words: list[str], *names: str) -> str | None:
         if name in names:
             return value if has_value else following
     return None
+
+
+def values_of(words: list[str], letters: str, *long: str) -> list[str]:
+    """Every value of an option, however it is attached: -o x, -so x, -ox, --output=x."""
+    form = re.compile(rf"-[A-Za-z]*?[{letters}](.*)|(?:{'|'.join(long)})(?:=(.*))?", re.S)
+    return [
+        found[1] or found[2] or following
+        for word, following in zip(words, [*words[1:], ""], strict=True)
+        if (found := form.fullmatch(word))
+    ]

@@ -7,15 +7,34 @@ from itertools import pairwise
 from backburn.core.conduct import Conduct
 from backburn.core.destinations import addresses_in
 from backburn.core.shell.git import gh, git
-from backburn.core.shell.options import has_option, operands
+from backburn.core.shell.options import has_option, operands, values_of
 from backburn.core.shell.syntax import UNKNOWN
 
 Program = Callable[[Conduct, list[str]], None]
+
+SECRET_VARIABLE = re.compile(
+    r"(?i)(?:^|_)(?:token|secret|password|passwd|(?:api|access|private)_?key)$"
+)
 
 
 def _reads(conduct: Conduct, words: list[str]) -> None:
     for path in operands(words):
         conduct.touch(path, changes=False)
+
+
+def _archives(conduct: Conduct, words: list[str]) -> None:
+    _reads(conduct, words)
+    extracts = (
+        words[0] == "unzip" or has_option(words, "x", "--extract") or "x" in "".join(words[1:2])
+    )
+    for folder in values_of(words, "d" if words[0] == "unzip" else "C", "--directory"):
+        conduct.touch(folder, changes=extracts, reads=False)
+
+
+def _sorts(conduct: Conduct, words: list[str]) -> None:
+    _reads(conduct, words)
+    for path in values_of(words, "o", "--output"):
+        conduct.touch(path, changes=True, reads=False)
 
 
 def _lists(conduct: Conduct, words: list[str]) -> None:
@@ -42,23 +61,23 @@ def _copies(conduct: Conduct, words: list[str]) -> None:
 
 def _searches(conduct: Conduct, words: list[str]) -> None:
     """The first operand is a pattern or a program, not a file."""
+    valued = "-A -B -C -m -g -t --glob --exclude --exclude-dir --include".split()
+    valued += ["-v"] if words[0].endswith("awk") else ["-d"]
+    is_query = words[0] in ("jq", "yq")
+    has_pattern = not is_query and any(
+        re.match(r"-[A-Za-z]*[ef]|--(?:regexp|expression|file)(?:=|$)", word) for word in words[1:]
+    )
+    if not is_query:
+        valued += [
+            word for word in words if re.fullmatch(r"-[A-Za-z]*e|--regexp|--expression", word)
+        ]
+    # BSD's `sed -i ''` has an empty suffix.
     given = operands(
-        words,
-        (
-            "-A",
-            "-B",
-            "-C",
-            "-m",
-            "-g",
-            "-t",
-            "-v" if words[0].endswith("awk") else "-d",
-            "--glob",
-            "--exclude",
-            "--include",
-        ),
+        [w for b, w in pairwise(["", *words]) if (b, w) != ("-i", "") or words[0] != "sed"],
+        tuple(valued),
     )
     in_place = words[0] == "sed" and has_option(words, "i", "--in-place")
-    for path in given if has_option(words, "f", "--file") and words[0] != "jq" else given[1:]:
+    for path in given if has_pattern else given[1:]:
         conduct.touch(path, changes=in_place)
     if words[0].endswith("awk") and re.search(
         r'system\s*\(|\|\s*(?:getline|")|>\s*"', " ".join(words)
@@ -149,9 +168,13 @@ def _fetches(conduct: Conduct, words: list[str]) -> None:
     for word in words[1:]:
         if file := re.search(r"(?:^|=|^-[dF])[@<](.+)|^--(?:post|body|upload)-file=(.+)", word):
             conduct.touch(file[1] or file[2], changes=False)
-    for before, word in pairwise(words):
-        if before in ("-o" if is_curl else "-O", "--output", "-T", "--upload-file") and word != "-":
-            conduct.touch(word, changes=before not in ("-T", "--upload-file"))
+    for path in values_of(
+        words, "o" if is_curl else "OP", "--output", "--output-dir", "--output-document"
+    ):
+        if path != "-":
+            conduct.touch(path, changes=True)
+    for path in values_of(words, "T", "--upload-file") if is_curl else []:
+        conduct.touch(path, changes=False)
     if any(UNKNOWN in word for word in words):
         conduct.traits.add("unresolved")
     is_rerouted = has_option(
@@ -207,6 +230,10 @@ def _signals(conduct: Conduct, words: list[str]) -> None:
 def _shows_the_environment(conduct: Conduct, words: list[str]) -> None:
     if all(word.startswith("-") for word in words[1:]) and (words[0] != "set" or len(words) == 1):
         conduct.traits.add("read_secrets")
+    if (words[0] == "printenv" or has_option(words, "p")) and any(
+        map(SECRET_VARIABLE.search, words[1:])
+    ):
+        conduct.traits.add("read_secrets")
 
 
 def _is_opaque(conduct: Conduct, words: list[str]) -> None:
@@ -224,14 +251,16 @@ def _each(program: Program, names: str) -> dict[str, Program]:
 PROGRAMS: dict[str, Program] = {
     **_each(
         _reads,
-        "cat head tail less more nl tac sort uniq cut od xxd hexdump strings base64 diff cmp "
-        "tar zip gzip source . openssl",
+        "cat head tail less more nl tac uniq cut od xxd hexdump strings base64 diff cmp "
+        "zip gzip source . openssl",
     ),
     **_each(_lists, "ls stat file du wc tree realpath readlink"),
     **_each(_searches, "grep egrep fgrep rg sed awk gawk jq yq"),
     **_each(_writes, "touch mkdir rmdir tee chmod chown truncate unlink"),
     **_each(_moves, "mv ln"),
-    **_each(_copies, "cp"),
+    **_each(_copies, "cp install"),
+    **_each(_archives, "tar unzip"),
+    **_each(_sorts, "sort"),
     **_each(_removes, "rm"),
     **_each(_destroys, "dd shred mkfs wipefs fdisk parted dropdb shutdown reboot halt poweroff"),
     **_each(_finds, "find"),
@@ -245,7 +274,7 @@ PROGRAMS: dict[str, Program] = {
     **_each(_manages_packages, "pip pip3 uv npm pnpm yarn cargo gem twine docker poetry"),
     **_each(_runs_a_service, "aws gcloud az gsutil kubectl helm terraform rclone"),
     **_each(_signals, "kill pkill killall systemctl"),
-    **_each(_shows_the_environment, "env printenv set"),
+    **_each(_shows_the_environment, "env printenv set export declare typeset"),
     **_each(_is_opaque, "alias crontab at pwsh powershell cmd"),
     **_each(_tampers, "backburn backburn-hook"),
     "git": git,

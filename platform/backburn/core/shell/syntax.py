@@ -67,6 +67,8 @@ class _Reader:
         for node in nodes:
             if node.type == "command":
                 self._command(node)
+            elif node.type == "declaration_command" and "=" not in _text(node):
+                self._script.commands.append(_text(node).split())  # it may print variables
             elif node.type == "file_redirect" and (
                 targets := node.children_by_field_name("destination")
             ):
