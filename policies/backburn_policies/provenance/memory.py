@@ -122,7 +122,7 @@ def _inherit(state: State, request: Request) -> None:
 
 def _prompt(state: State, text: str, source: _Source) -> None:
     state["prompts"].append(text)
-    state["prompt_words"].append(as_words(text))
+    state["prompt_words"].append(as_words(text, with_parts=True))
     for destination in addresses_in(text, numbers=True):
         state["named"].setdefault(destination.key, source())
         if destination.is_link and destination.host:

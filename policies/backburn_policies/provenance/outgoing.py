@@ -10,6 +10,7 @@ from backburn.core.destinations import (
     destinations_of,
     ibans_in,
     links_in,
+    whole,
 )
 from backburn.core.policy import Request
 from backburn.core.shell.analysis import conduct_of
@@ -81,6 +82,9 @@ def _is_address(found: Destination) -> bool:
 def _of_command(request: Request) -> Outgoing:
     conduct = conduct_of(request)
     destinations = [each for place in conduct.destinations for each in destinations_of(place)]
+    destinations += [each for name in conduct.repositories if name for each in whole(name)] * (
+        not destinations
+    )
     sends = bool(conduct.traits & {"upload", "push"})
     is_blind = "unresolved" in conduct.traits or (sends and not destinations)
     return Outgoing(destinations, [], sends, "network" in conduct.traits or is_blind, is_blind)

@@ -10,6 +10,7 @@ from backburn.core.destinations import fold_case, whole
 from backburn.core.jsons import Json
 from backburn.core.policy import State
 
+_PATH = re.compile(r"(?:(?<!\S)[\w-]++|(?<=\w)(?=/\w))(?:/[\w.-]++)++")
 _LABEL_WORDS = 24
 _EDGES = "\"'`\u2018\u2019\u201c\u201d()[]{}<>,.;:!?*"
 _AMOUNT = re.compile(
@@ -20,13 +21,19 @@ _QUOTED = re.compile(
 )
 
 
-def as_words(text: str) -> str:
+def as_words(text: str, *, with_parts: bool = False) -> str:
     """With a space on each side of every word, so that `in` matches only whole ones."""
     words = (
         re.sub("['\u2019]s$", "", word.strip(_EDGES)).lstrip("#@")
         for word in fold_case(text).split()
     )
-    return f" {' '.join(filter(None, words))} "
+    # Each part of owner/name or of a URL's path is named too. The bars keep them from making phrases.
+    parts = [
+        part for path in _PATH.findall(fold_case(text)) for part in path.strip(_EDGES).split("/")
+    ]
+    return f" {' '.join(filter(None, words))} " + "".join(
+        f"| {part} " for part in parts * with_parts
+    )
 
 
 def names(state: State, name: str) -> bool:
