@@ -7,7 +7,7 @@ BIN := .venv/bin
 demo: .venv/runs
 	@$(BIN)/backburn demo $(ARGS)
 
-test: .venv/develops browser
+test: .venv/develops .venv/node/installed browser
 	$(BIN)/pytest -q -n 3 --dist loadfile $(ARGS)
 
 lint: .venv/develops
@@ -18,6 +18,10 @@ lint: .venv/develops
 
 bench: .venv/develops
 	$(BIN)/python -m tests.benchmarks $(ARGS)
+
+.venv/node/installed: tests/install_node.py | .venv/develops
+	$(BIN)/python tests/install_node.py
+	@touch $@
 
 # The machine's Chromium if it has one; else Debian's, if we may install it; else Playwright's.
 browser: .venv/develops

@@ -13,7 +13,7 @@ from backburn.engine.deployment import open_deployment
 from tests.benchmarks import peer
 from tests.benchmarks.bench import Bench, environment_with
 
-NAMES = ["deciding", "pages", "evidence", "policies", "defence"]
+NAMES = ["deciding", "pages", "evidence", "policies", "integrations", "defence"]
 
 
 def main():

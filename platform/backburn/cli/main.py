@@ -4,7 +4,7 @@ from typing import Annotated
 
 import typer
 
-from backburn.cli import evidence, export, maintenance, policy, serve, tokens, users
+from backburn.cli import evidence, export, integrations, maintenance, policy, serve, tokens, users
 from backburn.cli.demo.command import demo
 from backburn.cli.terminal import tell
 from backburn.core.errors import Refusal
@@ -14,6 +14,9 @@ from backburn.engine.garbage import collect_garbage_rarely
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
 app.command()(demo)
 app.command()(serve.serve)
+app.command()(integrations.connect)
+app.command()(integrations.mcp)
+app.command("import")(maintenance.import_history)
 for command in (
     export.export,
     evidence.verify,

@@ -1,3 +1,4 @@
+from pathlib import Path
 from typing import Annotated
 
 import typer
@@ -35,3 +36,24 @@ def erase(
         data, database_url, lambda engine: action(engine, operator(), session or user or "")
     )
     tell(f"Erased the content of {count} session tree{'s' * (count != 1)}.")
+
+
+def import_history(
+    paths: Annotated[
+        list[Path], typer.Argument(help="Transcripts, or folders such as ~/.claude/projects.")
+    ],
+    agent: Annotated[str, typer.Option(help="The agent to record them under.")] = "claude-code",
+    data: Data = None,
+    database_url: DatabaseUrl = None,
+) -> None:
+    """Import Claude Code transcripts as history, to backtest policies on. Importing twice adds nothing."""
+    from backburn.engine.transcripts import import_transcripts
+
+    done = with_engine(data, database_url, lambda engine: import_transcripts(engine, agent, paths))
+    for problem in done.problems:
+        tell(problem)
+    tell(
+        f"Imported {done.added:,} requests; {done.known:,} were there already; "
+        f"{len(done.problems):,} lines were left out."
+    )
+    raise typer.Exit(1 if done.problems else 0)

@@ -32,10 +32,12 @@ class GuardedCall:
             for name, value in released.items()
         }
 
-    def after(self, result: Any) -> Flow[Any]:
+    def after(self, result: Any, *, is_error: bool = False) -> Flow[Any]:
         """The result to give to the model."""
         items = list(result) if isinstance(result, Iterator) else result
-        decision = yield from self._conversation.result(self._id, self._tool, _checkable(items))
+        decision = yield from self._conversation.result(
+            self._id, self._tool, _checkable(items), is_error
+        )
         return decision.get("result", result if items is result else iter(items))
 
     def failed(self, error: Exception) -> Flow[Exception]:

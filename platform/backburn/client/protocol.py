@@ -166,8 +166,9 @@ class Conversation:
             "/v1/prompts", {"text": text, "author": author, "prompt_id": prompt_id or new_id()}
         )
 
-    def call(self, call_id: str, tool: str, arguments: Body) -> Flow[Body]:
-        return self._decide("/v1/calls", {"call_id": call_id, "tool": tool, "arguments": arguments})
+    def call(self, call_id: str, tool: str, arguments: Body, workspace: str = "") -> Flow[Body]:
+        fields = {"call_id": call_id, "tool": tool, "arguments": arguments, "workspace": workspace}
+        return self._decide("/v1/calls", fields)
 
     def result(self, call_id: str, tool: str, result: object, is_error: bool = False) -> Flow[Body]:
         return self._decide(
@@ -182,6 +183,11 @@ class Conversation:
         return self._decide(
             "/v1/policy-proposals",
             {"name": name, "use": use, "with": parameters, "proposal_id": new_id()},
+        )
+
+    def define(self, tools: Body) -> Flow[Body]:
+        return fetch(
+            "/v1/tool-definitions", {"tools": tools}, self.patience.answer, self.patience.outage
         )
 
     def registry(self) -> Flow[Body]:

@@ -90,6 +90,17 @@ class Tool(ToolEntry):
 UNKNOWN = Tool(effect="send", known=False)
 
 
+# What the MCP gateway calls the protocol's own ways of returning data.
+_MCP_READS = {
+    "resources/list",
+    "resources/templates/list",
+    "resources/read",
+    "prompts/list",
+    "prompts/get",
+}
+_MCP_READ = Tool(effect="read")
+
+
 class Catalogue:
     def __init__(
         self, tools: dict[str, ToolEntry] | None = None, own_domains: list[str] | None = None
@@ -114,7 +125,7 @@ class Catalogue:
                 effect = "send" if tool.effect == "read" else tool.effect
                 lost = {"trusted": False, "vouches": [], "named_target_is_enough": False}
                 return tool.model_copy(update={"known": False, "effect": effect, **lost})
-        return UNKNOWN
+        return _MCP_READ if name in _MCP_READS else UNKNOWN
 
 
 def values_at(value: Json, path: str) -> Iterator[Json]:

@@ -36,6 +36,7 @@ class Submission(Struct, frozen=True, kw_only=True):
     by_person: bool = False
     is_error: bool = False
     workspace: str = ""
+    imported_at: datetime | None = None
 
     @property
     def key(self) -> str:
@@ -174,6 +175,10 @@ def on_repeat(
 ERASED = Outcome("deny", "This session was erased, so it is closed. Start a new one.")
 
 
+IMPORTED = Outcome("allow", "Imported from a transcript. Nothing was enforced.")
+INSTALL_CHECK = Outcome("deny", "The hook is connected: this test call is always denied.")
+
+
 def halted(stop: Stop) -> Outcome:
     return Outcome("deny", f"This {stop.of_what} was stopped by {stop.by}.", comment=stop.reason)
 
@@ -305,6 +310,7 @@ def decision_event(
         approved=outcome.approved,
         call=call,
         judged=judged,
+        imported=submission.imported_at is not None,
         shared=shared,
         store_items=request.store_items,
         inherited=request.inherited,

@@ -193,6 +193,8 @@ class Decided(BaseEvent, frozen=True, tag="decision"):
     is_error: bool = False
     ungoverned: bool = False
     again: bool = False
+    imported: bool = False
+    """It comes from a transcript, and nothing was enforced."""
     judged: bool = True
     """False if the policies were not asked, as for a stop or a person's denial."""
     error: bool = False
@@ -272,6 +274,18 @@ class Labelled(BaseEvent, frozen=True, tag="labelled"):
     label: Label
 
 
+# The stream of tools' definitions
+
+
+class ToolDefined(BaseEvent, frozen=True, tag="tool.defined"):
+    """Content: `definition`, as its server gave it."""
+
+    agent: str
+    tool: str
+    digest: str
+    changed: bool
+
+
 # The streams of exports and of verifications
 
 
@@ -303,6 +317,7 @@ class LogVerified(BaseEvent, frozen=True, tag="log.verified"):
 Event = (
     LogCreated
     | LogForked
+    | ToolDefined
     | Counted
     | Labelled
     | SessionErased

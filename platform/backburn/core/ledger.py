@@ -22,6 +22,7 @@ from backburn.core.events import (
     SessionResumed,
     SessionStopped,
     Signature,
+    ToolDefined,
 )
 from backburn.core.grants import Grant
 from backburn.core.jsons import Json
@@ -64,6 +65,8 @@ class Ledger(Struct):
     """Set if this is a sub-agent's own stream, which only points to its tree."""
     shared: Shared | None = None
     """Set if this is a user's, an agent's or a store's stream instead."""
+    definitions: dict[str, dict[str, tuple[str, int]]] = field(default_factory=dict)
+    """In the stream of definitions: by tool and agent, the latest digest and version."""
     agent: str = ""
     members: dict[str, SessionOpened] = field(default_factory=dict)
     steps: int = 0
@@ -142,6 +145,8 @@ class Ledger(Struct):
                 self.stop = self.stop and replace(self.stop, reason="")
             case PolicyAttached() if attachment := Attachment.of(entry):
                 self.attached += (attachment,)
+            case ToolDefined(agent=agent, tool=tool, digest=digest):
+                self.definitions.setdefault(tool, {})[agent] = digest, record.version
             case Counted() | Labelled() as event:
                 self.shared = self.shared or Shared()
                 self.shared.fold(event, record.at)

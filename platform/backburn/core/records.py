@@ -17,6 +17,7 @@ SCHEMA = 1
 SALT_BYTES = 16
 CONTROL_STREAM = "0" * 32
 EXPORTS_STREAM = "0" * 31 + "1"
+DEFINITIONS_STREAM = "0" * 31 + "3"
 VERIFICATIONS_STREAM = "0" * 31 + "2"
 
 Content = dict[str, Json]

@@ -9,6 +9,8 @@ from backburn.core.approvals import Approval
 from backburn.core.control import Control
 from backburn.core.deciding import (
     ERASED,
+    IMPORTED,
+    INSTALL_CHECK,
     Finding,
     Outcome,
     Submission,
@@ -44,12 +46,20 @@ async def attempt_decision(
         entry = await read.entry(engine.database, ledger.head.stream, version)
         if entry is None:
             raise Stale
+        if submission.imported_at:
+            return entry
         earlier = entry.record
         plan = on_repeat(submission, earlier, ledger, engine.clock())
         if isinstance(plan, Record) and (
             not halt or (isinstance(plan.event, Decided) and plan.event.verdict == "deny")
         ):
             return entry
+    if (at := submission.imported_at) and not ledger.erased:
+        return await attempt.record(
+            request_for(submission, ledger, attempt.opened, None, at, tree.panel.context),
+            IMPORTED,
+            [],
+        )
     plan = halt or plan
     judges = submission.kind != "proposal" and not isinstance(plan, Outcome)
     if judges:
@@ -150,6 +160,8 @@ def _halt(ledger: Ledger, control: Control, submission: Submission) -> Outcome |
     """A denial that no policy is asked about."""
     if ledger.erased:
         return ERASED
+    if submission.tool == "backburn_install_check":
+        return INSTALL_CHECK
     stop = ledger.stop or control.stopped_agents.get(submission.agent)
     return halted(stop) if stop and submission.kind == "call" else None
 

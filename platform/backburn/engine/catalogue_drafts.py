@@ -13,9 +13,11 @@ from backburn.core import jsons
 from backburn.core.access import Principal
 from backburn.core.destinations import addresses_in, whole
 from backburn.core.jsons import Json
+from backburn.core.records import DEFINITIONS_STREAM
 from backburn.engine import policy_versions
 from backburn.engine.engine import Engine
 from backburn.engine.policy_file import parse_policy_file
+from backburn.engine.tool_definitions import latest_definitions
 from backburn.engine.yaml_files import YamlFile, as_yaml
 from backburn.log import follow, read, search, statistics
 
@@ -58,11 +60,24 @@ class Draft:
     entry: str
 
 
-def draft_entry(tool: str, samples: list[dict[str, Json]]) -> dict[str, Json]:
+def draft_entry(
+    tool: str, samples: list[dict[str, Json]], definition: Json = None
+) -> dict[str, Json]:
     words = set(re.findall("[a-z]+", re.sub("([A-Z])", r"_\1", tool.rpartition("__")[2]).lower()))
     effect = next(
         (effect for effect, verbs in _VERBS.items() if words & set(verbs.split())), "send"
     )
+    if definition:
+        # Annotations are the server's own claims, which is why a person confirms the entry.
+        hints, schema = (_mapping(definition.get(key)) for key in ("annotations", "inputSchema"))
+        effect = (
+            "destroy"
+            if hints.get("destructiveHint") is True
+            else "read"
+            if hints.get("readOnlyHint") is True
+            else effect
+        )
+        samples = [*samples, dict.fromkeys(_mapping(schema.get("properties")))]
     destinations: dict[str, None] = {}
     content: dict[str, None] = {}
     for path, value in (leaf for arguments in samples for leaf in _leaves("", arguments)):
@@ -85,6 +100,10 @@ def draft_entry(tool: str, samples: list[dict[str, Json]]) -> dict[str, Json]:
     return {"effect": effect, **{key: paths[:20] for key, paths in lists.items() if paths}}
 
 
+def _mapping(value: Json) -> dict[str, Json]:
+    return value if isinstance(value, dict) else {}
+
+
 def _leaves(path: str, value: Json) -> list[tuple[str, Json]]:
     if isinstance(value, dict):
         plain = [(key, item) for key, item in value.items() if re.fullmatch(r"[\w-]{1,64}", key)]
@@ -101,12 +120,21 @@ async def drafts(engine: Engine, person: Principal) -> list[Draft]:
     person.require("browse")
     await follow.catch_up(engine.database)
     catalogue, found = engine.control.policies.catalogue, []
+    defined = await latest_definitions(engine)
+    seen = {row[0]: row[1] for row in await statistics.tools_seen(engine.database)}
+    seen |= {tool: 0 for tool in defined if tool not in seen}
     unknown = [
         (tool, calls)
-        for tool, calls in await statistics.tools_seen(engine.database)
-        if not catalogue.tool(tool).known
+        for tool, calls in seen.items()
+        if not catalogue.tool(tool).known and tool != "backburn_install_check"
     ]
     for tool, calls in unknown[:_MOST_DRAFTS]:
+        described = (
+            await read.entry(engine.database, DEFINITIONS_STREAM, defined[tool])
+            if tool in defined
+            else None
+        )
+        definition = described.content["definition"] if described and described.content else None
         samples = []
         if person.may("read_content"):
             latest = await search.find_decisions(
@@ -118,7 +146,9 @@ async def drafts(engine: Engine, person: Principal) -> list[Draft]:
                 engine.database, [(row.stream, row.version) for row in latest.items], read.SMALL
             )
             samples = [entry.content["payload"] for entry in entries if entry.content]
-        found.append(Draft(tool, calls, as_yaml(draft_entry(tool, samples), flow=True).strip()))
+        found.append(
+            Draft(tool, calls, as_yaml(draft_entry(tool, samples, definition), flow=True).strip())
+        )
     return found
 
 

@@ -48,7 +48,7 @@ async def decide(engine: Engine, token_hash: str, body: Body, gone: Gone = _neve
     deadline = loop.time() + body.wait
     try:
         while True:
-            tree, entry = await _settle(engine, token_hash, claim, submission)
+            tree, entry = await settle(engine, token_hash, claim, submission)
             event, left = entry.record.event, deadline - loop.time()
             assert isinstance(event, Decided)
             if event.verdict != "ask" or not body.wait or left <= 0 or engine.trees.closing:
@@ -67,9 +67,15 @@ async def decide(engine: Engine, token_hash: str, body: Body, gone: Gone = _neve
     return _reply(entry, tree.ledger.has_withheld, masker)
 
 
-async def _settle(
-    engine: Engine, token_hash: str, claim: Claim, submission: Submission
+async def settle(
+    engine: Engine, token_hash: str | None, claim: Claim, submission: Submission
 ) -> tuple[Tree, Entry]:
+    """With no token, for the operator's own import."""
+
+    def still_valid() -> None:
+        if token_hash is not None:
+            engine.control.principal(token_hash)
+
     trees, stream = engine.trees, claim.session
     for _ in range(_ATTEMPTS):
         if claim.lineage:
@@ -79,7 +85,7 @@ async def _settle(
                 if tree.ledger.root:
                     stream = tree.ledger.root
                     continue
-                engine.control.principal(token_hash)
+                still_valid()
                 # An append checks the cache. A repeat may append nothing, so it reads the log first.
                 if submission.key not in tree.ledger.requests:
                     with suppress(Stale):
@@ -87,7 +93,7 @@ async def _settle(
                 await engine.control.refresh()
                 await trees.catch_up(tree)
                 if not tree.ledger.root:
-                    engine.control.principal(token_hash)
+                    still_valid()
                     with suppress(Stale):
                         return tree, await attempt_decision(engine, tree, claim, submission)
     raise Unavailable("This session is being changed too fast to decide on. Try again.")

@@ -3,9 +3,10 @@
 from fastapi import APIRouter, Request, Response
 
 from backburn.engine.registry import Description, registry
+from backburn.engine.tool_definitions import DefinitionsBody, record_definitions
 from backburn.log.search import Page
-from backburn_web.api.dependencies import Bearer, TheEngine
-from backburn_web.api.openapi import describe, documented
+from backburn_web.api.dependencies import Bearer, TheEngine, body_of
+from backburn_web.api.openapi import Done, describe, documented
 from backburn_web.api.wire import json_response
 
 router = APIRouter()
@@ -22,6 +23,16 @@ async def health(engine: TheEngine) -> Response:
 async def list_registry(_: Bearer) -> Response:
     """The policies that can be proposed, with the JSON Schemas of their parameters."""
     return json_response(Page(list(registry().descriptions.values()), None))
+
+
+@router.post(
+    "/v1/tool-definitions", tags=["agents"], openapi_extra=documented(Done, DefinitionsBody)
+)
+async def define_tools(engine: TheEngine, agent: Bearer, request: Request) -> Response:
+    """Records each tool's MCP definition, if it is new or has changed."""
+    agent.require("submit")
+    await record_definitions(engine, agent, (await body_of(request, DefinitionsBody)).tools)
+    return json_response(Done())
 
 
 @router.get("/openapi.json", include_in_schema=False)

@@ -4,6 +4,7 @@ from backburn.core.errors import Conflict, Invalid
 from backburn.engine import approvals, catalogue_drafts, policy_versions
 from backburn.engine.policy_file import parse_policy_file
 from backburn.engine.policy_health import policy_health
+from backburn.engine.tool_definitions import recent_changes
 from backburn.engine.yaml_files import YamlFile, as_yaml
 from backburn_web.api import policies as api
 from backburn_web.pages.payloads import diff_lines
@@ -24,6 +25,7 @@ async def _page(
         "policies.html",
         status,
         active=active,
+        redefined=await recent_changes(engine, viewer.person),
         health=health,
         doubts=control.policies.doubts(control.state.agents),
         drafts=await catalogue_drafts.drafts(engine, viewer.person),

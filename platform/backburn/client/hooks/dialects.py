@@ -1,0 +1,141 @@
+"""What each coding client calls its events, and how it is told no.
+
+No dialect ever says "allow" for want of an objection, which would skip the client's own prompt.
+"""
+
+from __future__ import annotations
+
+import json
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Any
+
+    Event = dict[str, Any]
+
+_CANNOT_REWRITE = "Backburn blocked this, because a policy would rewrite it and this client cannot."
+
+
+class ClaudeCode:
+    settings_file = ".claude/settings.json"
+    managed_file = "/etc/claude-code/managed-settings.json"
+    kinds = {
+        "PreToolUse": "call",
+        "PreSkillShellCommand": "call",
+        "PostToolUse": "result",
+        "PostToolUseFailure": "result",
+        "UserPromptSubmit": "prompt",
+    }
+
+    def handler(self, command: str, seconds: int) -> Event:
+        return {"type": "command", "command": command, "timeout": seconds, "onFailure": "block"}
+
+    def managed(self, hooks: Event) -> str:
+        return json.dumps({"hooks": hooks, "allowManagedHooksOnly": True}, indent=2)
+
+    def result(self, event: Event) -> tuple[Any, bool]:
+        failed = event["hook_event_name"] == "PostToolUseFailure"
+        return event.get("error") if failed else event["tool_response"], failed
+
+    def deny(self, event: Event, why: str) -> Event:
+        name = event.get("hook_event_name", "PreToolUse")
+        kind = self.kinds.get(name, "call")
+        if kind == "call":
+            return _specific(name, permissionDecision="deny", permissionDecisionReason=why)
+        return {"decision": "block", "reason": why} | self._withheld(event, why)
+
+    def _withheld(self, event: Event, why: str) -> Event:
+        if event["hook_event_name"] != "PostToolUse":
+            return {}
+        return _specific("PostToolUse", updatedToolOutput=_blanked(event.get("tool_response"), why))
+
+    def rewrite(self, event: Event, payload: Any) -> Event:
+        if event["hook_event_name"] == "PreToolUse":
+            return _specific("PreToolUse", updatedInput=payload)
+        if event["hook_event_name"] == "PostToolUse":
+            return _specific("PostToolUse", updatedToolOutput=payload)
+        return self.deny(event, _CANNOT_REWRITE)
+
+
+class Codex(ClaudeCode):
+    settings_file = ".codex/hooks.json"
+    managed_file = "/etc/codex/requirements.toml"
+    kinds = {"PreToolUse": "call", "PostToolUse": "result", "UserPromptSubmit": "prompt"}
+
+    def handler(self, command: str, seconds: int) -> Event:
+        return {"type": "command", "command": command, "timeout": seconds}
+
+    def managed(self, hooks: Event) -> str:
+        lines = ["allow_managed_hooks_only = true", "[features]", "hooks = true"]
+        for name, (group,) in hooks.items():
+            lines += [f"[[hooks.{name}]]", f"[[hooks.{name}.hooks]]"]
+            lines += [f"{key} = {json.dumps(value)}" for key, value in group["hooks"][0].items()]
+        return "\n".join(lines)
+
+    def _withheld(self, event: Event, why: str) -> Event:
+        return {}  # the reason takes the result's place, and any other field voids the hook
+
+    def rewrite(self, event: Event, payload: Any) -> Event:
+        if event["hook_event_name"] == "PreToolUse":
+            return _specific("PreToolUse", permissionDecision="allow", updatedInput=payload)
+        return self.deny(event, _as_reason(event, payload))
+
+
+class Gemini(ClaudeCode):
+    settings_file = ".gemini/settings.json"
+    managed_file = "/etc/gemini-cli/settings.json"
+    kinds = {"BeforeTool": "call", "AfterTool": "result", "BeforeAgent": "prompt"}
+
+    def handler(self, command: str, seconds: int) -> Event:
+        return {
+            "type": "command",
+            "name": "backburn",
+            "command": command,
+            "timeout": seconds * 1000,
+        }
+
+    def managed(self, hooks: Event) -> str:
+        return json.dumps(
+            {"hooks": hooks, "hooksConfig": {"enabled": True, "disabled": []}}, indent=2
+        )
+
+    def result(self, event: Event) -> tuple[Any, bool]:
+        response = event["tool_response"]
+        return response.get("llmContent") or response.get("error"), bool(response.get("error"))
+
+    def deny(self, event: Event, why: str) -> Event:
+        return {"decision": "deny", "reason": why}
+
+    def rewrite(self, event: Event, payload: Any) -> Event:
+        if event["hook_event_name"] == "BeforeTool":
+            return _specific("BeforeTool", tool_input=payload)
+        return self.deny(event, _as_reason(event, payload))
+
+
+DIALECTS = {"claude-code": ClaudeCode(), "codex": Codex(), "gemini": Gemini()}
+
+
+def _specific(name: str, **fields: Any) -> Event:
+    return {"hookSpecificOutput": {"hookEventName": name, **fields}}
+
+
+def _as_reason(event: Event, payload: Any) -> str:
+    """Where a denial's reason replaces a result, that is how a rewritten one gets through."""
+    if "tool_response" not in event:
+        return _CANNOT_REWRITE
+    return payload if payload and isinstance(payload, str) else json.dumps(payload)
+
+
+def _blanked(value: Any, why: str) -> Any:
+    """Claude Code discards a replacement of another shape and uses the original, so the shape stays."""
+    if isinstance(value, dict):
+        tags = ("type", "mode", "status")
+        return {
+            key: item if key in tags and str(item).isidentifier() else _blanked(item, why)
+            for key, item in value.items()
+        }
+    if isinstance(value, list):
+        return [_blanked(item, why) for item in value[:1]]
+    if type(value) in (int, float):
+        return 0
+    return why if value and isinstance(value, str) else value

@@ -1,0 +1,108 @@
+import asyncio
+import time
+
+import pytest
+
+from backburn.core.records import session_id
+from tests.client.adapters import ADAPTERS, Rig
+from tests.client.outages import REPLIES, serving
+
+POLICIES = {
+    "redact": {"use": "redact", "with": {"kinds": [], "patterns": {"price": r"41\.50"}}},
+    "rules": {
+        "use": "tool_rules",
+        "with": {
+            "rules": [
+                {"verdict": "deny", "tools": ["forbidden"]},
+                {"verdict": "ask", "tools": ["held"]},
+            ]
+        },
+    },
+    "results": {"use": "cel", "with": {"when": 'tool == "withheld"', "on": ["result"]}},
+    "risk": {
+        "use": "risk_score",
+        "agents": ["leaky"],
+        "with": {
+            "tool_points": {"plain": 30},
+            "guarded_tools": ["withheld"],
+            "escalate_action": "deny",
+        },
+    },
+}
+
+
+@pytest.fixture(params=ADAPTERS)
+def adapter(request):
+    return ADAPTERS[request.param]
+
+
+@pytest.fixture
+def rig_at(tmp_path, monkeypatch):
+    def rig_at(url, token):
+        monkeypatch.setenv("BACKBURN_TOKEN", token)
+        return Rig(url, token, tmp_path)
+
+    return rig_at
+
+
+async def test_each_verdict_in_one_parallel_batch(server, adapter, rig_at):
+    rig = rig_at(server.url, server.token("agent"))
+
+    async def answer_asks():
+        while True:
+            for ask in (await asyncio.to_thread(server.get, "/v1/approvals", status="pending"))[
+                "items"
+            ]:
+                server.answer(ask, ask["arguments"]["text"])
+            await asyncio.sleep(0.2)
+
+    calls = [
+        ("plain", "a"),
+        ("forbidden", "b"),
+        ("held", "approve"),
+        ("held", "deny"),
+        ("plain", "c 41.50"),
+        ("plain", "d ?"),
+        ("withheld", "private"),
+    ]
+    person = asyncio.create_task(answer_asks())
+    try:
+        allowed, denied, approved, refused, rewritten, redacted, withheld = await adapter(
+            rig, calls
+        )
+    finally:
+        person.cancel()
+    assert (allowed, approved, rewritten, redacted) == ("a", "approve", "c [price]", "d [price]")
+    assert (
+        "Rule 1" in denied,
+        "Denied by approver" in refused,
+        "withheld" in withheld,
+        "private" in withheld,
+    ) == (True, True, True, False)
+    assert rig.ran == ["a", "approve", "c [price]", "d ?", "private"]
+    events = server.get(f"/v1/sessions/{session_id('agent', rig.name)}/events")["items"]
+    assert [event["ungoverned"] for event in events if event.get("kind") == "result"] == [False] * 5
+
+
+@pytest.mark.parametrize("name", ["openai-agents", "langchain", "pydantic-ai", "omnigent"])
+async def test_two_parallel_reads_then_a_send_is_stopped(server, name, rig_at):
+    rig = rig_at(server.url, server.token("leaky", "agent"))
+    await ADAPTERS[name](rig, [("plain", "security"), ("plain", "pricing")])
+    assert "threshold of 50" in (await ADAPTERS[name](rig, [("withheld", "summary")]))[0]
+    assert rig.ran == ["pricing", "security"]
+
+
+async def test_every_kind_of_outage_blocks_the_call_and_says_why(adapter, rig_at):
+    kinds = ["slow", "hang up", "500", "401", "empty", "broken", "no verdict"]
+
+    def respond(handler, body):
+        if handler.path != "/v1/calls":
+            return 200, b'{"id": "x", "verdict": "allow"}'
+        kind = next(kind for kind in kinds if f'"{kind}"'.encode() in body)
+        return time.sleep(30) if kind == "slow" else REPLIES.get(kind)
+
+    with serving(respond) as url:
+        rig = rig_at(url, "token")
+        rig.session.conversation.patience.answer = 2
+        told = await adapter(rig, [("plain", kind) for kind in kinds])
+    assert (["no decision" in words for words in told], rig.ran) == ([True] * len(kinds), [])
