@@ -58,4 +58,4 @@ def _hook(rig, count):
 
 
 def _added(ours, bare):
-    return f"+{(ours.p50 - bare.p50) * 1000:.1f} ms"
+    return f"+{ours.p50 - bare.p50:.1f} ms"

@@ -1,6 +1,5 @@
 """The commands that run beside an agent. They read BACKBURN_URL and BACKBURN_TOKEN."""
 
-import asyncio
 import json
 import shutil
 from pathlib import Path
@@ -81,6 +80,8 @@ def mcp(
     ] = 45,
 ) -> None:
     """Run an MCP gateway in front of a server: backburn mcp -- COMMAND..."""
+    import uvloop
+
     from backburn.client import Backburn
     from backburn.client.gateway import serving
     from backburn.client.gateway.upstreams import UpstreamError
@@ -96,7 +97,7 @@ def mcp(
         if "url" not in server and not shutil.which(server["command"]):
             raise Invalid(f"There is no program {server['command']!r}.")
     try:
-        asyncio.run(
+        uvloop.run(
             serving.over_http(servers, host, port, wait)
             if port
             else serving.on_stdio(servers, Backburn(*_server(), wait_for_approval=wait), session)
