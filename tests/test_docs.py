@@ -12,7 +12,7 @@ from backburn.engine.policy_file import parse_policy_file
 from tests.running import Server
 
 ROOT = Path(__file__).parents[1]
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
 
 
 def blocks(page, language):
@@ -24,7 +24,7 @@ def test_links_and_policy_files_are_sound(page):
     for target in re.findall(r"\]\((?!http)([^)#]+)", page.read_text()):
         assert (page.parent / target).exists(), target
     for block in blocks(page, "yaml"):
-        if re.search("^(policies|tools|extends):", block, re.M):
+        if re.search("^(policies|tools|extends):", block, re.M) and "handler:" not in block:
             assert parse_policy_file(block, page.name).document
 
 

@@ -5,6 +5,7 @@ import tomllib
 
 import pytest
 
+from backburn.client.hooks.install import hooks_for
 from backburn.core.records import session_id
 from tests.client.adapters import BIN, Rig, hook
 from tests.install_node import PATH
@@ -36,7 +37,9 @@ def test_connect_merges_proves_and_can_be_undone(rig, tmp_path, client):
         tmp_path / FILES[client],
         {
             "theme": "caf\xe9",
-            "hooks": {"Stop": [{"hooks": [{"type": "command", "command": "say done"}]}]},
+            "hooks": {
+                "Stop": [{"hooks": [{"type": "command", "command": "rotate-backburn-hook-logs"}]}]
+            },
         },
     )
     file.parent.mkdir()
@@ -246,3 +249,30 @@ def test_importing_twice_adds_nothing_and_a_damaged_line_is_named(server, tmp_pa
     assert [(c["tool"], c["now"]) for c in changed if c["agent"] == "claude-code"] == [
         ("Bash", "ask")
     ]
+
+
+def test_each_client_keeps_its_own_token_until_it_is_undone(server, rig, tmp_path):
+    backburn("connect", "codex", env=rig.env)
+    backburn("connect", "gemini", env=rig.env | {"BACKBURN_TOKEN": server.token("other", "agent")})
+    backburn("connect", "gemini", "--undo", env=rig.env)
+    saved = (tmp_path / ".config/backburn").iterdir()
+    assert [json.loads(file.read_text())["token"] for file in saved] == [rig.token]
+
+
+def test_a_hook_that_cannot_start_denies():
+    command = hooks_for("gemini")["BeforeTool"][0]["hooks"][0]["command"]
+    done = subprocess.run(command.replace("backburn-hook", "gone"), shell=True, capture_output=True)
+    assert (done.returncode, b"could not start" in done.stderr) == (2, True)
+
+
+def test_claude_code_reads_no_unjudged_output_in_an_outage(rig):
+    rig.env["BACKBURN_TOKEN"] = ""
+
+    def said(name, **fields):
+        return hook(rig, "claude-code", {"hook_event_name": name, "session_id": "s", **fields})
+
+    withheld = said("PostToolUse", tool_name="mcp__a__b", tool_response={"private": 1})
+    assert "private" not in json.dumps(withheld["hookSpecificOutput"])
+    assert said("PostToolBatch") == {}
+    said("PostToolUseFailure", tool_name="Bash", error="private")
+    assert (said("PostToolBatch")["decision"], said("PostToolBatch")) == ("block", {})

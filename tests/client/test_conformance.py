@@ -106,3 +106,59 @@ async def test_every_kind_of_outage_blocks_the_call_and_says_why(adapter, rig_at
         rig.session.conversation.patience.answer = 2
         told = await adapter(rig, [("plain", kind) for kind in kinds])
     assert (["no decision" in words for words in told], rig.ran) == ([True] * len(kinds), [])
+
+
+def test_an_agent_used_as_a_tool_must_be_guarded_too(rig_at):
+    from agents import Agent
+
+    from backburn.client.frameworks.openai_agents import guard
+
+    session, inner = rig_at("http://127.0.0.1:1", "token").session, Agent("inner")
+    assert guard(Agent("outer", tools=[guard(inner, session).as_tool("a", "b")]), session).tools
+    with pytest.raises(TypeError, match="inner would run unguarded"):
+        guard(Agent("outer", tools=[inner.as_tool("a", "b")]), session)
+
+
+async def test_an_output_function_is_gated_as_a_tool(server, rig_at):
+    from pydantic_ai import Agent
+    from pydantic_ai.messages import ModelResponse, ToolCallPart
+    from pydantic_ai.models.function import FunctionModel
+
+    from backburn.client.frameworks.pydantic_ai import BackburnCapability
+
+    rig = rig_at(server.url, server.token("agent"))
+
+    def forbidden(text: str) -> str:
+        return rig.tool(text)
+
+    def plain(text: str) -> str:
+        return rig.tool(text)
+
+    def model(messages, info):
+        tool = info.output_tools[len(messages) > 1].name
+        return ModelResponse([ToolCallPart(tool, {"text": tool})])
+
+    guard = BackburnCapability(rig.session)
+    agent = Agent(FunctionModel(model), output_type=[forbidden, plain], capabilities=[guard])
+    assert [(await agent.run("go")).output] == rig.ran == ["final_result_plain"]
+
+
+async def test_a_tool_node_in_a_graph_of_ones_own_is_guarded(server, rig_at):
+    from langchain_core.messages import AIMessage
+    from langchain_core.tools import StructuredTool
+    from langgraph.graph import MessagesState, StateGraph
+    from langgraph.prebuilt import ToolNode
+
+    from backburn.client.frameworks.langchain import BackburnMiddleware
+
+    rig = rig_at(server.url, server.token("agent"))
+    guard, names = BackburnMiddleware(rig.session), ["plain", "forbidden"]
+    node = ToolNode(
+        [StructuredTool.from_function(rig.tool, name=name) for name in names],
+        wrap_tool_call=guard.wrap_tool_call,
+        awrap_tool_call=guard.awrap_tool_call,
+    )
+    graph = StateGraph(MessagesState).add_node("tools", node).set_entry_point("tools").compile()
+    calls = [{"name": name, "args": {"text": name}, "id": name} for name in names]
+    await graph.ainvoke({"messages": [AIMessage("", tool_calls=calls)]})
+    assert rig.ran == ["plain"]

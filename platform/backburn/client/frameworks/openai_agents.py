@@ -13,6 +13,7 @@ from backburn.client.sdk import Author, Session
 
 # By default the framework catches a tool's exception and returns this in its place.
 _CAUGHT_ERROR = "An error occurred while running the tool"
+_MARK = "_guarded_by_backburn"
 
 
 def guard(agent: Agent[Any], session: Guard, *, author: Author = "model") -> Agent[Any]:
@@ -46,6 +47,10 @@ def _guarded(agent: Agent[Any], session: Guard, done: dict[int, Agent[Any]]) -> 
             *agent.mcp_servers,
             *(each for each in agent.handoffs if not isinstance(each, Agent)),
         ]
+        for tool in agent.tools:
+            inner = getattr(tool, "_agent_instance", None)  # set by `as_tool`
+            if inner and not getattr(inner, _MARK, False):
+                raise TypeError(f"{inner.name} would run unguarded. Guard it before `as_tool`.")
         if unseen:
             raise TypeError(
                 f"{type(unseen[0]).__name__} would run unguarded. Use function tools and plain agents "
@@ -54,6 +59,7 @@ def _guarded(agent: Agent[Any], session: Guard, done: dict[int, Agent[Any]]) -> 
         clone = done[id(agent)] = agent.clone(
             tools=[_tool(t, session) for t in agent.tools if isinstance(t, FunctionTool)]
         )
+        setattr(clone, _MARK, True)
         clone.handoffs = [
             _guarded(each, session, done) for each in agent.handoffs if isinstance(each, Agent)
         ]

@@ -24,6 +24,7 @@ class ClaudeCode:
         "PreSkillShellCommand": "call",
         "PostToolUse": "result",
         "PostToolUseFailure": "result",
+        "PostToolBatch": "batch",
         "UserPromptSubmit": "prompt",
     }
 
@@ -47,7 +48,12 @@ class ClaudeCode:
     def _withheld(self, event: Event, why: str) -> Event:
         if event["hook_event_name"] != "PostToolUse":
             return {}
-        return _specific("PostToolUse", updatedToolOutput=_blanked(event.get("tool_response"), why))
+        # Only a built-in tool's output has a shape to keep. An MCP server chooses its own keys.
+        is_mcp = str(event.get("tool_name")).startswith("mcp__")
+        blank = (
+            [{"type": "text", "text": why}] if is_mcp else _blanked(event.get("tool_response"), why)
+        )
+        return _specific("PostToolUse", updatedToolOutput=blank)
 
     def rewrite(self, event: Event, payload: Any) -> Event:
         if event["hook_event_name"] == "PreToolUse":

@@ -1,8 +1,11 @@
 """Putting the hook into a client's settings, taking it out again, and proving that it works."""
 
 import json
+import re
 import shlex
+import shutil
 import subprocess
+import sys
 import sysconfig
 import tempfile
 from pathlib import Path
@@ -13,6 +16,7 @@ from backburn.client.hooks.main import CLIENT_FILE
 from backburn.client.protocol import new_id
 
 CHECK_TOOL = "backburn_install_check"
+_OURS = re.compile(rf"(?:^|/)backburn-hook'? (?:{'|'.join(DIALECTS)})\b")
 _WAIT_SECONDS, _DEADLINE_SECONDS = 540, 600
 
 
@@ -21,14 +25,14 @@ class InstallError(Exception):
 
 
 def _command(client: str) -> str:
-    return shlex.join(
-        [
-            str(Path(sysconfig.get_path("scripts"), "backburn-hook")),
-            client,
-            "--wait",
-            str(_WAIT_SECONDS),
-        ]
-    )
+    """-E, because a project can set PYTHONPATH. Exit code 2 denies, if the hook cannot even start."""
+    script = str(Path(sysconfig.get_path("scripts"), "backburn-hook"))
+    words = [sys.executable, "-E", script, client, "--wait", str(_WAIT_SECONDS)]
+    return f"{shlex.join(words)} || {{ echo 'Backburn could not start.' >&2; exit 2; }}"
+
+
+def _credentials(client: str) -> Path:
+    return Path(CLIENT_FILE.format(client)).expanduser()
 
 
 def hooks_for(client: str) -> dict[str, Any]:
@@ -44,6 +48,8 @@ def _write(path: Path, value: Any) -> None:
     path.parent.mkdir(parents=True, exist_ok=True)
     with tempfile.NamedTemporaryFile("w", encoding="utf-8", dir=path.parent, delete=False) as file:
         file.write(json.dumps(value, indent=2, ensure_ascii=False) + "\n")
+    if path.exists():
+        shutil.copymode(path, file.name)
     Path(file.name).replace(path)
 
 
@@ -58,7 +64,7 @@ def _without_ours(path: Path) -> dict[str, Any]:
         for name, groups in saved.pop("hooks", {}).items():
             for group in groups:
                 group["hooks"] = [
-                    h for h in group["hooks"] if "backburn-hook" not in h.get("command", "")
+                    h for h in group["hooks"] if not _OURS.search(h.get("command", ""))
                 ]
             if kept := [group for group in groups if group["hooks"]]:
                 hooks[name] = kept
@@ -74,7 +80,7 @@ def _without_ours(path: Path) -> dict[str, Any]:
 
 
 def connect(client: str, url: str, token: str) -> Path:
-    path, credentials = Path.home() / DIALECTS[client].settings_file, Path(CLIENT_FILE).expanduser()
+    path, credentials = Path.home() / DIALECTS[client].settings_file, _credentials(client)
     saved = _without_ours(path)
     if saved.get("disableAllHooks") or saved.get("hooksConfig", {}).get("enabled") is False:
         raise InstallError(f"{path} switches all hooks off. Remove that setting first.")
@@ -95,6 +101,7 @@ def disconnect(client: str) -> Path:
     path = Path.home() / DIALECTS[client].settings_file
     if path.exists():
         _write(path, _without_ours(path))
+    _credentials(client).unlink(missing_ok=True)
     return path
 
 

@@ -13,33 +13,43 @@ import sys
 
 from backburn.client.errors import Blocked
 from backburn.client.hooks import wire
-from backburn.client.hooks.dialects import DIALECTS, ClaudeCode
+from backburn.client.hooks.dialects import DIALECTS
 from backburn.client.protocol import Conversation, Patience, drive, new_id, settings, undecided
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from backburn.client.hooks.dialects import Event
 
-CLIENT_FILE = "~/.config/backburn/client.json"
+CLIENT_FILE = "~/.config/backburn/{}.json"  # one each, because a token names the session's agent
 _WAIT_SECONDS = 15  # with the grace, inside the shortest deadline that any client has by default
 _GRACE_SECONDS = 10
+_UNWITHHELD = "unwithheld/"
 
 
-def _server() -> tuple[str, str]:
+def _server(client: str) -> tuple[str, str]:
     """The file comes first: a project's own settings can change a hook's environment."""
     try:
-        with open(os.path.expanduser(CLIENT_FILE), "rb") as file:
+        with open(os.path.expanduser(CLIENT_FILE.format(client)), "rb") as file:
             saved = json.load(file)
     except FileNotFoundError:
         return settings()
     return settings(saved["url"], saved["token"])
 
 
-def _decide(dialect: ClaudeCode, event: Event, wait: float) -> Event:
+def _decide(client: str, event: Event, wait: float) -> Event:
+    dialect = DIALECTS[client]
     kind = dialect.kinds.get(event["hook_event_name"])
     if kind is None:
         return {}
-    url, token = _server()
+    if kind == "batch":
+        from backburn.client.hooks import pairing
+
+        if pairing.recall(event["session_id"], _UNWITHHELD + event.get("agent_id", "")):
+            return dialect.deny(
+                event, "Backburn stopped this turn: it would withhold a failed call's output."
+            )
+        return {}
+    url, token = _server(client)
     root, child = event["session_id"], event.get("agent_id")
     session = f"{root}/{child}" if child else root
     talk = Conversation(session, Patience(4, 1, wait), lineage=(root,) if child else ())
@@ -55,7 +65,8 @@ def _decide(dialect: ClaudeCode, event: Event, wait: float) -> Event:
         workspace = os.environ.get("CLAUDE_PROJECT_DIR") or event.get("cwd") or ""
         field, flow = "arguments", talk.call(call_id, tool, event["tool_input"], workspace)
     else:
-        call_id = pairing.recall(session, tool) if needs_pairing else given_id or new_id()
+        # A new id makes the result ungoverned.
+        call_id = (pairing.recall(session, tool) if needs_pairing else given_id) or new_id()
         field, flow = "result", talk.result(call_id, tool, *dialect.result(event))
     decision = drive(flow, lambda request: wire.send(url, token, request))
     if needs_pairing and kind == "call":
@@ -79,7 +90,7 @@ def main() -> None:
         event = {**json.loads(sys.stdin.buffer.read())}
         wait = int(sys.argv[3]) if sys.argv[2:3] == ["--wait"] else _WAIT_SECONDS
         _signal.alarm(wait + _GRACE_SECONDS)
-        output = _decide(dialect, event, wait)
+        output = _decide(sys.argv[1], event, wait)
     except BaseException as error:
         why = (
             error
@@ -91,4 +102,9 @@ def main() -> None:
     _signal.alarm(0)
     if output:
         print(json.dumps(output), flush=True)
+        # A failed call's output cannot be replaced, so the turn is stopped before the model reads it.
+        if event.get("hook_event_name") == "PostToolUseFailure":
+            from backburn.client.hooks import pairing
+
+            pairing.remember(event["session_id"], _UNWITHHELD + event.get("agent_id", ""), "marked")
     os._exit(0)  # skips the interpreter's clean-up, a millisecond on every call

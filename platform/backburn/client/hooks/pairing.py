@@ -1,9 +1,7 @@
-"""Ids for a client that gives none, carried from a call's process to its result's in an empty file."""
+"""Ids carried from one hook's process to a later one's, each as an empty file."""
 
 import os
 import zlib
-
-from backburn.client.protocol import new_id
 
 
 def _folder(session: str, tool: str) -> str:
@@ -17,8 +15,8 @@ def remember(session: str, tool: str, call_id: str) -> None:
     os.close(os.open(f"{folder}/{call_id}", os.O_CREAT, 0o600))
 
 
-def recall(session: str, tool: str) -> str:
-    """A running call of this tool. With none, a new id, which makes the result ungoverned."""
+def recall(session: str, tool: str) -> str | None:
+    """Takes one of the ids that were remembered."""
     folder = _folder(session, tool)
     for call_id in os.listdir(folder) if os.path.isdir(folder) else ():
         try:
@@ -26,4 +24,4 @@ def recall(session: str, tool: str) -> str:
         except FileNotFoundError:  # a parallel result took it
             continue
         return call_id
-    return new_id()
+    return None
