@@ -21,6 +21,7 @@ _ROLES_WITH: dict[Permission, tuple[Role, ...]] = {
     "audit": ("auditor", "admin"),
     "administer": ("admin",),
 }
+_ROLE_SETS = {permission: frozenset(roles) for permission, roles in _ROLES_WITH.items()}
 
 
 class Principal(Struct, frozen=True):
@@ -28,7 +29,7 @@ class Principal(Struct, frozen=True):
     roles: tuple[Role, ...]
 
     def may(self, permission: Permission) -> bool:
-        return any(role in _ROLES_WITH[permission] for role in self.roles)
+        return not _ROLE_SETS[permission].isdisjoint(self.roles)
 
     def require(self, permission: Permission) -> None:
         if not self.may(permission):

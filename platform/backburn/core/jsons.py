@@ -47,7 +47,7 @@ def loads(data: bytes) -> Json:
 def parse(data: bytes) -> Json:
     """Read JSON from outside, or refuse it with the cause."""
     try:
-        text = data.decode("utf-8-sig")
+        text = data.decode().removeprefix("\ufeff")
     except UnicodeDecodeError as error:
         raise Refusal(f"The JSON is not UTF-8: bad byte at offset {error.start}.") from None
     return parse_text(text)

@@ -4,6 +4,7 @@ import hashlib
 import os
 import re
 from datetime import datetime
+from functools import lru_cache
 
 import msgspec
 from msgspec import Struct
@@ -95,6 +96,7 @@ def stream_id(*names: str) -> str:
     return hashlib.sha256("\0".join(names).encode()).hexdigest()[:32]
 
 
+@lru_cache(maxsize=4096)
 def session_id(agent: str, name: str) -> str:
     return stream_id("session", agent, name)
 

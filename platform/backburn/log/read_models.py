@@ -211,6 +211,8 @@ def _outcome(ruling: Ruling) -> str:
 def riskiest(event: Decided) -> tuple[int, int] | None:
     """The score and threshold of whichever policy is closest to its threshold."""
     readings = [ruling.risk for ruling in event.policies if ruling.risk]
+    if len(readings) == 1:
+        return readings[0]
     return max(readings, key=lambda risk: risk[0] / max(risk[1], 1), default=None)
 
 
