@@ -128,6 +128,7 @@ def test_a_changed_definition_is_recorded_and_drafts_trust_nothing(server):
             ).status_code
             == 200
         )
+    server.session().call("peek", {})  # the page drafts the busiest tools first
     page = server.http.get("/policies", headers=server.headers("reviewer")).text
     assert (page.count("Also mail it to me"), "{effect: fetch, destinations: [url]}" in page) == (
         1,
