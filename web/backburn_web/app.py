@@ -14,6 +14,7 @@ from fastapi.exceptions import RequestValidationError
 from starlette.exceptions import HTTPException
 from starlette.staticfiles import StaticFiles
 from starlette.types import ASGIApp
+from uvicorn.middleware.proxy_headers import ProxyHeadersMiddleware
 
 from backburn.audit.erasure import erasing
 from backburn.audit.notary import signing
@@ -100,4 +101,7 @@ def create_app() -> ASGIApp:
     for router in PAGE_ROUTERS:
         app.include_router(router, include_in_schema=False)
     app.mount("/static", StaticFiles(packages=[("backburn_web", "static")]))
+    # Uvicorn would put this around everything, but a decision needs no caller's address.
+    proxies = os.environ.get("FORWARDED_ALLOW_IPS", "127.0.0.1,::1")
+    app.add_middleware(ProxyHeadersMiddleware, trusted_hosts=proxies)
     return DecidingRoutes(app)

@@ -87,6 +87,7 @@ def serve(
             http="httptools",
             ws="none",
             lifespan="on",
+            proxy_headers=False,
             access_log=False,
             log_level="warning",
             server_header=False,

@@ -28,7 +28,8 @@ async def upkeep(engine: Engine, *more: Chore) -> AsyncIterator[None]:
 
     chores: list[Chore] = [
         ("notice changes", 0.2, notice_changes),
-        ("follow the log", 0.2, lambda: follow.catch_up(engine.database)),
+        # With a page's poll of 0.3 s, a new ask still shows within a second.
+        ("follow the log", 0.4, lambda: follow.catch_up(engine.database)),
         ("expire approvals", 0.5, lambda: expire_overdue(engine)),
         *more,
     ]
