@@ -176,6 +176,7 @@ ERASED = Outcome("deny", "This session was erased, so it is closed. Start a new 
 
 
 IMPORTED = Outcome("allow", "Imported from a transcript. Nothing was enforced.")
+INSTALL_CHECK_TOOL = "backburn_install_check"
 INSTALL_CHECK = Outcome("deny", "The hook is connected: this test call is always denied.")
 
 

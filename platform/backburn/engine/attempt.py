@@ -11,6 +11,7 @@ from backburn.core.deciding import (
     ERASED,
     IMPORTED,
     INSTALL_CHECK,
+    INSTALL_CHECK_TOOL,
     Finding,
     Outcome,
     Submission,
@@ -160,7 +161,7 @@ def _halt(ledger: Ledger, control: Control, submission: Submission) -> Outcome |
     """A denial that no policy is asked about."""
     if ledger.erased:
         return ERASED
-    if submission.tool == "backburn_install_check":
+    if submission.tool == INSTALL_CHECK_TOOL:
         return INSTALL_CHECK
     stop = ledger.stop or control.stopped_agents.get(submission.agent)
     return halted(stop) if stop and submission.kind == "call" else None

@@ -11,6 +11,7 @@ from ruamel.yaml.comments import CommentedMap
 
 from backburn.core import jsons
 from backburn.core.access import Principal
+from backburn.core.deciding import INSTALL_CHECK_TOOL
 from backburn.core.destinations import addresses_in, whole
 from backburn.core.jsons import Json
 from backburn.core.records import DEFINITIONS_STREAM
@@ -126,7 +127,7 @@ async def drafts(engine: Engine, person: Principal) -> list[Draft]:
     unknown = [
         (tool, calls)
         for tool, calls in seen.items()
-        if not catalogue.tool(tool).known and tool != "backburn_install_check"
+        if not catalogue.tool(tool).known and tool != INSTALL_CHECK_TOOL
     ]
     for tool, calls in unknown[:_MOST_DRAFTS]:
         described = (

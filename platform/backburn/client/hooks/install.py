@@ -54,12 +54,9 @@ def _write(path: Path, value: Any) -> None:
 
 
 def _without_ours(path: Path) -> dict[str, Any]:
+    data = path.read_bytes() if path.exists() else b""
     try:
-        saved: dict[str, Any] = (
-            json.loads((path.read_bytes().strip() and path.read_bytes()) or b"{}")
-            if path.exists()
-            else {}
-        )
+        saved: dict[str, Any] = json.loads(data) if data.strip() else {}
         hooks = {}
         for name, groups in saved.pop("hooks", {}).items():
             for group in groups:
