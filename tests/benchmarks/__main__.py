@@ -9,11 +9,21 @@ from pathlib import Path
 
 import psycopg
 
+from backburn.cli.serve import allow_many_connections
 from backburn.engine.deployment import open_deployment
 from tests.benchmarks import peer
 from tests.benchmarks.bench import Bench, environment_with
 
-NAMES = ["deciding", "pages", "evidence", "policies", "integrations", "defence"]
+NAMES = [
+    "deciding",
+    "scale",
+    "interference",
+    "pages",
+    "evidence",
+    "policies",
+    "integrations",
+    "defence",
+]
 
 
 def main():
@@ -29,6 +39,7 @@ def main():
         "--keep", type=Path, metavar="DIR", help="keep the large log here, and reuse it"
     )
     options = parser.parse_args()
+    allow_many_connections()
     names = options.names or NAMES
     with_peer = "deciding" in names and not options.no_peer
     if with_peer:

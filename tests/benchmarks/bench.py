@@ -7,7 +7,10 @@ import subprocess
 from dataclasses import dataclass
 from pathlib import Path
 
-from tests.benchmarks.load import post
+import psutil
+import uvloop
+
+from tests.benchmarks.load import Figures, closed_loop, post
 from tests.running import Server, new_database, new_id, risk
 
 RISK_ONLY = {"policies": {"session_risk": risk()}}
@@ -50,3 +53,20 @@ def reads(server, session=None, agent="agent"):
 def row(label, figures, note=""):
     times = f"p50 {figures.p50:8.2f} ms  p99 {figures.p99:8.2f} ms"
     print(f"  {label:<52} {times}  {figures.rate:8,.0f}/s  {note}", flush=True)
+
+
+def compare(seconds, rivals):
+    """Each rival is a server and a way to start a session on it. They take turns, one session each."""
+    totals = dict.fromkeys(rivals, Figures([], 0))
+    for _, (label, (server, new_session)) in itertools.product(range(3), rivals.items()):
+        totals[label] += uvloop.run(closed_loop(server.port, [new_session()], seconds))
+    first = next(iter(totals.values()))
+    for label, figures in totals.items():
+        row(label, figures, f"{figures.p50 / first.p50:.2f}x")
+
+
+def megabytes_of(server):
+    """The resident memory of a server's process, and of its children."""
+    process = psutil.Process(server.process.pid)
+    own, *children = [each.memory_info().rss / 1e6 for each in (process, *process.children())]
+    return own, sum(children)

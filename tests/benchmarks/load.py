@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+import random
 import statistics
 import time
 from dataclasses import dataclass
@@ -49,10 +50,22 @@ def post(path, body, token="none"):
     return b"%bContent-Length: %d\r\n\r\n%b" % (head.encode(), len(data), data)
 
 
+def get(path, token):
+    return post(path, b"", token).replace(b"POST", b"GET", 1)
+
+
+class Refused(Exception):
+    def __init__(self, status, body):
+        super().__init__(f"{status}: {body}")
+        self.status = status
+
+
 class Connection(asyncio.Protocol):
     @classmethod
-    async def open(cls, port):
-        return (await asyncio.get_running_loop().create_connection(cls, "127.0.0.1", port))[1]
+    async def open(cls, port, keeps_bodies=True):
+        _, connection = await asyncio.get_running_loop().create_connection(cls, "127.0.0.1", port)
+        connection.keeps_bodies = keeps_bodies
+        return connection
 
     def connection_made(self, transport):
         self.transport, self.parser, self.reply = (
@@ -65,14 +78,17 @@ class Connection(asyncio.Protocol):
         self.parser.feed_data(data)
 
     def on_body(self, data):
-        self.body += data
+        if self.keeps_bodies:
+            self.body += data
 
     def on_message_complete(self):
         status = self.parser.get_status_code()
+        if self.reply.cancelled():
+            return
         if status == 200:
             self.reply.set_result(self.body)
         else:
-            self.reply.set_exception(RuntimeError(f"{status}: {self.body}"))
+            self.reply.set_exception(Refused(status, self.body))
 
     def connection_lost(self, error):
         if self.reply and not self.reply.done():
@@ -99,4 +115,26 @@ async def closed_loop(port, sessions, seconds):
         connection.transport.close()
 
     await asyncio.gather(*map(run, connections, sessions))
+    return Figures(latencies, time.perf_counter() - started)
+
+
+async def open_loop(port, new_session, rate, seconds):
+    """Requests leave at random moments, whatever has been answered, so a stall delays many of them."""
+    latencies, idle, sent, dice = [], [], [], random.Random(0)
+
+    async def send():
+        began = time.perf_counter()
+        connection, requests = idle.pop() if idle else (await Connection.open(port), new_session())
+        await connection.send(next(requests))
+        latencies.append(time.perf_counter() - began)
+        idle.insert(0, (connection, requests))
+
+    idle += [(await Connection.open(port), new_session()) for _ in range(64)]
+    due = started = time.perf_counter()
+    while (due := due + dice.expovariate(rate)) < started + seconds:
+        await asyncio.sleep(max(due - time.perf_counter(), 0))
+        sent.append(asyncio.create_task(send()))
+    await asyncio.gather(*sent)
+    for connection, _ in idle:
+        connection.transport.close()
     return Figures(latencies, time.perf_counter() - started)

@@ -4,11 +4,9 @@ import itertools
 import random
 import time
 
-import uvloop
-
-from tests.benchmarks.bench import row
+from tests.benchmarks.bench import compare
 from tests.benchmarks.large_log import WORDS
-from tests.benchmarks.load import Figures, closed_loop, post
+from tests.benchmarks.load import post
 from tests.running import new_id, risk
 
 MAIL = {"recipient": "team@acme.example", "body": "The review is attached."}
@@ -33,7 +31,7 @@ DOCUMENT = {
     },
     "policies": {
         "risk": risk(entry={"agents": ["risk"]}),
-        "origin": {"use": "provenance", "agents": ["provenance", "coding"]},
+        "origin": {"use": "provenance", "agents": ["provenance", "default", "coding"]},
         "commands": {"use": "shell", "agents": ["coding"]},
         "wide": {
             "use": "call_limit",
@@ -64,25 +62,16 @@ def requests(server, agent, tool, arguments, result=None, session=None):
             yield post("/v1/results", {**names, "call_id": id, "result": result()}, token)
 
 
-def compare(server, seconds, rivals):
-    totals = dict.fromkeys(rivals, Figures([], 0))
-    for _, (label, make) in itertools.product(range(3), rivals.items()):
-        totals[label] += uvloop.run(closed_loop(server.port, [make()], seconds))
-    first = next(iter(totals.values()))
-    for label, figures in totals.items():
-        row(label, figures, f"{figures.p50 / first.p50:.2f}x")
-
-
 def run(bench):
     dice, seconds = random.Random(0), bench.scale
     pages = [page(dice, 4096) for _ in range(500)]
     with bench.server(DOCUMENT) as server:
 
         def small(agent, session=None):
-            return lambda: requests(server, agent, "send", lambda _: MAIL, session=session)
+            return server, lambda: requests(server, agent, "send", lambda _: MAIL, session=session)
 
         def with_results(agent):
-            return lambda: requests(
+            return server, lambda: requests(
                 server,
                 agent,
                 "Bash",
@@ -91,7 +80,6 @@ def run(bench):
             )
 
         compare(
-            server,
             seconds,
             {
                 "One risk policy": small("risk"),
@@ -100,10 +88,10 @@ def run(bench):
             },
         )
         compare(
-            server,
             seconds,
             {
                 "Risk, shell calls with 4 KB results": with_results("risk"),
+                "The default pack, the same": with_results("default"),
                 "The coding pack, the same": with_results("coding"),
             },
         )
@@ -115,7 +103,6 @@ def run(bench):
                 f"  Provenance takes in a result of {megabytes} MB in {time.perf_counter() - began:.2f} s"
             )
         compare(
-            server,
             seconds,
             {
                 "Provenance, a fresh session": small("provenance"),

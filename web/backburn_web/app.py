@@ -1,34 +1,23 @@
 """The ASGI application. `backburn serve` names `create_app` to uvicorn."""
 
-import asyncio
 import os
-import signal
-from collections.abc import AsyncIterator, Callable
-from contextlib import asynccontextmanager
+import re
 from importlib.metadata import version
-from types import FrameType
-from typing import Any
 
 from fastapi import FastAPI, Request, Response
 from fastapi.exceptions import RequestValidationError
 from starlette.exceptions import HTTPException
 from starlette.staticfiles import StaticFiles
-from starlette.types import ASGIApp
+from starlette.types import ASGIApp, Receive, Scope, Send
 from uvicorn.middleware.proxy_headers import ProxyHeadersMiddleware
 
-from backburn.audit.erasure import erasing
-from backburn.audit.notary import signing
-from backburn.engine.deployment import Deployment
-from backburn.engine.engine import open_engine
-from backburn.engine.garbage import collect_garbage_rarely
-from backburn.engine.notifications import notifying
+from backburn.core.errors import Refusal
 from backburn.engine.process_log import log_to_stderr
-from backburn.engine.server_settings import load_settings
-from backburn.engine.upkeep import upkeep
 from backburn_web.api import evidence, people, service
 from backburn_web.api import policies as policy_api
-from backburn_web.api.agents import DecidingRoutes
+from backburn_web.api.agents import DECIDING_ROUTES, answer_agent
 from backburn_web.api.problems import problem_response
+from backburn_web.lifespan import as_server
 from backburn_web.pages import (
     access,
     approvals,
@@ -40,7 +29,6 @@ from backburn_web.pages import (
     sign_in,
 )
 from backburn_web.pages.errors import error_page
-from backburn_web.pages.provider import Provider
 from backburn_web.safety import Safety
 
 API_ROUTERS = [module.router for module in (service, people, evidence, policy_api)]
@@ -48,39 +36,11 @@ PAGE_ROUTERS = [
     module.router
     for module in (home, sign_in, sessions, decisions, approvals, policies, audit, access)
 ]
-
-
-@asynccontextmanager
-async def _lifespan(_: FastAPI) -> AsyncIterator[dict[str, Any]]:
-    deployment = Deployment.inherited()
-    settings = load_settings(deployment.data)
-    site = settings.public_url or os.environ["BACKBURN_URL"]
-    async with (
-        open_engine(deployment.data, deployment.conninfo) as engine,
-        upkeep(
-            engine,
-            *notifying(engine, settings, site),
-            *erasing(engine, settings.retention),
-            signing(engine),
-        ),
-    ):
-        _when_asked_to_stop(engine.trees.stop_holding)
-        collect_garbage_rarely()
-        provider = settings.oidc and Provider(settings.oidc)
-        yield {"engine": engine, "settings": settings, "provider": provider}
-
-
-def _when_asked_to_stop(callback: Callable[[], None]) -> None:
-    """The lifespan ends only after the last request does, which is too late for those that wait."""
-    loop = asyncio.get_running_loop()
-    uvicorns: dict[int, Any] = {}
-
-    def handle(number: int, frame: FrameType | None) -> None:
-        loop.call_soon_threadsafe(callback)
-        uvicorns[number](number, frame)
-
-    for number in (signal.SIGINT, signal.SIGTERM):
-        uvicorns[number] = signal.signal(number, handle)
+# These read much of the log, so the annex answers them.
+_HEAVY = re.compile(
+    r"/v1/(export|backtests|verifications)|/audit/(export|verify)|/policies/backtest"
+    r"|(/v1)?/sessions/\w+/scenario"
+)
 
 
 def _respond_to(request: Request, error: Exception) -> Response:
@@ -91,7 +51,7 @@ def _respond_to(request: Request, error: Exception) -> Response:
 def create_app() -> ASGIApp:
     log_to_stderr()
     app = FastAPI(
-        title="Backburn", version=version("backburn"), lifespan=_lifespan, openapi_url=None
+        title="Backburn", version=version("backburn"), lifespan=as_server, openapi_url=None
     )
     app.add_middleware(Safety, on_error=_respond_to)
     for kind in (HTTPException, RequestValidationError):
@@ -104,4 +64,17 @@ def create_app() -> ASGIApp:
     # Uvicorn would put this around everything, but a decision needs no caller's address.
     proxies = os.environ.get("FORWARDED_ALLOW_IPS", "127.0.0.1,::1")
     app.add_middleware(ProxyHeadersMiddleware, trusted_hosts=proxies)
-    return DecidingRoutes(app)
+
+    async def dispatch(scope: Scope, receive: Receive, send: Send) -> None:
+        path = scope.get("path", "")
+        if path in DECIDING_ROUTES and scope["method"] == "POST":
+            await answer_agent(DECIDING_ROUTES[path], scope, receive, send)
+        elif _HEAVY.fullmatch(path) and (annex := scope["state"]["annex"]):
+            try:
+                await annex.relay(scope, receive, send)
+            except Refusal as refusal:
+                await problem_response(refusal)(scope, receive, send)
+        else:
+            await app(scope, receive, send)
+
+    return dispatch

@@ -75,7 +75,14 @@ class Retention:
         )
 
 
-def erasing(engine: Engine, retention: timedelta | None) -> list[Chore]:
+def applying_retention(engine: Engine, period: timedelta | None) -> list[Chore]:
+    if not period:
+        return []
+    pause = min(period.total_seconds() / 2, 60)
+    return [("apply the retention period", pause, Retention(engine, period).erase_idle_sessions)]
+
+
+def forgetting_erased(engine: Engine) -> Chore:
     seen: int | None = None
 
     async def forget_erased() -> None:
@@ -87,10 +94,4 @@ def erasing(engine: Engine, retention: timedelta | None) -> list[Chore]:
             await engine.trees.refresh(stream)
             seen = position + 1
 
-    chores: list[Chore] = [("forget erased sessions", 0.5, forget_erased)]
-    if retention:
-        pause = min(retention.total_seconds() / 2, 60)
-        chores.append(
-            ("apply the retention period", pause, Retention(engine, retention).erase_idle_sessions)
-        )
-    return chores
+    return "forget erased sessions", 0.5, forget_erased

@@ -5,6 +5,7 @@ reach it.
 """
 
 import asyncio
+import fcntl
 import hashlib
 import secrets
 from pathlib import Path
@@ -21,6 +22,7 @@ from backburn.engine.engine import Engine
 from backburn.engine.key_files import write_durably
 from backburn.engine.upkeep import Chore
 from backburn.log import follow, tree
+from backburn.log.append import commit_durably
 from backburn.log.database import Lock
 
 _LEAVES_AT_ONCE = 20_000
@@ -54,7 +56,7 @@ class Notary:
         try:
             origin = _origin(self._engine)
             async with self._engine.database.transaction() as connection:
-                # Without the lock, two servers could each overwrite the kept checkpoint with an older.
+                # Without the lock, two servers would both sign the same events, and one would fail.
                 await connection.execute(sa.select(sa.func.pg_advisory_xact_lock(int(Lock.SIGN))))
                 note = await tree.latest_note(connection, origin)
                 latest, frontier = (
@@ -70,9 +72,13 @@ class Notary:
                     latest = Checkpoint.sign(
                         self._engine.keys.signer, origin, frontier.size, frontier.root()
                     )
-                    await self._keep(latest)
                     await tree.save(connection, latest, frontier.completed)
                     frontier.completed.clear()
+                if is_new := not tip or tip[0] != latest:
+                    await commit_durably(connection)
+            # Only now: a failover could have lost what it covers. Another server's binds this one too.
+            if is_new:
+                await asyncio.to_thread(self._keep, latest)
         except (LookupError, ValueError) as error:
             raise Conflict(
                 f"The log contradicts a checkpoint that was signed before ({error}), so nothing more is "
@@ -87,8 +93,6 @@ class Notary:
         latest = Checkpoint.open(self._engine.keys.signer.verifier, note) if note else None
         frontier = await self._frontier_of(connection, latest) if latest else Frontier()
         await self._check_kept(connection, origin, latest)
-        if latest:
-            await self._keep(latest)  # another server's checkpoint binds this one too
         return latest, frontier
 
     async def _frontier_of(self, connection: AsyncConnection, checkpoint: Checkpoint) -> Frontier:
@@ -113,14 +117,15 @@ class Notary:
         if (kept := self._kept(origin)) and kept != checked:
             await self._frontier_of(connection, kept)
 
-    async def _keep(self, checkpoint: Checkpoint) -> None:
-        kept, path = (
-            self._kept(checkpoint.origin),
-            kept_checkpoint(self._engine.data, checkpoint.origin),
-        )
-        if kept is None or kept.size < checkpoint.size:
-            path.parent.mkdir(mode=0o700, exist_ok=True)
-            await asyncio.to_thread(write_durably, path, checkpoint.note.encode())
+    def _keep(self, checkpoint: Checkpoint) -> None:
+        path = kept_checkpoint(self._engine.data, checkpoint.origin)
+        path.parent.mkdir(mode=0o700, exist_ok=True)
+        with (self._engine.data / "signed.lock").open("a") as lock:
+            # Without it, one process could overwrite another's checkpoint with an older.
+            fcntl.flock(lock, fcntl.LOCK_EX)
+            kept = self._kept(checkpoint.origin)
+            if kept is None or kept.size < checkpoint.size:
+                write_durably(path, checkpoint.note.encode())
 
 
 def signing(engine: Engine) -> Chore:

@@ -1,7 +1,7 @@
 """Recording exports and verifications, each kind in a stream of its own."""
 
 from backburn.core.events import Event
-from backburn.core.records import Head, Record, seal
+from backburn.core.records import Record, seal
 from backburn.engine.engine import Engine
 from backburn.log import read
 from backburn.log.append import Stale
@@ -10,10 +10,7 @@ from backburn.log.append import Stale
 async def record(engine: Engine, stream: str, event: Event) -> Record:
     while True:
         await engine.control.refresh()
-        last = await read.latest(engine.database, stream, 1)
-        entries = seal(
-            Head.after(last[0]) if last else Head(stream), engine.clock(), [(event, None)]
-        )
+        entries = seal(await read.head_of(engine.database, stream), engine.clock(), [(event, None)])
         try:
             await engine.appender.append(entries, engine.control.state.head.version)
         except Stale:

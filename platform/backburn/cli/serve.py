@@ -1,8 +1,10 @@
 import os
+import resource
 import signal
 import socket
 import sys
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Annotated
 
 import typer
@@ -71,11 +73,12 @@ def serve(
         if link := await first_link(engine):
             tell(f"Nobody can sign in yet. This link signs you in once, as an admin:\n{site}{link}")
 
-    with open_deployment(data, database_url) as deployment:
+    with open_deployment(data, database_url) as deployment, _folder_for_metrics() as counts:
         tell(f"Data: {deployment.data}")
         run_on(deployment, prepare)
         deployment.export()
-        os.environ["BACKBURN_URL"] = url
+        os.environ.update(BACKBURN_URL=url, PROMETHEUS_MULTIPROC_DIR=counts)
+        allow_many_connections()
         signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))  # being asked to stop is no failure
         uvicorn.run(
             "backburn_web.app:create_app",
@@ -89,11 +92,25 @@ def serve(
             lifespan="on",
             proxy_headers=False,
             access_log=False,
-            log_level="warning",
+            log_config=None,
+            backlog=4096,
             server_header=False,
             timeout_keep_alive=75,
-            timeout_graceful_shutdown=3,
+            timeout_graceful_shutdown=5,
         )
+
+
+def _folder_for_metrics() -> TemporaryDirectory[str]:
+    """In memory where that is possible: a write to a mapped file on a full disk kills the process."""
+    in_memory = "/dev/shm" if os.access("/dev/shm", os.W_OK) else None
+    return TemporaryDirectory(prefix="backburn-metrics-", dir=in_memory)
+
+
+def allow_many_connections() -> None:
+    """Each waiting agent has one, and the usual limit is 1,024 or less."""
+    soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+    most = 10_240 if hard == resource.RLIM_INFINITY else hard  # macOS allows no more
+    resource.setrlimit(resource.RLIMIT_NOFILE, (max(soft, most), hard))
 
 
 def free_port(host: str, port: int) -> int:

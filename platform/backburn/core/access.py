@@ -8,7 +8,15 @@ from backburn.core.errors import Forbidden, Invalid
 from backburn.core.events import Role
 
 Permission = Literal[
-    "submit", "browse", "read_content", "list_approvals", "approve", "stop", "audit", "administer"
+    "submit",
+    "browse",
+    "read_content",
+    "list_approvals",
+    "approve",
+    "stop",
+    "audit",
+    "administer",
+    "monitor",
 ]
 
 _ROLES_WITH: dict[Permission, tuple[Role, ...]] = {
@@ -20,6 +28,7 @@ _ROLES_WITH: dict[Permission, tuple[Role, ...]] = {
     "stop": ("reviewer", "admin"),
     "audit": ("auditor", "admin"),
     "administer": ("admin",),
+    "monitor": ("monitor", "reviewer", "auditor", "admin"),
 }
 _ROLE_SETS = {permission: frozenset(roles) for permission, roles in _ROLES_WITH.items()}
 

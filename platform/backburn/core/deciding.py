@@ -30,6 +30,8 @@ class Submission(Struct, frozen=True, kw_only=True):
     session: str
     session_name: str
     request_id: str
+    key: str
+    """What the ledger knows it by."""
     identity: str
     payload: Json
     tool: str = ""
@@ -37,10 +39,7 @@ class Submission(Struct, frozen=True, kw_only=True):
     is_error: bool = False
     workspace: str = ""
     imported_at: datetime | None = None
-
-    @property
-    def key(self) -> str:
-        return request_key(self.session, self.kind, self.request_id)
+    is_large: bool = False
 
 
 class Finding(Struct, frozen=True):
@@ -155,7 +154,7 @@ def on_repeat(
         )
     if event.verdict == "allow" and event.kind == "call":
         # Otherwise one allow could be spent again and again while it was counted once.
-        if submission.key not in ledger.running or now - earlier.at > REDELIVERY:
+        if not ledger.running.get(submission.key) or now - earlier.at > REDELIVERY:
             return Outcome("deny", "This call id was already allowed once. Use a new id.")
         return earlier
     if event.verdict != "ask":
@@ -265,6 +264,7 @@ def decision_event(
     findings: list[Finding],
     ledger: Ledger,
     *,
+    again: bool,
     shown: str | None,
     control: int,
     policy_set: int,
@@ -276,7 +276,6 @@ def decision_event(
         if (risk := finding.judgement.risk) and not finding.ruling.shadow:
             score = risk.score + (risk.adds if outcome.verdict == "allow" else 0)
             rulings[index] = replace(rulings[index], risk=(score, risk.threshold))
-    again = submission.key in ledger.requests
     call = None
     if submission.kind == "result" and not again:
         key = request_key(submission.session, "call", submission.request_id)

@@ -12,7 +12,7 @@ from backburn.core.policy import Kind
 from backburn.core.policy import Label as Label
 from backburn.core.verdicts import Verdict
 
-Role = Literal["agent", "reviewer", "approver", "auditor", "admin"]
+Role = Literal["agent", "reviewer", "approver", "auditor", "admin", "monitor"]
 PersonRole = Literal["reviewer", "approver", "auditor", "admin"]
 ApprovalStatus = Literal["pending", "approved", "denied", "expired"]
 

@@ -2,6 +2,7 @@
 
 from datetime import datetime
 
+import msgspec
 from msgspec import Struct, field
 from msgspec.structs import replace
 
@@ -26,9 +27,12 @@ from backburn.core.events import (
 )
 from backburn.core.grants import Grant
 from backburn.core.jsons import Json
+from backburn.core.packed import Packed
 from backburn.core.records import Entry, Head, Record
 from backburn.core.sharing import Shared
 from backburn.core.stops import Stop
+
+_RECORD_BYTES = 300
 
 
 class Attachment(Struct, frozen=True):
@@ -48,11 +52,19 @@ class Attachment(Struct, frozen=True):
         )
 
 
-class RunningCall(Struct, frozen=True, array_like=True, gc=False):
+class RunningCall(Struct, frozen=True, array_like=True, omit_defaults=True, gc=False):
     tool: str
     version: int
     step: int
     store_items: tuple[str, ...] = ()
+
+
+class Versions(Packed[int]):
+    decoder = msgspec.json.Decoder(int | None)
+
+
+class RunningCalls(Packed[RunningCall]):
+    decoder = msgspec.json.Decoder(RunningCall | None)
 
 
 def request_key(session: str, kind: str, request_id: str) -> str:
@@ -70,9 +82,9 @@ class Ledger(Struct):
     agent: str = ""
     members: dict[str, SessionOpened] = field(default_factory=dict)
     steps: int = 0
-    requests: dict[str, int] = field(default_factory=dict)
+    requests: Versions = field(default_factory=Versions)
     """The version of the latest decision on each request."""
-    running: dict[str, RunningCall] = field(default_factory=dict)
+    running: RunningCalls = field(default_factory=RunningCalls)
     """Allowed calls whose results have not come."""
     approvals: dict[int, Approval] = field(default_factory=dict)
     unsettled: dict[str, int] = field(default_factory=dict)
@@ -91,12 +103,15 @@ class Ledger(Struct):
         return {member.user for member in self.members.values() if member.user}
 
     @property
-    def size(self) -> int:
-        """About how many small records it holds."""
-        records = (
-            len(self.requests) + len(self.running) + len(self.members) + 3 * len(self.approvals)
-        )
-        return records + (self.shared.size if self.shared else 0)
+    def packed_bytes(self) -> int:
+        return self.requests.packed_bytes + self.running.packed_bytes
+
+    @property
+    def weight(self) -> int:
+        """About how many bytes of memory it takes, on the high side."""
+        records = len(self.requests.loose) + len(self.running.loose) + len(self.members)
+        records += 3 * len(self.approvals) + (self.shared.size if self.shared else 0)
+        return _RECORD_BYTES * records + 2 * self.packed_bytes
 
     def open_approval(self, identity: str, now: datetime) -> Approval | None:
         version = self.unsettled.get(identity)
@@ -154,14 +169,16 @@ class Ledger(Struct):
 
     def _decided(self, event: Decided, record: Record) -> None:
         key, version = request_key(event.session, event.kind, event.request_id), record.version
-        self.requests[key] = version
+        self.requests.put(key, version)
         self.steps = max(self.steps, event.step)
         if event.kind == "call":
             if event.verdict == "allow":
-                self.running[key] = RunningCall(event.tool, version, event.step, event.store_items)
+                self.running.put(
+                    key, RunningCall(event.tool, version, event.step, event.store_items)
+                )
         elif event.kind in ("prompt", "result"):
             if event.call:
-                self.running.pop(request_key(event.session, "call", event.request_id), None)
+                self.running.remove(request_key(event.session, "call", event.request_id))
             if event.verdict != "allow" or event.shown:
                 self.has_withheld = True
         if event.approval:

@@ -1,6 +1,8 @@
 """Limits on what a caller can ask of the server. docs/api.md states them for users."""
 
 REQUEST_BYTES = 16 * 2**20
+LARGE_BYTES = 256 * 2**10
+"""Larger bodies are handled apart, so that small decisions never wait behind them."""
 NESTING = 100
 ANCESTORS = 100
 NAME_CHARACTERS = 256
@@ -8,6 +10,10 @@ COMMENT_CHARACTERS = 4_000
 WAIT_SECONDS = 3_600
 CREDENTIALS_PER_REQUEST = 100_000
 PENDING_APPROVALS_PER_SESSION = 1_000
+QUEUED_PER_SESSION = 2_000
+QUEUED_PER_TOKEN = 10_000
+QUEUE_SECONDS = 2
+LARGE_BYTES_PER_TOKEN = 128 * 2**20
 ATTACHED_POLICIES_PER_SESSION = 20
 PROPOSAL_BYTES = 64 * 2**10
 POLICY_FILE_BYTES = 2**20

@@ -29,7 +29,7 @@ from backburn.core.records import Draft, Entry, Head, Record, seal
 from backburn.core.sharing import Shared, additions
 from backburn.engine.approvals import expiries
 from backburn.engine.engine import Engine
-from backburn.engine.trees import Tree
+from backburn.engine.tree import Tree
 from backburn.log import read
 from backburn.log.append import Stale
 
@@ -39,14 +39,21 @@ async def attempt_decision(
 ) -> Entry:
     """Decide against the cache. Raises `Stale` if the log turns out to have moved on."""
     ledger, control = tree.ledger, engine.control.state
+    version = ledger.requests.get(submission.key)
     attempt = _Attempt(
-        engine, tree, submission, openings(claim, ledger), control.head.version, control.policy_set
+        engine,
+        tree,
+        submission,
+        openings(claim, ledger),
+        control.head.version,
+        control.policy_set,
+        again=version is not None,
     )
     halt, plan, earlier = _halt(ledger, control, submission), None, None
-    if version := ledger.requests.get(submission.key):
+    if version:
         entry = await read.entry(engine.database, ledger.head.stream, version)
-        if entry is None:
-            raise Stale
+        if not (entry and _decides(entry.record, submission)):
+            raise Stale  # the log was restored from a backup
         if submission.imported_at:
             return entry
         earlier = entry.record
@@ -54,6 +61,9 @@ async def attempt_decision(
         if isinstance(plan, Record) and (
             not halt or (isinstance(plan.event, Decided) and plan.event.verdict == "deny")
         ):
+            # A commit that was broken off can be read before it has reached a standby. This one
+            # waits for it, and checks the cache as any append does.
+            await engine.appender.append([ledger.head], attempt.control)
             return entry
     if (at := submission.imported_at) and not ledger.erased:
         return await attempt.record(
@@ -64,7 +74,7 @@ async def attempt_decision(
     plan = halt or plan
     judges = submission.kind != "proposal" and not isinstance(plan, Outcome)
     if judges:
-        await engine.trees.convene(tree, claim.agent)
+        await engine.folding.convene(tree, claim.agent)
     request = request_for(
         submission, ledger, attempt.opened, earlier, engine.clock(), tree.panel.context
     )
@@ -90,6 +100,7 @@ class _Attempt(Struct):
     opened: list[SessionOpened]
     control: int
     policy_set: int
+    again: bool
     shared: dict[str, Tree] = field(default_factory=dict)
 
     async def judge(self, request: Request, approval: Approval | None) -> Entry:
@@ -100,12 +111,11 @@ class _Attempt(Struct):
         outcome = combine(request, findings, shown, approval, self.tree.ledger)
         also: list[Entry | Head] = []
         if shared:
-            again = self.submission.key in self.tree.ledger.requests
             added = additions(
                 request,
                 [(f.ruling.name, f.judgement) for f in findings],
                 outcome.verdict,
-                again,
+                self.again,
                 shared,
             )
             for stream, tree in self.shared.items():
@@ -130,6 +140,7 @@ class _Attempt(Struct):
             outcome,
             findings or [],
             ledger,
+            again=self.again,
             shown=shown,
             control=self.control,
             policy_set=self.policy_set,
@@ -155,6 +166,11 @@ class _Attempt(Struct):
         entries = seal(ledger.head, now, drafts)
         await self.engine.trees.append(self.tree, entries, self.control, also)
         return entries[len(self.opened)]
+
+
+def _decides(record: Record, submission: Submission) -> bool:
+    event = record.event
+    return isinstance(event, Decided) and event.request_id == submission.request_id
 
 
 def _halt(ledger: Ledger, control: Control, submission: Submission) -> Outcome | None:

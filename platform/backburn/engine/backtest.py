@@ -88,7 +88,7 @@ async def backtest(
         else await follow.log_size(database)
     )
     replay = _Replay(
-        engine, Rehearsal(PolicySet(file.document), engine.new_panel), Progress(end - start)
+        engine, Rehearsal(PolicySet(file.document), engine.folding.new_panel), Progress(end - start)
     )
     yield replay.report()
     # In the order of the whole log, because sessions share counts and stores.

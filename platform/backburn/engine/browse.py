@@ -14,7 +14,7 @@ from backburn.core.jsons import Json
 from backburn.core.ledger import Ledger
 from backburn.core.records import Entry, checked_stream, event_id, split_event_id
 from backburn.engine.engine import Engine
-from backburn.engine.trees import Tree
+from backburn.engine.tree import Tree
 from backburn.log import follow, read, search, statistics
 from backburn.log.search import DecisionFilter, Page, SessionFilter, Window
 
@@ -85,7 +85,7 @@ async def get_session(engine: Engine, person: Principal, session: str) -> Sessio
     async def describe(tree: Tree) -> SessionDetail:
         ledger, state = tree.ledger, None
         if sees_content(person, ledger):
-            state = await (await engine.trees.convene(tree, ledger.agent)).show()
+            state = await (await engine.folding.convene(tree, ledger.agent)).show()
         member, head = ledger.members[session], ledger.head
         members = list(ledger.members.values())
         return SessionDetail(

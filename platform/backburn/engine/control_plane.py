@@ -65,7 +65,8 @@ class ControlPlane:
             return await self.refresh()
 
     async def _read_into(self, state: Control) -> Control:
-        async for page in read.pages_after(self._database, state.head):
+        latest = await read.head_of(self._database, state.head.stream)
+        async for page in read.pages_between(self._database, state.head, latest):
             for entry in page:
                 state.fold(entry)
         return state

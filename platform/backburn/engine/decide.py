@@ -7,6 +7,7 @@ from typing import Any
 
 import msgspec
 
+from backburn.core import limits
 from backburn.core.answers import PAYLOAD_FIELD, answer_for
 from backburn.core.credentials import Masker
 from backburn.core.deciding import (
@@ -22,7 +23,8 @@ from backburn.engine.attempt import attempt_decision
 from backburn.engine.engine import Engine
 from backburn.engine.proposals import check_attachable
 from backburn.engine.requests import Body, ProposalBody, admit
-from backburn.engine.trees import Tree, Trees
+from backburn.engine.tree import Tree
+from backburn.engine.trees import Trees
 from backburn.log.append import Stale
 
 _ATTEMPTS = 1_000
@@ -51,15 +53,17 @@ async def decide(engine: Engine, token_hash: str, body: Body, gone: Gone = _neve
             tree, entry = await settle(engine, token_hash, claim, submission)
             event, left = entry.record.event, deadline - loop.time()
             assert isinstance(event, Decided)
-            if event.verdict != "ask" or not body.wait or left <= 0 or engine.trees.closing:
+            if event.verdict != "ask" or not body.wait or left <= 0 or engine.waiting.closing:
                 break
             hung_up = hung_up or asyncio.create_task(gone())
             approval = tree.ledger.approvals[awaited_approval(entry.record) or 0]
             left = min(left, (approval.expires_at - engine.clock()).total_seconds())
             # Nothing has been awaited since the verdict was reached, so no answer can be missed.
-            with engine.trees.use(entry.record.stream) as tree:
-                await engine.trees.wait(tree, approval.version, max(left, 0.01), hung_up)
-            if hung_up.done() or engine.trees.closing:
+            with engine.trees.use(entry.record.stream):
+                await engine.waiting.wait(
+                    entry.record.stream, approval.version, max(left, 0.01), hung_up
+                )
+            if hung_up.done() or engine.waiting.closing:
                 break
     finally:
         if hung_up:
@@ -81,17 +85,23 @@ async def settle(
         if claim.lineage:
             stream = await _stream_of_family(trees, claim)
         with trees.use(stream) as tree:
+            if tree.users > limits.QUEUED_PER_SESSION:
+                raise Unavailable(
+                    f"This session is at its limit of {limits.QUEUED_PER_SESSION:,} requests at once."
+                )
             async with tree.lock:
                 if tree.ledger.root:
                     stream = tree.ledger.root
                     continue
-                still_valid()
-                # An append checks the cache. A repeat may append nothing, so it reads the log first.
-                if submission.key not in tree.ledger.requests:
-                    with suppress(Stale):
+                # The append checks the cache. A large request reads first, as it is dear to judge twice.
+                if not submission.is_large:
+                    still_valid()
+                    try:
                         return tree, await attempt_decision(engine, tree, claim, submission)
+                    except Stale:
+                        pass
                 await engine.control.refresh()
-                await trees.catch_up(tree)
+                await engine.folding.catch_up(tree)
                 if not tree.ledger.root:
                     still_valid()
                     with suppress(Stale):

@@ -13,9 +13,11 @@ from backburn.core.errors import Conflict, Invalid
 from backburn.core.events import LogCreated
 from backburn.core.keys import Keys
 from backburn.engine.control_plane import ControlPlane
+from backburn.engine.folding import Elsewhere, Folding
 from backburn.engine.key_files import load_keys
 from backburn.engine.panel import Panel
 from backburn.engine.trees import CACHE_BYTES, Trees
+from backburn.engine.waiting import Waiting
 from backburn.engine.workers import Workers
 from backburn.log.append import Appender
 from backburn.log.database import Database
@@ -31,9 +33,10 @@ class Engine:
     keys: Keys
     control: ControlPlane
     trees: Trees
+    folding: Folding
+    waiting: Waiting
     workers: Workers
     snapshots: Snapshots
-    new_panel: Callable[[], Panel]
     clock: Callable[[], datetime]
 
     def comment(self, text: str) -> str:
@@ -55,6 +58,7 @@ async def open_engine(
     conninfo: str,
     clock: Callable[[], datetime] = utc_now,
     cache_bytes: int = CACHE_BYTES,
+    fold_elsewhere: Elsewhere | None = None,
 ) -> AsyncIterator[Engine]:
     async with AsyncExitStack() as stack:
         database, workers = Database(conninfo), Workers()
@@ -66,7 +70,9 @@ async def open_engine(
         control = ControlPlane(database, appender, clock)
         keys = await _agreed_keys(data, control)
         new_panel = partial(Panel, workers, keys.digest, (str(data),))
-        trees = Trees(database, appender, control, new_panel, cache_bytes)
+        snapshots, waiting = Snapshots(database, keys.digest), Waiting()
+        folding = Folding(database, control, snapshots, waiting, new_panel, fold_elsewhere)
+        trees = Trees(appender, control, folding, cache_bytes)
         yield Engine(
             data,
             database,
@@ -74,9 +80,10 @@ async def open_engine(
             keys,
             control,
             trees,
+            folding,
+            waiting,
             workers,
-            Snapshots(database, keys.digest),
-            new_panel,
+            snapshots,
             clock,
         )
 

@@ -30,7 +30,7 @@ async def states_around(
     judged = {(ruling.name, ruling.version) for ruling in event.policies}
     policy_set = await policy_set_at(engine, event.policy_set)
     policies = policy_set.for_tree(event.agent, attached)
-    panel = engine.new_panel()
+    panel = engine.folding.new_panel()
     panel.seat(
         [policy for policy in policies if (policy.name, policy.version) in judged],
         policy_set.catalogue,

@@ -4,6 +4,7 @@ import asyncio
 import unicodedata
 from collections.abc import Iterable
 from concurrent.futures import ThreadPoolExecutor
+from typing import get_args
 
 from argon2 import PasswordHasher
 from argon2.exceptions import VerificationError
@@ -11,7 +12,7 @@ from argon2.exceptions import VerificationError
 from backburn.core.access import Principal
 from backburn.core.control import Control, Person
 from backburn.core.errors import Conflict, Forbidden, Invalid, NotFound
-from backburn.core.events import PersonRemoved, PersonSaved, Role
+from backburn.core.events import PersonRemoved, PersonRole, PersonSaved, Role
 from backburn.core.records import Draft
 from backburn.engine.engine import Engine
 from backburn.engine.grants import revoke_grants_by
@@ -49,7 +50,7 @@ async def has_password(person: Person | None, password: str) -> bool:
 
 def _held(roles: Iterable[Role]) -> tuple[Role, ...]:
     held = tuple(sorted(set(roles)))
-    if not held or "agent" in held:
+    if not held or not set(held) <= set(get_args(PersonRole)):
         raise Invalid(
             "A person needs at least one of the roles reviewer, approver, auditor and admin."
         )

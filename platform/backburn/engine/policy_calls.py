@@ -57,9 +57,9 @@ def validate(policy: type[Policy], parameters: Json) -> None:
 def checked(call: str, value: object) -> object:
     """Hold a third party's answer to the contract. Built-ins are held to it by their tests."""
     if call != "judge":
-        if jsons.parse(jsons.dumps(value)) != value:
+        if (plain := jsons.parse(jsons.dumps(value))) != value:
             raise TypeError(f"{call}() must give plain JSON: no tuples, and only strings as keys")
-        return value
+        return plain
     if not isinstance(value, Judgement):
         raise TypeError(f"judge() must return a Judgement, not {type(value).__name__}")
     judgement = msgspec.convert(msgspec.to_builtins(value), Judgement)

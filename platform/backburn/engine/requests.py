@@ -13,6 +13,7 @@ from backburn.core.deciding import Submission
 from backburn.core.errors import Invalid
 from backburn.core.jsons import Json
 from backburn.core.keys import Keys
+from backburn.core.ledger import request_key
 from backburn.core.membership import Claim
 from backburn.core.policy import Kind
 from backburn.core.records import session_id
@@ -149,18 +150,21 @@ def admit(body: Body, agent: str, keys: Keys) -> tuple[Claim, Submission, Masker
     user, request_id, tool, name, *elders = masker.mask(
         names, " ".join(filter(None, names)).encode()
     )
+    request_id = request_id or identity
     submission = Submission(
         kind=body.kind,
         agent=agent,
         session=session,
         session_name=name,
-        request_id=request_id or identity,
+        request_id=request_id,
+        key=request_key(session, body.kind, request_id),
         identity=identity,
         payload=masker.mask(payload, raw),
         tool=tool,
         by_person=by_person,
         is_error=is_error,
         workspace=workspace and masker.mask(workspace, raw),
+        is_large=len(raw) > limits.LARGE_BYTES,
     )
     lineage = tuple(zip([session_id(agent, each) for each in family[1:]], elders, strict=True))
     return Claim(agent, session, name, lineage, user), submission, masker

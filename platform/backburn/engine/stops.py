@@ -40,7 +40,7 @@ async def stop_agent(engine: Engine, person: Principal, agent: str, reason: str)
         return [] if agent in control.stopped_agents else [draft]
 
     await engine.control.change(decide)
-    engine.trees.wake_all()
+    engine.waiting.wake_all()
 
 
 async def resume_agent(engine: Engine, person: Principal, agent: str) -> None:

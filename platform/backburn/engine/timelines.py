@@ -13,7 +13,7 @@ from backburn.core.stops import Stop
 from backburn.engine.browse import sees_content
 from backburn.engine.engine import Engine
 from backburn.engine.history import states_around
-from backburn.engine.trees import Tree
+from backburn.engine.tree import Tree
 from backburn.log import follow, read, search, statistics
 from backburn.log.database import Row
 

@@ -35,7 +35,7 @@ async def record_definitions(engine: Engine, agent: Principal, tools: dict[str, 
         tree = held[DEFINITIONS_STREAM]
         while True:
             await engine.control.refresh()
-            await engine.trees.catch_up(tree)
+            await engine.folding.catch_up(tree)
             drafts: list[Draft] = []
             for tool, digest in digests.items():
                 known = tree.ledger.definitions.get(tool, {}).get(agent.name)
@@ -62,7 +62,7 @@ async def record_definitions(engine: Engine, agent: Principal, tools: dict[str, 
 async def latest_definitions(engine: Engine) -> dict[str, int]:
     """Each tool's latest definition, as its version in the stream."""
     async with engine.trees.holding([DEFINITIONS_STREAM]) as held:
-        await engine.trees.catch_up(held[DEFINITIONS_STREAM])
+        await engine.folding.catch_up(held[DEFINITIONS_STREAM])
         known = held[DEFINITIONS_STREAM].ledger.definitions
         return {
             tool: max(version for _, version in by_agent.values())

@@ -9,7 +9,8 @@ import structlog
 from backburn.core.errors import Refusal
 from backburn.engine.approvals import expire_overdue
 from backburn.engine.engine import Engine
-from backburn.log import follow
+from backburn.engine.snapshotting import Snapshotter
+from backburn.log import follow, read
 
 log = structlog.get_logger()
 
@@ -17,22 +18,37 @@ Chore = tuple[str, float, Callable[[], Awaitable[object]]]
 """A name, the seconds between runs, and the work."""
 
 
-@asynccontextmanager
-async def upkeep(engine: Engine, *more: Chore) -> AsyncIterator[None]:
+def keeping_up(engine: Engine) -> list[Chore]:
+    """What keeps this process's cache in step with the other servers."""
+
     async def notice_changes() -> None:
         version = engine.control.state.head.version
         await engine.control.refresh()
         if version != engine.control.state.head.version:
-            engine.trees.wake_all()
-        await engine.trees.notice_answers()
+            engine.waiting.wake_all()
+        # Answers given through other servers, with one query for all the waiting requests.
+        watched = filter(None, map(engine.trees.cached, engine.waiting.streams))
+        heads = [(tree.ledger.head.stream, tree.ledger.head.version) for tree in watched]
+        for stream in await read.moved_streams(engine.database, heads):
+            if not engine.trees.is_busy(stream):
+                await engine.trees.refresh(stream)
 
-    chores: list[Chore] = [
+    return [
         ("notice changes", 0.2, notice_changes),
+        ("save snapshots", 0.25, Snapshotter(engine).save_due),
+    ]
+
+
+def tending_the_log(engine: Engine) -> list[Chore]:
+    return [
         # With a page's poll of 0.3 s, a new ask still shows within a second.
         ("follow the log", 0.4, lambda: follow.catch_up(engine.database)),
         ("expire approvals", 0.5, lambda: expire_overdue(engine)),
-        *more,
     ]
+
+
+@asynccontextmanager
+async def upkeep(*chores: Chore) -> AsyncIterator[None]:
     tasks = [asyncio.create_task(_repeat(*chore)) for chore in chores]
     try:
         yield
@@ -48,13 +64,10 @@ async def _repeat(name: str, seconds: float, work: Callable[[], Awaitable[object
         try:
             await work()
         except Exception as error:
-            # Only a refusal's message is known to be free of content.
             if not failing:
-                log.error(
-                    "chore failed",
-                    chore=name,
-                    cause=str(error) if isinstance(error, Refusal) else type(error).__name__,
-                )
+                # Only a refusal's message is known to be free of content.
+                why = {"cause": str(error)} if isinstance(error, Refusal) else {"exc_info": error}
+                log.error("chore failed", chore=name, **why)
             failing = True
         else:
             if failing:

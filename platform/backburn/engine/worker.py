@@ -4,18 +4,11 @@ import os
 import pickle
 import signal
 import socket
-import sys
 from contextlib import suppress
 
 from backburn.engine import policy_calls
+from backburn.engine.children import LENGTH_BYTES, channel_to_parent, framed, next_socket
 from backburn.engine.registry import registry
-
-LENGTH_BYTES = 8
-
-
-def framed(value: object) -> bytes:
-    data = pickle.dumps(value)
-    return len(data).to_bytes(LENGTH_BYTES) + data
 
 
 def _serve(connection: socket.socket) -> None:
@@ -39,15 +32,15 @@ def _serve(connection: socket.socket) -> None:
 def main() -> None:
     registry()  # imported once here, so that each fork starts at once
     signal.signal(signal.SIGCHLD, signal.SIG_IGN)
-    server = socket.socket(fileno=int(sys.argv[1]))
-    while descriptors := socket.recv_fds(server, 1, 1)[1]:
+    server = channel_to_parent()
+    while connection := next_socket(server):
         if os.fork() == 0:
             server.close()
             signal.signal(signal.SIGCHLD, signal.SIG_DFL)
             with suppress(BaseException):
-                _serve(socket.socket(fileno=descriptors[0]))
+                _serve(connection)
             os._exit(0)
-        os.close(descriptors[0])
+        connection.close()
 
 
 if __name__ == "__main__":

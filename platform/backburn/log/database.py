@@ -35,7 +35,13 @@ def conninfo_for(url: str) -> str:
         "application_name": "backburn",
         "client_encoding": "UTF8",
         "connect_timeout": 5,
+        # A host that has vanished is noticed in ten seconds, whether or not we are sending to it.
         "tcp_user_timeout": 10_000,
+        "keepalives_idle": 5,
+        "keepalives_interval": 1,
+        "keepalives_count": 5,
+        # Of several hosts, the primary.
+        "target_session_attrs": "read-write",
     }
     return make_conninfo(**{**defaults, **given})  # type: ignore[arg-type]
 
@@ -74,6 +80,16 @@ class Database:
     async def rows(self, query: sa.Executable, **parameters: Any) -> Sequence[Row]:
         async with self.transaction(autocommit=True) as connection:
             return (await connection.execute(query, parameters)).all()
+
+    async def binary_rows(self, query: str, *parameters: Any) -> list[Any]:
+        """For large values, which would otherwise travel as hexadecimal."""
+        async with self.transaction(autocommit=True) as connection:
+            driver: Any = (await connection.get_raw_connection()).driver_connection
+            try:
+                return list(await (await driver.execute(query, parameters, binary=True)).fetchall())
+            except psycopg.OperationalError:
+                await connection.invalidate()
+                raise
 
     async def close(self) -> None:
         await self._engine.dispose()

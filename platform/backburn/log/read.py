@@ -1,6 +1,7 @@
 """Reading events back."""
 
 from collections.abc import AsyncIterator, Iterable, Sequence
+from itertools import takewhile
 
 import sqlalchemy as sa
 from sqlalchemy.dialects.postgresql import ARRAY
@@ -49,10 +50,13 @@ _PAGE = (
     sa.select(
         _sized.c.envelope,
         _sized.c.hash,
-        sa.select(contents.c.salted).where(same_event(contents, _sized)).scalar_subquery(),
+        sa.select(contents.c.salted)
+        .where(same_event(contents, _sized), _sized.c.size <= sa.bindparam("most"))
+        .scalar_subquery(),
+        _sized.c.size,
         _sized.c.upto,
     )
-    .where(_sized.c.upto - _sized.c.size < _PAGE_BYTES)
+    .where(_sized.c.upto - _sized.c.size < sa.bindparam("budget"))
     .order_by(_sized.c.version)
 )
 
@@ -79,8 +83,8 @@ _MOVED = sa.select(_wanted.c.stream).where(
     .scalar_subquery()
     != _wanted.c.version
 )
-_HEAD_HASH = (
-    sa.select(events.c.hash)
+_HEAD = (
+    sa.select(events.c.version, events.c.hash)
     .where(events.c.stream == sa.bindparam("stream"))
     .order_by(events.c.version.desc())
     .limit(1)
@@ -93,31 +97,44 @@ def _entry(row: Row) -> Entry:
     return Entry(decode_record(row[0]), row[0], row[1], row[2] if len(row) > 2 else None)
 
 
-async def stream_pages(
-    database: Database, stream: str, after: int = 0, upto: int = LAST_VERSION
-) -> AsyncIterator[list[Entry]]:
-    """A stream's events in order, with their content."""
-    while after < upto:
-        rows = await database.rows(_PAGE, stream=stream, first=after + 1, last=upto)
-        if rows:
-            page = [_entry(row) for row in rows]
-            after = page[-1].record.version
-            yield page
-        if not rows or (len(rows) < _PAGE_EVENTS and rows[-1].upto < _PAGE_BYTES):
-            return
+class Heavy(Exception):
+    """The next event has more content than the reader would take."""
 
 
 class Rewound(Exception):
     """The stream no longer holds the event that a cache ends with, as after restoring a backup."""
 
 
-async def pages_after(database: Database, head: Head) -> AsyncIterator[list[Entry]]:
-    rows = await database.rows(_HEAD_HASH, stream=head.stream)
-    if (rows[0].hash.hex() if rows else None) == head.hash:
-        return
-    continues = False
-    async for page in stream_pages(database, head.stream, head.version):
-        if not continues and head.version and page[0].record.previous != head.hash:
+async def stream_pages(
+    database: Database, stream: str, after: int = 0, upto: int = LAST_VERSION, most: int = ANY_SIZE
+) -> AsyncIterator[list[Entry]]:
+    """A stream's events in order, with their content, up to the first with more than `most` bytes."""
+    budget = min(4 * most, _PAGE_BYTES)
+    while after < upto:
+        rows = await database.rows(
+            _PAGE, stream=stream, first=after + 1, last=upto, most=most, budget=budget
+        )
+        if page := [_entry(row) for row in takewhile(lambda row: row.size <= most, rows)]:
+            after = page[-1].record.version
+            yield page
+        if len(page) < len(rows):
+            raise Heavy
+        if not rows or (len(rows) < _PAGE_EVENTS and rows[-1].upto < budget):
+            return
+
+
+async def head_of(database: Database, stream: str) -> Head:
+    rows = await database.rows(_HEAD, stream=stream)
+    return Head(stream, rows[0].version, rows[0].hash.hex()) if rows else Head(stream)
+
+
+async def pages_between(
+    database: Database, known: Head, latest: Head, most: int = ANY_SIZE
+) -> AsyncIterator[list[Entry]]:
+    """The events that lead from one head of a stream to a later one."""
+    continues = known == latest
+    async for page in stream_pages(database, known.stream, known.version, latest.version, most):
+        if not continues and known.version and page[0].record.previous != known.hash:
             break
         continues = True
         yield page

@@ -5,7 +5,7 @@ from typing import Any
 import sqlalchemy as sa
 from sqlalchemy.dialects.postgresql import ARRAY
 
-REVISION = "0001"
+REVISION = "0002"
 COUNTED_BY = ("agent", "tool", "kind", "verdict", "objectors", "error", "ungoverned")
 COUNT_SPANS = (86400, 3600, 60)
 

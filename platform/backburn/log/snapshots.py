@@ -1,48 +1,68 @@
 """Saved states, so that a long stream need not be folded from its start."""
 
+import asyncio
+import hashlib
+import sys
 from collections.abc import Callable
+from importlib.metadata import version
 
 import sqlalchemy as sa
 from sqlalchemy.dialects.postgresql import insert
 
+from backburn.core import limits
 from backburn.core.records import Head
 from backburn.log.database import Database
 from backburn.log.erasing import may_keep_copies
-from backburn.log.read import same_event
-from backburn.log.schema import events, snapshots
+from backburn.log.schema import snapshots
+
+_LATEST = """
+    SELECT version, hash, seal, state FROM snapshots JOIN events USING (stream, version)
+    WHERE stream = %s::uuid AND key = %s AND version > %s AND version <= %s
+    ORDER BY version DESC LIMIT 1
+"""
 
 
 class Snapshots:
-    """Each is sealed with the deployment's key and its event's hash. An edited one is ignored."""
+    """Each is sealed with the deployment's key, its event's hash and the release. Any other is ignored."""
 
     def __init__(self, database: Database, digest: Callable[[bytes], str]) -> None:
         self._database, self._digest = database, digest
+        self._release = f"{version('backburn')} {sys.implementation.cache_tag}"
 
-    async def latest(self, stream: str, key: str, upto: int) -> tuple[int, bytes] | None:
-        rows = await self._database.rows(
-            sa.select(snapshots, events.c.hash)
-            .join(events, same_event(events, snapshots))
-            .where(
-                snapshots.c.stream == stream, snapshots.c.key == key, snapshots.c.version <= upto
-            )
-            .order_by(snapshots.c.version.desc())
-            .limit(1)
-        )
-        if rows and rows[0].seal == self._seal(key, rows[0].hash.hex(), rows[0].state):
-            return rows[0].version, rows[0].state
+    async def latest(
+        self, stream: str, key: str, upto: int, after: int = 0
+    ) -> tuple[int, bytes] | None:
+        for found, hash, seal, state in await self._database.binary_rows(
+            _LATEST, stream, key, after, upto
+        ):
+            if seal == await self._seal(key, hash.hex(), state):
+                return found, state
         return None
 
-    async def save(self, head: Head, key: str, state: bytes) -> None:
-        values = {"seal": self._seal(key, head.hash or "", state), "state": state}
+    async def save(self, head: Head, key: str, state: bytes, *, alone: bool = False) -> None:
+        """With `alone`, it takes the place of the stream's other snapshots under this key."""
+        values = {"seal": await self._seal(key, head.hash or "", state), "state": state}
         statement = insert(snapshots).values(
             stream=head.stream, key=key, version=head.version, **values
         )
         async with self._database.transaction() as connection:
             if not await may_keep_copies(connection, head.stream):
                 return
+            if alone:
+                await connection.execute(
+                    sa.delete(snapshots).where(
+                        snapshots.c.stream == head.stream, snapshots.c.key == key
+                    )
+                )
             await connection.execute(
                 statement.on_conflict_do_update(constraint="snapshots_pkey", set_=values)
             )
 
-    def _seal(self, key: str, event_hash: str, state: bytes) -> str:
-        return self._digest(f"snapshot\0{key}\0{event_hash}\0".encode() + state)
+    async def _seal(self, key: str, event_hash: str, state: bytes) -> str:
+        is_large = len(state) > limits.LARGE_BYTES
+        hashed = (
+            await asyncio.to_thread(hashlib.sha256, state) if is_large else hashlib.sha256(state)
+        )
+        return self._digest(
+            f"snapshot\0{self._release}\0{key}\0{event_hash}\0{hashed.hexdigest()}".encode()
+        )

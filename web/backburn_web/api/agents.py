@@ -1,8 +1,10 @@
 """The routes that decide. They are plain ASGI in front of FastAPI, which would double their cost."""
 
-from starlette.types import ASGIApp, Receive, Scope, Send
+from time import perf_counter
 
-from backburn.core import jsons
+from starlette.types import Receive, Scope, Send
+
+from backburn.core import jsons, limits
 from backburn.engine.decide import decide
 from backburn.engine.engine import Engine
 from backburn.engine.requests import (
@@ -15,7 +17,7 @@ from backburn.engine.requests import (
     parse_body,
 )
 from backburn_web.api.problems import problem_response
-from backburn_web.api.wire import bearer_hash, read_body
+from backburn_web.api.wire import bearer_hash, declared_size, read_body, read_start
 
 DECIDING_ROUTES: dict[str, type[Body]] = {
     "/v1/prompts": PromptBody,
@@ -24,31 +26,42 @@ DECIDING_ROUTES: dict[str, type[Body]] = {
     "/v1/usage": UsageBody,
     "/v1/policy-proposals": ProposalBody,
 }
+_JSON = (b"content-type", b"application/json")
 
 
-class DecidingRoutes:
-    def __init__(self, app: ASGIApp) -> None:
-        self.app = app
+async def answer_agent(shape: type[Body], scope: Scope, receive: Receive, send: Send) -> None:
+    async def gone() -> None:
+        while (await receive())["type"] != "http.disconnect":
+            pass
 
-    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        shape = DECIDING_ROUTES.get(scope.get("path", ""))
-        if shape is None or scope.get("method") != "POST":
-            return await self.app(scope, receive, send)
-
-        async def gone() -> None:
-            while (await receive())["type"] != "http.disconnect":
-                pass
-
-        engine: Engine = scope["state"]["engine"]
-        try:
-            token = bearer_hash(scope)
-            if token not in engine.control.state.tokens:
-                await engine.control.refresh()
-            engine.control.principal(token).require("submit")
-            body = parse_body(await read_body(scope, receive), shape)
-            reply = jsons.dumps(await decide(engine, token, body, gone))
-        except Exception as error:
-            return await problem_response(error)(scope, receive, send)
-        headers = [(b"content-type", b"application/json"), (b"content-length", b"%d" % len(reply))]
-        await send({"type": "http.response.start", "status": 200, "headers": headers})
-        return await send({"type": "http.response.body", "body": reply})
+    state, began = scope["state"], perf_counter()
+    engine: Engine = state["engine"]
+    try:
+        token = bearer_hash(scope)
+        if token not in engine.control.state.tokens:
+            await engine.control.refresh()
+        engine.control.principal(token).require("submit")
+        if annex := state["annex"]:
+            size = declared_size(scope, limits.REQUEST_BYTES)
+            if turn := state["capacity"].turn(token, size):
+                await turn
+            data, more = await read_start(receive, limits.LARGE_BYTES)
+            if len(data) > limits.LARGE_BYTES:
+                with state["capacity"].room(token, size or limits.REQUEST_BYTES):
+                    start = {"type": "http.request", "body": data, "more_body": more}
+                    return await annex.relay(scope, receive, send, start)  # type: ignore[no-any-return]
+        else:
+            data = await read_body(scope, receive)
+        body = parse_body(data, shape)
+        answer = await decide(engine, token, body, gone)
+        reply = jsons.dumps(answer)
+    except Exception as error:
+        problem = problem_response(error)
+        state["metrics"].refused(problem.status_code)
+        return await problem(scope, receive, send)
+    headers = [_JSON, (b"content-length", b"%d" % len(reply))]
+    await send({"type": "http.response.start", "status": 200, "headers": headers})
+    await send({"type": "http.response.body", "body": reply})
+    was_held = body.wait and answer["approval_id"]
+    state["metrics"].decided(body.kind, answer, None if was_held else perf_counter() - began)
+    return None

@@ -1,7 +1,6 @@
 """Errors as RFC 9457 problem documents."""
 
 import json
-import traceback
 from http import HTTPStatus
 
 import structlog
@@ -34,9 +33,7 @@ def explain(error: Exception) -> tuple[int, str]:
             return error.status_code, f"{error.detail}."
         case RequestValidationError():
             return 422, " ".join(f"{e['loc'][-1]}: {e['msg']}." for e in error.errors())
-    # An exception's message can quote content, so only its type and place are logged.
-    where = [f"{f.filename}:{f.lineno}" for f in traceback.extract_tb(error.__traceback__)[-8:]]
-    structlog.get_logger().error("unexpected error", error=type(error).__name__, where=where)
+    structlog.get_logger().error("unexpected error", exc_info=error)
     return 500, "Backburn failed unexpectedly. Its log says where."
 
 

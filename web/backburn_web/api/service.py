@@ -1,13 +1,19 @@
 """Routes about the service itself."""
 
+from contextlib import suppress
+
 from fastapi import APIRouter, Request, Response
 
+from backburn.core.errors import Unavailable
 from backburn.engine.registry import Description, registry
 from backburn.engine.tool_definitions import DefinitionsBody, record_definitions
+from backburn.log.append import Stale
+from backburn.log.backlog import backlog
 from backburn.log.search import Page
+from backburn_web import metrics
 from backburn_web.api.dependencies import Bearer, TheEngine, body_of
 from backburn_web.api.openapi import Done, describe, documented
-from backburn_web.api.wire import json_response
+from backburn_web.api.wire import bearer_hash, json_response
 
 router = APIRouter()
 
@@ -15,8 +21,21 @@ router = APIRouter()
 @router.get("/healthz", openapi_extra={**documented(dict[str, str]), "security": []})
 async def health(engine: TheEngine) -> Response:
     """200 when decisions can be made. The only route that needs no token."""
-    await engine.control.refresh()
+    # Only a commit shows it: a full disk or a lost standby still lets the log be read.
+    with suppress(Stale):
+        await engine.appender.append([engine.control.state.head], engine.control.state.head.version)
     return json_response({"status": "ok"})
+
+
+@router.get("/metrics", openapi_extra=documented(str, media_types=["text/plain"]))
+async def prometheus_metrics(engine: TheEngine, request: Request) -> Response:
+    """This server's counts and the deployment's backlog. It answers while the database is away too."""
+    token, outstanding = bearer_hash(request.scope), None
+    with suppress(Unavailable):
+        await engine.control.refresh()
+        outstanding = await backlog(engine.database)
+    engine.control.principal(token).require("monitor")
+    return Response(metrics.report(outstanding), media_type="text/plain; version=0.0.4")
 
 
 @router.get("/v1/policy-registry", tags=["agents"], openapi_extra=documented(Page[Description]))

@@ -27,18 +27,36 @@ def bearer_hash(scope: Scope) -> str:
     return token_hash(token.strip().decode("latin-1"))
 
 
-async def read_body(scope: Scope, receive: Receive, limit: int = limits.REQUEST_BYTES) -> bytes:
-    chunks: list[bytes] = []
-    size, declared = 0, int(_header(scope["headers"], b"content-length") or 0)
-    while max(size, declared) <= limit:
+def declared_size(scope: Scope, limit: int) -> int:
+    """0 if the body comes in chunks."""
+    size = int(_header(scope["headers"], b"content-length") or 0)
+    if size > limit:
+        raise _too_large(limit)
+    return size
+
+
+async def read_start(receive: Receive, enough: int) -> tuple[bytes, bool]:
+    """The body, read to its end or to more than `enough`, and whether there is more of it."""
+    chunks, size, more = [], 0, True
+    while more and size <= enough:
         message = await receive()
         if message["type"] != "http.request":
             raise Refusal("The connection closed before the request ended.")
         chunks.append(message.get("body", b""))
-        size += len(chunks[-1])
-        if size <= limit and not message.get("more_body"):
-            return b"".join(chunks)
-    raise TooLarge(f"The request is over the limit of {limit // 2**20} MiB ({limit:,} bytes).")
+        size, more = size + len(chunks[-1]), message.get("more_body", False)
+    return b"".join(chunks), more
+
+
+async def read_body(scope: Scope, receive: Receive, limit: int = limits.REQUEST_BYTES) -> bytes:
+    declared_size(scope, limit)
+    body, _ = await read_start(receive, limit)
+    if len(body) > limit:
+        raise _too_large(limit)
+    return body
+
+
+def _too_large(limit: int) -> TooLarge:
+    return TooLarge(f"The request is over the limit of {limit // 2**20} MiB ({limit:,} bytes).")
 
 
 def json_response(value: object, status: int = 200) -> Response:

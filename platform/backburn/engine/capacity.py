@@ -1,0 +1,81 @@
+"""Sharing a server fairly between tokens, and refusing what it cannot take on.
+
+Each pass of the event loop starts a few milliseconds of work, taken from the tokens in turn. Nothing is
+held while a request runs, so one that waits for a person, a lock or a slow policy keeps out no other.
+"""
+
+import asyncio
+import time
+from collections import Counter, deque
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from backburn.core import limits
+from backburn.core.errors import Unavailable
+
+_WORK_PER_PASS = 32
+_BYTES_PER_WORK = 2_048  # policies take about as long over these as a whole small decision takes
+
+_Queued = tuple[float, int, asyncio.Future[None]]
+
+
+def _overloaded() -> Unavailable:
+    return Unavailable("The server is overloaded, and this token has had its share. Try again.")
+
+
+class Capacity:
+    def __init__(self) -> None:
+        self._loop = asyncio.get_running_loop()
+        self._left = _WORK_PER_PASS
+        self._queues: dict[str, deque[_Queued]] = {}
+        """In the order of their next turn."""
+        self._large_bytes: Counter[str] = Counter()
+
+    def turn(self, token: str, size: int) -> asyncio.Future[None] | None:
+        """What a request of this size has to wait for, if it cannot start at once."""
+        work = 1 + min(size, limits.LARGE_BYTES) // _BYTES_PER_WORK
+        if self._left > 0:
+            self._spend(work)
+            return None
+        queue = self._queues.setdefault(token, deque())
+        if len(queue) >= limits.QUEUED_PER_TOKEN:
+            raise _overloaded()
+        ready = self._loop.create_future()
+        queue.append((time.monotonic() + limits.QUEUE_SECONDS, work, ready))
+        return ready
+
+    @contextmanager
+    def room(self, token: str, size: int) -> Iterator[None]:
+        """Memory for a large body. One token can take half of what there is."""
+        taken = self._large_bytes
+        most = limits.LARGE_BYTES_PER_TOKEN
+        if taken[token] + size > most or taken.total() + size > 2 * most:
+            raise _overloaded()
+        taken[token] += size
+        try:
+            yield
+        finally:
+            taken[token] -= size
+
+    def _spend(self, work: int) -> None:
+        if self._left == _WORK_PER_PASS:
+            self._loop.call_soon(self._next_pass)
+        self._left -= work
+
+    def _next_pass(self) -> None:
+        self._left, now = _WORK_PER_PASS, time.monotonic()
+        while self._queues and self._left > 0:
+            token = next(iter(self._queues))
+            queue = self._queues.pop(token)
+            deadline, work, ready = queue.popleft()
+            if queue:
+                self._queues[token] = queue
+            if ready.cancelled():
+                continue
+            if now > deadline:
+                # Refusing late, not on arrival, keeps a caller that never pauses from spinning.
+                ready.set_exception(_overloaded())
+                self._spend(1)
+            else:
+                ready.set_result(None)
+                self._spend(work)

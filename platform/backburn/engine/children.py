@@ -1,0 +1,98 @@
+"""A child process that is started when first needed, and sent a socket for each piece of work.
+
+It ends when its channel closes, so it never outlives its parent, even one that is killed.
+"""
+
+import asyncio
+import pickle
+import socket
+import subprocess
+import sys
+from dataclasses import dataclass
+from typing import Any
+
+from backburn.core.errors import Unavailable
+
+LENGTH_BYTES = 8
+
+
+def framed(value: object) -> bytes:
+    data = pickle.dumps(value)
+    return len(data).to_bytes(LENGTH_BYTES) + data
+
+
+@dataclass
+class Link:
+    reader: asyncio.StreamReader
+    writer: asyncio.StreamWriter
+
+    @staticmethod
+    async def over(connection: socket.socket) -> "Link":
+        return Link(*await asyncio.open_unix_connection(sock=connection, limit=2**19))
+
+    async def send(self, value: object) -> None:
+        if self.writer.is_closing():
+            raise ConnectionResetError
+        self.writer.write(framed(value))
+        await self.writer.drain()
+
+    async def receive(self) -> Any:
+        try:
+            length = int.from_bytes(await self.reader.readexactly(LENGTH_BYTES))
+            return pickle.loads(await self.reader.readexactly(length))
+        except asyncio.IncompleteReadError:
+            raise ConnectionResetError from None
+
+
+class Child:
+    def __init__(self, module: str) -> None:
+        self._module = module
+        self._running: tuple[subprocess.Popen[bytes], socket.socket] | None = None
+
+    async def connect(self) -> Link:
+        ours, theirs = socket.socketpair()
+        with theirs:
+            try:
+                socket.send_fds(self._channel(), [b"."], [theirs.fileno()])
+            except OSError as error:
+                ours.close()
+                raise Unavailable(
+                    f"A child process is not taking work: {error.strerror}."
+                ) from None
+        return await Link.over(ours)
+
+    def terminate(self) -> None:
+        if self._running:
+            self._running[0].terminate()
+
+    def close(self) -> None:
+        if self._running:
+            process, channel = self._running
+            channel.close()
+            process.kill()
+            process.wait()
+
+    def _channel(self) -> socket.socket:
+        if self._running is None or self._running[0].poll() is not None:
+            self.close()
+            ours, theirs = socket.socketpair()
+            with theirs:
+                process = subprocess.Popen(
+                    [sys.executable, "-P", "-m", self._module, str(theirs.fileno())],
+                    stdin=subprocess.DEVNULL,
+                    pass_fds=[theirs.fileno()],
+                    start_new_session=True,
+                )
+            ours.setblocking(False)
+            self._running = process, ours
+        return self._running[1]
+
+
+def channel_to_parent() -> socket.socket:
+    return socket.socket(fileno=int(sys.argv[1]))
+
+
+def next_socket(channel: socket.socket) -> socket.socket | None:
+    """None once the parent has gone."""
+    descriptors = socket.recv_fds(channel, 1, 1)[1]
+    return socket.socket(fileno=descriptors[0]) if descriptors else None

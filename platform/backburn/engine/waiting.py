@@ -1,0 +1,37 @@
+"""Requests that are held for a person. Each costs a future, and no database connection."""
+
+import asyncio
+
+
+class Waiting:
+    def __init__(self) -> None:
+        self.streams: dict[str, dict[asyncio.Future[None], int]] = {}
+        """In each stream, the approval that each request waits for."""
+        self.closing = False
+
+    async def wait(
+        self, stream: str, approval: int, seconds: float, gone: asyncio.Future[None]
+    ) -> None:
+        """Return when an approval may have changed, the time is up, or the caller has gone."""
+        waiter = asyncio.get_running_loop().create_future()
+        self.streams.setdefault(stream, {})[waiter] = approval
+        try:
+            await asyncio.wait([waiter, gone], timeout=seconds, return_when=asyncio.FIRST_COMPLETED)
+        finally:
+            del self.streams[stream][waiter]
+            if not self.streams[stream]:
+                del self.streams[stream]
+
+    def wake(self, stream: str, approval: int | None = None) -> None:
+        for waiter, awaited in self.streams.get(stream, {}).items():
+            if approval in (None, awaited) and not waiter.done():
+                waiter.set_result(None)
+
+    def wake_all(self) -> None:
+        for stream in self.streams:
+            self.wake(stream)
+
+    def stop_holding(self) -> None:
+        """Give waiting requests their `ask` back, so that they can wait at another server."""
+        self.closing = True
+        self.wake_all()

@@ -1,0 +1,74 @@
+"""Large bodies and exports are answered by a second process, and nobody should be able to tell."""
+
+import json
+from concurrent.futures import ThreadPoolExecutor
+
+import httpx
+import psutil
+import pytest
+
+from tests.running import Server, eventually, risk
+
+POLICIES = {
+    "session_risk": risk("ask", sensitive_labels={"secret": 60}),
+    "cards": {"use": "redact", "with": {"kinds": ["card"]}},
+}
+LARGE = "word " * 200_000
+
+
+def annexes(server):
+    children = psutil.Process(server.process.pid).children()
+    return [child for child in children if "backburn_web.annex_process" in child.cmdline()]
+
+
+def has_ended(process):
+    try:
+        return process.status() == psutil.STATUS_ZOMBIE
+    except psutil.NoSuchProcess:
+        return True
+
+
+def test_a_large_result_is_rewritten_whole_and_counts_for_the_next_small_call(server):
+    session = server.session()
+    assert session.call("send_report")["verdict"] == "allow"
+    answer = session.result("search", {"sensitivity": "secret", "text": f"{LARGE}4111111111111111"})
+    assert answer["result"]["text"] == f"{LARGE}[card]"
+    assert session.call("send_report")["verdict"] == "ask"
+    assert len(annexes(server)) == 1
+
+
+def test_large_and_small_requests_in_one_session_at_once_are_exact(server):
+    session = server.session()
+    with ThreadPoolExecutor(8) as pool:
+        list(pool.map(lambda n: session.call("read_document", {"a": LARGE * (n % 2)}), range(16)))
+    assert session.state()["session_risk"] == {"score": 480}
+
+
+def test_a_large_ask_is_held_and_not_collected_for_a_caller_who_hung_up(server):
+    session = server.session().read_twice()
+    ask = session.call("send_report", {"body": LARGE}, "c")
+    body = {"call_id": "c", "tool": "send_report", "arguments": {"body": LARGE}, "wait": 60}
+    with pytest.raises(httpx.ReadTimeout):
+        server.http.post(
+            "/v1/calls", json=session.fields | body, headers=server.headers("agent"), timeout=1
+        )
+    session.result("search", LARGE)  # by now the annex has heard that the caller has gone
+    with ThreadPoolExecutor() as pool:
+        waiting = pool.submit(session.call, "send_report", {"body": LARGE}, "other", wait=60)
+        server.answer(ask)
+        assert waiting.result()["verdict"] == "allow"
+
+
+def test_it_is_replaced_if_it_dies_and_never_outlives_its_server(tmp_path, conninfo):
+    with Server(tmp_path, conninfo, {"policies": POLICIES}) as server:
+        session = server.session().read_twice()
+        assert not annexes(server)
+        session.result("search", LARGE)
+        [first] = annexes(server)
+        first.kill()
+        eventually(lambda: has_ended(first))
+        export = server.http.get("/v1/export", headers=server.headers("auditor"))
+        assert [json.loads(line)["kind"] for line in export.text.splitlines()][-1] == "result"
+        [second] = annexes(server)
+        server.kill()
+        eventually(lambda: has_ended(second))
