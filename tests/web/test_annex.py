@@ -18,7 +18,8 @@ LARGE = "word " * 200_000
 
 def annexes(server):
     children = psutil.Process(server.process.pid).children()
-    return [child for child in children if "backburn_web.annex_process" in child.cmdline()]
+    living = [child for child in children if not has_ended(child)]
+    return [child for child in living if "backburn_web.annex_process" in child.cmdline()]
 
 
 def has_ended(process):
@@ -59,14 +60,19 @@ def test_a_large_ask_is_held_and_not_collected_for_a_caller_who_hung_up(server):
         assert waiting.result()["verdict"] == "allow"
 
 
-def test_it_is_replaced_if_it_dies_and_never_outlives_its_server(tmp_path, conninfo):
+def test_it_starts_when_needed_is_replaced_and_never_outlives_its_server(tmp_path, conninfo):
     with Server(tmp_path, conninfo, {"policies": POLICIES}) as server:
         session = server.session().read_twice()
         assert not annexes(server)
-        session.result("search", LARGE)
+        small, large = session.result("search", "small"), session.result("search", LARGE)
         [first] = annexes(server)
         first.kill()
         eventually(lambda: has_ended(first))
+        assert server.get(f"/v1/decisions/{small['id']}")["result"] == "small"
+        assert not annexes(server)
+        assert server.get(f"/v1/decisions/{large['id']}")["result"] == LARGE
+        assert len(annexes(server)) == 1
+        assert [event.get("result") for event in session.events()][-2:] == ["small", LARGE]
         export = server.http.get("/v1/export", headers=server.headers("auditor"))
         assert [json.loads(line)["kind"] for line in export.text.splitlines()][-1] == "result"
         [second] = annexes(server)

@@ -5,23 +5,32 @@ messages pass to and fro over a socket for each request.
 """
 
 import asyncio
+import re
 from contextlib import suppress
 
-from starlette.types import Message, Receive, Scope, Send
+from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
+from backburn.core import limits
 from backburn.core.errors import Unavailable
 from backburn.engine.children import Child, Link
+from backburn.log import read
+from backburn_web.api.problems import problem_response
+
+_READS_MUCH_OF_THE_LOG = re.compile(
+    r"/v1/(export|backtests|verifications)|/audit/(export|verify)|/policies/backtest"
+    r"|(/v1)?/sessions/\w+/scenario"
+)
 
 
 class Annex(Child):
     def __init__(self) -> None:
         super().__init__("backburn_web.annex_process")
 
-    async def relay(self, scope: Scope, receive: Receive, send: Send, *read: Message) -> None:
-        """Have it answer a request, of which the messages `read` have been taken already."""
+    async def relay(self, scope: Scope, receive: Receive, send: Send, *taken: Message) -> None:
+        """Have it answer a request, of which the messages `taken` have been received already."""
         link = await self.connect()
-        plain = {key: value for key, value in scope.items() if key != "state"}
-        passing_on = asyncio.create_task(_pass_on(link, [plain, *read], receive))
+        plain = {key: value for key, value in scope.items() if key not in ("state", "app")}
+        passing_on = asyncio.create_task(_pass_on(link, [plain, *taken], receive))
         started = False
         try:
             while message := await link.receive():
@@ -44,6 +53,31 @@ class Annex(Child):
             raise _ended() from None
         finally:
             link.writer.close()
+
+
+class HandingOn:
+    """Sends the annex people's heavy requests, and any GET that turns out to need a large content."""
+
+    def __init__(self, app: ASGIApp) -> None:
+        self.app = app
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        if scope["type"] != "http" or not (annex := scope["state"]["annex"]):
+            return await self.app(scope, receive, send)
+        if not _READS_MUCH_OF_THE_LOG.fullmatch(scope["path"]):
+            limit = read.heaviest.set(
+                limits.LARGE_BYTES if scope["method"] == "GET" else read.ANY_SIZE
+            )
+            try:
+                with suppress(read.Heavy):
+                    return await self.app(dict(scope), receive, send)
+            finally:
+                read.heaviest.reset(limit)
+        try:
+            await annex.relay(scope, receive, send)
+        except Unavailable as refusal:
+            await problem_response(refusal)(scope, receive, send)
+        return None
 
 
 def _ended() -> Unavailable:

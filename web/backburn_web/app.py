@@ -1,7 +1,6 @@
 """The ASGI application. `backburn serve` names `create_app` to uvicorn."""
 
 import os
-import re
 from importlib.metadata import version
 
 from fastapi import FastAPI, Request, Response
@@ -11,8 +10,8 @@ from starlette.staticfiles import StaticFiles
 from starlette.types import ASGIApp, Receive, Scope, Send
 from uvicorn.middleware.proxy_headers import ProxyHeadersMiddleware
 
-from backburn.core.errors import Refusal
 from backburn.engine.process_log import log_to_stderr
+from backburn_web.annex import HandingOn
 from backburn_web.api import evidence, people, service
 from backburn_web.api import policies as policy_api
 from backburn_web.api.agents import DECIDING_ROUTES, answer_agent
@@ -36,11 +35,6 @@ PAGE_ROUTERS = [
     module.router
     for module in (home, sign_in, sessions, decisions, approvals, policies, audit, access)
 ]
-# These read much of the log, so the annex answers them.
-_HEAVY = re.compile(
-    r"/v1/(export|backtests|verifications)|/audit/(export|verify)|/policies/backtest"
-    r"|(/v1)?/sessions/\w+/scenario"
-)
 
 
 def _respond_to(request: Request, error: Exception) -> Response:
@@ -64,16 +58,12 @@ def create_app() -> ASGIApp:
     # Uvicorn would put this around everything, but a decision needs no caller's address.
     proxies = os.environ.get("FORWARDED_ALLOW_IPS", "127.0.0.1,::1")
     app.add_middleware(ProxyHeadersMiddleware, trusted_hosts=proxies)
+    app.add_middleware(HandingOn)
 
     async def dispatch(scope: Scope, receive: Receive, send: Send) -> None:
         path = scope.get("path", "")
         if path in DECIDING_ROUTES and scope["method"] == "POST":
             await answer_agent(DECIDING_ROUTES[path], scope, receive, send)
-        elif _HEAVY.fullmatch(path) and (annex := scope["state"]["annex"]):
-            try:
-                await annex.relay(scope, receive, send)
-            except Refusal as refusal:
-                await problem_response(refusal)(scope, receive, send)
         else:
             await app(scope, receive, send)
 

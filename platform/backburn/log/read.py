@@ -1,6 +1,7 @@
 """Reading events back."""
 
-from collections.abc import AsyncIterator, Iterable, Sequence
+from collections.abc import AsyncIterator, Sequence
+from contextvars import ContextVar
 from itertools import takewhile
 
 import sqlalchemy as sa
@@ -16,6 +17,9 @@ _PAGE_BYTES = 32 * 2**20
 LAST_VERSION = 2**62
 SMALL = 64 * 2**10
 ANY_SIZE = 2**30
+
+heaviest = ContextVar("heaviest", default=ANY_SIZE)
+"""A task that has somewhere to hand its work on to lowers this. Larger content then raises `Heavy`."""
 
 
 def same_event(left: sa.FromClause, right: sa.FromClause) -> sa.ColumnElement[bool]:
@@ -69,7 +73,7 @@ _wanted = (
     .render_derived()
 )
 _ENVELOPES = sa.select(events.c.envelope, events.c.hash).join(_wanted, same_event(events, _wanted))
-_ENTRIES = _ENVELOPES.add_columns(_SALTED)
+_ENTRIES = _ENVELOPES.add_columns(_SALTED, _SIZE.scalar_subquery().label("size"))
 _FOLLOW_UPS = (
     sa.select(events.c.envelope, events.c.hash, _SALTED)
     .join(
@@ -109,6 +113,7 @@ async def stream_pages(
     database: Database, stream: str, after: int = 0, upto: int = LAST_VERSION, most: int = ANY_SIZE
 ) -> AsyncIterator[list[Entry]]:
     """A stream's events in order, with their content, up to the first with more than `most` bytes."""
+    most = min(most, heaviest.get())
     budget = min(4 * most, _PAGE_BYTES)
     while after < upto:
         rows = await database.rows(
@@ -146,9 +151,10 @@ async def entries(
     database: Database, keys: Sequence[EventKey], content_upto: int = 0
 ) -> list[Entry]:
     """These events in the order given, each with its content if that fits in `content_upto` bytes."""
-    rows = await _rows_for(
-        database, _ENTRIES if content_upto else _ENVELOPES, keys, most=content_upto
-    )
+    most = min(content_upto, heaviest.get())
+    rows = await _rows_for(database, _ENTRIES if most else _ENVELOPES, keys, most=most)
+    if most < content_upto and any(most < (row.size or 0) <= content_upto for row in rows):
+        raise Heavy
     found = {(e.record.stream, e.record.version): e for e in map(_entry, rows)}
     return [found[key] for key in keys if key in found]
 
@@ -174,7 +180,7 @@ async def moved_streams(database: Database, heads: Sequence[EventKey]) -> list[s
 
 async def _rows_for(
     database: Database, query: sa.Executable, keys: Sequence[EventKey], **more: int
-) -> Iterable[Row]:
+) -> Sequence[Row]:
     if not keys:
         return []
     streams, versions = zip(*keys, strict=True)
