@@ -19,7 +19,7 @@ SMALL = 64 * 2**10
 ANY_SIZE = 2**30
 
 heaviest = ContextVar("heaviest", default=ANY_SIZE)
-"""A task that has somewhere to hand its work on to lowers this. Larger content then raises `Heavy`."""
+"""A task that has somewhere to hand its work on to lowers this. A larger read then raises `Heavy`."""
 
 
 def same_event(left: sa.FromClause, right: sa.FromClause) -> sa.ColumnElement[bool]:
@@ -102,7 +102,7 @@ def _entry(row: Row) -> Entry:
 
 
 class Heavy(Exception):
-    """The next event has more content than the reader would take."""
+    """There is more content than the reader would take."""
 
 
 class Rewound(Exception):
@@ -113,12 +113,14 @@ async def stream_pages(
     database: Database, stream: str, after: int = 0, upto: int = LAST_VERSION, most: int = ANY_SIZE
 ) -> AsyncIterator[list[Entry]]:
     """A stream's events in order, with their content, up to the first with more than `most` bytes."""
-    most = min(most, heaviest.get())
+    hands_on, most = heaviest.get() < most, min(most, heaviest.get())
     budget = min(4 * most, _PAGE_BYTES)
     while after < upto:
         rows = await database.rows(
             _PAGE, stream=stream, first=after + 1, last=upto, most=most, budget=budget
         )
+        if hands_on and rows and rows[-1].upto > most:
+            raise Heavy
         if page := [_entry(row) for row in takewhile(lambda row: row.size <= most, rows)]:
             after = page[-1].record.version
             yield page
