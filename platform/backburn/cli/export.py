@@ -1,17 +1,12 @@
-import os
-import sys
-import tempfile
-from collections.abc import Iterator
-from contextlib import aclosing, contextmanager
-from pathlib import Path
-from typing import IO, TYPE_CHECKING, Annotated, Literal
+from contextlib import aclosing
+from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
 from backburn.cli.evidence import SavedCheckpoint, read_checkpoint
 from backburn.cli.options import Data, DatabaseUrl, operator, run_on
+from backburn.cli.output_file import Output, whole_or_nothing
 from backburn.cli.terminal import progress_bar, tell
-from backburn.core.errors import Invalid
 
 if TYPE_CHECKING:
     from backburn.audit.exporting import Export
@@ -21,9 +16,7 @@ Name = Annotated[str | None, typer.Option(metavar="NAME")]
 
 
 def export(
-    output: Annotated[
-        Path, typer.Option("--output", "-o", metavar="FILE", help="Or - for standard output.")
-    ],
+    output: Output,
     format: Annotated[Literal["csv", "jsonl", "ocsf", "bundle"], typer.Option()] = "csv",
     since: Annotated[
         str | None, typer.Option(metavar="WHEN", help="Such as 2027-01-01, 2027-Q1 or 7d.")
@@ -70,32 +63,10 @@ def export(
         return export
 
     with (
-        _whole_or_nothing(output) as file,
+        whole_or_nothing(output) as file,
         open_deployment(data, database_url, must_exist=True) as deployment,
     ):
         done = run_on(deployment, write)
     tell(f"Exported {done.rows:,} decisions. {period_words(done.since, done.until)}")
     if format != "bundle":
         tell(f"Next cursor: {done.next_cursor}")
-
-
-@contextmanager
-def _whole_or_nothing(path: Path) -> Iterator[IO[bytes]]:
-    """The file gets its name only once it is complete."""
-    try:
-        if str(path) == "-":
-            yield sys.stdout.buffer
-        elif path.exists() and not path.is_file():
-            with path.open("wb") as device:
-                yield device
-        else:
-            with tempfile.TemporaryDirectory(
-                prefix=".partial-", dir=path.resolve().parent
-            ) as folder:
-                with tempfile.NamedTemporaryFile(dir=folder, delete=False) as file:
-                    yield file
-                    file.flush()
-                    os.fsync(file.fileno())
-                Path(file.name).replace(path.resolve())
-    except OSError as error:
-        raise Invalid(f"{path} could not be written: {error.strerror}.") from None

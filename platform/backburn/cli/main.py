@@ -4,7 +4,17 @@ from typing import Annotated
 
 import typer
 
-from backburn.cli import evidence, export, integrations, maintenance, policy, serve, tokens, users
+from backburn.cli import (
+    backups,
+    evidence,
+    export,
+    integrations,
+    maintenance,
+    policy,
+    serve,
+    tokens,
+    users,
+)
 from backburn.cli.demo.command import demo
 from backburn.cli.terminal import tell
 from backburn.core.errors import Refusal
@@ -24,6 +34,9 @@ for command in (
     evidence.key,
     maintenance.erase,
     maintenance.rebuild,
+    maintenance.migrate,
+    backups.backup,
+    backups.restore,
 ):
     app.command()(command)
 app.add_typer(policy.app, name="policy")

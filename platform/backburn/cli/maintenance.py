@@ -1,3 +1,4 @@
+import asyncio
 from pathlib import Path
 from typing import Annotated
 
@@ -14,6 +15,32 @@ def rebuild(data: Data = None, database_url: DatabaseUrl = None) -> None:
 
     count = with_engine(data, database_url, lambda engine: follow.rebuild(engine.database))
     tell(f"Rebuilt the read models from {count:,} events.")
+
+
+def migrate(data: Data = None, database_url: DatabaseUrl = None) -> None:
+    """Bring the database to this release's schema, for servers whose role may not. Needs no keys."""
+    from backburn.engine.deployment import open_deployment
+    from backburn.log import migrate as migrations
+    from backburn.log.database import Database, conninfo_for
+    from backburn.log.schema import REVISION
+
+    async def run(conninfo: str) -> str | None:
+        database = Database(conninfo)
+        try:
+            return await migrations.migrate(database)
+        finally:
+            await database.close()
+
+    if database_url:
+        before = asyncio.run(run(conninfo_for(database_url)))
+    else:
+        with open_deployment(data, None) as deployment:
+            before = asyncio.run(run(deployment.conninfo))
+    tell(
+        f"The schema is at {REVISION} already."
+        if before == REVISION
+        else f"Migrated the schema from {before or 'nothing'} to {REVISION}."
+    )
 
 
 def erase(

@@ -30,12 +30,16 @@ class Deployment:
         return Deployment(Path(os.environ["BACKBURN_DATA"]), os.environ["BACKBURN_DATABASE_URL"])
 
 
+def data_folder(given: Path | None) -> Path:
+    return (given or platformdirs.user_data_path("backburn")).expanduser().resolve()
+
+
 @contextmanager
 def open_deployment(
     data: Path | None, database_url: str | None, *, must_exist: bool = False
 ) -> Iterator[Deployment]:
     """With no database URL, a private Postgres runs in the data folder for the length of the block."""
-    data = (data or platformdirs.user_data_path("backburn")).expanduser().resolve()
+    data = data_folder(data)
     if must_exist and not (data / "keys").exists():
         raise Invalid(
             f"{data} is not a Backburn data folder. Give --data the one that the server uses."

@@ -2,8 +2,8 @@
 
 import os
 import secrets
-import shutil
 import tempfile
+from collections.abc import Sequence
 from pathlib import Path
 
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
@@ -11,7 +11,7 @@ from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 from backburn.core.errors import Conflict
 from backburn.core.keys import Keys
 
-_FILES = ("secret.key", "signing.key")
+KEY_FILES = ("secret.key", "signing.key")
 
 
 def load_keys(data: Path, *, create: bool) -> Keys:
@@ -22,23 +22,29 @@ def load_keys(data: Path, *, create: bool) -> Keys:
                 f"This database already holds a log, but its keys are not in {folder}. "
                 "Give --data the folder that it was started with, or copy that folder's keys here."
             )
-        _create(folder)
+        save_keys(data, [secrets.token_hex(32).encode() + b"\n" for _ in KEY_FILES])
     try:
-        secret, seed = (bytes.fromhex((folder / name).read_text()) for name in _FILES)
-        return Keys(secret, Ed25519PrivateKey.from_private_bytes(seed))
+        return parse_keys([(folder / name).read_bytes() for name in KEY_FILES])
     except (OSError, ValueError) as error:
         raise Conflict(f"The keys in {folder} cannot be read: {error}") from None
 
 
-def _create(folder: Path) -> None:
-    draft = Path(tempfile.mkdtemp(dir=folder.parent))
-    for name in _FILES:
-        write_durably(draft / name, secrets.token_hex(32).encode() + b"\n")
+def parse_keys(files: Sequence[bytes]) -> Keys:
+    secret, seed = (bytes.fromhex(file.decode()) for file in files)
+    return Keys(secret, Ed25519PrivateKey.from_private_bytes(seed))
+
+
+def save_keys(data: Path, files: Sequence[bytes]) -> None:
+    """Both files appear at once, and keys that are already there stay."""
     try:
-        draft.rename(folder)
-    except OSError:  # another command got there first
-        shutil.rmtree(draft)
-    _sync_folder(folder.parent)
+        with tempfile.TemporaryDirectory(dir=data) as draft:
+            for name, file in zip(KEY_FILES, files, strict=True):
+                write_durably(Path(draft, name), file)
+            Path(draft).rename(data / "keys")
+    except OSError as error:
+        if not (data / "keys").exists():  # else another command got there first
+            raise Conflict(f"The keys cannot be saved in {data}: {error.strerror}.") from None
+    sync_folder(data)
 
 
 def write_durably(path: Path, data: bytes) -> None:
@@ -48,10 +54,10 @@ def write_durably(path: Path, data: bytes) -> None:
         file.flush()
         os.fsync(file.fileno())
     Path(file.name).replace(path)
-    _sync_folder(path.parent)
+    sync_folder(path.parent)
 
 
-def _sync_folder(folder: Path) -> None:
+def sync_folder(folder: Path) -> None:
     descriptor = os.open(folder, os.O_RDONLY)
     try:
         os.fsync(descriptor)

@@ -4,6 +4,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 import sqlalchemy as sa
+from psycopg import errors
 
 import backburn
 from backburn.core.errors import Conflict
@@ -14,21 +15,73 @@ if TYPE_CHECKING:
     from alembic.config import Config
 
 
-async def migrate(database: Database) -> None:
+async def migrate(database: Database) -> str | None:
+    """Returns the revision that it had before."""
+
+    def to_head(connection: sa.Connection) -> str | None:
+        lock_schema(connection)
+        revision = revision_of(connection)
+        if revision != REVISION:
+            upgrade(connection, REVISION)
+        return revision
+
     async with database.transaction() as connection:
-        # Without the lock, servers that start together would each run the same migration.
-        await connection.execute(sa.select(sa.func.pg_advisory_xact_lock(int(Lock.MIGRATE))))
-        revision = None
-        if await connection.scalar(sa.select(sa.func.to_regclass("backburn_version"))):
-            revision = await connection.scalar(sa.text("SELECT version_num FROM backburn_version"))
-        if revision == REVISION:
-            return
-        if revision and revision > REVISION:
+        return await connection.run_sync(to_head)
+
+
+def lock_schema(connection: sa.Connection) -> None:
+    """Without this, servers that start together would each run the same migration."""
+    connection.execute(sa.select(sa.func.pg_advisory_xact_lock(int(Lock.MIGRATE))))
+
+
+def revision_of(connection: sa.Connection) -> str | None:
+    """None for a database that Backburn has never opened."""
+    if not connection.scalar(sa.select(sa.func.to_regclass("backburn_version"))):
+        return None
+    try:
+        revision: str | None = connection.scalar(
+            sa.text("SELECT version_num FROM backburn_version")
+        )
+    except sa.exc.ProgrammingError as error:
+        raise Conflict(
+            f"This database role cannot read Backburn's tables ({cause_of(error)}). "
+            "Have their owner grant it the server's rights."
+        ) from None
+    if revision:
+        refuse_newer("This database", revision)
+    return revision
+
+
+def refuse_newer(what: str, revision: str) -> None:
+    if revision > REVISION:
+        raise Conflict(
+            f"{what} has schema {revision}, from a newer release of Backburn; "
+            f"this release knows up to {REVISION}. Upgrade Backburn to open it."
+        )
+
+
+def upgrade(connection: sa.Connection, revision: str) -> None:
+    from alembic import command
+
+    try:
+        command.upgrade(alembic_config(connection), revision)
+    except sa.exc.ProgrammingError as error:
+        if isinstance(error.orig, errors.InsufficientPrivilege | errors.InvalidSchemaName):
             raise Conflict(
-                f"This database has schema {revision}, from a newer release of Backburn; "
-                f"this release knows up to {REVISION}. Upgrade Backburn to open it."
-            )
-        await connection.run_sync(_upgrade)
+                f"This database needs migrating to schema {revision}, which this role may not do "
+                f"({cause_of(error)}). Run `backburn migrate` as the role that owns the database."
+            ) from None
+        if isinstance(error.orig, errors.DuplicateTable | errors.DuplicateFunction):
+            raise Conflict(
+                f"This database is in use for something else ({cause_of(error)}). "
+                "Give Backburn one of its own."
+            ) from None
+        raise
+
+
+def cause_of(error: BaseException) -> str:
+    """Postgres's own words, without the lines after them, which can quote a row."""
+    return str(getattr(error, "orig", error)).partition("\n")[0]
 
 
 def alembic_config(connection: sa.Connection) -> "Config":
@@ -40,9 +93,3 @@ def alembic_config(connection: sa.Connection) -> "Config":
     config = Config(attributes={"connection": connection})
     config.set_main_option("script_location", str(scripts).replace("%", "%%"))
     return config
-
-
-def _upgrade(connection: sa.Connection) -> None:
-    from alembic import command
-
-    command.upgrade(alembic_config(connection), "head")

@@ -1,0 +1,140 @@
+"""Copying the log's tables out of one snapshot, and into an empty database.
+
+The rows travel in COPY's binary format, so no version of `pg_dump` and no setting such as
+`DateStyle` has a say. Nothing else runs in a process that copies, so this module blocks.
+"""
+
+import select
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any
+
+import psycopg
+import sqlalchemy as sa
+from psycopg import sql
+
+from backburn.core.errors import Conflict
+from backburn.core.records import CONTROL_STREAM
+from backburn.log import migrate, schema
+from backburn.log.database import unavailable
+
+# Every other table is derived or disposable. `tree_nodes` is derived too, but it is small, and
+# nothing fills it in below the latest checkpoint.
+LOG_TABLES = ("events", "contents", "unplaced", "positions", "tree_nodes", "checkpoints")
+
+_CHUNK_BYTES = 2**20
+_COLUMNS = sa.text("""
+    SELECT attname FROM pg_attribute
+    WHERE attrelid = to_regclass(:table) AND attnum > 0 AND NOT attisdropped ORDER BY attnum
+""")
+_NO_TIME_LIMITS = sa.text(
+    "SET LOCAL statement_timeout = 0; SET LOCAL idle_in_transaction_session_timeout = 0"
+)
+# New commits must sort after those that were still waiting for a place.
+_RESUME_UNPLACED = sa.text(
+    "SELECT setval(pg_get_serial_sequence('unplaced', 'id'), max(id)) FROM unplaced"
+)
+
+
+class Source:
+    """The log as it was at one moment, whatever servers write meanwhile."""
+
+    def __init__(self, connection: sa.Connection, revision: str) -> None:
+        self._connection, self.revision = connection, revision
+        found = {
+            table: list(connection.scalars(_COLUMNS, {"table": table})) for table in LOG_TABLES
+        }
+        self.columns: dict[str, list[str]] = {t: names for t, names in found.items() if names}
+        # Holds off migrations only. A table that one rewrote would look empty to this snapshot.
+        connection.execute(sa.text(f"LOCK {', '.join(self.columns)} IN ACCESS SHARE MODE"))
+
+    def first_envelope(self) -> bytes | None:
+        events = schema.events.c
+        envelope: bytes | None = self._connection.scalar(
+            sa.select(events.envelope).where(events.stream == CONTROL_STREAM, events.version == 1)
+        )
+        return envelope
+
+    def copy_out(self, table: str, write: Callable[[bytes], object]) -> int:
+        """Returns the number of rows."""
+        chunk = bytearray()
+        with _driver(self._connection).cursor() as cursor:
+            with cursor.copy(_copy(table, self.columns[table], "TO STDOUT")) as copy:
+                for row in copy:
+                    chunk += row
+                    if len(chunk) >= _CHUNK_BYTES:
+                        write(bytes(chunk))
+                        chunk.clear()
+            write(bytes(chunk))
+            return cursor.rowcount
+
+
+class Target:
+    def __init__(self, connection: sa.Connection) -> None:
+        self._connection = connection
+
+    def copy_in(self, table: str, columns: Sequence[str], chunks: Iterable[bytes]) -> None:
+        driver = _driver(self._connection)
+        with driver.cursor() as cursor, cursor.copy(_copy(table, columns, "FROM STDIN")) as copy:
+            for chunk in chunks:
+                copy.write(chunk)
+                # libpq would otherwise queue in memory all that the server is not yet ready for.
+                while driver.pgconn.flush():
+                    select.select([], [driver], [], 1)
+                    driver.pgconn.consume_input()
+        self._connection.execute(sa.text(f"ANALYZE {table}"))
+
+
+@contextmanager
+def reading(conninfo: str) -> Iterator[Source]:
+    """It never migrates, so a new release can back up a database before upgrading it."""
+    with _transaction(conninfo, "REPEATABLE READ READ ONLY") as connection:
+        if not (revision := migrate.revision_of(connection)):
+            raise Conflict("This database holds no log. Is --data or --database-url wrong?")
+        yield Source(connection, revision)
+
+
+@contextmanager
+def loading(conninfo: str, revision: str) -> Iterator[Target]:
+    """Make the tables as they were at `revision`, and migrate them once filled: all or nothing."""
+    with _transaction(conninfo, "READ COMMITTED") as connection:
+        migrate.lock_schema(connection)
+        if migrate.revision_of(connection):
+            raise Conflict(
+                "This database is not empty: it has Backburn's tables. "
+                "Restore into a new database, or a new data folder."
+            )
+        migrate.upgrade(connection, revision)
+        yield Target(connection)
+        connection.execute(_RESUME_UNPLACED)
+        migrate.upgrade(connection, schema.REVISION)
+
+
+@contextmanager
+def _transaction(conninfo: str, isolation: str) -> Iterator[sa.Connection]:
+    engine = sa.create_engine(
+        "postgresql+psycopg://",
+        creator=lambda: psycopg.connect(conninfo, prepare_threshold=None),
+        poolclass=sa.NullPool,
+    )
+    try:
+        with engine.begin() as connection:
+            connection.execute(sa.text(f"SET TRANSACTION ISOLATION LEVEL {isolation}"))
+            connection.execute(_NO_TIME_LIMITS)
+            yield connection
+    except (sa.exc.OperationalError, psycopg.OperationalError) as error:
+        raise unavailable(getattr(error, "orig", error)) from error
+    except (sa.exc.DBAPIError, psycopg.Error) as error:
+        raise Conflict(f"The database refused: {migrate.cause_of(error)}") from None
+
+
+def _driver(connection: sa.Connection) -> psycopg.Connection[Any]:
+    driver = connection.connection.driver_connection
+    assert isinstance(driver, psycopg.Connection)
+    return driver
+
+
+def _copy(table: str, columns: Sequence[str], direction: str) -> sql.Composed:
+    return sql.SQL("COPY {} ({}) {} (FORMAT binary)").format(
+        sql.Identifier(table), sql.SQL(", ").join(map(sql.Identifier, columns)), sql.SQL(direction)
+    )
