@@ -133,7 +133,7 @@ def _row(stored: scan.Stored, record: Record, event: Decided) -> Row:
     )
     if event.approved and event.verdict == "allow":
         row.approved_by, row.approved_at = (
-            ", ".join([s.by for s in event.approved]),
+            ", ".join(dict.fromkeys(s.by for s in event.approved)),  # one may have granted it too
             event.approved[-1].at,
         )
     if (event.approval or event.expires_at) and (approval := awaited_approval(record)):
