@@ -2,12 +2,12 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test lint bench browser
+.PHONY: demo test lint bench browser pgbouncer
 
 demo: .venv/runs
 	@$(BIN)/backburn demo $(ARGS)
 
-test: .venv/develops .venv/node/installed browser
+test: .venv/develops .venv/node/installed browser pgbouncer
 	$(BIN)/pytest -q -n 3 --dist loadfile $(ARGS)
 
 lint: .venv/develops
@@ -29,6 +29,13 @@ browser: .venv/develops
 	|| { [ "$$(id -u)" = 0 ] && [ -e /etc/debian_version ] && ! grep -qi ubuntu /etc/os-release \
 	     && apt-get update -qq && apt-get install -y -qq chromium >/dev/null; } \
 	|| $(BIN)/playwright install chromium
+
+# conda-forge has no PgBouncer, so without Debian's its one test is skipped. CI refuses that.
+pgbouncer:
+	@PATH="$$PATH:/usr/sbin" command -v pgbouncer >/dev/null \
+	|| { [ "$$(id -u)" = 0 ] && [ -e /etc/debian_version ] \
+	     && apt-get update -qq && apt-get install -y -qq pgbouncer >/dev/null; } \
+	|| echo "PgBouncer is missing, so its test cannot run. Install it with apt, dnf or brew."
 
 # Debian's Python comes without ensurepip, so the pip outside does the installing.
 $(BIN)/python:
