@@ -7,11 +7,10 @@ RUN python -m venv /opt/backburn && /opt/backburn/bin/pip install --no-cache-dir
 
 FROM ${BASE}
 # For the private Postgres. Debian would also make a cluster of its own, which nothing here uses.
-RUN mkdir -p /etc/postgresql-common \
-    && echo "create_main_cluster = false" > /etc/postgresql-common/createcluster.conf \
-    && apt-get update \
-    && DEBIAN_FRONTEND=noninteractive apt-get install -y --no-install-recommends \
-        -o Dpkg::Options::=--force-confold postgresql-15 \
+RUN apt-get update \
+    && apt-get install -y --no-install-recommends postgresql-common \
+    && echo "create_main_cluster = false" >> /etc/postgresql-common/createcluster.conf \
+    && apt-get install -y --no-install-recommends postgresql-15 \
     && rm -rf /var/lib/apt/lists/*
 RUN useradd --uid 10001 --user-group --create-home backburn \
     && install -d -o backburn -g backburn -m 700 /data
