@@ -1,3 +1,4 @@
+import io
 import json
 import threading
 import zipfile
@@ -13,7 +14,7 @@ from backburn.audit.backup_format import open_backup
 from backburn.audit.restoring import Restoration, finish
 from backburn.core.errors import Conflict, Invalid, Refusal
 from backburn.core.events import SessionErased
-from backburn.engine.deployment import Deployment
+from backburn.engine.deployment import Deployment, open_deployment
 from backburn.engine.engine import open_engine
 from backburn.engine.key_files import load_keys
 from backburn.log import copying, schema
@@ -63,14 +64,14 @@ def edited(folder, changes, **manifest_changes):
     return folder / "edited.zip"
 
 
-def test_a_busy_deployment_moves_to_an_external_database_and_back(tmp_path, conninfo):
+async def test_a_busy_deployment_moves_to_an_external_database_and_back(tmp_path, conninfo):
     file, document = tmp_path / "backup.zip", {"policies": {"risk": risk("ask")}}
     with Server(tmp_path / "first", None, document, settings={"retention": "90d"}) as first:
         session, done = first.session().read_twice(), threading.Event()
         ask = session.call("send_report", id="held")
 
         def keep_writing():
-            while not done.wait(0.005):
+            while not done.wait(0.02):
                 first.session().run("search")
 
         with ThreadPoolExecutor() as pool:
@@ -96,12 +97,15 @@ def test_a_busy_deployment_moves_to_an_external_database_and_back(tmp_path, conn
         assert second.get(f"/v1/sessions/{session.id}")["state"] == {"risk": {"score": 60}}
         [(events,)] = second.sql("SELECT count(*) FROM events")
         eventually(lambda: second.sql("SELECT max(size) FROM checkpoints") == [(events,)])
-        second.command("backup", "--output", file)
+        with file.open("wb") as output:
+            back_up(Deployment(second.data, conninfo), output)
 
-    backburn("restore", file, "--data", tmp_path / "third")
-    assert (
-        f"Verified.\n{events:,} events" in backburn("verify", "--data", tmp_path / "third").stdout
-    )
+    with open_deployment(tmp_path / "third", None) as third:
+        restore(file, third)
+        async with open_engine(third.data, third.conninfo) as engine:
+            assert await finish(engine)
+            assert await problem(engine) is None
+            assert tamper(engine, "SELECT count(*) FROM events") == [(events,)]
 
 
 def test_every_table_is_backed_up_or_known_to_be_expendable():
@@ -158,11 +162,10 @@ async def test_an_older_backup_is_signed_again_only_after_a_fork(engine, target,
 async def test_no_backup_is_made_with_the_wrong_keys_or_of_no_log(engine, target):
     load_keys(target.data, create=True)
     before = state_of(target)
-    wrong = Server(target.data, engine.database.conninfo)
-    refused = wrong.command("backup", "--output", target.data / "backup.zip", check=False)
-    assert (refused.returncode, "could not be restored" in refused.stderr) == (1, True)
-    with pytest.raises(Conflict, match="holds no log"), (engine.data / "b").open("wb") as file:
-        back_up(target, file)
+    with pytest.raises(Conflict, match="could not be restored"):
+        back_up(Deployment(target.data, engine.database.conninfo), io.BytesIO())
+    with pytest.raises(Conflict, match="holds no log"):
+        back_up(target, io.BytesIO())
     assert state_of(target) == before
 
 

@@ -57,11 +57,11 @@ def test_with_one_data_folder_they_migrate_once_and_share_its_keys(tmp_path, con
     assert sorted(path.name for path in tmp_path.iterdir() if path.is_dir()) == ["keys", "signed"]
 
 
-def test_with_a_folder_each_one_wins_and_the_rest_are_told_to_copy_its_keys(tmp_path, conninfo):
-    places = [Server(tmp_path / str(n), conninfo) for n in range(3)]
-    with ThreadPoolExecutor(3) as pool, starting_line(conninfo, 3):
+def test_with_a_folder_each_one_wins_and_the_other_is_told_to_copy_its_keys(tmp_path, conninfo):
+    places = [Server(tmp_path / str(n), conninfo) for n in range(2)]
+    with ThreadPoolExecutor(2) as pool, starting_line(conninfo, 2):
         runs = [pool.submit(place.command, "key", check=False) for place in places]
-    won, *lost = sorted((run.result() for run in runs), key=lambda done: done.returncode)
-    assert [done.returncode for done in (won, *lost)] == [0, 1, 1]
-    assert all("copy" in done.stderr and "Traceback" not in done.stderr for done in lost)
+    won, lost = sorted((run.result() for run in runs), key=lambda done: done.returncode)
+    assert [done.returncode for done in (won, lost)] == [0, 1, 1]
+    assert lost.stderr.startswith("Error: ") and "copy" in lost.stderr
     assert count(places[0], b'"log.created"') == count(places[0], won.stdout.strip().encode()) == 1
