@@ -62,6 +62,6 @@ def test_with_a_folder_each_one_wins_and_the_other_is_told_to_copy_its_keys(tmp_
     with ThreadPoolExecutor(2) as pool, starting_line(conninfo, 2):
         runs = [pool.submit(place.command, "key", check=False) for place in places]
     won, lost = sorted((run.result() for run in runs), key=lambda done: done.returncode)
-    assert [done.returncode for done in (won, lost)] == [0, 1, 1]
+    assert (won.returncode, lost.returncode) == (0, 1)
     assert lost.stderr.startswith("Error: ") and "copy" in lost.stderr
     assert count(places[0], b'"log.created"') == count(places[0], won.stdout.strip().encode()) == 1
