@@ -215,7 +215,7 @@ def combine(
             cleared,
             False,
             approved,
-            signatures + granted,
+            signatures + tuple(each for each in granted if each not in signatures),
         )
     if not asks and request.kind != "proposal":
         reason = (
