@@ -74,9 +74,8 @@ def no_request_counts_twice(history):
     for key, times in Counter(map(request_key, allowed)).items():
         if times > 1:
             yield f"{key} was allowed {times} times"
-    due = Counter(
-        d["id"] for d in allowed if d.get("tool") == "pay" and "call" not in d
-    )  # a result that follows its call adds nothing
+    # A result that follows its call adds nothing.
+    due = Counter(d["id"] for d in allowed if d.get("tool") == "pay" and "call" not in d)
     counted = Counter(event["decision"] for event in history.of_type("counted"))
     for id in (due - counted) + (counted - due):
         yield f"{id} is in its user's count {counted[id]} times, not {due[id]}"

@@ -1,5 +1,6 @@
 """A client that repeats a request at any server until one answers, and remembers what it was told."""
 
+import copy
 import re
 import threading
 import time
@@ -31,7 +32,8 @@ class Exchange:
 
     @property
     def is_acknowledged(self):
-        return self.statuses[-1] in (200, 303)
+        # An operator who retries a revocation and is told of no live token will take it as done.
+        return self.statuses[-1] in ((303, 404) if self.path == REVOKE_PATH else (200,))
 
     @property
     def verdict(self):
@@ -51,7 +53,7 @@ class Abandoned(Exception):
 class Client:
     def __init__(self, ports, tokens, seed):
         self.ports, self.tokens, self.exchanges = ports, dict(tokens), []
-        self._random, self._closed, self._turn = Random(seed), False, threading.Lock()
+        self._random, self._closed, self._turn = Random(seed), threading.Event(), threading.Lock()
         self._http = httpx.Client(
             timeout=30, trust_env=False, limits=httpx.Limits(max_connections=None)
         )
@@ -60,30 +62,37 @@ class Client:
         return self
 
     def __exit__(self, *_):
-        self._closed = True
+        self._closed.set()
         self._http.close()
+
+    def only_at(self, port):
+        """This client, retrying at one server alone."""
+        pinned = copy.copy(self)
+        pinned.ports = [port]
+        return pinned
 
     def post(self, by, path, body, port=None):
         # Tokens are managed through the dashboard's forms.
         encoding = "json" if path.startswith("/v1/") else "data"
+        # A result can be large, and no check reads it.
         remembered = {name: value for name, value in body.items() if name != "result"}
         return self._exchange(Exchange(by, path, remembered), "POST", port, **{encoding: body})
 
-    def get(self, by, path, port=None):
-        return self._exchange(Exchange(by, path, {}), "GET", port)
+    def get(self, by, path):
+        return self._exchange(Exchange(by, path, {}), "GET", None)
 
     def create_agent_token(self, name):
         page = self.post("admin", "/access/tokens", {"name": name, "role": "agent"}).reply
         self.tokens[name] = re.search(r"bb_[\w-]{43}", page)[0]
 
     def _exchange(self, exchange, method, port, **content):
-        """With a `port`, every attempt goes to that server."""
+        """With a `port`, the first attempt goes to that server."""
         headers = {"Authorization": f"Bearer {self.tokens[exchange.by]}"}
         exchange.first_sent = time.monotonic()
         while True:
             with self._turn:
                 time.sleep(1 / _REQUESTS_PER_SECOND)
-            if self._closed:
+            if self._closed.is_set():
                 raise Abandoned
             url = f"http://127.0.0.1:{port or self._random.choice(self.ports)}{exchange.path}"
             exchange.last_sent = time.monotonic()
@@ -96,6 +105,7 @@ class Client:
                 break
             waited = time.monotonic() - exchange.first_sent
             assert waited < PATIENCE_SECONDS, f"{url} did not recover: {reply and reply.text}"
+            port = None
             time.sleep(self._random.uniform(0.02, 0.15))
         exchange.answered = time.monotonic()
         is_json = "json" in reply.headers.get("content-type", "")

@@ -10,7 +10,7 @@ from tests.running import eventually
 
 def every_server_signs(rig, client):
     for server, proxy in zip(rig.servers, rig.proxies, strict=True):
-        asked = client.get("admin", "/v1/checkpoint", proxy.port)
+        asked = client.only_at(proxy.port).get("admin", "/v1/checkpoint")
         if not asked.is_acknowledged:
             yield f"{server.data.name}: {asked.reply['detail']}"
         elif not _signs_unasked(server, client, asked.reply):

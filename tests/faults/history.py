@@ -35,7 +35,7 @@ class History:
     exchanges: list[Exchange]
     events: list[dict]
     """In the log's order. Each has its own fields, and `id`, `stream`, `version`, `at`, `position`
-    and `content`."""
+    and `content`, which is None if it is large."""
     read_models: dict[str, set[tuple]]
 
     def of_type(self, type):
@@ -76,6 +76,7 @@ def read_history(conninfo, exchanges):
 
 def _event(position, envelope, salted):
     record = json.loads(envelope)
+    # An event about a token has the token's id, which would clash with its own.
     return record["event"] | {
         "id": event_id(record["stream"], record["version"]),
         "token_id": record["event"].get("id"),

@@ -57,5 +57,5 @@ def _inject(kind, rig, client, random):
     repaired = time.monotonic()
     # Nothing restarts a server that the fault did not stop, and the client gives up in the end.
     for port in client.ports:
-        Session(client, "probe").call("list_files", port)
+        Session(client.only_at(port), "probe").call("list_files")
     return Fault(kind, repaired - began, time.monotonic() - repaired)
