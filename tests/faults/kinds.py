@@ -73,7 +73,10 @@ def _stall_replication(postgres):
 def _cut(proxies, random):
     for burst in _bursts(random):
         for proxy in proxies:
-            proxy.cut() if burst % 2 else proxy.lose_replies()
+            if burst % 2:
+                proxy.cut()
+            else:
+                proxy.lose_replies()
 
 
 def _bursts(random):

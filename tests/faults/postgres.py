@@ -75,9 +75,9 @@ class Machine:
     def kill(self):
         """kill -9 every process. Each has a process group of its own, so they go one by one."""
         with psycopg.connect(self.conninfo, autocommit=True) as connection:
-            # While it is stopped it reaps no child, so none of these ids can be given out again.
-            self._process.send_signal(signal.SIGSTOP)
             try:
+                # While it is stopped it reaps no child, so none of these ids can be given out again.
+                self._process.send_signal(signal.SIGSTOP)
                 for (pid,) in connection.execute("SELECT pid FROM pg_stat_activity").fetchall():
                     with suppress(ProcessLookupError):
                         os.kill(pid, signal.SIGKILL)

@@ -60,8 +60,8 @@ class Session:
         body = {"call_id": new_id(), "tool": tool, "arguments": {}} | fields
         return self._post("/v1/calls", body, port)
 
-    def repeat(self, call, **fields):
-        return self._post(call.path, call.body | fields)
+    def repeat(self, call):
+        return self._post(call.path, call.body)
 
     def finish(self, call, result="ok"):
         if call.verdict == "allow":
@@ -139,7 +139,7 @@ class Workload:
 
     def _wait_for_an_answer(self, session, random):
         call = session.call("send_report", arguments={"to": random.randrange(3)}, wait=1)
-        if call.verdict == "ask":
+        while call.verdict == "ask" and not self._stopping.is_set():
             call = session.repeat(call)
         session.finish(call)
 
@@ -159,7 +159,7 @@ class Workload:
     def _approver(self, random):
         while not self._stopping.wait(random.uniform(0.1, 0.5)):
             name = random.choice(["ana", "ben"])
-            pending = self._client.get(name, "/v1/approvals?status=pending&limit=10")
+            pending = self._client.get(name, "/v1/approvals?status=pending")
             for approval in pending.reply["items"]:
                 decision = "approve" if random.random() < 0.75 else "deny"
                 answer(self._client, approval["id"], decision, name)
