@@ -1,4 +1,4 @@
-"""An append with nothing to write still commits, and snapshots are stored uncompressed."""
+"""Appends that stay exact through a failover, and snapshots that are quick to load."""
 
 from alembic import op
 
@@ -8,10 +8,12 @@ down_revision = "0001"
 # The arrays have one element for each event. `heads` is set on an append's first event in each
 # stream: the hash that the stream must end with, or empty if it must be new. Returns the appends
 # that were stale and so were not written. Two racing writers can both pass that check; the primary
-# key then stops one.
+# key then stops one. `control` is the hash that the control stream must end with: after a failover,
+# another event can have the same version.
 APPEND = """
-CREATE OR REPLACE FUNCTION append_events(
-    control bigint, latest timestamptz, appends bigint[], heads bytea[], streams uuid[], versions bigint[],
+DROP FUNCTION append_events;
+CREATE FUNCTION append_events(
+    control bytea, latest timestamptz, appends bigint[], heads bytea[], streams uuid[], versions bigint[],
     followed bigint[], envelopes bytea[], bodies bytea[]
 ) RETURNS bigint[] LANGUAGE plpgsql
 -- One plan, made once, that stays right when the tables were empty at the time.
@@ -31,10 +33,10 @@ BEGIN
                 SELECT hash FROM events WHERE events.stream = offered.stream
                 ORDER BY version DESC LIMIT 1
             ), '')
-            OR control <> (
-                SELECT coalesce(max(version), 0) FROM events
-                WHERE stream = '00000000-0000-0000-0000-000000000000'
-            )
+            OR control <> coalesce((
+                SELECT hash FROM events WHERE stream = '00000000-0000-0000-0000-000000000000'
+                ORDER BY version DESC LIMIT 1
+            ), '')
         )
     );
 

@@ -8,6 +8,7 @@ import sqlalchemy as sa
 from alembic.autogenerate import compare_metadata
 from alembic.migration import MigrationContext
 from alembic.script import ScriptDirectory
+from msgspec.structs import replace
 
 from backburn.core.errors import Conflict, Unavailable
 from backburn.core.events import SessionLinked
@@ -26,7 +27,7 @@ def sealed(engine, head, count=1, content=None):
 
 
 def append(engine, entries):
-    return engine.appender.append(entries, engine.control.state.head.version)
+    return engine.appender.append(entries, engine.control.state.head)
 
 
 async def stored(engine, stream):
@@ -107,6 +108,12 @@ async def test_an_append_to_several_streams_is_all_or_nothing(engine):
     assert await stored(engine, free) == []
 
 
+async def test_an_append_is_stale_if_another_control_event_has_taken_the_same_version(engine):
+    lost = replace(engine.control.state.head, hash="00" * 32)
+    with pytest.raises(Stale):
+        await engine.appender.append(sealed(engine, Head(new_id())), lost)
+
+
 async def test_appends_share_commits(engine):
     await follow.catch_up(engine.database)
     await asyncio.gather(*(append(engine, sealed(engine, Head(new_id()))) for _ in range(50)))
@@ -120,7 +127,8 @@ async def test_large_streams_are_read_in_bounded_pages(engine):
 
 
 WRITE_BY_HAND = """SELECT append_events(
-    1, now(), '{0}', ARRAY[%s::bytea], ARRAY[%s::uuid], ARRAY[%s::bigint], '{NULL}',
+    (SELECT hash FROM events WHERE stream = '00000000000000000000000000000000'),
+    now(), '{0}', ARRAY[%s::bytea], ARRAY[%s::uuid], ARRAY[%s::bigint], '{NULL}',
     ARRAY[%s::bytea], '{NULL}'
 )"""
 

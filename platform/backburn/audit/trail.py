@@ -12,7 +12,7 @@ async def record(engine: Engine, stream: str, event: Event) -> Record:
         await engine.control.refresh()
         entries = seal(await read.head_of(engine.database, stream), engine.clock(), [(event, None)])
         try:
-            await engine.appender.append(entries, engine.control.state.head.version)
+            await engine.appender.append(entries, engine.control.state.head)
         except Stale:
             continue
         return entries[0].record

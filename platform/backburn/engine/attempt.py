@@ -45,7 +45,7 @@ async def attempt_decision(
         tree,
         submission,
         openings(claim, ledger),
-        control.head.version,
+        control.head,
         control.policy_set,
         again=version is not None,
     )
@@ -61,9 +61,7 @@ async def attempt_decision(
         if isinstance(plan, Record) and (
             not halt or (isinstance(plan.event, Decided) and plan.event.verdict == "deny")
         ):
-            # A commit that was broken off can be read before it has reached a standby. This one
-            # waits for it, and checks the cache as any append does.
-            await engine.appender.append([ledger.head], attempt.control)
+            await engine.appender.confirm(ledger.head, attempt.control)
             return entry
     if (at := submission.imported_at) and not ledger.erased:
         return await attempt.record(
@@ -98,7 +96,7 @@ class _Attempt(Struct):
     tree: Tree
     submission: Submission
     opened: list[SessionOpened]
-    control: int
+    control: Head
     policy_set: int
     again: bool
     shared: dict[str, Tree] = field(default_factory=dict)
@@ -142,7 +140,7 @@ class _Attempt(Struct):
             ledger,
             again=self.again,
             shown=shown,
-            control=self.control,
+            control=self.control.version,
             policy_set=self.policy_set,
             judged=findings is not None,
             shared=tuple(

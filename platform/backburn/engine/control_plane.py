@@ -2,6 +2,7 @@
 
 import asyncio
 from collections.abc import Callable
+from contextlib import suppress
 from datetime import datetime
 
 from backburn.core.access import Principal
@@ -55,14 +56,17 @@ class ControlPlane:
         """Append what `decide` gives for the latest state, deciding again if that moves."""
         while True:
             await self.refresh()
-            head, drafts = self.state.head, decide(self.state)
-            if not drafts:
-                return None
-            try:
-                await self._appender.append(seal(head, self._clock(), drafts), head.version)
-            except Stale:
-                continue
-            return await self.refresh()
+            head, drafts = self.state.head, []
+            with suppress(Stale):
+                try:
+                    drafts = decide(self.state)
+                finally:
+                    if not drafts:  # "it is done already" is an answer too
+                        await self._appender.confirm(head, head)
+                if drafts:
+                    await self._appender.append(seal(head, self._clock(), drafts), head)
+                    await self.refresh()
+                return
 
     async def _read_into(self, state: Control) -> Control:
         latest = await read.head_of(self._database, state.head.stream)

@@ -92,7 +92,8 @@ async def _agreed_keys(data: Path, control: ControlPlane) -> Keys:
     await control.refresh()
     keys = load_keys(data, create=control.state.created is None)
     ours = LogCreated(keys.secret_key_id, keys.verifier_key)
-    await control.change(lambda state: [] if state.created else [(ours, None)])
+    if not control.state.created:
+        await control.change(lambda state: [] if state.created else [(ours, None)])
     if control.state.created != ours:
         raise Conflict(
             f"The keys in {data / 'keys'} are not the ones that this database's log was started with. "

@@ -54,7 +54,7 @@ async def record_definitions(engine: Engine, agent: Principal, tools: dict[str, 
                 await engine.trees.append(
                     tree,
                     seal(tree.ledger.head, engine.clock(), drafts),
-                    engine.control.state.head.version,
+                    engine.control.state.head,
                 )
                 return
 

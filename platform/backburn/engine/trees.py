@@ -83,7 +83,7 @@ class Trees:
             return tree.ledger.root or (session if tree.ledger.members else None)
 
     async def append(
-        self, tree: Tree, entries: list[Entry], control: int, also: Sequence[Entry | Head] = ()
+        self, tree: Tree, entries: list[Entry], control: Head, also: Sequence[Entry | Head] = ()
     ) -> None:
         """Commit the tree's new entries, with any for other streams, and only then fold them."""
         await self._appender.append([*also, *entries], control)
@@ -128,11 +128,14 @@ class Trees:
         """Append what `decide` gives for the tree's latest state."""
 
         async def attempt(tree: Tree) -> None:
-            now = clock()
-            if drafts := decide(tree.ledger, now):
-                await self.append(
-                    tree, seal(tree.ledger.head, now, drafts), self._control.state.head.version
-                )
+            now, head, control, drafts = clock(), tree.ledger.head, self._control.state.head, []
+            try:
+                drafts = decide(tree.ledger, now)
+            finally:
+                if not drafts:  # "it is done already" is an answer too
+                    await self._appender.confirm(head, control)
+            if drafts:
+                await self.append(tree, seal(head, now, drafts), control)
 
         await self.visit(session, attempt)
 

@@ -22,9 +22,9 @@ def keeping_up(engine: Engine) -> list[Chore]:
     """What keeps this process's cache in step with the other servers."""
 
     async def notice_changes() -> None:
-        version = engine.control.state.head.version
+        known = engine.control.state.head
         await engine.control.refresh()
-        if version != engine.control.state.head.version:
+        if known != engine.control.state.head:
             engine.waiting.wake_all()
         # Answers given through other servers, with one query for all the waiting requests.
         watched = filter(None, map(engine.trees.cached, engine.waiting.streams))

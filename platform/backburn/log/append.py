@@ -18,7 +18,7 @@ from backburn.log.database import Database, unavailable
 
 _BATCH_APPENDS = 256
 _BATCH_BYTES = 8 * 2**20
-_NOTHING = sa.text("SELECT append_events(0, now(), '{}', '{}', '{}', '{}', '{}', '{}', '{}')")
+_NOTHING = sa.text("SELECT append_events('', now(), '{}', '{}', '{}', '{}', '{}', '{}', '{}')")
 
 
 class Stale(Exception):
@@ -27,7 +27,7 @@ class Stale(Exception):
 
 class _Append(Struct, gc=False):
     entries: Sequence[Entry | Head]
-    control: int
+    control: Head
     size: int
     queued_at: float
     done: asyncio.Future[None]
@@ -46,11 +46,10 @@ class Appender:
         # Large appends have a connection of their own, so that small ones never wait behind them.
         self._small, self._large = _Lane(database), _Lane(database)
 
-    def append(self, entries: Sequence[Entry | Head], control: int) -> asyncio.Future[None]:
+    def append(self, entries: Sequence[Entry | Head], control: Head) -> asyncio.Future[None]:
         """Write all of these or none, if every stream and the control stream are as last read.
 
-        A `Head` is only checked. Each stream's entries must be together. Even with nothing to write it
-        commits, and so proves durable whatever was read before it.
+        A `Head` is only checked. Each stream's entries must be together.
         """
         size = 0
         for entry in entries:
@@ -60,6 +59,13 @@ class Appender:
         lane = self._large if size > limits.LARGE_BYTES else self._small
         lane.submit(_Append(entries, control, size, time.monotonic(), done))
         return done
+
+    def confirm(self, head: Head, control: Head) -> asyncio.Future[None]:
+        """For an answer that writes nothing: check that what it rests on is current, and durable.
+
+        A commit that was broken off can be read before it has reached a standby. This one waits for it.
+        """
+        return self.append([head], control)
 
     async def close(self) -> None:
         await self._small.close()
@@ -93,9 +99,14 @@ class _Lane:
     async def _drain(self) -> None:
         while self._queue:
             batch: list[_Append] = []
-            size = 0
-            while self._queue and len(batch) < _BATCH_APPENDS and size < _BATCH_BYTES:
-                batch.append(self._queue.popleft())
+            queue, control, size = self._queue, self._queue[0].control.hash, 0
+            while (
+                queue
+                and len(batch) < _BATCH_APPENDS
+                and size < _BATCH_BYTES
+                and queue[0].control.hash == control
+            ):
+                batch.append(queue.popleft())
                 size += batch[-1].size
             try:
                 await self._commit(batch)
@@ -112,7 +123,7 @@ class _Lane:
             self._connection = AppendConnection(await self._database.connect())
         try:
             stale = await self._connection.call(
-                [append.entries for append in batch], min([append.control for append in batch])
+                [append.entries for append in batch], batch[0].control
             )
         except (errors.IntegrityError, errors.DataError, errors.DeadlockDetected) as error:
             if len(batch) > 1:

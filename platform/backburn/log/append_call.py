@@ -40,7 +40,7 @@ class AppendConnection:
         self.is_open = True
         self._loop.add_reader(self._socket, self._read)
 
-    async def call(self, appends: list[Sequence[Entry | Head]], control: int) -> set[int]:
+    async def call(self, appends: list[Sequence[Entry | Head]], control: Head) -> set[int]:
         """Commit these appends, and return the indexes of those that were stale."""
         self._answer = answer = self._loop.create_future()
         self._libpq.send_query_params(_STATEMENT, _parameters(appends, control), None, _BINARY)
@@ -91,7 +91,7 @@ class AppendConnection:
                 raise psycopg.OperationalError("it gave no result")
 
 
-def _parameters(appends: list[Sequence[Entry | Head]], control: int) -> list[bytes]:
+def _parameters(appends: list[Sequence[Entry | Head]], control: Head) -> list[bytes]:
     """Each row holds the items of the seven arrays, each behind its length."""
     rows: list[tuple[bytes, ...]] = []
     latest = _POSTGRES_EPOCH
@@ -122,7 +122,11 @@ def _parameters(appends: list[Sequence[Entry | Head]], control: int) -> list[byt
         _ARRAY_HEADER(1, 1, oid, len(rows), 1) + b"".join(column)
         for oid, column in zip(_OIDS, zip(*rows, strict=True), strict=True)
     ]
-    return [_INT8(control), _INT8((latest - _POSTGRES_EPOCH) // _MICROSECOND), *arrays]
+    return [
+        bytes.fromhex(control.hash or ""),
+        _INT8((latest - _POSTGRES_EPOCH) // _MICROSECOND),
+        *arrays,
+    ]
 
 
 def _hex_item(digits: str | None) -> bytes:

@@ -23,7 +23,7 @@ async def health(engine: TheEngine) -> Response:
     """200 when decisions can be made. The only route that needs no token."""
     # Only a commit shows it: a full disk or a lost standby still lets the log be read.
     with suppress(Stale):
-        await engine.appender.append([engine.control.state.head], engine.control.state.head.version)
+        await engine.appender.confirm(engine.control.state.head, engine.control.state.head)
     return json_response({"status": "ok"})
 
 
