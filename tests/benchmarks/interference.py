@@ -24,8 +24,8 @@ def run(bench):
     seconds, dice = 15 * bench.scale, random.Random(0)
     with bench.server({"policies": POLICIES}) as server:
         _meanwhile(server, seconds, "Nothing else")
-        records = [{"id": n, "text": page(dice, 80), "tags": ["a", n]} for n in range(135_000)]
-        for shape, result in {"text": page(dice, 16_400_000), "JSON": records}.items():
+        text = page(dice, 18_000_000)[: 16 * 2**20 - 200]
+        for shape, result in {"text": text, "JSON": _records(text)}.items():
             label = f"16 MiB results of {shape}, one after another"
             _meanwhile(server, seconds, label, _large_results(server, json.dumps(result)))
         floods = [_forever(server, reads(server, agent="runaway")) for _ in range(2000)]
@@ -75,6 +75,12 @@ def _forever(server, requests):
             connection.transport.close()
 
     return job
+
+
+def _records(text):
+    """As JSON, they take as many bytes as the text."""
+    starts = range(0, len(text) - 128, 128)
+    return [{"id": f"{n:08}", "text": text[n : n + 78], "tags": ["a", 1]} for n in starts]
 
 
 def _large_results(server, result):
