@@ -3,9 +3,10 @@ import time
 
 import pytest
 
+from backburn.client.errors import Undecided
 from backburn.core.records import session_id
 from tests.client.adapters import ADAPTERS, Rig
-from tests.client.outages import REPLIES, serving
+from tests.client.outages import REPLIES, outage, serving
 
 POLICIES = {
     "redact": {"use": "redact", "with": {"kinds": [], "patterns": {"price": r"41\.50"}}},
@@ -106,6 +107,16 @@ async def test_every_kind_of_outage_blocks_the_call_and_says_why(adapter, rig_at
         rig.session.conversation.patience.answer = 2
         told = await adapter(rig, [("plain", kind) for kind in kinds])
     assert (["no decision" in words for words in told], rig.ran) == ([True] * len(kinds), [])
+
+
+async def test_a_refused_connection_blocks_the_call_and_says_why(adapter, rig_at):
+    with outage("down") as url:
+        rig = rig_at(url, "token")
+        try:
+            (told,) = await adapter(rig, [("plain", "a")])
+        except Undecided as undecided:  # a framework's run ends at its prompt
+            told = str(undecided)
+    assert ("the server could not be reached" in told, rig.ran) == (True, [])
 
 
 def test_an_agent_used_as_a_tool_must_be_guarded_too(rig_at):

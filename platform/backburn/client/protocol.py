@@ -14,7 +14,7 @@ from backburn.client.errors import Denied, Pending, Undecided
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Callable, Generator
+    from collections.abc import Awaitable, Callable, Generator
     from typing import Any, TypeVar
 
     T = TypeVar("T")
@@ -197,20 +197,36 @@ class Conversation:
         return decide(path, self._names | fields, self.patience, self.on_ask)
 
 
-def drive(flow: Flow[T], send: Callable[[Send], tuple[int, bytes]]) -> T:
-    """Run a flow to its end with blocking I/O."""
+async def adrive(
+    flow: Flow[T],
+    send: Callable[[Send], Awaitable[tuple[int, bytes]]],
+    sleep: Callable[[float], Awaitable[None]],
+) -> T:
+    """Run a flow to its end."""
     try:
         step = next(flow)
         while True:
-            if not isinstance(step, Send):
-                time.sleep(step)
-                step = next(flow)
-                continue
             try:
-                outcome = send(step)
+                outcome = await (send(step) if isinstance(step, Send) else sleep(step))
             except OSError as error:
                 step = flow.throw(error)
             else:
                 step = flow.send(outcome)
     except StopIteration as done:
         return done.value  # type: ignore[no-any-return]
+
+
+def drive(flow: Flow[T], send: Callable[[Send], tuple[int, bytes]]) -> T:
+    """The same with blocking I/O. Nothing suspends, so it needs no event loop."""
+
+    async def blocking_send(request: Send) -> tuple[int, bytes]:
+        return send(request)
+
+    async def blocking_sleep(seconds: float) -> None:
+        time.sleep(seconds)
+
+    try:
+        adrive(flow, blocking_send, blocking_sleep).send(None)
+    except StopIteration as done:
+        return done.value  # type: ignore[no-any-return]
+    raise AssertionError("a blocking flow was suspended")

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, TypeVar
 
 import urllib3
 
-from backburn.client.protocol import Send, drive
+from backburn.client.protocol import Send, adrive, drive
 
 if TYPE_CHECKING:
     import aiohttp
@@ -30,19 +30,7 @@ class Transport:
         return drive(flow, self._send)
 
     async def arun(self, flow: Flow[T]) -> T:
-        try:
-            step = next(flow)
-            while True:
-                try:
-                    outcome = await (
-                        self._asend(step) if isinstance(step, Send) else asyncio.sleep(step)
-                    )
-                except OSError as error:
-                    step = flow.throw(error)
-                else:
-                    step = flow.send(outcome)
-        except StopIteration as done:
-            return done.value  # type: ignore[no-any-return]
+        return await adrive(flow, self._asend, asyncio.sleep)
 
     def close(self) -> None:
         while self._pools:

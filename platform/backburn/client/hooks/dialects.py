@@ -14,9 +14,56 @@ if TYPE_CHECKING:
     Event = dict[str, Any]
 
 _CANNOT_REWRITE = "Backburn blocked this, because a policy would rewrite it and this client cannot."
+_UNWITHHELD = "unwithheld/"
 
 
-class ClaudeCode:
+def session_of(event: Event) -> str:
+    """A sub-agent's session is named under its parent's."""
+    root: str = event["session_id"]
+    return f"{root}/{event['agent_id']}" if event.get("agent_id") else root
+
+
+class Dialect:
+    """What clients have in common. `pairing` is imported only by the events that need it."""
+
+    settings_file: str
+    managed_file: str
+    kinds: dict[str, str]
+    """For each event that is hooked: whether it is a prompt, a call, a result or a batch's end."""
+
+    def handler(self, command: str, seconds: int) -> Event:
+        return {"type": "command", "command": command, "timeout": seconds}
+
+    def managed(self, hooks: Event) -> str:
+        raise NotImplementedError
+
+    def result(self, event: Event) -> tuple[Any, bool]:
+        """What the tool gave, and whether that is an error."""
+        return event["tool_response"], False
+
+    def deny(self, event: Event, why: str) -> Event:
+        name = event.get("hook_event_name", "PreToolUse")
+        if self.kinds.get(name, "call") == "call":
+            return _specific(name, permissionDecision="deny", permissionDecisionReason=why)
+        return {"decision": "block", "reason": why}
+
+    def rewrite(self, event: Event, payload: Any) -> Event:
+        raise NotImplementedError
+
+    def note_allowed_call(self, event: Event, tool: str, call_id: str) -> None:
+        pass
+
+    def call_id_of_result(self, event: Event, tool: str) -> str | None:
+        return event.get("tool_use_id")
+
+    def note_objection(self, event: Event) -> None:
+        """Called once a denial or a rewrite has been printed."""
+
+    def end_batch(self, event: Event) -> Event:
+        return {}
+
+
+class ClaudeCode(Dialect):
     settings_file = ".claude/settings.json"
     managed_file = "/etc/claude-code/managed-settings.json"
     kinds = {
@@ -29,7 +76,7 @@ class ClaudeCode:
     }
 
     def handler(self, command: str, seconds: int) -> Event:
-        return {"type": "command", "command": command, "timeout": seconds, "onFailure": "block"}
+        return super().handler(command, seconds) | {"onFailure": "block"}
 
     def managed(self, hooks: Event) -> str:
         return json.dumps({"hooks": hooks, "allowManagedHooksOnly": True}, indent=2)
@@ -39,21 +86,15 @@ class ClaudeCode:
         return event.get("error") if failed else event["tool_response"], failed
 
     def deny(self, event: Event, why: str) -> Event:
-        name = event.get("hook_event_name", "PreToolUse")
-        kind = self.kinds.get(name, "call")
-        if kind == "call":
-            return _specific(name, permissionDecision="deny", permissionDecisionReason=why)
-        return {"decision": "block", "reason": why} | self._withheld(event, why)
-
-    def _withheld(self, event: Event, why: str) -> Event:
-        if event["hook_event_name"] != "PostToolUse":
-            return {}
+        denial = super().deny(event, why)
+        if event.get("hook_event_name") != "PostToolUse":
+            return denial
         # Only a built-in tool's output has a shape to keep. An MCP server chooses its own keys.
         is_mcp = str(event.get("tool_name")).startswith("mcp__")
         blank = (
             [{"type": "text", "text": why}] if is_mcp else _blanked(event.get("tool_response"), why)
         )
-        return _specific("PostToolUse", updatedToolOutput=blank)
+        return denial | _specific("PostToolUse", updatedToolOutput=blank)
 
     def rewrite(self, event: Event, payload: Any) -> Event:
         if event["hook_event_name"] == "PreToolUse":
@@ -62,14 +103,28 @@ class ClaudeCode:
             return _specific("PostToolUse", updatedToolOutput=payload)
         return self.deny(event, _CANNOT_REWRITE)
 
+    def note_objection(self, event: Event) -> None:
+        # A failed call's output cannot be replaced, so the turn is stopped before the model reads it.
+        if event.get("hook_event_name") == "PostToolUseFailure":
+            from backburn.client.hooks import pairing
 
-class Codex(ClaudeCode):
+            pairing.remember(session_of(event), _UNWITHHELD, "marked")
+
+    def end_batch(self, event: Event) -> Event:
+        from backburn.client.hooks import pairing
+
+        if not pairing.recall(session_of(event), _UNWITHHELD):
+            return {}
+        why = "Backburn stopped this turn: it would withhold a failed call's output."
+        return self.deny(event, why)
+
+
+class Codex(Dialect):
+    """A denial's reason takes a result's place, and any other field voids the hook."""
+
     settings_file = ".codex/hooks.json"
     managed_file = "/etc/codex/requirements.toml"
     kinds = {"PreToolUse": "call", "PostToolUse": "result", "UserPromptSubmit": "prompt"}
-
-    def handler(self, command: str, seconds: int) -> Event:
-        return {"type": "command", "command": command, "timeout": seconds}
 
     def managed(self, hooks: Event) -> str:
         lines = ["allow_managed_hooks_only = true", "[features]", "hooks = true"]
@@ -78,16 +133,15 @@ class Codex(ClaudeCode):
             lines += [f"{key} = {json.dumps(value)}" for key, value in group["hooks"][0].items()]
         return "\n".join(lines)
 
-    def _withheld(self, event: Event, why: str) -> Event:
-        return {}  # the reason takes the result's place, and any other field voids the hook
-
     def rewrite(self, event: Event, payload: Any) -> Event:
         if event["hook_event_name"] == "PreToolUse":
             return _specific("PreToolUse", permissionDecision="allow", updatedInput=payload)
         return self.deny(event, _as_reason(event, payload))
 
 
-class Gemini(ClaudeCode):
+class Gemini(Dialect):
+    """Its events carry no call id, so a result is paired with an allowed call of the same tool."""
+
     settings_file = ".gemini/settings.json"
     managed_file = "/etc/gemini-cli/settings.json"
     kinds = {"BeforeTool": "call", "AfterTool": "result", "BeforeAgent": "prompt"}
@@ -116,6 +170,16 @@ class Gemini(ClaudeCode):
         if event["hook_event_name"] == "BeforeTool":
             return _specific("BeforeTool", tool_input=payload)
         return self.deny(event, _as_reason(event, payload))
+
+    def note_allowed_call(self, event: Event, tool: str, call_id: str) -> None:
+        from backburn.client.hooks import pairing
+
+        pairing.remember(session_of(event), tool, call_id)
+
+    def call_id_of_result(self, event: Event, tool: str) -> str | None:
+        from backburn.client.hooks import pairing
+
+        return pairing.recall(session_of(event), tool)
 
 
 DIALECTS = {"claude-code": ClaudeCode(), "codex": Codex(), "gemini": Gemini()}

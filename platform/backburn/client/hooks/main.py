@@ -13,7 +13,7 @@ import sys
 
 from backburn.client.errors import Blocked
 from backburn.client.hooks import wire
-from backburn.client.hooks.dialects import DIALECTS
+from backburn.client.hooks.dialects import DIALECTS, session_of
 from backburn.client.protocol import Conversation, Patience, drive, new_id, settings, undecided
 
 TYPE_CHECKING = False
@@ -23,7 +23,6 @@ if TYPE_CHECKING:
 CLIENT_FILE = "~/.config/backburn/{}.json"  # one each, because a token names the session's agent
 _WAIT_SECONDS = 15  # with the grace, inside the shortest deadline that any client has by default
 _GRACE_SECONDS = 10
-_UNWITHHELD = "unwithheld/"
 
 
 def _server(client: str) -> tuple[str, str]:
@@ -42,35 +41,24 @@ def _decide(client: str, event: Event, wait: float) -> Event:
     if kind is None:
         return {}
     if kind == "batch":
-        from backburn.client.hooks import pairing
-
-        if pairing.recall(event["session_id"], _UNWITHHELD + event.get("agent_id", "")):
-            return dialect.deny(
-                event, "Backburn stopped this turn: it would withhold a failed call's output."
-            )
-        return {}
+        return dialect.end_batch(event)
     url, token = _server(client)
-    root, child = event["session_id"], event.get("agent_id")
-    session = f"{root}/{child}" if child else root
-    talk = Conversation(session, Patience(4, 1, wait), lineage=(root,) if child else ())
-    tool, given_id = event.get("tool_name", "Bash"), event.get("tool_use_id")
-    needs_pairing = event["hook_event_name"] in ("BeforeTool", "AfterTool")
-    if needs_pairing:
-        from backburn.client.hooks import pairing
+    lineage = (event["session_id"],) if event.get("agent_id") else ()
+    talk = Conversation(session_of(event), Patience(4, 1, wait), lineage=lineage)
+    tool = event.get("tool_name", "Bash")
     if kind == "prompt":
         author = "person" if event.get("source", "user") == "user" else "model"
         field, flow = "text", talk.prompt(event["prompt"], author)
     elif kind == "call":
-        call_id = given_id or new_id()
+        call_id = event.get("tool_use_id") or new_id()
         workspace = os.environ.get("CLAUDE_PROJECT_DIR") or event.get("cwd") or ""
         field, flow = "arguments", talk.call(call_id, tool, event["tool_input"], workspace)
     else:
-        # A new id makes the result ungoverned.
-        call_id = (pairing.recall(session, tool) if needs_pairing else given_id) or new_id()
+        call_id = dialect.call_id_of_result(event, tool) or new_id()  # a new id is ungoverned
         field, flow = "result", talk.result(call_id, tool, *dialect.result(event))
     decision = drive(flow, lambda request: wire.send(url, token, request))
-    if needs_pairing and kind == "call":
-        pairing.remember(session, tool, call_id)
+    if kind == "call":
+        dialect.note_allowed_call(event, tool, call_id)
     return dialect.rewrite(event, decision[field]) if field in decision else {}
 
 
@@ -102,9 +90,5 @@ def main() -> None:
     _signal.alarm(0)
     if output:
         print(json.dumps(output), flush=True)
-        # A failed call's output cannot be replaced, so the turn is stopped before the model reads it.
-        if event.get("hook_event_name") == "PostToolUseFailure":
-            from backburn.client.hooks import pairing
-
-            pairing.remember(event["session_id"], _UNWITHHELD + event.get("agent_id", ""), "marked")
+        dialect.note_objection(event)
     os._exit(0)  # skips the interpreter's clean-up, a millisecond on every call
