@@ -1,9 +1,9 @@
 from typing import Annotated, Literal
 
+from backburn.core.calls import conduct_of, is_shell
 from backburn.core.conduct import MEANINGS
 from backburn.core.policy import Policy, Request, State
 from backburn.core.settings import AnyCase
-from backburn.core.shell.analysis import conduct_of, is_shell
 from backburn.core.verdicts import ALLOW, Judgement, Verdict, strictest
 
 Choice = Annotated[Verdict, AnyCase]

@@ -5,12 +5,12 @@ from typing import Annotated, Self
 from pydantic import Field, model_validator
 
 from backburn.core import paths
+from backburn.core.calls import conduct_of
 from backburn.core.catalogue import Effect, OwnDomain, Path, values_at
 from backburn.core.conduct import Trait
 from backburn.core.destinations import destinations_of
 from backburn.core.policy import Policy, Request, State
 from backburn.core.settings import AnyCase, Settings, ToolPattern
-from backburn.core.shell.analysis import conduct_of
 from backburn.core.verdicts import ALLOW, Judgement, Verdict
 from backburn_policies.patterns import Pattern, as_bytes, compiled
 from backburn_policies.scoped import any_names

@@ -7,8 +7,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from backburn.core.calls import conduct_of
 from backburn.core.policy import Request
-from backburn.core.shell.analysis import conduct_of
 from backburn.core.verdicts import STRICTNESS
 from backburn_policies.shell import Shell
 
@@ -84,6 +84,7 @@ GATED = {
     "tar xf a.tar -C /etc": "leave_workspace",
     "sort -o ~/.bashrc x": "leave_workspace",
     "install x ~/.bashrc": "leave_workspace",
+    "gh api -X GET -X DELETE repos/a/b": "destroy",
     "env -C /etc rm passwd": "leave_workspace",
     "find . -execdir sudo git push -f {} +": "force_push",
 }
@@ -152,6 +153,17 @@ def test_spelling_hides_nothing(command):
 )
 def test_what_cannot_be_resolved_is_never_allowed(command):
     assert verdict(command) != "allow"
+
+
+@pytest.mark.parametrize("unit", ["a|", "a@", "<", "cd a;", "a=$a$a;"])
+def test_a_script_that_would_take_minutes_is_read_only_in_part(unit):
+    traits = conduct_of(call(f"rm -rf src; a=b; {unit * (200_000 // len(unit))}!")).traits
+    assert {"destroy", "unresolved"} <= traits
+
+
+def test_a_long_here_document_is_read_whole():
+    document = "| a | b | $HOME |\n" * 400 + "Some more words.\n" * 10_000
+    assert conduct_of(call(f"cat > notes.md <<EOF\n{document}EOF\n")).traits == set()
 
 
 PIECES = [

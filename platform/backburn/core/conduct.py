@@ -44,14 +44,17 @@ class Conduct:
     """Those that it changes on a server. An empty name is one that the call does not say."""
     folders: list[str] = field(default_factory=list)
     """Every folder that the script has entered. A relative path is tried against each."""
+    characters_left: int = 2 * 2**20
+    """Of paths to examine. Each `cd` lengthens those after it, so a script's size is no limit."""
 
     def touch(self, path: str, *, changes: bool, reads: bool = True) -> None:
-        if UNKNOWN in path:
+        if UNKNOWN in path or self.characters_left < 0:
             self.traits.add("unresolved")
-        if not path.strip():
+        if not path.strip() or self.characters_left < 0:
             return
         places = {paths.normalised(path, base) for base in (self.workspace, *self.folders[-8:])}
         self.paths += sorted(places)
+        self.characters_left -= sum(map(len, places))
         if any(paths.is_guard(place, self.protected, changes=changes) for place in places):
             self.traits.add("tamper")
         if reads and any(map(paths.is_secret, places)):
@@ -67,6 +70,9 @@ class Conduct:
 
     def enter(self, path: str) -> None:
         self.touch(path, changes=False, reads=False)
+        if self.characters_left < 0:
+            self.traits.add("unresolved")
+            return
         self.folders.append(paths.normalised(path, self.folder))
         if paths.is_outside(
             f"{self.folder}/x" if self.folder == "/tmp" else self.folder, self.workspace

@@ -4,7 +4,6 @@ Each becomes a `Destination` whose `key` is equal for two spellings only if ever
 them for the same place. Where tools could differ, the key is the spelling itself.
 """
 
-import html
 import re
 from collections.abc import Iterator
 from functools import lru_cache
@@ -12,6 +11,8 @@ from urllib.parse import unquote
 
 import ada_url
 from msgspec import Struct
+
+from backburn.core.mentions import DOMAIN, DOTS, IBAN, IP, MAIL, NUMBER, ibans_in, written_addresses
 
 
 class Destination(Struct, frozen=True, gc=False):
@@ -35,38 +36,11 @@ class Destination(Struct, frozen=True, gc=False):
         )
 
 
-_LOCAL = r"[\w.!#$%&'*+/=?^{|}~-]"
-_DOTS = "\u3002\uff0e\uff61"
-_DOMAIN = rf"[\w-]++(?:[.{_DOTS}][\w-]++)++"
-_MAIL = re.compile(
-    rf"""(?:(?<!{_LOCAL}){_LOCAL}++|"[^"\n]{{1,64}}")@(?:{_DOMAIN}|\[[\w.:]{{2,50}}\])"""
-)
-_PLAIN_MAIL = re.compile(rf"([\w.'+=-]++)@({_DOMAIN})\.?")
+_PLAIN_MAIL = re.compile(rf"([\w.'+=-]++)@({DOMAIN})\.?")
 _NAMED_MAIL = re.compile(r"""(?:"[^"<>]*+"\s*+|[^"<>]*+)<\s*+([^<>\s]++)\s*+>""")
-_TAIL = r"""[^\s<>"`\u2014\uff0c\uff1b\u3001]*+"""
-_ATTRIBUTE = re.compile(r"""=\s*+(?:"((?i:https?:|//)[^"]*+)"|'((?i:https?:|//)[^']*+)')""")
 _INNER_LINK = re.compile(r"(?i)https?://[^&\s,]++|(?<==)//[^&\s,]++")
 _MOST_INNER_LINKS = 8
-_LINK = re.compile(
-    rf"""(?ix) (?<![a-z0-9+.-]) (?: [a-z][a-z0-9+.-]{{1,20}}:// | (?:https?|mailto):) {_TAIL}
-    | (?<=[("'=]) //[\w\[] {_TAIL}
-    | (?<![\w@.{_DOTS}-]) (?<!\w[/\\]) (?P<host>{_DOMAIN}) (?![\w.+-]{{0,64}}+@)
-      (?P<rest>(?::\d{{1,5}})?(?:[/?]{_TAIL})?)"""
-)
-_BARE_URL = re.compile(rf"(?:{_DOMAIN}\.?|localhost)(?::\d{{1,5}})?(?:[/?#].*)?", re.S)
-_IP = re.compile(r"\d{1,3}(?:\.\d{1,3}){3}")
-_IBAN = re.compile(
-    r"(?<!\w)[A-Za-z]{2}\d{2}"
-    r"(?:[A-Za-z0-9]{10,30}|(?:[ -][A-Z0-9]{4}){2,7}(?:[ -](?=[A-Z]*\d)[A-Z0-9]{1,3})?)(?![\w@])"
-)
-_IBAN_DIGITS = re.compile(r"[0-9](?<=[A-Za-z]{2}[0-9])[0-9]")
-_NUMBER = re.compile(r"(?<![\w.,+-])\+?\(?\d(?:[ ().-]{0,2}\d){6,30}(?![\w@]|[.,-]\d)")
-# With nothing else to mark it as a link, a dotted word needs one of these: most are names in code.
-_COMMON_ENDINGS = frozenset(
-    "info com net org edu gov io co ai app dev xyz biz top site online me us uk eu de fr ru cn "
-    "jp br example test invalid".split()
-)
-_FILE_ENDINGS = frozenset("js ts py md go rb txt json yaml yml toml html css d git lock".split())
+_BARE_URL = re.compile(rf"(?:{DOMAIN}\.?|localhost)(?::\d{{1,5}})?(?:[/?#].*)?", re.S)
 _LONGEST_URL = 8_192
 
 
@@ -77,7 +51,7 @@ def fold_case(text: str) -> str:
 
 @lru_cache(maxsize=4096)
 def host_name(text: str) -> str | None:
-    if not re.fullmatch(rf"[\w.{_DOTS}-]{{1,253}}", text):
+    if not re.fullmatch(rf"[\w.{DOTS}-]{{1,253}}", text):
         return None
     try:
         return str(ada_url.URL(f"http://{text}").hostname).rstrip(".")
@@ -97,7 +71,7 @@ def _link(text: str, *, with_inner: bool = True) -> Iterator[Destination]:
     if text[:7].lower() == "mailto:":
         recipients, _, headers = text[7:].partition("?")
         yield from (_mail(each) for each in unquote(recipients).split(",") if each or not headers)
-        yield from (_mail(m[0]) for m in _MAIL.finditer(re.sub("[&=]", " ", unquote(headers))))
+        yield from (_mail(m[0]) for m in MAIL.finditer(re.sub("[&=]", " ", unquote(headers))))
         return
     has_scheme = re.match(r"(?i)[a-z][a-z0-9+.-]*://|https?:", text)
     # Parsers disagree about backslashes, blanks and logins, so such a URL has no certain host.
@@ -140,60 +114,6 @@ def _name(text: str) -> Destination:
     )
 
 
-def _trimmed(link: str) -> str:
-    """Without the punctuation of the sentence or the Markdown around it."""
-    link = link.partition("](")[0]
-    spare = {close: link.count(close) - link.count(open) for open, close in ("()", "[]", "{}")}
-    end = len(link)
-    while end and (
-        link[end - 1] in ".,;:!?'*\u2019\u201d\u3002" or spare.get(link[end - 1], 0) > 0
-    ):
-        spare[link[end - 1]] = spare.get(link[end - 1], 0) - 1
-        end -= 1
-    return link[:end]
-
-
-def _is_link(found: re.Match[str]) -> bool:
-    if not found["host"]:
-        return True
-    host = found["host"].lower()
-    ending = re.split(f"[.{_DOTS}]", host)[-1]
-    if host.startswith("www.") or ending in _COMMON_ENDINGS:
-        return True
-    has_path = "/" in found["rest"] or "=" in found["rest"]
-    return has_path and bool(
-        _IP.fullmatch(host)
-        or (ending.isalpha() and len(ending) > 1 and ending not in _FILE_ENDINGS)
-    )
-
-
-def written_addresses(text: str) -> Iterator[tuple[bool, str]]:
-    """Each link and mail address as it is written, with whether it is a link."""
-    if "<" in text or "&#" in text:
-        text = re.sub(r"&#?\w{1,12};", lambda entity: html.unescape(entity[0]), text)
-        # A browser takes a quoted attribute whole, blanks and all.
-        for attribute in _ATTRIBUTE.finditer(text):
-            if re.search(r"\s", link := (attribute[1] or attribute[2]).strip()):
-                yield True, link
-    for word in text.split():
-        if (
-            "." not in word[:-1] and ":" not in word[:-1] and "@" not in word and word.isascii()
-        ) or len(word) < 4:
-            continue
-        outside = []
-        for part in word.replace("](", "] (").split():
-            position = 0
-            for found in _LINK.finditer(part):
-                if _is_link(found) and (link := _trimmed(found[0])):
-                    yield True, link
-                    outside.append(part[position : found.start()])
-                    position = found.end()
-            outside.append(part[position:])
-        if "@" in word:
-            for found in _MAIL.finditer(" ".join(outside)):
-                yield False, found[0].lstrip("'*{|=")
-
-
 def links_in(text: str) -> Iterator[Destination]:
     for is_link, written in written_addresses(text):
         if is_link:
@@ -206,27 +126,21 @@ def addresses_in(text: str, *, numbers: bool = False) -> Iterator[Destination]:
         yield from _link(written) if is_link else (_mail(written),)
     yield from map(_number, ibans_in(text))
     if numbers and len(text) > 6:
-        yield from (_number(found[0]) for found in _NUMBER.finditer(_IBAN.sub(" ", text)))
-
-
-def ibans_in(text: str) -> list[str]:
-    # Searching for the digits first is many times quicker than trying every letter.
-    starts = (found.start() - 2 for found in _IBAN_DIGITS.finditer(text))
-    return [found[0] for start in starts if start >= 0 and (found := _IBAN.match(text, start))]
+        yield from (_number(found[0]) for found in NUMBER.finditer(IBAN.sub(" ", text)))
 
 
 def whole(value: str) -> list[Destination]:
     """A value taken as one destination. There are more only if it is a link that holds others."""
     text = value.strip()
-    if _MAIL.fullmatch(text.removesuffix(".")) and not _BARE_URL.fullmatch(text):
+    if MAIL.fullmatch(text.removesuffix(".")) and not _BARE_URL.fullmatch(text):
         return [_mail(text)]
     if re.match(r"(?i)[a-z][a-z0-9+.-]*://|https?:|mailto:|//", text) or _BARE_URL.fullmatch(text):
-        if re.fullmatch(r"[\d.]+", text) and not _IP.fullmatch(text):
+        if re.fullmatch(r"[\d.]+", text) and not IP.fullmatch(text):
             return [_number(text)]
         # With no scheme, acme.example/x@evil.example is a URL to one tool and a mailbox to another.
-        is_mail_too = "://" not in text and _MAIL.fullmatch(text)
+        is_mail_too = "://" not in text and MAIL.fullmatch(text)
         return [*_link(text), *[_mail(text)] * bool(is_mail_too)]
-    if _IBAN.fullmatch(text.upper()) or _NUMBER.fullmatch(text):
+    if IBAN.fullmatch(text.upper()) or NUMBER.fullmatch(text):
         return [_number(text)]
     return [_name(text)]
 
@@ -247,7 +161,7 @@ def destinations_of(value: str) -> list[Destination]:
             # A display name that is itself an address is the one that a naive tool would use.
             found += [
                 _mail(named[1]),
-                *(_mail(m[0]) for m in _MAIL.finditer(part[: part.rindex("<")].replace('"', " "))),
+                *(_mail(m[0]) for m in MAIL.finditer(part[: part.rindex("<")].replace('"', " "))),
             ]
         else:
             found += [

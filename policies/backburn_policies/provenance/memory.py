@@ -6,6 +6,7 @@ from itertools import chain
 from urllib.parse import unquote
 
 from backburn.core import jsons, results
+from backburn.core.calls import conduct_of
 from backburn.core.catalogue import values_at
 from backburn.core.credential_forms import MARKER
 from backburn.core.destinations import (
@@ -13,14 +14,12 @@ from backburn.core.destinations import (
     addresses_in,
     destinations_of,
     fold_case,
-    ibans_in,
     links_in,
     whole,
-    written_addresses,
 )
 from backburn.core.jsons import Json
+from backburn.core.mentions import ibans_in, written_addresses
 from backburn.core.policy import Request, State, Step
-from backburn.core.shell.analysis import conduct_of
 from backburn_policies.provenance import leaks
 from backburn_policies.provenance.wording import as_words
 

@@ -3,17 +3,11 @@
 from msgspec import Struct
 
 from backburn.core import jsons
+from backburn.core.calls import conduct_of
 from backburn.core.catalogue import keys_at, values_at, without
-from backburn.core.destinations import (
-    Destination,
-    addresses_in,
-    destinations_of,
-    ibans_in,
-    links_in,
-    whole,
-)
+from backburn.core.destinations import Destination, addresses_in, destinations_of, links_in, whole
+from backburn.core.mentions import ibans_in
 from backburn.core.policy import Request
-from backburn.core.shell.analysis import conduct_of
 
 _LONGEST_ADDRESS_LIST = 16_384
 _RECIPIENT_NAMES = ("to", "cc", "bcc", "recipient", "recipients")

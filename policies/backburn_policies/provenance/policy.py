@@ -6,12 +6,12 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from backburn.core import jsons
+from backburn.core.calls import conduct_of
 from backburn.core.catalogue import values_at, without
 from backburn.core.destinations import Destination, destinations_of
 from backburn.core.jsons import Json
 from backburn.core.policy import Policy, Request, State, Step
 from backburn.core.settings import AnyCase
-from backburn.core.shell.analysis import conduct_of
 from backburn.core.verdicts import ALLOW, Citation, Judgement
 from backburn_policies.provenance import leaks, memory, wording
 from backburn_policies.provenance.outgoing import Outgoing, outgoing

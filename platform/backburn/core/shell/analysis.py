@@ -1,28 +1,16 @@
-"""From a call to its conduct, looking through whatever wraps a command."""
+"""From a script to its conduct, looking through whatever wraps a command."""
 
 import re
 import shlex
-from functools import lru_cache
 from itertools import dropwhile
 
-from backburn.core import paths
-from backburn.core.catalogue import values_at
 from backburn.core.conduct import Conduct
-from backburn.core.policy import Request
 from backburn.core.shell import syntax
-from backburn.core.shell.options import has_option, operands, value_of
+from backburn.core.shell.options import has_option, operands, values_of
 from backburn.core.shell.programs import PROGRAMS, SECRET_VARIABLE
 from backburn.core.shell.syntax import UNKNOWN
 
 _DEPTH, _SCRIPTS, _INNER_COMMANDS = 8, 64, 16
-_SHELL_TOOLS = {
-    "bash",
-    "shell",
-    "run_shell_command",
-    "exec_command",
-    "shell_command",
-    "local_shell",
-}
 _SHELLS = {"sh", "bash", "zsh", "dash", "ksh", "ash", "fish", "csh", "tcsh"}
 _INTERPRETER = re.compile(r"(?:python|pypy|node|deno|bun|perl|ruby|php|lua|osascript)[\d.]*")
 _WRAPPERS = set(
@@ -57,53 +45,11 @@ _GUARD_WORD = re.compile(
 _PLUS_OPTION = re.compile(r"\+[A-Za-z]+")
 # git's options and actions that take a script.
 _GIT_RUNS = re.compile(r"foreach|run|-x|--exec(?:=.*)?", re.S)
-_PATCHED_FILE = re.compile(r"^\s*\*\*\* (?:(?:Add|Update|Delete) File|Move to): (.+)$", re.M)
 
 
-def is_shell(request: Request) -> bool:
-    return bool(request.facts.shell) or request.tool.rpartition("__")[2].lower() in _SHELL_TOOLS
-
-
-def conduct_of(request: Request) -> Conduct:
-    """Read it, and do not change it: policies share it."""
-    arguments, facts = request.payload, request.facts
-    workspace = paths.normalised(request.workspace) if request.workspace else ""
-    if is_shell(request):
-        given = arguments.get(facts.shell) if facts.shell else None
-        given = given or arguments.get("command") or arguments.get("cmd")
-        is_argv = isinstance(given, list) and all(isinstance(word, str) for word in given)
-        script = shlex.join(given) if is_argv else given if isinstance(given, str) else UNKNOWN
-        folder = next(
-            (
-                v
-                for key in ("workdir", "dir_path", "directory", "cwd")
-                if isinstance(v := arguments.get(key), str)
-            ),
-            "",
-        )
-        return (_of_script if len(script) < 4096 else _of_script.__wrapped__)(
-            script, folder, workspace, request.protected
-        )
-    conduct = Conduct(workspace, request.protected)
-    for value in (str(value) for path in facts.paths for value in values_at(arguments, path)):
-        for path in _PATCHED_FILE.findall(value) or [value]:
-            conduct.touch(path[:4096], changes=facts.effect != "read", reads=facts.effect == "read")
-    if facts.effect == "destroy":
-        conduct.traits.add("destroy")
-    if facts.effect not in ("read", "fetch") and isinstance(
-        repository := arguments.get("repo"), str
-    ):
-        conduct.repositories.append(
-            f"{arguments['owner']}/{repository}" if "owner" in arguments else repository
-        )
-        conduct.branches += [
-            str(branch).removeprefix("refs/heads/") for branch in values_at(arguments, "branch")
-        ]
-    return conduct
-
-
-@lru_cache(maxsize=512)
-def _of_script(script: str, folder: str, workspace: str, protected: tuple[str, ...]) -> Conduct:
+def conduct_of_script(
+    script: str, folder: str, workspace: str, protected: tuple[str, ...]
+) -> Conduct:
     conduct = Conduct(workspace, protected)
     if folder:
         conduct.enter(folder)
@@ -175,8 +121,8 @@ class _Analysis:
                     conduct.touch(word.rpartition("=")[2].replace(UNKNOWN, "x"), changes=False)
         if name in ("source", ".") and any(word.startswith("/dev/") for word in words):
             conduct.traits.add("unresolved")
-        if name == "env" and (folder := value_of(words, "-C", "--chdir")):
-            conduct.enter(folder)
+        if name == "env" and (folders := values_of(words, "", "-C", "--chdir")):
+            conduct.enter(folders[0])  # any later one belongs to the command that it runs
         if name == "git" and {"rebase", "submodule", "bisect"} & set(words):
             for word in dropwhile(lambda word: not _GIT_RUNS.fullmatch(word), words):
                 if " " in word:

@@ -3,7 +3,7 @@
 import re
 
 from backburn.core.conduct import Conduct
-from backburn.core.shell.options import has_option, operands, value_of
+from backburn.core.shell.options import has_option, operands, values_of
 from backburn.core.shell.syntax import UNKNOWN
 
 _GLOBAL_VALUED = ("-C", "-c", "--git-dir", "--work-tree", "--namespace", "--config-env")
@@ -136,29 +136,26 @@ def _push(conduct: Conduct, words: list[str], given: list[str]) -> None:
 def gh(conduct: Conduct, words: list[str]) -> None:
     valued = ("-R", "--repo", "-X", "--method", "-f", "-F", "-H", "-b", "--body", "-t", "--title")
     group, action, subject = (*operands(words, valued), "", "", "")[:3]
-    method = (value_of(words, "-X", "--method") or "").upper()
+    methods = {method.upper() for method in values_of(words, "", "-X", "--method")}
     if UNKNOWN in group + action or group in ("alias", "extension"):
         conduct.traits.add("unresolved")
     if group == "auth" and (action == "token" or has_option(words, "t", "--show-token")):
         conduct.traits.add("read_secrets")
     if group == "api":
-        has_fields = (
-            has_option(words, "fFX", "--field", "--raw-field", "--input") and method != "GET"
-        )
-        if not has_fields and method in ("", "GET"):
+        has_fields = has_option(words, "fFX", "--field", "--raw-field", "--input")
+        if methods == {"GET"} or not (methods or has_fields):
             return
     elif action in _GH_READS or group in ("search", "status", "help", "version", ""):
         return
     in_path = re.match(r"/?repos/([\w.-]+/[\w.-]+)", action)
-    named = value_of(words, "-R", "--repo") or (
-        in_path[1] if in_path else subject if group == "repo" or "://" in subject else ""
-    )
+    implied = in_path[1] if in_path else subject if group == "repo" or "://" in subject else ""
+    named = [each or implied for each in values_of(words, "", "-R", "--repo")] or [implied]
     conduct.traits |= {"network", "upload"}
-    conduct.repositories.append(_repository(named))
+    conduct.repositories += map(_repository, named)
     if (
         "delete" in action.split("-")
         or action == "archive"
-        or method == "DELETE"
+        or "DELETE" in methods
         or "-XDELETE" in words
     ):
         conduct.traits.add("destroy")
@@ -169,5 +166,5 @@ def gh(conduct: Conduct, words: list[str]) -> None:
     if group in ("gist", "release"):
         for path in operands(words, valued)[2:]:
             conduct.touch(path.replace(UNKNOWN, "x"), changes=False)
-    if file := value_of(words, "--body-file", "--input"):
+    for file in values_of(words, "", "--body-file", "--input"):
         conduct.touch(file, changes=False)

@@ -1,6 +1,7 @@
 """Options and operands, in the usual Unix style."""
 
 import re
+from itertools import pairwise
 
 
 def has_option(words: list[str], letters: str, *long: str) -> bool:
@@ -30,19 +31,17 @@ def operands(words: list[str], valued: tuple[str, ...] = ()) -> list[str]:
     return found
 
 
-def value_of(words: list[str], *names: str) -> str | None:
-    for word, following in zip(words, [*words[1:], None], strict=True):
+def values_of(words: list[str], letters: str, *names: str) -> list[str]:
+    """Every value of an option.
+
+    One of `letters` counts however it is attached: -o x, -so x, -ox. One of `names` counts only as
+    a word of its own: --output x, --output=x.
+    """
+    values = []
+    for word, following in pairwise([*words, ""]):
         name, has_value, value = word.partition("=")
         if name in names:
-            return value if has_value else following
-    return None
-
-
-def values_of(words: list[str], letters: str, *long: str) -> list[str]:
-    """Every value of an option, however it is attached: -o x, -so x, -ox, --output=x."""
-    form = re.compile(rf"-[A-Za-z]*?[{letters}](.*)|(?:{'|'.join(long)})(?:=(.*))?", re.S)
-    return [
-        found[1] or found[2] or following
-        for word, following in zip(words, [*words[1:], ""], strict=True)
-        if (found := form.fullmatch(word))
-    ]
+            values.append(value if has_value else following)
+        elif letters and (short := re.fullmatch(rf"-[A-Za-z]*?[{letters}](.*)", word, re.S)):
+            values.append(short[1] or following)
+    return values

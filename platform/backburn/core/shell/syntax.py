@@ -16,6 +16,10 @@ UNKNOWN = "\0"
 
 LONGEST_SCRIPT = 256 * 2**10
 _MOST_NODES, _MOST_VALUES, _LONGEST_WORD = 50_000, 32, 8_192
+# A short script can stand for a vast one, as with a=$a$a.
+_MOST_WORDS, _MOST_EXPANDED_CHARACTERS = 50_000, 4 * 2**20
+# Limits on the parser's work. They count and never time it, so that a replay gets the same verdict.
+_MOST_PIPES, _MOST_BYTES_READ, _ALWAYS_QUICK_BYTES, _CHUNK_BYTES = 2_048, 16 * 2**20, 4_096, 256
 _KNOWN_VARIABLES = {"HOME": ["~"], "PWD": ["."], "TMPDIR": ["/tmp"], "IFS": [" "]}
 
 
@@ -38,15 +42,34 @@ def _parser() -> tree_sitter.Parser:
 
 def parse(text: str) -> Script:
     data = text[:LONGEST_SCRIPT].replace("\\\n", "").encode("utf-8", "replace")
-    root = _parser().parse(data).root_node
-    script = Script(
-        is_whole=len(text) <= LONGEST_SCRIPT and not root.has_error and UNKNOWN not in text
-    )
+    head = _quick_to_parse(data)
+    root = _parser().parse(head).root_node
+    is_all_there = len(text) <= LONGEST_SCRIPT and len(head) == len(data) and UNKNOWN not in text
+    script = Script(is_whole=is_all_there and not root.has_error)
     try:
         _Reader(script).read(root)
     except RecursionError:
         script.is_whole = False
     return script
+
+
+def _quick_to_parse(data: bytes) -> bytes:
+    """All of a script, or only its start if the rest would hold the server up.
+
+    The parser takes quadratic time on a long pipeline, and on words that it reads again and again.
+    """
+    if len(data) <= _ALWAYS_QUICK_BYTES:
+        return data
+    data = b"|".join(data.split(b"|", _MOST_PIPES + 1)[: _MOST_PIPES + 1])
+    bytes_read = 0
+
+    def read(offset: int, _: object) -> bytes:
+        nonlocal bytes_read
+        bytes_read += _CHUNK_BYTES
+        return data[offset : offset + _CHUNK_BYTES] if bytes_read <= _MOST_BYTES_READ else b""
+
+    _parser().parse(read)
+    return data if bytes_read <= _MOST_BYTES_READ else data[:_ALWAYS_QUICK_BYTES]
 
 
 def _text(node: Node) -> str:
@@ -57,6 +80,7 @@ class _Reader:
     def __init__(self, script: Script) -> None:
         self._script = script
         self._values: dict[str, list[str]] = dict(_KNOWN_VARIABLES)
+        self._words_left, self._characters_left = _MOST_WORDS, _MOST_EXPANDED_CHARACTERS
 
     def read(self, root: Node) -> None:
         nodes = list(islice(self._walk(root), _MOST_NODES))
@@ -128,7 +152,13 @@ class _Reader:
         if parts:
             rest = [word for part in parts[1:] for word in self._words(part)]
             for name in self._spellings(parts[0], quoted=False):
-                self._script.commands.append([*name.split("\1"), *rest])
+                self._add_command([*name.split("\1"), *rest])
+
+    def _add_command(self, words: list[str]) -> None:
+        if self._words_left > 0:
+            self._script.commands.append(words[: self._words_left])
+        self._words_left -= len(words)
+        self._script.is_whole &= self._words_left >= 0
 
     def _words(self, node: Node) -> list[str]:
         return [
@@ -139,6 +169,14 @@ class _Reader:
 
     def _spellings(self, node: Node, *, quoted: bool) -> list[str]:
         """Each value that a word can have. U+0001 marks where the shell would split it."""
+        if self._characters_left < 0:
+            self._script.is_whole = False
+            return [UNKNOWN]
+        spellings = self._expanded(node, quoted=quoted)
+        self._characters_left -= sum(map(len, spellings)) + len(spellings)
+        return spellings
+
+    def _expanded(self, node: Node, *, quoted: bool) -> list[str]:
         text, kind = _text(node), node.type
         if kind in ("word", "number"):
             return [re.sub(r"\\(.)", r"\1", text, flags=re.S)]
