@@ -15,6 +15,7 @@ if TYPE_CHECKING:
 
 _CANNOT_REWRITE = "Backburn blocked this, because a policy would rewrite it and this client cannot."
 _UNWITHHELD = "unwithheld/"
+_DEEPEST_SHAPE = 100  # well inside Python's recursion limit
 
 
 def session_of(event: Event) -> str:
@@ -57,7 +58,7 @@ class Dialect:
         return event.get("tool_use_id")
 
     def note_objection(self, event: Event) -> None:
-        """Called once a denial or a rewrite has been printed."""
+        """Called for each denial or rewrite."""
 
     def end_batch(self, event: Event) -> Event:
         return {}
@@ -196,16 +197,20 @@ def _as_reason(event: Event, payload: Any) -> str:
     return payload if payload and isinstance(payload, str) else json.dumps(payload)
 
 
-def _blanked(value: Any, why: str) -> Any:
+def _blanked(value: Any, why: str, depth: int = 0) -> Any:
     """Claude Code discards a replacement of another shape and uses the original, so the shape stays."""
+    if depth > _DEEPEST_SHAPE:
+        return why
     if isinstance(value, dict):
         tags = ("type", "mode", "status")
         return {
-            key: item if key in tags and str(item).isidentifier() else _blanked(item, why)
+            key: item
+            if key in tags and str(item).isidentifier()
+            else _blanked(item, why, depth + 1)
             for key, item in value.items()
         }
     if isinstance(value, list):
-        return [_blanked(item, why) for item in value[:1]]
+        return [_blanked(item, why, depth + 1) for item in value[:1]]
     if type(value) in (int, float):
         return 0
     return why if value and isinstance(value, str) else value

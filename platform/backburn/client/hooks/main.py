@@ -18,6 +18,8 @@ from backburn.client.protocol import Conversation, Patience, drive, new_id, sett
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
+    from collections.abc import Callable
+
     from backburn.client.hooks.dialects import Event
 
 CLIENT_FILE = "~/.config/backburn/{}.json"  # one each, because a token names the session's agent
@@ -37,6 +39,8 @@ def _server(client: str) -> tuple[str, str]:
 
 def _decide(client: str, event: Event, wait: float) -> Event:
     dialect = DIALECTS[client]
+    if not isinstance(event["hook_event_name"], str):
+        raise TypeError("hook_event_name is not text")
     kind = dialect.kinds.get(event["hook_event_name"])
     if kind is None:
         return {}
@@ -66,19 +70,17 @@ def _out_of_time(*_: object) -> None:
     raise undecided("the server did not answer in time")
 
 
-def main() -> None:
-    dialect = DIALECTS.get("".join(sys.argv[1:2]))
-    if dialect is None:
-        print(f"Usage: backburn-hook {'|'.join(DIALECTS)} [--wait SECONDS]", file=sys.stderr)
-        sys.exit(2)
+def answer(client: str, read_event: Callable[[], bytes], options: list[str]) -> str:
+    """What to print, which is nothing if there is no objection. It never raises."""
+    dialect = DIALECTS[client]
     event: Event = {}
     try:
         _signal.signal(_signal.SIGALRM, _out_of_time)
         _signal.alarm(_GRACE_SECONDS)
-        event = {**json.loads(sys.stdin.buffer.read())}
-        wait = int(sys.argv[3]) if sys.argv[2:3] == ["--wait"] else _WAIT_SECONDS
+        event = {**json.loads(read_event())}
+        wait = int(options[1]) if options[:1] == ["--wait"] else _WAIT_SECONDS
         _signal.alarm(wait + _GRACE_SECONDS)
-        output = _decide(sys.argv[1], event, wait)
+        output = _decide(client, event, wait)
     except BaseException as error:
         why = (
             error
@@ -88,7 +90,20 @@ def main() -> None:
         known = str(event.get("hook_event_name")) in dialect.kinds
         output = dialect.deny(event if known else {}, str(why))
     _signal.alarm(0)
-    if output:
-        print(json.dumps(output), flush=True)
+    if not output:
+        return ""
+    try:  # noqa: SIM105  # `contextlib` is one more import
         dialect.note_objection(event)
+    except (KeyError, OSError):
+        pass  # the objection must still be printed
+    return json.dumps(output)
+
+
+def main() -> None:
+    client = "".join(sys.argv[1:2])
+    if client not in DIALECTS:
+        print(f"Usage: backburn-hook {'|'.join(DIALECTS)} [--wait SECONDS]", file=sys.stderr)
+        sys.exit(2)
+    if output := answer(client, sys.stdin.buffer.read, sys.argv[2:]):
+        print(output, flush=True)
     os._exit(0)  # skips the interpreter's clean-up, a millisecond on every call
