@@ -7,9 +7,11 @@ from typing import Annotated, Any
 
 from pydantic import AfterValidator
 
+from backburn.core.calls import conduct_of
 from backburn.core.jsons import Json
 from backburn.core.policy import Request
-from backburn.core.shell.analysis import conduct_of
+
+_UNREPRESENTABLE = re.compile("[\0\ud800-\udfff]")
 
 
 def _shell(request: Request) -> Json:
@@ -58,6 +60,8 @@ def _code(source: str) -> str:
 
 @lru_cache(maxsize=1024)
 def _compiled(source: str) -> tuple[Any, tuple[str, ...]]:
+    if stray := _UNREPRESENTABLE.search(source):
+        raise ValueError(f"this holds U+{ord(stray[0]):04X}, which CEL cannot")
     try:
         expression = _environment().compile(source)
     except RuntimeError as error:
@@ -91,6 +95,25 @@ Condition = Annotated[str, _giving("BOOL")]
 Number = Annotated[str, _giving("INT", "DOUBLE")]
 
 
+def _representable(value: Json) -> Json:
+    """The evaluator ends a string at a NUL, which would hide the rest of it from a condition.
+
+    It also fails on a lone surrogate, and on an integer of more than 64 bits.
+    """
+    if isinstance(value, str):
+        return _UNREPRESENTABLE.sub("\ufffd", value)
+    if isinstance(value, dict):
+        fields = {_representable(key): _representable(item) for key, item in value.items()}
+        if len(fields) < len(value):
+            raise ValueError("two keys differ only in a NUL or a lone surrogate")
+        return fields
+    if isinstance(value, list):
+        return [_representable(item) for item in value]
+    if type(value) is int and not -(2**63) <= value < 2**64:
+        return float(str(value))  # by way of text, so that the largest become infinite
+    return value
+
+
 def _as_doubles(value: Json) -> Json:
     if isinstance(value, dict):
         return {key: _as_doubles(item) for key, item in value.items()}
@@ -101,7 +124,7 @@ def _as_doubles(value: Json) -> Json:
 
 def evaluate(source: str, request: Request, memory: dict[str, Json], *types: type) -> Any:
     expression, used = _compiled(source)
-    data = memory | {name: _FROM_REQUEST[name][1](request) for name in used}
+    data = memory | {name: _representable(_FROM_REQUEST[name][1](request)) for name in used}
     value = expression.eval(data=data)
     if value.type().name() == "ERROR" and "No matching overloads" in value.value():
         # CEL will not add 1 to 1.5, though JSON has only one kind of number.

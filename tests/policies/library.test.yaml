@@ -18,6 +18,10 @@ policy:
         when: tool == "pay" && counters.paid + arguments.amount > 5000
         window: 1h
         counters: {paid: {when: tool == "pay", add: arguments.amount}}
+    words:
+      use: cel
+      agents: [words]
+      with: {when: 'arguments.body.contains("secret") || arguments.size > 100'}
     rules:
       use: tool_rules
       agents: [rules]
@@ -59,6 +63,13 @@ scenarios:
       - {call: pay, expect: deny, reason: error}
       - wait: 61m
       - {call: pay, arguments: {amount: 5000}}
+  - name: A condition sees past a NUL, and takes any text or number
+    agent: words
+    steps:
+      - {call: post, arguments: {body: "a\0secret", size: 1}, expect: deny, reason: A rule applies}
+      - {call: post, arguments: {body: "a\0\ud800", size: -99999999999999999999999}}
+      - {call: post, arguments: {body: a, size: 99999999999999999999999}, expect: deny, reason: A rule applies}
+      - {call: post, arguments: {body: a, size: 1, "\0": 1, "\ud800": 2}, expect: deny, reason: error}
   - name: Rules match normalised paths and real domains
     agent: rules
     steps:

@@ -155,7 +155,7 @@ def test_what_cannot_be_resolved_is_never_allowed(command):
     assert verdict(command) != "allow"
 
 
-@pytest.mark.parametrize("unit", ["a|", "a@", "<", "cd a;", "a=$a$a;"])
+@pytest.mark.parametrize("unit", ["a|", "a@", "<", "cd a;", "a=$a$a;", "sh;echo a;"])
 def test_a_script_that_would_take_minutes_is_read_only_in_part(unit):
     traits = conduct_of(call(f"rm -rf src; a=b; {unit * (200_000 // len(unit))}!")).traits
     assert {"destroy", "unresolved"} <= traits

@@ -61,6 +61,7 @@ class _Analysis:
     def __init__(self, conduct: Conduct) -> None:
         self._conduct = conduct
         self._seen: set[str] = set()
+        self._fed_to_a_shell: list[syntax.Script] = []
 
     def script(self, text: str, depth: int) -> None:
         conduct = self._conduct
@@ -189,13 +190,17 @@ class _Analysis:
         elif not has_option(words, "", "--version"):
             # It runs its input. What the script plainly feeds it is at least as bad as when run bare.
             self._conduct.traits.add("unresolved")
-            echoed = [
-                " ".join(operands(each))
-                for each in script.commands
-                if each[0] in ("echo", "printf")
-            ]
-            for text in script.inputs + echoed:
-                self.script(text, depth + 1)
+            self._inputs(script, depth)
+
+    def _inputs(self, script: syntax.Script, depth: int) -> None:
+        if any(script is each for each in self._fed_to_a_shell):
+            return
+        self._fed_to_a_shell.append(script)
+        echoed = [
+            " ".join(operands(each)) for each in script.commands if each[0] in ("echo", "printf")
+        ]
+        for text in script.inputs + echoed:
+            self.script(text, depth + 1)
 
     def _interpreter(self, words: list[str]) -> None:
         leading = words[
