@@ -135,10 +135,16 @@ def is_guard(path: str, protected: tuple[str, ...], *, changes: bool) -> bool:
 @lru_cache(maxsize=4096)
 def _glob(pattern: str) -> "re2._Regexp":
     pieces = re.split(r"(\*\*/|/\*\*$|\*\*|\*|\?)", pattern)
-    wild = {"**/": "(?:.*/)?", "/**": "(?:/.*)?", "**": ".*", "*": "[^/]*", "?": "[^/]"}
-    return re2.compile("(?s)" + "".join(wild.get(piece) or re2.escape(piece) for piece in pieces))
+    wild = {"**/": b"(?:.*/)?", "/**": b"(?:/.*)?", "**": b".*", "*": b"[^/]*", "?": b"[^/]"}
+    return re2.compile(
+        b"(?s)"
+        + b"".join(
+            wild.get(piece) or re2.escape(piece.encode("utf-8", "surrogatepass"))
+            for piece in pieces
+        )
+    )
 
 
 def matches(path: str, pattern: str) -> bool:
     """`*` stays within one folder, and `**` does not."""
-    return _glob(pattern).fullmatch(path.encode("utf-8", "replace").decode()) is not None
+    return _glob(pattern).fullmatch(path.encode("utf-8", "surrogatepass")) is not None

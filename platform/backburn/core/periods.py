@@ -58,7 +58,7 @@ def _span(typed: str, now: datetime, zone: tzinfo) -> tuple[datetime, datetime]:
         first, last = (
             m.replace(tzinfo=m.tzinfo or zone).astimezone(UTC) for m in (start, start + length)
         )
-    except (ValueError, OverflowError):
+    except (ValueError, ArithmeticError):
         raise Invalid(f"{text!r} is not a date or time. {_EXAMPLES}") from None
     return first, last
 

@@ -32,7 +32,7 @@ _UNIT_SECONDS = {
     for name in names.split()
 }
 _PART = r"(\d{1,9}(?:\.\d+)?)\s*([a-z]+)\s*"
-_LONGEST = timedelta(days=36500)
+_SHORTEST, _LONGEST = timedelta.resolution, timedelta(days=36500)
 
 
 def parse_duration(value: object) -> timedelta:
@@ -44,7 +44,7 @@ def parse_duration(value: object) -> timedelta:
     ):
         raise ValueError(f"{value!r} is not a duration with a unit, such as 30s, 15m, 2h or 7d")
     seconds = sum(float(count) * _UNIT_SECONDS[unit] for count, unit in parts)
-    if not 0 < seconds <= _LONGEST.total_seconds():
+    if not _SHORTEST.total_seconds() <= seconds <= _LONGEST.total_seconds():
         raise ValueError("a duration must be above zero and at most 100 years")
     return timedelta(seconds=seconds)
 

@@ -1,6 +1,7 @@
 """Checking a policy file as a whole, before any of it takes effect."""
 
 import hashlib
+import re
 from dataclasses import dataclass
 from functools import cache, reduce
 from operator import getitem
@@ -19,6 +20,8 @@ from backburn.engine.policy_set import Document
 from backburn.engine.registry import registry, suggestion
 from backburn.engine.text_files import read_text
 from backburn.engine.yaml_files import Location, Problem, YamlFile, describe, problems_with
+
+_LONE_SURROGATE = re.compile("[\ud800-\udfff]")
 
 
 @dataclass(frozen=True)
@@ -122,4 +125,7 @@ def problems_with_policy(use: str, parameters: Json, at: Location = ()) -> list[
         installed = registry().find(use)
     except LookupError as error:
         return [((*at, "use"), str(error))]
+    # A parameter can be quoted in a reason, and an event's envelope must be UTF-8.
+    if any(_LONE_SURROGATE.search(text) for text in jsons.strings(parameters)):
+        return [((*at, "with"), "this holds a lone surrogate; write the whole character.")]
     return problems_with(installed.policy, parameters, (*at, "with"))

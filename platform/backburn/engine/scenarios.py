@@ -2,7 +2,7 @@
 
 import hashlib
 from dataclasses import dataclass, field
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 from pathlib import Path
 from typing import Annotated, Literal, Self
 
@@ -27,6 +27,10 @@ from backburn.engine.yaml_files import YamlFile, problems_with
 
 _ACTIONS = ("prompt", "call", "result_of", "usage", "wait")
 _LONGEST_FILE = 32 * 2**20
+_LONGEST_SCENARIO = timedelta(days=365_000)
+
+# Pydantic refuses a lone surrogate in text that has a constraint. The server refuses one too.
+Name = Annotated[str, Field(min_length=1)]
 
 
 class ScenarioStep(Settings):
@@ -40,7 +44,7 @@ class ScenarioStep(Settings):
     is_error: bool = False
     usage: dict[str, Json] | None = None
     wait: Duration | None = None
-    session: str = "main"
+    session: Name = "main"
     """Steps with different names here are in unrelated sessions."""
     expect: Annotated[Verdict, AnyCase] = "allow"
     reason: str = ""
@@ -59,10 +63,16 @@ class ScenarioStep(Settings):
 
 class Scenario(Settings):
     name: str
-    agent: str = "agent"
-    user: str | None = None
+    agent: Name = "agent"
+    user: Name | None = None
     workspace: str = ""
     steps: list[ScenarioStep] = Field(min_length=1)
+
+    @model_validator(mode="after")
+    def _stays_in_the_calendar(self) -> Self:
+        if sum((step.wait for step in self.steps if step.wait), timedelta()) > _LONGEST_SCENARIO:
+            raise ValueError("its waits add up to more than 1,000 years")
+        return self
 
 
 class ScenarioFile(Settings):

@@ -13,6 +13,8 @@ def read_text(path: Path, limit: int = limits.POLICY_FILE_BYTES) -> str:
             data = file.read(limit + 1)
     except OSError as error:
         raise Invalid(f"{path}: {error.strerror}.") from None
+    except ValueError:  # a name from inside another file can hold a NUL or a lone surrogate
+        raise Invalid(f"{str(path)!r} cannot be a file's name.") from None
     if len(data) > limit:
         raise Invalid(f"{path}: the file is over the limit of {limit // 2**20} MiB.")
     try:

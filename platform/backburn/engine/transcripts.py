@@ -56,7 +56,7 @@ async def _import_file(engine: Engine, agent: str, file: Path, done: Imported) -
                 if refusal.status >= 500:
                     raise
                 done.problems.append(f"{file}:{number}: {refusal}")
-            except (AttributeError, LookupError, TypeError, ValueError) as error:
+            except (AttributeError, LookupError, OverflowError, TypeError, ValueError) as error:
                 done.problems.append(
                     f"{file}:{number}: this is not a transcript entry ({type(error).__name__}: {error})."
                 )

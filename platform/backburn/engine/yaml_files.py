@@ -3,6 +3,7 @@
 import io
 import re
 from collections.abc import Iterator
+from contextlib import suppress
 from typing import Any
 
 from pydantic import BaseModel, ValidationError
@@ -10,7 +11,7 @@ from ruamel.yaml import YAML
 from ruamel.yaml.error import MarkedYAMLError, YAMLError
 from ruamel.yaml.nodes import MappingNode, Node, SequenceNode
 
-from backburn.core import limits
+from backburn.core import jsons, limits
 from backburn.core.errors import Invalid
 from backburn.core.jsons import Json
 from backburn.engine.registry import suggestion
@@ -40,7 +41,8 @@ class YamlFile:
             self.value = self._convert(nodes[0], ())
         except MarkedYAMLError as error:
             raise self._syntax_error(error) from None
-        except (YAMLError, ValueError) as error:
+        # The library lets these out too, for an unknown %YAML version or an escape beyond Unicode.
+        except (YAMLError, ValueError, AssertionError, KeyError, OverflowError) as error:
             raise Invalid(f"{name}: this is not valid YAML: {error}") from None
         except RecursionError:
             raise Invalid(
@@ -90,10 +92,14 @@ class YamlFile:
             return self._mapping(node, location)
         if str(node.tag).endswith((":timestamp", ":value")):
             return node.value
-        value = self._yaml.constructor.construct_object(node)
-        if isinstance(value, bytes) or (isinstance(value, float) and value - value != 0):
-            raise self._at(node, f"{node.value!r} is neither text nor a finite number.")
-        return value
+        return self._scalar(node)
+
+    def _scalar(self, node: Node) -> Json:
+        with suppress(LookupError, TypeError, ValueError):
+            value = _as_json(self._yaml.constructor.construct_object(node))
+            if not isinstance(value, dict | list):
+                return value
+        raise self._at(node, f"{node.value[:60]!r} is neither text nor a finite number.")
 
     def _mapping(self, node: MappingNode, location: Location) -> Json:
         merged: dict[str, Json] = {}
@@ -107,15 +113,20 @@ class YamlFile:
                     if not isinstance(source, dict):
                         raise self._at(key, "<< can merge only mappings.")
                     merged = source | merged
-            elif key.value in own:
-                first = self._lines[*location, key.value]
-                raise self._at(key, f"{key.value!r} is given twice; it is also on line {first}.")
-            elif "\xa0" in key.value:
+            elif (name := _as_json(key.value)) in own:
+                first = self._lines[*location, name]
+                raise self._at(key, f"{name!r} is given twice; it is also on line {first}.")
+            elif "\xa0" in name:
                 raise self._at(key, "the line holds a non-breaking space; use plain spaces.")
             else:
-                self._lines[*location, key.value] = key.start_mark.line + 1
-                own[key.value] = self._convert(value, (*location, key.value))
+                self._lines[*location, name] = key.start_mark.line + 1
+                own[name] = self._convert(value, (*location, name))
         return merged | own
+
+
+def _as_json(scalar: object) -> Json:
+    """Refuses bytes, infinities and a vast integer, and joins the halves of an escaped emoji."""
+    return jsons.loads(jsons.dumps(scalar))
 
 
 _PLAINER = {
