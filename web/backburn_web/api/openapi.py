@@ -65,8 +65,18 @@ def documented(gives: Any, takes: Any = None, media_types: Sequence[str] = ()) -
     return operation
 
 
+def _without_fastapis_errors(document: Json) -> None:
+    """It describes a 422 of its own, but every error here is a problem document."""
+    for methods in document["paths"].values():
+        for operation in methods.values():
+            operation["responses"].pop("422", None)
+    for name in ("HTTPValidationError", "ValidationError"):
+        del document["components"]["schemas"][name]
+
+
 def describe(app: FastAPI) -> dict[str, Json]:
     document = get_openapi(title=app.title, version=app.version, routes=app.routes)
+    _without_fastapis_errors(document)
     deciding = {
         path: {
             "post": {
