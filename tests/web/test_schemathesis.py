@@ -28,13 +28,14 @@ CHECKS = [
 
 
 def checks_for(case):
-    # A query or a header that is invalid as generated can be valid by the time that it is text.
+    # A query that is invalid as generated can be valid by the time that it is text.
     return CHECKS + [checks.negative_data_rejection] * (case.media_type is not None)
 
 
 @pytest.fixture(scope="module")
 def schema(server):
-    return schemathesis.openapi.from_dict(server.get("/openapi.json", "admin"))
+    # Left in, most invalid requests would only lack a token, and never reach a parser.
+    return schemathesis.openapi.from_dict(server.get("/openapi.json", "admin") | {"security": []})
 
 
 @pytest.fixture(scope="module")
@@ -46,11 +47,11 @@ def known(server):
 @pytest.mark.parametrize(("method", "path"), ROUTES)
 def test_every_reply_is_as_the_document_says(server, schema, known, method, path, mode):
     operation = schema[path][method]
-    if mode is GenerationMode.NEGATIVE and path == "/healthz":
+    if mode is GenerationMode.NEGATIVE and not (operation.body or operation.query):
         return  # it takes nothing that could be wrong
     role = "agent" if operation.tags == ["agents"] else "admin"
 
-    @settings(examples(5), phases=[Phase.generate])
+    @settings(examples(8), phases=[Phase.generate])
     @given(operation.as_strategy(mode), st.data())
     def check(case, data):
         for name in known.keys() & (case.path_parameters or {}).keys():
