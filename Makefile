@@ -8,6 +8,7 @@ demo: .venv/runs
 	@$(BIN)/backburn demo $(ARGS)
 
 test: .venv/develops .venv/node/installed browser pgbouncer
+	@$(BIN)/python -m compileall -q platform web policies  # the tests start many processes
 	$(BIN)/pytest -q -n 3 --dist loadfile $(ARGS)
 
 lint: .venv/develops

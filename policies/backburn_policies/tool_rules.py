@@ -1,13 +1,13 @@
 import re
 from fnmatch import fnmatchcase
-from typing import Annotated, Self
+from typing import Annotated, Literal, Self
 
 from pydantic import Field, model_validator
 
 from backburn.core import paths
 from backburn.core.calls import conduct_of
 from backburn.core.catalogue import Effect, OwnDomain, Path, values_at
-from backburn.core.conduct import Trait
+from backburn.core.conduct import Conduct, Trait
 from backburn.core.destinations import destinations_of
 from backburn.core.policy import Policy, Request, State
 from backburn.core.settings import AnyCase, Settings, ToolPattern
@@ -75,6 +75,9 @@ def _spellings(value: str, workspace: str, broadly: bool) -> set[str]:
     return found
 
 
+Applies = Literal["yes", "maybe", "no"]
+
+
 class Rule(Settings):
     """It applies if all that it gives holds."""
 
@@ -89,34 +92,36 @@ class Rule(Settings):
     """The owner/name that the call changes, through `git`, `gh` or `owner` and `repo` arguments."""
     branch: Match | None = None
 
-    def applies(self, request: Request) -> Verdict | None:
+    def applies(self, request: Request) -> Applies:
         allows, tool = self.verdict == "allow", request.tool
         # Another server's tool of the same name must not be allowed by it.
         if self.tools and not (
             any(fnmatchcase(tool, p) for p in self.tools) if allows else any_names(self.tools, tool)
         ):
-            return None
+            return "no"
         if self.effects and (
             request.facts.effect not in self.effects or (allows and not request.facts.known)
         ):
-            return None
+            return "no"
         for path, match in self.arguments.items():
             values = [
                 str(v).lower() if isinstance(v, bool) else str(v)
                 for v in values_at(request.payload, path)
             ]
             if not match.holds(values, request.workspace, allows=allows):
-                return None
-        return (
-            self._by_conduct(request, allows)
-            if self.does or self.repository or self.branch
-            else self.verdict
-        )
+                return "no"
+        if not (self.does or self.repository or self.branch):
+            return "yes"
+        conduct = conduct_of(request)
+        applies = self._by_conduct(conduct, allows)
+        if conduct.is_partial and (allows or applies == "no"):
+            return "no" if allows else "maybe"
+        return applies
 
-    def _by_conduct(self, request: Request, allows: bool) -> Verdict | None:
-        conduct, verdict = conduct_of(request), self.verdict
+    def _by_conduct(self, conduct: Conduct, allows: bool) -> Applies:
         if self.does and not conduct.traits & set(self.does):
-            return None
+            return "no"
+        applies: Applies = "yes"
         for match, names in [
             (self.repository, conduct.repositories),
             (self.branch, conduct.branches),
@@ -127,9 +132,9 @@ class Rule(Settings):
             ):
                 continue
             if allows or "" not in names:
-                return None
-            verdict = "ask"  # the call does not say which, so it may be this one
-        return verdict
+                return "no"
+            applies = "maybe"  # the call does not say which, so it may be this one
+        return applies
 
 
 class ToolRules(Policy):
@@ -143,19 +148,19 @@ class ToolRules(Policy):
     def judge(self, state: State, request: Request) -> Judgement:
         if request.kind != "call":
             return ALLOW
+        doubts: list[Judgement] = []
+        certain = Judgement(self.default, "No rule allows this call.")
         for number, rule in enumerate(self.rules, 1):
-            if verdict := rule.applies(request):
+            if (applies := rule.applies(request)) != "no":
                 reason = rule.reason or f"Rule {number} applies to this call."
-                return (
-                    ALLOW
-                    if verdict == "allow"
-                    else Judgement(verdict, reason, topics=(str(number),))
-                )
-        return (
-            ALLOW
-            if self.default == "allow"
-            else Judgement(self.default, "No rule allows this call.")
-        )
+                if applies == "yes":
+                    certain = Judgement(rule.verdict, reason, topics=(str(number),))
+                    break
+                doubts.append(Judgement("ask", reason, topics=(str(number),)))
+        # A rule that only may apply asks, and does not shield the call from a later deny.
+        if doubts and certain.verdict != "deny":
+            return doubts[0]
+        return ALLOW if certain.verdict == "allow" else certain
 
     def tool_names(self) -> list[str]:
         return [name for rule in self.rules for name in rule.tools]

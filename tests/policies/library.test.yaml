@@ -32,6 +32,10 @@ policy:
           - {verdict: deny, effects: [destroy]}
           - {verdict: allow, tools: [read], arguments: {path: {path: ["src/**"]}}}
           - {verdict: allow, tools: [send], arguments: {to: {domain: [acme.example]}}}
+    conduct:
+      use: tool_rules
+      agents: [conduct]
+      with: {rules: [{verdict: deny, does: [destroy]}, {verdict: deny, tools: [shell]}]}
     limit: {use: call_limit, agents: [limit], with: {limit: 2, scope: user, window: 1h, tools: [search]}}
     cost: {use: budget, agents: [budget], with: {limit: 0.3, ask_at: [0.1]}}
     spend: {use: budget, agents: [spend], with: {limit: 100, ask_at: [50], argument: amount, tools: [pay], scope: agent}}
@@ -136,3 +140,10 @@ scenarios:
   - name: A shadow affects nothing
     agent: shadow
     steps: [{call: a, arguments: {a: b@x.example}, released: {a: b@x.example}}]
+  - name: A rule on conduct asks about a script that it cannot read, and a later deny still wins
+    agent: conduct
+    steps:
+      - {call: Bash, arguments: {command: python -c pass}}
+      - {call: Bash, arguments: {command: rm -rf src}, expect: deny}
+      - {call: Bash, arguments: {command: "eval eval eval eval eval eval eval eval eval eval rm -rf src"}, expect: ask}
+      - {call: shell, arguments: {command: 'echo "'}, expect: deny}

@@ -60,6 +60,16 @@ def test_a_large_ask_is_held_and_not_collected_for_a_caller_who_hung_up(server):
         assert waiting.result()["verdict"] == "allow"
 
 
+def test_a_session_whose_policies_keep_stalling_the_server_moves_there(tmp_path, conninfo):
+    with Server(tmp_path, conninfo, {"policies": POLICIES | {"sh": {"use": "shell"}}}) as server:
+        session = server.session().read_twice()
+        for n in range(2):
+            session.call("Bash", {"command": f"ls {n};" * 12_000})
+        assert not annexes(server)
+        assert session.call("send_report")["verdict"] == "ask"
+        assert len(annexes(server)) == 1
+
+
 def test_it_starts_when_needed_is_replaced_and_never_outlives_its_server(tmp_path, conninfo):
     with Server(tmp_path, conninfo, {"policies": POLICIES}) as server:
         session = server.session().read_twice()

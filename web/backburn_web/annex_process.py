@@ -57,6 +57,9 @@ async def _answer(app: ASGIApp, state: dict[str, Any], connection: socket.socket
             else:
                 await app({**scope, "state": dict(state)}, receive, send)
             await link.send(None)
+            # Closing first would fail the server's next write, and it would drop the answer unread.
+            while await link.reader.read(limits.LARGE_BYTES):
+                pass
     finally:
         link.writer.close()
 

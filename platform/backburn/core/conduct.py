@@ -46,11 +46,20 @@ class Conduct:
     """Every folder that the script has entered. A relative path is tried against each."""
     characters_left: int = 2 * 2**20
     """Of paths to examine. Each `cd` lengthens those after it, so a script's size is no limit."""
+    is_partial: bool = False
+    """Some of the script was not read, so it may do anything else too."""
+
+    def leave_unread(self) -> None:
+        self.traits.add("unresolved")
+        self.is_partial = True
 
     def touch(self, path: str, *, changes: bool, reads: bool = True) -> None:
-        if UNKNOWN in path or self.characters_left < 0:
+        if self.characters_left < 0:
+            self.leave_unread()
+            return
+        if UNKNOWN in path:
             self.traits.add("unresolved")
-        if not path.strip() or self.characters_left < 0:
+        if not path.strip():
             return
         places = {paths.normalised(path, base) for base in (self.workspace, *self.folders[-8:])}
         self.paths += sorted(places)
@@ -71,7 +80,7 @@ class Conduct:
     def enter(self, path: str) -> None:
         self.touch(path, changes=False, reads=False)
         if self.characters_left < 0:
-            self.traits.add("unresolved")
+            self.leave_unread()
             return
         self.folders.append(paths.normalised(path, self.folder))
         if paths.is_outside(

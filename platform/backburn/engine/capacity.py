@@ -14,6 +14,8 @@ from backburn.core import limits
 from backburn.core.errors import Unavailable
 
 _WORK_PER_PASS = 32
+# The event loop accepts one connection each time round, so it goes round a few times between passes.
+_SPARE_ROUNDS = 12
 _BYTES_PER_WORK = 2_048  # policies take about as long over these as a whole small decision takes
 
 _Queued = tuple[float, int, asyncio.Future[None]]
@@ -46,7 +48,7 @@ class Capacity:
 
     @contextmanager
     def room(self, token: str, size: int) -> Iterator[None]:
-        """Memory for a large body. One token can take half of what there is."""
+        """Memory for a request in the annex. One token can take half of what there is."""
         taken = self._large_bytes
         most = limits.LARGE_BYTES_PER_TOKEN
         if taken[token] + size > most or taken.total() + size > 2 * most:
@@ -59,10 +61,13 @@ class Capacity:
 
     def _spend(self, work: int) -> None:
         if self._left == _WORK_PER_PASS:
-            self._loop.call_soon(self._next_pass)
+            self._loop.call_soon(self._next_pass, _SPARE_ROUNDS)
         self._left -= work
 
-    def _next_pass(self) -> None:
+    def _next_pass(self, rounds: int) -> None:
+        if rounds and self._queues:
+            self._loop.call_soon(self._next_pass, rounds - 1)
+            return
         self._left, now = _WORK_PER_PASS, time.monotonic()
         while self._queues and self._left > 0:
             token = next(iter(self._queues))

@@ -26,8 +26,10 @@ from backburn.engine.requests import Body, ProposalBody, admit
 from backburn.engine.tree import Tree
 from backburn.engine.trees import Trees
 from backburn.log.append import Stale
+from backburn.log.read import Heavy
 
 _ATTEMPTS = 1_000
+_STALLS = 2  # the first may have been the machine's doing
 
 Gone = Callable[[], Coroutine[Any, Any, None]]
 
@@ -40,6 +42,7 @@ async def decide(engine: Engine, token_hash: str, body: Body, gone: Gone = _neve
     """Decide on an agent's request, holding an ask for up to `body.wait` seconds.
 
     `gone` returns if the caller hangs up. An approval is never collected for a caller who has.
+    Raises `Heavy` for a session that keeps stalling this process, if there is another to take it.
     """
     caller = engine.control.principal(token_hash)
     caller.require("submit")
@@ -93,6 +96,8 @@ async def settle(
                 if tree.ledger.root:
                     stream = tree.ledger.root
                     continue
+                if tree.panel.stalls >= _STALLS and engine.folding.elsewhere:
+                    raise Heavy
                 # The append checks the cache. A large request reads first, as it is dear to judge twice.
                 if not submission.is_large:
                     still_valid()

@@ -37,7 +37,7 @@ class Folding:
         elsewhere: Elsewhere | None,
     ) -> None:
         self._database, self._control, self._snapshots = database, control, snapshots
-        self._waiting, self._elsewhere = waiting, elsewhere
+        self._waiting, self.elsewhere = waiting, elsewhere
         self.new_panel = new_panel
 
     async def catch_up(self, tree: Tree) -> None:
@@ -114,10 +114,10 @@ class Folding:
             with suppress(read.Heavy):
                 return await read_on(limits.LARGE_BYTES)
         await self._restore(tree, after, upto)
-        if self._elsewhere:
+        if self.elsewhere:
             with suppress(read.Heavy):
                 return await read_on(limits.LARGE_BYTES)
-            await self._elsewhere(tree.ledger.head.stream)
+            await self.elsewhere(tree.ledger.head.stream)
             await self._restore(tree, after, upto)
         return await read_on(read.ANY_SIZE)
 

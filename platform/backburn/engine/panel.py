@@ -1,6 +1,7 @@
 """One session tree's policies with their states: folding steps in, and judging a request."""
 
 from collections.abc import Callable
+from time import perf_counter
 from typing import Any
 
 from msgspec import Struct
@@ -19,6 +20,7 @@ from backburn.engine import policy_calls
 from backburn.engine.policy_set import ActivePolicy
 from backburn.engine.workers import PolicyFailure, PolicyTimeout, Workers
 
+_STALL_SECONDS = 0.1
 _NO_CONTEXT = Context(Catalogue(), Fingerprint())
 
 
@@ -31,7 +33,16 @@ class Seat(Struct):
 
 
 class Panel:
-    __slots__ = ("_digest", "_protected", "_rewriters", "_wide", "_workers", "context", "seats")
+    __slots__ = (
+        "_digest",
+        "_protected",
+        "_rewriters",
+        "_wide",
+        "_workers",
+        "context",
+        "seats",
+        "stalls",
+    )
 
     def __init__(
         self, workers: Workers, digest: Callable[[bytes], str], protected: tuple[str, ...] = ()
@@ -41,6 +52,8 @@ class Panel:
         self._rewriters: list[Seat] = []
         self._wide: list[Seat] = []
         self.context = _NO_CONTEXT
+        self.stalls = 0
+        """How often a built-in policy has held this process up."""
 
     def seat(self, policies: list[ActivePolicy], catalogue: Catalogue) -> None:
         """Change the policies. Those that stay keep their state; new ones start from nothing."""
@@ -167,7 +180,11 @@ class Panel:
                 f"while folding the history, {seat.failure.summary}", seat.failure.detail
             )
         if active.built_in:
-            return function(active.policy, seat.state, *arguments)
+            began = perf_counter()
+            value = function(active.policy, seat.state, *arguments)
+            if perf_counter() - began > _STALL_SECONDS:
+                self.stalls += 1
+            return value
         seconds = active.entry.deadline.total_seconds()
         return await self._workers.call(
             active.entry.use, seconds, function, active.policy, seat.state, *arguments

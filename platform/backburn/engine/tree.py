@@ -12,7 +12,7 @@ from backburn.engine.panel import Panel
 from backburn.engine.policy_calls import Unstarted
 
 # Estimates of what Python needs, on the high side.
-_TREE_BYTES, _BYTES_PER_STATE_BYTE = 3_000, 6
+_TREE_BYTES, _BYTES_PER_STATE_BYTE = 4_500, 6
 _UNMEASURED_BYTES = 16 * 2**10
 
 

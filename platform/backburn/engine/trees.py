@@ -18,7 +18,7 @@ from backburn.log.append import Appender, Stale
 
 T = TypeVar("T")
 
-CACHE_BYTES = 96 * 2**20
+CACHE_BYTES = 64 * 2**20
 SNAPSHOT_AFTER_BYTES = 256 * 2**10
 
 

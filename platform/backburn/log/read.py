@@ -66,8 +66,8 @@ _PAGE = (
 
 _wanted = (
     sa.func.unnest(
-        sa.cast(sa.bindparam("streams"), ARRAY(sa.Uuid(as_uuid=False))),
-        sa.cast(sa.bindparam("versions"), ARRAY(sa.BigInteger)),
+        sa.cast(sa.bindparam("streams", type_=sa.Text), ARRAY(sa.Uuid)),
+        sa.cast(sa.bindparam("versions", type_=sa.Text), ARRAY(sa.BigInteger)),
     )
     .table_valued(sa.column("stream", StreamId), "version")
     .render_derived()
@@ -102,7 +102,7 @@ def _entry(row: Row) -> Entry:
 
 
 class Heavy(Exception):
-    """There is more content than the reader would take."""
+    """There is more to read or do than this process would take on."""
 
 
 class Rewound(Exception):
@@ -185,8 +185,11 @@ async def _rows_for(
 ) -> Sequence[Row]:
     if not keys:
         return []
-    streams, versions = zip(*keys, strict=True)
-    return await database.rows(query, streams=list(streams), versions=list(versions), **more)
+    # As literals, since adapting a list costs microseconds for each item.
+    streams, versions = (
+        "{" + ",".join(map(str, column)) + "}" for column in zip(*keys, strict=True)
+    )
+    return await database.rows(query, streams=streams, versions=versions, **more)
 
 
 async def latest(database: Database, stream: str, count: int) -> list[Entry]:

@@ -16,6 +16,7 @@ from backburn.engine.requests import (
     UsageBody,
     parse_body,
 )
+from backburn.log.read import Heavy
 from backburn_web.api.problems import problem_response
 from backburn_web.api.wire import bearer_hash, declared_size, read_body, read_start
 
@@ -41,19 +42,25 @@ async def answer_agent(shape: type[Body], scope: Scope, receive: Receive, send: 
         if token not in engine.control.state.tokens:
             await engine.control.refresh()
         engine.control.principal(token).require("submit")
-        if annex := state["annex"]:
-            size = declared_size(scope, limits.REQUEST_BYTES)
-            if turn := state["capacity"].turn(token, size):
-                await turn
-            data, more = await read_start(receive, limits.LARGE_BYTES)
-            if len(data) > limits.LARGE_BYTES:
-                with state["capacity"].room(token, size or limits.REQUEST_BYTES):
-                    start = {"type": "http.request", "body": data, "more_body": more}
-                    return await annex.relay(scope, receive, send, start)  # type: ignore[no-any-return]
-        else:
-            data = await read_body(scope, receive)
-        body = parse_body(data, shape)
-        answer = await decide(engine, token, body, gone)
+        annex, size = state["annex"], declared_size(scope, limits.REQUEST_BYTES)
+        if annex and (turn := state["capacity"].turn(token, size)):
+            await turn
+        data, more = (
+            await read_start(receive, limits.LARGE_BYTES)
+            if annex
+            else (await read_body(scope, receive), False)
+        )
+        try:
+            if annex and len(data) > limits.LARGE_BYTES:
+                raise Heavy
+            body = parse_body(data, shape)
+            answer = await decide(engine, token, body, gone)
+        except Heavy:
+            most = (size or limits.REQUEST_BYTES) if more else len(data)
+            with state["capacity"].room(token, max(most, limits.LARGE_BYTES)):
+                start = {"type": "http.request", "body": data, "more_body": more}
+                await annex.relay(scope, receive, send, start)
+            return None
         reply = jsons.dumps(answer)
     except Exception as error:
         problem = problem_response(error)

@@ -61,20 +61,22 @@ class _Analysis:
     def __init__(self, conduct: Conduct) -> None:
         self._conduct = conduct
         self._seen: set[str] = set()
+        self._characters_left = 2 * syntax.LONGEST_SCRIPT
         self._fed_to_a_shell: list[syntax.Script] = []
 
     def script(self, text: str, depth: int) -> None:
         conduct = self._conduct
         if text in self._seen:
             return
-        if depth > _DEPTH or len(self._seen) >= _SCRIPTS:
-            conduct.traits.add("unresolved")
+        if depth > _DEPTH or len(self._seen) >= _SCRIPTS or self._characters_left < 0:
+            conduct.leave_unread()
             return
         self._seen.add(text)
+        self._characters_left -= len(text)
         # The parser stops at a NUL, so what is unknown goes to it as a variable.
         script = syntax.parse(text.replace(UNKNOWN, "${__unknown}") if depth else text)
         if not script.is_whole:
-            conduct.traits.add("unresolved")
+            conduct.leave_unread()
         if any(_GUARD_WORD.match(name) for name in script.variables):
             conduct.traits.add("tamper")
         if any(
