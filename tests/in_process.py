@@ -52,7 +52,8 @@ class Agent:
         return twin
 
     async def _decide(self, shape, **fields):
-        answer = await decide(self.engine, self.token, shape(**self.fields | fields))
+        decision = await decide(self.engine, self.token, shape(**self.fields | fields))
+        answer = json.loads(decision.as_json())
         self.id = answer["session_id"]
         return answer
 

@@ -88,7 +88,7 @@ def test_no_payload_makes_a_built_in_policy_raise(history):
     states = [active.policy.start() for active in POLICIES.policies]
     for number, (kind, tool, payload) in enumerate(history, 1):
         request = CONTEXT.request(
-            tool,
+            tool=tool,
             id=f"decision-{number}",
             kind=kind,
             payload=payload,

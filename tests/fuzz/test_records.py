@@ -99,7 +99,7 @@ def test_a_body_is_refused_or_decided_without_error(run, agent, path, data):
     if body := unless_refused(parse_body, raw, DECIDING_ROUTES[path]):
         assert json.loads(raw)["session"] == body.session
         if answer := unless_refused(run, decide(agent.engine, agent.token, body)):
-            assert not jsons.loads(jsons.dumps(answer)).get("error")
+            assert not jsons.loads(answer.as_json()).get("error")
 
 
 @examples(50)

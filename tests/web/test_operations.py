@@ -36,6 +36,7 @@ def test_metrics_add_up_over_all_of_a_servers_processes(tmp_path, conninfo):
         session.call("send_report")
         session.call("", status=422)
         server.session("faulty").call("raise")
+        eventually(lambda: scrape(server)["backburn_decision_seconds_count",] == 43)
         eventually(lambda: scrape(server)["backburn_pending_approvals",] == 1)
         eventually(lambda: scrape(server)["backburn_follower_lag_seconds",] == 0)
         eventually(lambda: scrape(server)["backburn_unsigned_events",] == 0)

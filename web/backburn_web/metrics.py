@@ -1,26 +1,29 @@
 """Prometheus metrics. A server's processes count into files in one folder, so any can report for all."""
 
+import asyncio
+import collections
 from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import cache
 
 from prometheus_client import CollectorRegistry, Counter, Histogram, generate_latest
 from prometheus_client.core import GaugeMetricFamily
 from prometheus_client.multiprocess import MultiProcessCollector
 from prometheus_client.registry import Collector
 
-from backburn.core.jsons import Json
+from backburn.core.answers import Decision
 from backburn.log.backlog import Backlog
 
+_GATHERING_SECONDS = 0.05
 _BUCKETS = (0.0005, 0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 10)
 
 
 class Metrics:
     def __init__(self) -> None:
-        decisions = Counter(
+        self._uncounted: list[tuple[str, str]] = []
+        self._untimed: list[float] = []
+        self._decisions = Counter(
             "backburn_decisions", "Verdicts given.", ["kind", "verdict"], registry=None
         )
-        self._decisions = cache(decisions.labels)
         self._seconds = Histogram(
             "backburn_decision_seconds",
             "From a request to its verdict, leaving out requests that were held for a person.",
@@ -34,13 +37,23 @@ class Metrics:
             "backburn_refusals", "Agents' requests that got no verdict.", ["status"], registry=None
         )
 
-    def decided(self, kind: str, reply: Json, seconds: float | None) -> None:
-        self._decisions(kind, reply["verdict"]).inc()
+    def decided(self, kind: str, decision: Decision, seconds: float | None) -> None:
+        """Counted a moment later, together with others, which costs half as much."""
+        if not self._uncounted:
+            asyncio.get_running_loop().call_later(_GATHERING_SECONDS, self.count)
+        self._uncounted.append((kind, decision.verdict))
         if seconds is not None:
+            self._untimed.append(seconds)
+        for policy in decision.policies:
+            if policy.error:
+                self._errors.labels(policy.name).inc()
+
+    def count(self) -> None:
+        for labels, count in collections.Counter(self._uncounted).items():
+            self._decisions.labels(*labels).inc(count)
+        for seconds in self._untimed:
             self._seconds.observe(seconds)
-        for policy in reply["policies"]:
-            if policy["error"]:
-                self._errors.labels(policy["name"]).inc()
+        self._uncounted, self._untimed = [], []
 
     def refused(self, status: int) -> None:
         self._refusals.labels(status).inc()

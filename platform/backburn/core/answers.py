@@ -1,7 +1,9 @@
 """What the agent is told."""
 
-from msgspec import Struct
+import msgspec
+from msgspec import UNSET, Struct, UnsetType
 
+from backburn.core import jsons
 from backburn.core.deciding import awaited_approval
 from backburn.core.events import Decided
 from backburn.core.jsons import Json
@@ -15,6 +17,7 @@ PAYLOAD_FIELD = {
     "proposal": "proposal",
     "usage": "usage",
 }
+_encode = msgspec.json.Encoder().encode
 
 
 class PolicyAnswer(Struct, gc=False):
@@ -25,8 +28,8 @@ class PolicyAnswer(Struct, gc=False):
     shadow: bool
 
 
-class Answer(Struct, omit_defaults=True):
-    """A decision. `text`, `arguments` or `result` is present only when a policy changed it."""
+class Decision(Struct, omit_defaults=True):
+    """`text`, `arguments` or `result` is present only when a policy changed it. Use it instead."""
 
     id: str
     session_id: str
@@ -38,9 +41,20 @@ class Answer(Struct, omit_defaults=True):
     comment: str = ""
     error: bool = False
     ungoverned: bool = False
+    text: str | UnsetType = UNSET
+    arguments: dict[str, Json] | UnsetType = UNSET
+    result: Json = UNSET
+    usage: dict[str, Json] | UnsetType = UNSET
+
+    def as_json(self) -> bytes:
+        # Only content can hold a lone surrogate, which the quick encoder refuses.
+        is_bare = self.text is self.arguments is self.result is self.usage is UNSET
+        if is_bare and self.verdict == "allow" and not self.comment:
+            return _encode(self)
+        return jsons.dumps(msgspec.to_builtins(self))
 
 
-def answer_for(entry: Entry, has_withheld: bool) -> Answer:
+def answer_for(entry: Entry, has_withheld: bool) -> Decision:
     record, content = entry.record, entry.content or {}
     event = record.event
     assert isinstance(event, Decided)
@@ -56,7 +70,7 @@ def answer_for(entry: Entry, has_withheld: bool) -> Answer:
                 and ruling.name in details
             ):
                 reason += " " + details[ruling.name]["detail"]
-    return Answer(
+    return Decision(
         record.id,
         event.session,
         event.verdict,

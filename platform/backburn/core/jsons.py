@@ -6,7 +6,7 @@ output has.
 
 import json
 import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any
 
 from backburn.core import limits
@@ -22,21 +22,26 @@ def _finite(text: str) -> float | str:
 
 # NaN and the infinities are kept as text, so that whatever is read can be written as strict JSON.
 _decode = json.JSONDecoder(parse_constant=str, parse_float=_finite).decode
-_encode = json.JSONEncoder(separators=(",", ":"), allow_nan=False, check_circular=False).encode
-_encode_sorted = json.JSONEncoder(
-    separators=(",", ":"), allow_nan=False, check_circular=False, sort_keys=True
-).encode
+
+
+def _encoder(*, sort_keys: bool) -> Callable[[Json, int], list[str]]:
+    """What `json.dumps` builds anew for each value, which is most of its cost for a small one."""
+    refuse, text = json.JSONEncoder().default, json.encoder.encode_basestring_ascii
+    return json.encoder.c_make_encoder(None, refuse, text, None, ":", ",", sort_keys, False, False)  # type: ignore[attr-defined,no-any-return]
+
+
+_encode, _encode_sorted = _encoder(sort_keys=False), _encoder(sort_keys=True)
 
 _TOO_DEEP = f"The JSON is nested deeper than the limit of {limits.NESTING} levels."
 
 
 def dumps(value: Json) -> bytes:
-    return _encode(value).encode()
+    return "".join(_encode(value, 0)).encode()
 
 
 def canonical(value: Json) -> bytes:
     """The same bytes for equal values, whatever the order of their keys."""
-    return _encode_sorted(value).encode()
+    return "".join(_encode_sorted(value, 0)).encode()
 
 
 def loads(data: bytes) -> Json:

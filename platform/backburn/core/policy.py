@@ -40,15 +40,44 @@ class Context(Struct, frozen=True):
     fingerprint: Fingerprint
     protected: tuple[str, ...] = ()
 
-    def request(self, tool: str = "", **fields: Any) -> "Request":
-        catalogue = self.catalogue
+    def request(
+        self,
+        id: str,
+        kind: Kind,
+        payload: Json,
+        at: datetime,
+        agent: str,
+        session: str,
+        user: str | None = None,
+        tool: str = "",
+        step: int = 0,
+        from_user: bool = False,
+        is_error: bool = False,
+        ungoverned: bool = False,
+        workspace: str = "",
+        store_items: tuple[str, ...] = (),
+        inherited: "tuple[Label, ...]" = (),
+    ) -> "Request":
         return Request(
-            tool=tool,
-            facts=catalogue.tool(tool),
-            own_domains=catalogue.own_domains,
-            fingerprint=self.fingerprint,
-            protected=self.protected,
-            **fields,
+            id,
+            kind,
+            payload,
+            at,
+            agent,
+            session,
+            user,
+            tool,
+            step,
+            from_user,
+            is_error,
+            ungoverned,
+            self.catalogue.tool(tool),
+            self.catalogue.own_domains,
+            self.fingerprint,
+            workspace,
+            self.protected,
+            store_items,
+            inherited,
         )
 
 
@@ -60,7 +89,7 @@ class Label(Struct, frozen=True, gc=False):
     session: str
 
 
-class Request(Struct, frozen=True, kw_only=True):
+class Request(Struct, frozen=True):
     """A prompt, a tool call or a tool result, with credentials already masked."""
 
     id: str

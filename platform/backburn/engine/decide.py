@@ -2,13 +2,11 @@
 
 import asyncio
 from collections.abc import Callable, Coroutine
-from contextlib import suppress
+from time import monotonic
 from typing import Any
 
-import msgspec
-
 from backburn.core import limits
-from backburn.core.answers import PAYLOAD_FIELD, answer_for
+from backburn.core.answers import PAYLOAD_FIELD, Decision, answer_for
 from backburn.core.credentials import Masker
 from backburn.core.deciding import (
     Submission,
@@ -16,7 +14,6 @@ from backburn.core.deciding import (
 )
 from backburn.core.errors import Unavailable
 from backburn.core.events import Decided
-from backburn.core.jsons import Json
 from backburn.core.membership import Claim
 from backburn.core.records import Entry
 from backburn.engine.attempt import attempt_decision
@@ -38,7 +35,7 @@ async def _never() -> None:
     await asyncio.Event().wait()
 
 
-async def decide(engine: Engine, token_hash: str, body: Body, gone: Gone = _never) -> Json:
+async def decide(engine: Engine, token_hash: str, body: Body, gone: Gone = _never) -> Decision:
     """Decide on an agent's request, holding an ask for up to `body.wait` seconds.
 
     `gone` returns if the caller hangs up. An approval is never collected for a caller who has.
@@ -49,41 +46,43 @@ async def decide(engine: Engine, token_hash: str, body: Body, gone: Gone = _neve
     claim, submission, masker = admit(body, caller.name, engine.keys)
     if isinstance(body, ProposalBody):
         await check_attachable(engine.workers, body.use, submission.payload["with"])
-    loop, hung_up = asyncio.get_running_loop(), None
-    deadline = loop.time() + body.wait
-    try:
-        while True:
-            tree, entry = await settle(engine, token_hash, claim, submission)
-            event, left = entry.record.event, deadline - loop.time()
-            assert isinstance(event, Decided)
-            if event.verdict != "ask" or not body.wait or left <= 0 or engine.waiting.closing:
-                break
-            hung_up = hung_up or asyncio.create_task(gone())
-            approval = tree.ledger.approvals[awaited_approval(entry.record) or 0]
-            left = min(left, (approval.expires_at - engine.clock()).total_seconds())
-            # Nothing has been awaited since the verdict was reached, so no answer can be missed.
-            with engine.trees.use(entry.record.stream):
-                await engine.waiting.wait(
-                    entry.record.stream, approval.version, max(left, 0.01), hung_up
-                )
-            if hung_up.done() or engine.waiting.closing:
-                break
-    finally:
-        if hung_up:
+    tree, entry = await settle(engine, token_hash, claim, submission)
+    if body.wait and _is_ask(entry):
+        deadline, hung_up = monotonic() + body.wait, asyncio.create_task(gone())
+        try:
+            while _is_ask(entry) and await _hold(engine, tree, entry, deadline, hung_up):
+                tree, entry = await settle(engine, token_hash, claim, submission)
+        finally:
             hung_up.cancel()
     return _reply(entry, tree.ledger.has_withheld, masker)
+
+
+def _is_ask(entry: Entry) -> bool:
+    return isinstance(entry.record.event, Decided) and entry.record.event.verdict == "ask"
+
+
+async def _hold(
+    engine: Engine, tree: Tree, ask: Entry, deadline: float, hung_up: asyncio.Future[None]
+) -> bool:
+    """Wait until the ask may have been answered. False if the caller is to have it back as it is."""
+    stream, waiting, left = ask.record.stream, engine.waiting, deadline - monotonic()
+    if left <= 0 or waiting.closing:
+        return False
+    approval = tree.ledger.approvals[awaited_approval(ask.record) or 0]
+    left = min(left, (approval.expires_at - engine.clock()).total_seconds())
+    # Nothing has been awaited since the verdict was reached, so no answer can be missed.
+    with engine.trees.use(stream):
+        await waiting.wait(stream, approval.version, max(left, 0.01), hung_up)
+    return not (hung_up.done() or waiting.closing)
 
 
 async def settle(
     engine: Engine, token_hash: str | None, claim: Claim, submission: Submission
 ) -> tuple[Tree, Entry]:
     """With no token, for the operator's own import."""
-
-    def still_valid() -> None:
-        if token_hash is not None:
-            engine.control.principal(token_hash)
-
     trees, stream = engine.trees, claim.session
+    # The append checks the cache. A large request is dear to judge twice, so it checks beforehand.
+    reads_first = submission.is_large
     for _ in range(_ATTEMPTS):
         if claim.lineage:
             stream = await _stream_of_family(trees, claim)
@@ -92,25 +91,23 @@ async def settle(
                 raise Unavailable(
                     f"This session is at its limit of {limits.QUEUED_PER_SESSION:,} requests at once."
                 )
-            async with tree.lock:
+            await tree.lock.acquire()
+            try:
+                if tree.panel.stalls >= _STALLS and engine.folding.elsewhere:
+                    raise Heavy
+                if reads_first:
+                    await engine.control.refresh()
+                    await engine.folding.catch_up(tree)
                 if tree.ledger.root:
                     stream = tree.ledger.root
                     continue
-                if tree.panel.stalls >= _STALLS and engine.folding.elsewhere:
-                    raise Heavy
-                # The append checks the cache. A large request reads first, as it is dear to judge twice.
-                if not submission.is_large:
-                    still_valid()
-                    try:
-                        return tree, await attempt_decision(engine, tree, claim, submission)
-                    except Stale:
-                        pass
-                await engine.control.refresh()
-                await engine.folding.catch_up(tree)
-                if not tree.ledger.root:
-                    still_valid()
-                    with suppress(Stale):
-                        return tree, await attempt_decision(engine, tree, claim, submission)
+                if token_hash is not None:
+                    engine.control.principal(token_hash)  # it may have been revoked meanwhile
+                return tree, await attempt_decision(engine, tree, claim, submission)
+            except Stale:
+                reads_first = True
+            finally:
+                tree.lock.release()
     raise Unavailable("This session is being changed too fast to decide on. Try again.")
 
 
@@ -122,12 +119,11 @@ async def _stream_of_family(trees: Trees, claim: Claim) -> str:
     return session
 
 
-def _reply(entry: Entry, has_withheld: bool, masker: Masker) -> Json:
-    event, content = entry.record.event, entry.content
+def _reply(entry: Entry, has_withheld: bool, masker: Masker) -> Decision:
+    event, reply = entry.record.event, answer_for(entry, has_withheld)
     assert isinstance(event, Decided)
-    reply = msgspec.to_builtins(answer_for(entry, has_withheld))
     if event.shown and event.verdict == "allow":
-        if content is None:
+        if entry.content is None:
             raise Unavailable("The rewritten payload is missing from the log.")
-        reply[PAYLOAD_FIELD[event.kind]] = masker.unmask(content["released"])
+        setattr(reply, PAYLOAD_FIELD[event.kind], masker.unmask(entry.content["released"]))
     return reply

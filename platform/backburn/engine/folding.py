@@ -81,7 +81,7 @@ class Folding:
                 self._waiting.wake(ledger.head.stream, follows(event))
         if ledger.agent:
             self._seat(tree, ledger.agent)
-        await _fold_policies(tree, events)
+        await tree.fold_policies(events)
 
     async def _fold_for_laggards(self, tree: Tree) -> None:
         head = tree.ledger.head
@@ -91,7 +91,7 @@ class Folding:
                 self._database, head.stream, tree.folded_by_all, head.version, most
             )
             async for events in _in_slices(pages):
-                await _fold_policies(tree, events)
+                await tree.fold_policies(events)
 
         after = tree.folded_by_all
         await self._advance(
@@ -143,14 +143,6 @@ class Folding:
         elif tree.seated_for != wanted:
             tree.panel.seat(wanted[0].for_tree(agent, tree.ledger.attached), wanted[0].catalogue)
             tree.seated_for = wanted
-
-
-async def _fold_policies(tree: Tree, events: list[Entry]) -> None:
-    await tree.panel.fold(events)
-    for entry in events:
-        content = len(entry.salted or b"")
-        tree.unmeasured += content
-        tree.unsaved += content + len(entry.envelope)
 
 
 async def _in_slices(pages: AsyncIterator[list[Entry]]) -> AsyncIterator[list[Entry]]:

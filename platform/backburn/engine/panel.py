@@ -101,21 +101,21 @@ class Panel:
                         step for entry in page[start:] if (step := step_of(entry, self.context))
                     ]
                 if steps := steps_from[start]:
-                    await self._fold_steps(seat, steps)
+                    try:
+                        seat.state = await self._call(seat, policy_calls.fold, steps)
+                    except PolicyTimeout:
+                        if len(steps) == 1:
+                            raise
+                        await self._fold_singly(seat, steps)
                 seat.version = last
             except Exception as error:
                 # The state may be half changed, so the next request folds it again from the start.
                 seat.state, seat.version, seat.failure = policy_calls.Unstarted, 0, _failure(error)
 
-    async def _fold_steps(self, seat: Seat, steps: list[Step]) -> None:
-        try:
-            seat.state = await self._call(seat, policy_calls.fold, steps)
-        except PolicyTimeout:
-            if len(steps) == 1:
-                raise
-            # The deadline is for one step. A slow but sound policy must get through a long history.
-            for step in steps:
-                seat.state = await self._call(seat, policy_calls.fold, [step])
+    async def _fold_singly(self, seat: Seat, steps: list[Step]) -> None:
+        """The deadline is for one step. A slow but sound policy must get through a long history."""
+        for step in steps:
+            seat.state = await self._call(seat, policy_calls.fold, [step])
 
     async def judge(
         self, request: Request, shared: dict[str, Shared]

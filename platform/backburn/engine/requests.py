@@ -2,12 +2,13 @@
 
 import os
 import re
-from typing import Annotated, ClassVar, Literal, TypeVar
+from typing import Annotated, Any, ClassVar, Literal, TypeVar
 
 import msgspec
 from msgspec import Meta, Struct, field
 
 from backburn.core import jsons, limits
+from backburn.core.credential_forms import may_hold_credentials
 from backburn.core.credentials import Masker
 from backburn.core.deciding import Submission
 from backburn.core.errors import Invalid
@@ -135,21 +136,23 @@ def admit(body: Body, agent: str, keys: Keys) -> tuple[Claim, Submission, Masker
             request_id = body.proposal_id
             payload = {"name": body.name, "use": body.use, "with": body.parameters}
     family = [body.session, body.parent, *body.ancestors] if body.parent else [body.session]
-    names = [body.user, request_id, tool, *family]
-    if stray := _NOT_IN_NAMES.search("".join(filter(None, names))):
+    names: list[Any] = [body.user, request_id, tool, *family]
+    all_names = " ".join(filter(None, names))
+    if not all_names.isprintable() and (stray := _NOT_IN_NAMES.search(all_names)):
         raise Invalid(
             f"An id or a name holds U+{ord(stray[0]):04X}, a control character or lone surrogate."
         )
-    if len(set(family)) < len(family) or (body.ancestors and not body.parent):
+    if len(set(family)) < len(family) if body.parent else body.ancestors:
         raise Invalid("A session cannot be its own ancestor, and `ancestors` needs a `parent`.")
     session = session_id(agent, body.session)
     workspace = body.workspace if isinstance(body, CallBody) else ""
     raw = jsons.canonical([session, body.kind, tool, by_person, is_error, workspace, payload])
     identity = keys.digest(raw)
     masker = Masker(keys.digest, may_be_run=body.kind == "call")
-    user, request_id, tool, name, *elders = masker.mask(
-        names, " ".join(filter(None, names)).encode()
-    )
+    if may_hold_credentials(b"%b %b" % (raw, all_names.encode())):  # one search, for most requests
+        names = masker.mask(names, all_names.encode())
+        payload, workspace = masker.mask(payload, raw), masker.mask(workspace, raw)
+    user, request_id, tool, name, *elders = names
     request_id = request_id or identity
     submission = Submission(
         kind=body.kind,
@@ -159,12 +162,16 @@ def admit(body: Body, agent: str, keys: Keys) -> tuple[Claim, Submission, Masker
         request_id=request_id,
         key=request_key(session, body.kind, request_id),
         identity=identity,
-        payload=masker.mask(payload, raw),
+        payload=payload,
         tool=tool,
         by_person=by_person,
         is_error=is_error,
-        workspace=workspace and masker.mask(workspace, raw),
+        workspace=workspace,
         is_large=len(raw) > limits.LARGE_BYTES,
     )
-    lineage = tuple(zip([session_id(agent, each) for each in family[1:]], elders, strict=True))
+    lineage = (
+        tuple([(session_id(agent, id), elders[n]) for n, id in enumerate(family[1:])])
+        if elders
+        else ()
+    )
     return Claim(agent, session, name, lineage, user), submission, masker

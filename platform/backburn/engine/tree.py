@@ -2,12 +2,13 @@
 
 import asyncio
 import marshal
+from collections.abc import Awaitable
 
 import msgspec
 
 from backburn.core.ledger import Ledger
 from backburn.core.policy import State
-from backburn.core.records import Head
+from backburn.core.records import Entry, Head
 from backburn.engine.panel import Panel
 from backburn.engine.policy_calls import Unstarted
 
@@ -51,6 +52,13 @@ class Tree:
             if seat.version < version:
                 version = seat.version
         return version
+
+    def fold_policies(self, events: list[Entry]) -> Awaitable[None]:
+        for entry in events:
+            content = len(entry.salted or b"")
+            self.unmeasured += content
+            self.unsaved += content + len(entry.envelope)
+        return self.panel.fold(events)
 
     def weigh(self) -> int:
         # Measuring costs as much as the state is large, so it waits until as much again is folded.

@@ -4,7 +4,7 @@ from time import perf_counter
 
 from starlette.types import Receive, Scope, Send
 
-from backburn.core import jsons, limits
+from backburn.core import limits
 from backburn.engine.decide import decide
 from backburn.engine.engine import Engine
 from backburn.engine.requests import (
@@ -61,7 +61,7 @@ async def answer_agent(shape: type[Body], scope: Scope, receive: Receive, send: 
                 start = {"type": "http.request", "body": data, "more_body": more}
                 await annex.relay(scope, receive, send, start)
             return None
-        reply = jsons.dumps(answer)
+        reply = answer.as_json()
     except Exception as error:
         problem = problem_response(error)
         state["metrics"].refused(problem.status_code)
@@ -69,6 +69,6 @@ async def answer_agent(shape: type[Body], scope: Scope, receive: Receive, send: 
     headers = [_JSON, (b"content-length", b"%d" % len(reply))]
     await send({"type": "http.response.start", "status": 200, "headers": headers})
     await send({"type": "http.response.body", "body": reply})
-    was_held = body.wait and answer["approval_id"]
+    was_held = body.wait and answer.approval_id
     state["metrics"].decided(body.kind, answer, None if was_held else perf_counter() - began)
     return None

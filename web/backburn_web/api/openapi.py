@@ -7,22 +7,14 @@ from typing import Any
 import msgspec
 from fastapi import FastAPI
 from fastapi.openapi.utils import get_openapi
-from msgspec import UNSET, Struct, UnsetType
+from msgspec import Struct
 
-from backburn.core.answers import Answer
+from backburn.core.answers import Decision
 from backburn.core.jsons import Json
 from backburn_web.api.agents import DECIDING_ROUTES
 from backburn_web.api.problems import Problem
 
 _components: dict[str, Json] = {}
-
-
-class Decision(Answer, kw_only=True):
-    """`text`, `arguments` or `result` is present only when a policy changed it. Use it instead."""
-
-    text: str | UnsetType = UNSET
-    arguments: dict[str, Json] | UnsetType = UNSET
-    result: Json = UNSET
 
 
 class Done(Struct):

@@ -35,6 +35,7 @@ async def prometheus_metrics(engine: TheEngine, request: Request) -> Response:
         await engine.control.refresh()
         outstanding = await backlog(engine.database)
     engine.control.principal(token).require("monitor")
+    request.state.metrics.count()
     return Response(metrics.report(outstanding), media_type="text/plain; version=0.0.4")
 
 
