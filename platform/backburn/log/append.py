@@ -13,7 +13,7 @@ from sqlalchemy.ext.asyncio import AsyncConnection
 from backburn.core import limits
 from backburn.core.errors import Unavailable
 from backburn.core.records import Entry, Head
-from backburn.log.append_call import AppendConnection
+from backburn.log.append_call import COMMIT_SECONDS, AppendConnection
 from backburn.log.database import Database, unavailable
 
 _BATCH_APPENDS = 256
@@ -120,7 +120,8 @@ class _Lane:
 
     async def _commit(self, batch: list[_Append]) -> None:
         if not (self._connection and self._connection.is_open):
-            self._connection = AppendConnection(await self._database.connect())
+            async with asyncio.timeout(COMMIT_SECONDS):
+                self._connection = await AppendConnection.open(self._database)
         try:
             stale = await self._connection.call(
                 [append.entries for append in batch], batch[0].control

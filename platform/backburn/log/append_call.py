@@ -15,8 +15,10 @@ from psycopg import errors, pq
 
 from backburn.core.events import follows
 from backburn.core.records import Entry, Head
+from backburn.log.database import Database
 
-_COMMIT_SECONDS = 8  # a client waits for 10, and should hear why
+COMMIT_SECONDS = 8  # a client waits for 10, and should hear why
+_NAME = b"append"
 _STATEMENT = b"SELECT array_to_string(append_events($1, $2, $3, $4, $5, $6, $7, $8, $9), ' ')"
 _BINARY = [1] * 9
 _INT8_OID, _BYTEA_OID, _UUID_OID = 20, 17, 2950
@@ -32,7 +34,22 @@ _NULL = _LENGTH(-1)
 class AppendConnection:
     """Makes one call at a time. It listens while idle too, and so knows when it has been cut."""
 
-    def __init__(self, connection: psycopg.AsyncConnection[Any]) -> None:
+    @staticmethod
+    async def open(database: Database) -> "AppendConnection":
+        connection = await database.connect()
+        try:
+            await connection.set_autocommit(True)
+            # A pooler makes up the process id that it reports, and would lose a prepared statement.
+            cursor = await connection.execute("SELECT pg_backend_pid()")
+            if is_direct := await cursor.fetchone() == (connection.info.backend_pid,):
+                await connection.execute(b"PREPARE %b AS %b" % (_NAME, _STATEMENT))
+        except BaseException:
+            await connection.close()
+            raise
+        return AppendConnection(connection, is_direct)
+
+    def __init__(self, connection: psycopg.AsyncConnection[Any], is_prepared: bool) -> None:
+        self._is_prepared = is_prepared
         self._connection, self._libpq = connection, connection.pgconn
         self._loop, self._socket = asyncio.get_running_loop(), connection.pgconn.socket
         self._answer: asyncio.Future[pq.abc.PGresult] | None = None
@@ -43,10 +60,13 @@ class AppendConnection:
     async def call(self, appends: list[Sequence[Entry | Head]], control: Head) -> set[int]:
         """Commit these appends, and return the indexes of those that were stale."""
         self._answer = answer = self._loop.create_future()
-        self._libpq.send_query_params(_STATEMENT, _parameters(appends, control), None, _BINARY)
+        if self._is_prepared:
+            self._libpq.send_query_prepared(_NAME, _parameters(appends, control), _BINARY)
+        else:
+            self._libpq.send_query_params(_STATEMENT, _parameters(appends, control), None, _BINARY)
         if self._libpq.flush():
             self._loop.add_writer(self._socket, self._write)
-        deadline = self._loop.call_later(_COMMIT_SECONDS, self.close, TimeoutError())
+        deadline = self._loop.call_later(COMMIT_SECONDS, self.close, TimeoutError())
         try:
             result = await answer
         finally:

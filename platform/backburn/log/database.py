@@ -51,6 +51,17 @@ def unavailable(error: BaseException) -> Unavailable:
     return Unavailable(f"The database is not available: {cause}")
 
 
+async def binary_rows(connection: AsyncConnection, query: str, *parameters: Any) -> list[Any]:
+    """For large or many values, which would otherwise travel as hexadecimal and text."""
+    driver: Any = (await connection.get_raw_connection()).driver_connection
+    try:
+        rows: list[Any] = await (await driver.execute(query, parameters, binary=True)).fetchall()
+    except psycopg.OperationalError:
+        await connection.invalidate()
+        raise
+    return rows
+
+
 class Database:
     def __init__(self, conninfo: str) -> None:
         self.conninfo = conninfo
@@ -80,16 +91,6 @@ class Database:
     async def rows(self, query: sa.Executable, **parameters: Any) -> Sequence[Row]:
         async with self.transaction(autocommit=True) as connection:
             return (await connection.execute(query, parameters)).all()
-
-    async def binary_rows(self, query: str, *parameters: Any) -> list[Any]:
-        """For large values, which would otherwise travel as hexadecimal."""
-        async with self.transaction(autocommit=True) as connection:
-            driver: Any = (await connection.get_raw_connection()).driver_connection
-            try:
-                return list(await (await driver.execute(query, parameters, binary=True)).fetchall())
-            except psycopg.OperationalError:
-                await connection.invalidate()
-                raise
 
     async def close(self) -> None:
         await self._engine.dispose()

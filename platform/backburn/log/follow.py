@@ -11,12 +11,12 @@ from sqlalchemy.ext.asyncio import AsyncConnection
 from backburn.core.events import SessionErased
 from backburn.core.records import decode_record
 from backburn.log import read_models
-from backburn.log.database import Database, Lock
+from backburn.log.database import Database, Lock, binary_rows
 from backburn.log.erasing import delete_erased_content
 from backburn.log.schema import READ_MODELS, positions, progress, snapshots, unplaced
 
 _COMMITS_AT_ONCE = 500
-_EVENTS_AT_ONCE = 2_000
+_EVENTS_AT_ONCE = 1_000
 _READER = "read models"
 
 # A stream's next append starts only after its last one committed, so it has a higher id and is
@@ -39,11 +39,11 @@ _PLACE = sa.text(f"""
         WINDOW commit_order AS (ORDER BY id, event.stream, event.version)
     ) AS placed
 """)
-_PLACED = sa.text(f"""
+_PLACED = f"""
     SELECT position, at,
            (SELECT envelope FROM events e WHERE (e.stream, e.version) = (p.stream, p.version))
-    FROM positions p WHERE position >= :start ORDER BY position LIMIT {_EVENTS_AT_ONCE}
-""")
+    FROM positions p WHERE position >= %s ORDER BY position LIMIT {_EVENTS_AT_ONCE}
+"""
 _NEXT_POSITION = sa.func.coalesce(
     sa.select(progress.c.next_position).where(progress.c.reader == _READER).scalar_subquery(), 0
 )
@@ -97,7 +97,7 @@ async def log_size(database: Database) -> int:
 
 async def _project(connection: AsyncConnection) -> int:
     start = int(await connection.scalar(sa.select(_NEXT_POSITION)) or 0)
-    rows = (await connection.execute(_PLACED, {"start": start})).all()
+    rows = await binary_rows(connection, _PLACED, start)
     if not rows:
         return start
     batch = []
@@ -111,7 +111,7 @@ async def _project(connection: AsyncConnection) -> int:
     await delete_erased_content(
         connection, [record for _, _, record in batch if type(record.event) is SessionErased]
     )
-    following = int(rows[-1].position) + 1
+    following = int(rows[-1][0]) + 1
     await connection.execute(
         insert(progress)
         .values(reader=_READER, next_position=following)

@@ -11,7 +11,7 @@ from sqlalchemy.dialects.postgresql import insert
 
 from backburn.core import limits
 from backburn.core.records import Head
-from backburn.log.database import Database
+from backburn.log.database import Database, binary_rows
 from backburn.log.erasing import may_keep_copies
 from backburn.log.schema import snapshots
 
@@ -32,9 +32,9 @@ class Snapshots:
     async def latest(
         self, stream: str, key: str, upto: int, after: int = 0
     ) -> tuple[int, bytes] | None:
-        for found, hash, seal, state in await self._database.binary_rows(
-            _LATEST, stream, key, after, upto
-        ):
+        async with self._database.transaction(autocommit=True) as connection:
+            rows = await binary_rows(connection, _LATEST, stream, key, after, upto)
+        for found, hash, seal, state in rows:
             if seal == await self._seal(key, hash.hex(), state):
                 return found, state
         return None
