@@ -3,6 +3,7 @@
 import html
 import re
 from collections.abc import Iterator
+from itertools import filterfalse
 
 _LOCAL = r"[\w.!#$%&'*+/=?^{|}~-]"
 DOTS = "\u3002\uff0e\uff61"
@@ -67,7 +68,7 @@ def written_addresses(text: str) -> Iterator[tuple[bool, str]]:
         for attribute in _ATTRIBUTE.finditer(text):
             if re.search(r"\s", link := (attribute[1] or attribute[2]).strip()):
                 yield True, link
-    for word in text.split():
+    for word in filterfalse(str.isalnum, text.split()):
         if (
             "." not in word[:-1] and ":" not in word[:-1] and "@" not in word and word.isascii()
         ) or len(word) < 4:

@@ -133,6 +133,7 @@ class PrivateCluster:
             "--encoding=UTF8",
             "--locale=C",
             "--data-checksums",
+            "--wal-segsize=2",  # every commit waits while a new segment is filled with zeros
         ]
         if self._spawn(programs / "initdb", "new", options, alive).wait():
             raise Unavailable(f"The private Postgres could not be created:\n{self._log_tail()}")

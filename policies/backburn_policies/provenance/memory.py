@@ -164,7 +164,7 @@ def _result(state: State, step: Step, source: _Source, follow_links: bool) -> No
     request, facts = step.request, step.request.facts
     if not facts.trusted and not step.again:
         sightings = state["sightings"]
-        for text in jsons.strings(request.payload):
+        for text in dict.fromkeys(jsons.strings(request.payload)):  # records repeat their keys
             for written in chain(
                 (written for _, written in written_addresses(text)), ibans_in(text)
             ):
