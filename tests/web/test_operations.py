@@ -13,7 +13,7 @@ POLICIES = {"session_risk": risk("ask"), "faulty": {"use": "misbehave", "agents"
 FILL_THE_DISK = """
     CREATE FUNCTION no_space() RETURNS trigger LANGUAGE plpgsql AS
     $$ BEGIN RAISE 'could not extend file: No space left on device' USING ERRCODE = 'disk_full'; END $$;
-    CREATE TRIGGER full_disk BEFORE INSERT ON unplaced EXECUTE FUNCTION no_space()
+    CREATE TRIGGER full_disk BEFORE INSERT ON events FOR EACH ROW EXECUTE FUNCTION no_space()
 """
 
 

@@ -14,7 +14,7 @@ import sqlalchemy as sa
 from sqlalchemy.ext.asyncio import AsyncConnection
 
 from backburn.core.access import Principal
-from backburn.core.errors import Conflict
+from backburn.core.errors import Conflict, Unavailable
 from backburn.core.events import LogForked
 from backburn.core.merkle import Frontier
 from backburn.core.notes import Checkpoint, fork_text, origin_after
@@ -83,6 +83,10 @@ class Notary:
             raise Conflict(
                 f"The log contradicts a checkpoint that was signed before ({error}), so nothing more is "
                 "signed. Run `backburn verify`. After restoring a backup, run `backburn checkpoint --fork`."
+            ) from None
+        except OSError as error:
+            raise Unavailable(
+                f"The checkpoint cannot be kept in the data folder: {error.strerror}."
             ) from None
         self._tip = latest, frontier
         return latest

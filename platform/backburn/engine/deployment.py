@@ -57,11 +57,15 @@ def open_deployment(
     cluster, leaving = PrivateCluster(data), threading.Event()
 
     def keep_running() -> None:
+        was_down = False
         while not leaving.wait(1):
             try:
                 cluster.ensure_started()
+                was_down = False
             except (Refusal, OSError) as error:
-                structlog.get_logger().error("the private Postgres is down", cause=str(error))
+                if not was_down:
+                    structlog.get_logger().error("the private Postgres is down", cause=str(error))
+                was_down = True
 
     with cluster.running():
         keeper = threading.Thread(target=keep_running, daemon=True)

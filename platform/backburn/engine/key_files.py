@@ -49,11 +49,15 @@ def save_keys(data: Path, files: Sequence[bytes]) -> None:
 
 def write_durably(path: Path, data: bytes) -> None:
     """Replace a file, readable by its owner alone, so that a crash leaves the old or the new."""
-    with tempfile.NamedTemporaryFile(dir=path.parent, delete=False) as file:
-        file.write(data)
-        file.flush()
-        os.fsync(file.fileno())
-    Path(file.name).replace(path)
+    descriptor, draft = tempfile.mkstemp(dir=path.parent)
+    try:
+        with os.fdopen(descriptor, "wb") as file:
+            file.write(data)
+            file.flush()
+            os.fsync(descriptor)
+        Path(draft).replace(path)
+    finally:
+        Path(draft).unlink(missing_ok=True)
     sync_folder(path.parent)
 
 

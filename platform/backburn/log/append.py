@@ -6,6 +6,7 @@ from collections import deque
 from collections.abc import Sequence
 
 import sqlalchemy as sa
+import structlog
 from msgspec import Struct
 from psycopg import errors
 from sqlalchemy.ext.asyncio import AsyncConnection
@@ -18,6 +19,7 @@ from backburn.log.database import Database, unavailable
 
 _BATCH_APPENDS = 256
 _BATCH_BYTES = 8 * 2**20
+_REPORT_EVERY_SECONDS = 5
 _NOTHING = sa.text("SELECT append_events('', now(), '{}', '{}', '{}', '{}', '{}', '{}', '{}')")
 
 
@@ -67,6 +69,17 @@ class Appender:
         """
         return self.append([head], control)
 
+    async def can_append(self, control: Head) -> bool:
+        """Only a commit shows it: a full disk or a lost standby still lets the log be read."""
+        try:
+            await self.confirm(control, control)
+        except Stale:
+            pass
+        except Unavailable:
+            return False
+        # So small a commit can still fit on a disk that has just refused an event.
+        return time.monotonic() > self._small.full_until
+
     async def close(self) -> None:
         await self._small.close()
         await self._large.close()
@@ -83,6 +96,7 @@ class _Lane:
         self._queue: deque[_Append] = deque()
         self._writer: asyncio.Task[None] | None = None
         self._connection: AppendConnection | None = None
+        self._quiet_until = self.full_until = 0.0
 
     def submit(self, append: _Append) -> None:
         if self._queue and append.queued_at - self._queue[0].queued_at > limits.QUEUE_SECONDS:
@@ -111,12 +125,24 @@ class _Lane:
             try:
                 await self._commit(batch)
             except Exception as error:
-                # The commit may or may not have happened. If it did, the next append finds out.
-                self._disconnect()
-                waiting = [*batch, *self._queue]
-                self._queue.clear()
-                for append in waiting:
-                    append.finish(unavailable(error))
+                self._fail(batch, error)
+            else:
+                if size:
+                    self.full_until = 0
+
+    def _fail(self, batch: list[_Append], error: Exception) -> None:
+        """The commit may or may not have happened. If it did, the next append finds out."""
+        now = time.monotonic()
+        if now > self._quiet_until:
+            structlog.get_logger().error("appends are failing", cause=str(unavailable(error)))
+            self._quiet_until = now + _REPORT_EVERY_SECONDS
+        if isinstance(error, errors.DiskFull):
+            self.full_until = now + _REPORT_EVERY_SECONDS
+        self._disconnect()
+        waiting = [*batch, *self._queue]
+        self._queue.clear()
+        for append in waiting:
+            append.finish(unavailable(error))
 
     async def _commit(self, batch: list[_Append]) -> None:
         if not (self._connection and self._connection.is_open):

@@ -7,7 +7,6 @@ from fastapi import APIRouter, Request, Response
 from backburn.core.errors import Unavailable
 from backburn.engine.registry import Description, registry
 from backburn.engine.tool_definitions import DefinitionsBody, record_definitions
-from backburn.log.append import Stale
 from backburn.log.backlog import backlog
 from backburn.log.search import Page
 from backburn_web import metrics
@@ -21,9 +20,8 @@ router = APIRouter()
 @router.get("/healthz", openapi_extra={**documented(dict[str, str]), "security": []})
 async def health(engine: TheEngine) -> Response:
     """200 when decisions can be made. The only route that needs no token."""
-    # Only a commit shows it: a full disk or a lost standby still lets the log be read.
-    with suppress(Stale):
-        await engine.appender.confirm(engine.control.state.head, engine.control.state.head)
+    if not await engine.appender.can_append(engine.control.state.head):
+        raise Unavailable("Decisions cannot be recorded. The server's log says why.")
     return json_response({"status": "ok"})
 
 
