@@ -4,8 +4,8 @@ import random
 
 from backburn.cli.options import operator
 from backburn.core.records import session_id
-from backburn.engine.people import add_person
-from backburn.engine.signing_in import link_for
+from backburn.engine.accounts.people import add_person
+from backburn.engine.accounts.signing_in import link_for
 from tests.benchmarks.bench import row
 from tests.benchmarks.large_log import LONG_SESSION, server_on_large_log
 from tests.benchmarks.load import timed

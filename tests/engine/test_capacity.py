@@ -4,7 +4,7 @@ import pytest
 
 from backburn.core import limits
 from backburn.core.errors import Unavailable
-from backburn.engine.capacity import Capacity
+from backburn.engine.deciding.capacity import Capacity
 
 
 async def served_in_order(requests):

@@ -5,11 +5,11 @@ import pytest
 
 from backburn.core.errors import Invalid
 from backburn.core.jsons import Json
-from backburn.engine.omnigent_builtins import BUILTINS, UNMATCHED
-from backburn.engine.omnigent_import import convert_omnigent
-from backburn.engine.policy_file import PolicyFile, parse_policy_file
-from backburn.engine.scenarios import run_scenarios
-from backburn.engine.yaml_files import as_yaml
+from backburn.engine.files.omnigent_builtins import BUILTINS, UNMATCHED
+from backburn.engine.files.omnigent_import import convert_omnigent
+from backburn.engine.files.policy_file import PolicyFile, parse_policy_file
+from backburn.engine.files.yaml_files import as_yaml
+from backburn.engine.policies.scenarios import run_scenarios
 
 PREFIX = "omnigent.policies.builtins."
 LIMIT = PREFIX + "safety.max_tool_calls_per_session"

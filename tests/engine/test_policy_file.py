@@ -1,8 +1,8 @@
 import pytest
 
 from backburn.core.errors import Invalid
-from backburn.engine.policy_file import load_policy_file
-from backburn.engine.registry import registry
+from backburn.engine.files.policy_file import load_policy_file
+from backburn.engine.policies.registry import registry
 
 CLEAN = """\
 policies:

@@ -7,8 +7,8 @@ import pytest
 from backburn.audit import erasure
 from backburn.audit.notary import Notary
 from backburn.core.errors import Invalid
-from backburn.engine import backtest as replay
-from backburn.engine.policy_file import parse_policy_file
+from backburn.engine.files.policy_file import parse_policy_file
+from backburn.engine.policies import backtest as replay
 from tests.audit.evidence import problem, tamper
 from tests.engine.test_deciding import random_step
 from tests.in_process import ADMIN, activate, agent_on

@@ -7,13 +7,13 @@ from pathlib import Path
 import pytest
 from hypothesis import example, given
 
-from backburn.engine.omnigent_import import convert_omnigent
-from backburn.engine.packs import packs
-from backburn.engine.policy_file import parse_policy_file
-from backburn.engine.policy_set import PolicySet
-from backburn.engine.scenarios import run_scenarios
-from backburn.engine.server_settings import load_settings
-from backburn.engine.yaml_files import YamlFile, as_yaml
+from backburn.engine.files.omnigent_import import convert_omnigent
+from backburn.engine.files.policy_file import parse_policy_file
+from backburn.engine.files.server_settings import load_settings
+from backburn.engine.files.yaml_files import YamlFile, as_yaml
+from backburn.engine.policies.packs import packs
+from backburn.engine.policies.policy_set import PolicySet
+from backburn.engine.policies.scenarios import run_scenarios
 from tests.engine.test_omnigent_import import BEHAVIOUR
 from tests.fuzz.mutations import as_bytes, documents_like, examples, texts_like, unless_refused
 

@@ -10,10 +10,10 @@ from hypothesis import strategies as st
 
 from backburn.audit.notary import Notary
 from backburn.core import jsons
-from backburn.engine.decide import decide
+from backburn.engine.deciding.decide import decide
+from backburn.engine.deciding.requests import parse_body
+from backburn.engine.deciding.transcripts import import_transcripts
 from backburn.engine.engine import open_engine
-from backburn.engine.requests import parse_body
-from backburn.engine.transcripts import import_transcripts
 from backburn_web.api.agents import DECIDING_ROUTES
 from tests.audit.evidence import bundle_problem, exported
 from tests.fuzz.mutations import (

@@ -14,8 +14,8 @@ from psycopg import pq
 from psycopg.conninfo import conninfo_to_dict, make_conninfo
 
 from backburn.core.errors import Conflict
+from backburn.engine.accounts.people import add_person
 from backburn.engine.deployment import open_deployment
-from backburn.engine.people import add_person
 from backburn.log import follow
 from backburn.log.schema import REVISION
 from tests.in_process import ADMIN

@@ -21,10 +21,11 @@ from backburn.core.control import token_hash
 from backburn.core.events import Event
 from backburn.core.grants import GrantTerms
 from backburn.core.notes import Checkpoint
-from backburn.engine import people, stops, tokens
+from backburn.engine.accounts import people, tokens
+from backburn.engine.deciding import stops
+from backburn.engine.deciding.tool_definitions import record_definitions
 from backburn.engine.deployment import open_deployment
 from backburn.engine.engine import open_engine
-from backburn.engine.tool_definitions import record_definitions
 from backburn.log.schema import REVISION
 from tests.audit.evidence import exported, rows, tamper
 from tests.in_process import Agent, activate

@@ -13,7 +13,7 @@ from starlette.types import ASGIApp, Message
 from backburn.core import limits
 from backburn.core.errors import Refusal
 from backburn.engine.children import Link, channel_to_parent, next_socket
-from backburn.engine.snapshotting import fold_and_save
+from backburn.engine.state.snapshotting import fold_and_save
 from backburn_web.app import create_app
 from backburn_web.lifespan import as_annex
 

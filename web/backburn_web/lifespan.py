@@ -13,13 +13,13 @@ import structlog
 from backburn.audit.erasure import applying_retention, forgetting_erased
 from backburn.audit.notary import Notary, signing
 from backburn.core.errors import Refusal
-from backburn.engine.capacity import Capacity
+from backburn.engine.deciding.capacity import Capacity
 from backburn.engine.deployment import Deployment
 from backburn.engine.engine import Engine, open_engine
+from backburn.engine.files.server_settings import load_settings
 from backburn.engine.garbage import collect_garbage_rarely
 from backburn.engine.notifications import notifying
-from backburn.engine.server_settings import load_settings
-from backburn.engine.snapshotting import Snapshotter
+from backburn.engine.state.snapshotting import Snapshotter
 from backburn.engine.upkeep import keeping_up, tending_the_log, upkeep
 from backburn_web.annex import Annex
 from backburn_web.metrics import Metrics

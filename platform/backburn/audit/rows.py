@@ -11,9 +11,9 @@ from msgspec import Struct
 
 from backburn.audit.checking import bad_event, checked_record
 from backburn.audit.contents import Contents
-from backburn.core.deciding import awaited_approval
 from backburn.core.events import ApprovalAnswered, ApprovalExpired, Decided
 from backburn.core.records import SALT_BYTES, Entry, Record, event_id
+from backburn.core.repeats import awaited_approval
 from backburn.log import read, scan
 from backburn.log.database import Database
 from backburn.log.read import EventKey

@@ -23,14 +23,14 @@ SavedCheckpoint = Annotated[
 
 def read_checkpoint(path: Path | None) -> str | None:
     from backburn.core.notes import tidied
-    from backburn.engine.text_files import read_text
+    from backburn.engine.files.text_files import read_text
 
     return tidied(read_text(path)) if path else None
 
 
 def _read_key(given: str) -> "Verifier":
     from backburn.core.notes import Verifier
-    from backburn.engine.text_files import read_text
+    from backburn.engine.files.text_files import read_text
 
     try:
         return Verifier.parse(

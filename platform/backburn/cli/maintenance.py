@@ -74,7 +74,7 @@ def import_history(
     database_url: DatabaseUrl = None,
 ) -> None:
     """Import Claude Code transcripts as history, to backtest policies on. Importing twice adds nothing."""
-    from backburn.engine.transcripts import import_transcripts
+    from backburn.engine.deciding.transcripts import import_transcripts
 
     done = with_engine(data, database_url, lambda engine: import_transcripts(engine, agent, paths))
     for problem in done.problems:

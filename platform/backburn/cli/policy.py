@@ -11,8 +11,8 @@ from backburn.cli.options import Data, DatabaseUrl, operator, run_on, with_engin
 from backburn.cli.terminal import printable, progress_bar, tell
 
 if TYPE_CHECKING:
-    from backburn.engine.backtest import Change, Progress
     from backburn.engine.engine import Engine
+    from backburn.engine.policies.backtest import Change, Progress
 
 app = typer.Typer(help="Check, test, backtest and apply policy files.", no_args_is_help=True)
 
@@ -20,8 +20,8 @@ app = typer.Typer(help="Check, test, backtest and apply policy files.", no_args_
 @app.command()
 def check(file: Path, data: Data = None, database_url: DatabaseUrl = None) -> None:
     """Check a policy file. It needs no server or database."""
-    from backburn.engine.policy_file import load_policy_file
-    from backburn.engine.policy_set import PolicySet
+    from backburn.engine.files.policy_file import load_policy_file
+    from backburn.engine.policies.policy_set import PolicySet
 
     document = load_policy_file(file).document
     for doubt in PolicySet(document).doubts(None):
@@ -36,7 +36,7 @@ def check(file: Path, data: Data = None, database_url: DatabaseUrl = None) -> No
 @app.command()
 def schema() -> None:
     """Print the policy file's JSON Schema, with every installed policy, for your editor."""
-    from backburn.engine.policy_file import json_schema
+    from backburn.engine.files.policy_file import json_schema
 
     print(json.dumps(json_schema(), indent=1))
 
@@ -53,8 +53,8 @@ def test(
     database_url: DatabaseUrl = None,
 ) -> None:
     """Run scenarios of steps and expected verdicts. It needs no server or database."""
-    from backburn.engine.policy_file import load_policy_file
-    from backburn.engine.scenarios import run_scenarios
+    from backburn.engine.files.policy_file import load_policy_file
+    from backburn.engine.policies.scenarios import run_scenarios
 
     outcomes = asyncio.run(run_scenarios(file, load_policy_file(policies) if policies else None))
     for outcome in outcomes:
@@ -73,8 +73,8 @@ def test(
 @app.command()
 def apply(file: Path, data: Data = None, database_url: DatabaseUrl = None) -> None:
     """Activate a policy file on every server, without ending any session."""
-    from backburn.engine import policy_versions
-    from backburn.engine.policy_file import load_policy_file
+    from backburn.engine.files.policy_file import load_policy_file
+    from backburn.engine.policies import policy_versions
 
     checked = load_policy_file(file)
 
@@ -89,7 +89,7 @@ def apply(file: Path, data: Data = None, database_url: DatabaseUrl = None) -> No
 @app.command("import-omnigent")
 def import_omnigent(file: Path, data: Data = None, database_url: DatabaseUrl = None) -> None:
     """Print Omnigent's server or agent YAML as a policy file. It fails rather than drop a rule."""
-    from backburn.engine.omnigent_import import convert_omnigent
+    from backburn.engine.files.omnigent_import import convert_omnigent
 
     print(convert_omnigent(file), end="")
 
@@ -107,9 +107,9 @@ def backtest(
 ) -> None:
     """Replay recorded history under a policy file, and list each verdict that would change."""
     from backburn.core.periods import parse_period
-    from backburn.engine import backtest as replay
     from backburn.engine.deployment import open_deployment
-    from backburn.engine.policy_file import load_policy_file
+    from backburn.engine.files.policy_file import load_policy_file
+    from backburn.engine.policies import backtest as replay
 
     candidate = load_policy_file(file)
 

@@ -27,12 +27,12 @@ def serve(
     """Migrate the database and serve the API and the dashboard."""
     import uvicorn
 
+    from backburn.engine.accounts.signing_in import first_link
     from backburn.engine.deployment import open_deployment
     from backburn.engine.engine import Engine
-    from backburn.engine.policy_file import load_policy_file
-    from backburn.engine.policy_versions import serve_with
-    from backburn.engine.server_settings import load_settings
-    from backburn.engine.signing_in import first_link
+    from backburn.engine.files.policy_file import load_policy_file
+    from backburn.engine.files.server_settings import load_settings
+    from backburn.engine.policies.policy_versions import serve_with
 
     # Both are checked first, so that a start that fails leaves the active policies as they were.
     file = load_policy_file(policies) if policies else None

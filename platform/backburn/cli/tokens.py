@@ -20,7 +20,7 @@ Roles = Annotated[
 @app.command()
 def create(name: str, roles: Roles, data: Data = None, database_url: DatabaseUrl = None) -> None:
     """Print a new token. It is shown once; only its hash is stored."""
-    from backburn.engine.tokens import create_token
+    from backburn.engine.accounts.tokens import create_token
 
     held = parse_roles(roles)
     print(
@@ -44,7 +44,7 @@ def list_tokens(data: Data = None, database_url: DatabaseUrl = None) -> None:
 @app.command()
 def revoke(name_or_id: str, data: Data = None, database_url: DatabaseUrl = None) -> None:
     """Revoke the token with this id, or every token with this name."""
-    from backburn.engine.tokens import revoke_tokens
+    from backburn.engine.accounts.tokens import revoke_tokens
 
     count = with_engine(
         data, database_url, lambda engine: revoke_tokens(engine, operator(), name_or_id)

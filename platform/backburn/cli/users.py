@@ -17,8 +17,8 @@ app = typer.Typer(help="Manage the people who sign in to the dashboard.", no_arg
 
 
 async def _print_link(engine: "Engine", name: str) -> None:
-    from backburn.engine.server_settings import load_settings
-    from backburn.engine.signing_in import as_invitation, link_for
+    from backburn.engine.accounts.signing_in import as_invitation, link_for
+    from backburn.engine.files.server_settings import load_settings
 
     site = load_settings(engine.data).public_url or os.environ.get(
         "BACKBURN_URL", DEFAULT_URL
@@ -39,7 +39,7 @@ def add(
     database_url: DatabaseUrl = None,
 ) -> None:
     """Add a person. With no password, print a link with which they choose one."""
-    from backburn.engine.people import add_person
+    from backburn.engine.accounts.people import add_person
 
     held = parse_roles(roles)
     password = sys.stdin.readline().lstrip("\ufeff").rstrip("\r\n") if password_stdin else None
@@ -74,7 +74,7 @@ def list_people(data: Data = None, database_url: DatabaseUrl = None) -> None:
 @app.command()
 def remove(name: str, data: Data = None, database_url: DatabaseUrl = None) -> None:
     """Remove a person, and end their sign-ins."""
-    from backburn.engine.people import remove_person
+    from backburn.engine.accounts.people import remove_person
 
     with_engine(data, database_url, lambda engine: remove_person(engine, operator(), name))
     tell(f"Removed {name}.")

@@ -4,10 +4,10 @@ import msgspec
 from msgspec import UNSET, Struct, UnsetType
 
 from backburn.core import jsons
-from backburn.core.deciding import awaited_approval
 from backburn.core.events import Decided
 from backburn.core.jsons import Json
 from backburn.core.records import Entry, event_id
+from backburn.core.repeats import awaited_approval
 from backburn.core.verdicts import Verdict
 
 PAYLOAD_FIELD = {

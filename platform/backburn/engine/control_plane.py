@@ -9,7 +9,7 @@ from backburn.core.access import Principal
 from backburn.core.control import Control
 from backburn.core.errors import Unauthenticated
 from backburn.core.records import Draft, seal
-from backburn.engine.policy_set import PolicySet
+from backburn.engine.policies.policy_set import PolicySet
 from backburn.log import read
 from backburn.log.append import Appender, Stale
 from backburn.log.database import Database

@@ -13,12 +13,12 @@ from backburn.core.errors import Conflict, Invalid
 from backburn.core.events import LogCreated
 from backburn.core.keys import Keys
 from backburn.engine.control_plane import ControlPlane
-from backburn.engine.folding import Elsewhere, Folding
+from backburn.engine.deciding.waiting import Waiting
 from backburn.engine.key_files import load_keys
-from backburn.engine.panel import Panel
-from backburn.engine.trees import CACHE_BYTES, Trees
-from backburn.engine.waiting import Waiting
-from backburn.engine.workers import Workers
+from backburn.engine.policies.panel import Panel
+from backburn.engine.policies.workers import Workers
+from backburn.engine.state.folding import Elsewhere, Folding
+from backburn.engine.state.trees import CACHE_BYTES, Trees
 from backburn.log.append import Appender
 from backburn.log.database import Database
 from backburn.log.migrate import migrate

@@ -14,7 +14,7 @@ from backburn.core.events import Decided
 from backburn.core.jsons import Json
 from backburn.core.records import Entry, released
 from backburn.engine.engine import Engine
-from backburn.engine.server_settings import ServerSettings, Slack, Webhook
+from backburn.engine.files.server_settings import ServerSettings, Slack, Webhook
 from backburn.engine.upkeep import Chore
 from backburn.log import deliveries, read
 

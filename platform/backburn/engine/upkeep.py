@@ -7,9 +7,9 @@ from contextlib import asynccontextmanager
 import structlog
 
 from backburn.core.errors import Refusal
-from backburn.engine.approvals import expire_overdue
+from backburn.engine.deciding.approvals import expire_overdue
 from backburn.engine.engine import Engine
-from backburn.engine.snapshotting import Snapshotter
+from backburn.engine.state.snapshotting import Snapshotter
 from backburn.log import follow, read
 
 log = structlog.get_logger()

@@ -4,8 +4,8 @@ import pytest
 from playwright.sync_api import expect, sync_playwright
 
 from backburn.cli.options import operator
-from backburn.engine.people import add_person
-from backburn.engine.signing_in import link_for
+from backburn.engine.accounts.people import add_person
+from backburn.engine.accounts.signing_in import link_for
 from tests.running import new_id
 
 expect.set_options(timeout=15_000)

@@ -5,9 +5,8 @@ from time import perf_counter
 from starlette.types import Receive, Scope, Send
 
 from backburn.core import limits
-from backburn.engine.decide import decide
-from backburn.engine.engine import Engine
-from backburn.engine.requests import (
+from backburn.engine.deciding.decide import decide
+from backburn.engine.deciding.requests import (
     Body,
     CallBody,
     PromptBody,
@@ -16,6 +15,7 @@ from backburn.engine.requests import (
     UsageBody,
     parse_body,
 )
+from backburn.engine.engine import Engine
 from backburn.log.read import Heavy
 from backburn_web.api.problems import problem_response
 from backburn_web.api.wire import bearer_hash, declared_size, read_body, read_start

@@ -13,7 +13,7 @@ from backburn.audit.notary import Notary
 from backburn.audit.rows import RowFilter
 from backburn.core.notes import tidied
 from backburn.core.verdicts import Verdict
-from backburn.engine.browse import event_view
+from backburn.engine.views.browse import event_view
 from backburn.log.search import Page
 from backburn_web.api.dependencies import Bearer, TheEngine, Word, body_of, only_known_parameters
 from backburn_web.api.openapi import Event, documented

@@ -10,8 +10,9 @@ from backburn.core.events import ApprovalStatus
 from backburn.core.grants import GrantTerms
 from backburn.core.policy import Kind
 from backburn.core.verdicts import Verdict
-from backburn.engine import approval_cards, approvals, browse, grants, stops
-from backburn.engine.browse import SessionDetail, SessionSummary
+from backburn.engine.deciding import approvals, grants, stops
+from backburn.engine.views import approval_cards, browse
+from backburn.engine.views.browse import SessionDetail, SessionSummary
 from backburn.log.search import DecisionFilter, Page, SessionFilter
 from backburn_web.api.dependencies import (
     Bearer,

@@ -11,10 +11,11 @@ from msgspec import Struct, field
 from backburn.core.access import Principal
 from backburn.core.jsons import Json
 from backburn.core.periods import parse_period
-from backburn.engine import approvals, backtest, policy_versions
+from backburn.engine.deciding import approvals
 from backburn.engine.engine import Engine
-from backburn.engine.policy_file import parse_policy_file
-from backburn.engine.scenario_export import scenario_of
+from backburn.engine.files.policy_file import parse_policy_file
+from backburn.engine.policies import backtest, policy_versions
+from backburn.engine.policies.scenario_export import scenario_of
 from backburn_web.api.dependencies import Bearer, TheEngine, body_of, only_known_parameters
 from backburn_web.api.openapi import Done, documented
 from backburn_web.api.wire import json_response

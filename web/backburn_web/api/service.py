@@ -5,8 +5,8 @@ from contextlib import suppress
 from fastapi import APIRouter, Request, Response
 
 from backburn.core.errors import Unavailable
-from backburn.engine.registry import Description, registry
-from backburn.engine.tool_definitions import DefinitionsBody, record_definitions
+from backburn.engine.deciding.tool_definitions import DefinitionsBody, record_definitions
+from backburn.engine.policies.registry import Description, registry
 from backburn.log.backlog import backlog
 from backburn.log.search import Page
 from backburn_web import metrics

@@ -6,7 +6,7 @@ from fastapi import APIRouter, Response
 
 from backburn.core.access import parse_roles
 from backburn.core.events import PersonRole
-from backburn.engine import people, signing_in, tokens
+from backburn.engine.accounts import people, signing_in, tokens
 from backburn_web.pages.rendering import page, see
 from backburn_web.pages.viewer import Form, Viewer, Viewing
 

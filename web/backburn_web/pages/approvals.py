@@ -6,8 +6,9 @@ from backburn.core.errors import Invalid
 from backburn.core.events import ApprovalStatus
 from backburn.core.grants import GrantTerms, can_grant
 from backburn.core.records import released
-from backburn.engine import approval_cards, approvals, grants
-from backburn.engine.registry import registry
+from backburn.engine.deciding import approvals, grants
+from backburn.engine.policies.registry import registry
+from backburn.engine.views import approval_cards
 from backburn_web.api.wire import json_response
 from backburn_web.pages.filters import window_from
 from backburn_web.pages.rendering import page, see

@@ -1,6 +1,6 @@
 from fastapi import APIRouter, Response
 
-from backburn.engine import browse
+from backburn.engine.views import browse
 from backburn.log.search import DecisionFilter
 from backburn_web.pages.charts import bars
 from backburn_web.pages.filters import filter_from, window_from

@@ -1,11 +1,12 @@
 from fastapi import APIRouter, Response
 
 from backburn.core.errors import Conflict, Invalid
-from backburn.engine import approvals, catalogue_drafts, policy_versions
-from backburn.engine.policy_file import parse_policy_file
-from backburn.engine.policy_health import policy_health
-from backburn.engine.tool_definitions import recent_changes
-from backburn.engine.yaml_files import YamlFile, as_yaml
+from backburn.engine.deciding import approvals
+from backburn.engine.deciding.tool_definitions import recent_changes
+from backburn.engine.files.policy_file import parse_policy_file
+from backburn.engine.files.yaml_files import YamlFile, as_yaml
+from backburn.engine.policies import catalogue_drafts, policy_versions
+from backburn.engine.policies.policy_health import policy_health
 from backburn_web.api import policies as api
 from backburn_web.pages.payloads import diff_lines
 from backburn_web.pages.rendering import page, see

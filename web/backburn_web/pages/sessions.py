@@ -4,9 +4,10 @@ from fastapi import APIRouter, Query, Response
 
 from backburn.audit import erasure
 from backburn.core.errors import Invalid
-from backburn.engine import browse, stops, timelines
-from backburn.engine.registry import registry
-from backburn.engine.timelines import PAGE_EVENTS
+from backburn.engine.deciding import stops
+from backburn.engine.policies.registry import registry
+from backburn.engine.views import browse, timelines
+from backburn.engine.views.timelines import PAGE_EVENTS
 from backburn.log.search import SessionFilter
 from backburn_web.pages.charts import risk_chart
 from backburn_web.pages.filters import filter_from, window_from

@@ -2,7 +2,7 @@ from fastapi import APIRouter, Request, Response
 
 from backburn.core.control import Person
 from backburn.core.errors import Invalid, NotFound, Refusal
-from backburn.engine import people, signing_in
+from backburn.engine.accounts import people, signing_in
 from backburn.engine.engine import Engine
 from backburn_web.api.dependencies import TheEngine
 from backburn_web.pages.provider import CALLBACK, Provider

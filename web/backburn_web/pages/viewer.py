@@ -11,7 +11,7 @@ from starlette.datastructures import ImmutableMultiDict
 
 from backburn.core.access import Principal
 from backburn.core.errors import Forbidden, Invalid
-from backburn.engine import signing_in
+from backburn.engine.accounts import signing_in
 from backburn.engine.engine import Engine
 from backburn_web.api.dependencies import TheEngine, bearer
 from backburn_web.api.wire import read_body

@@ -1,0 +1,49 @@
+"""What a request gets when its id has been used before."""
+
+from datetime import datetime, timedelta
+
+from backburn.core.approvals import Approval
+from backburn.core.errors import Conflict
+from backburn.core.events import Decided
+from backburn.core.ledger import Ledger
+from backburn.core.outcomes import Outcome
+from backburn.core.records import Record
+from backburn.core.submissions import Submission
+
+REDELIVERY = timedelta(minutes=1)
+
+
+def awaited_approval(record: Record) -> int | None:
+    """The version of the approval that an ask waits for, or that a later verdict came from."""
+    assert isinstance(record.event, Decided)
+    return record.version if record.event.expires_at else record.event.approval
+
+
+def on_repeat(
+    submission: Submission, earlier: Record, ledger: Ledger, now: datetime
+) -> Record | Outcome | Approval | None:
+    """What a repeated id gets: the earlier record, a denial, an approval to collect, or a new run."""
+    event = earlier.event
+    assert isinstance(event, Decided)
+    if event.identity != submission.identity:
+        raise Conflict(
+            f"The {submission.kind} id {submission.request_id!r} was already used in this session "
+            "with another payload. Use a new id."
+        )
+    if event.verdict == "allow" and event.kind == "call":
+        # Otherwise one allow could be spent again and again while it was counted once.
+        if not ledger.running.get(submission.key) or now - earlier.at > REDELIVERY:
+            return Outcome("deny", "This call id was already allowed once. Use a new id.")
+        return earlier
+    if event.verdict != "ask":
+        return earlier
+    approval = ledger.approvals[awaited_approval(earlier) or 0]
+    if approval.status == "denied":
+        return Outcome("deny", f"Denied by {approval.answers[-1].by}.", approval=approval)
+    if approval.collected:
+        return None
+    if now >= approval.expires_at and not (
+        event.kind == "proposal" and approval.status == "approved"
+    ):
+        return Outcome("deny", "The request for approval expired.", approval=approval)
+    return earlier if approval.status == "pending" else approval

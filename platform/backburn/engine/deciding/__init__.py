@@ -1,0 +1,1 @@
+"""Answering agents, and people's answers to what they ask."""

@@ -1,0 +1,83 @@
+"""How MCP servers describe their tools. A definition is recorded when it is new or has changed."""
+
+from contextlib import suppress
+
+from msgspec import Struct
+
+from backburn.core import jsons
+from backburn.core.access import Principal
+from backburn.core.credentials import Masker
+from backburn.core.errors import Invalid, TooLarge
+from backburn.core.events import ToolDefined
+from backburn.core.jsons import Json
+from backburn.core.records import DEFINITIONS_STREAM, Draft, Entry, seal
+from backburn.engine.deciding.requests import Name
+from backburn.engine.engine import Engine
+from backburn.log import read
+from backburn.log.append import Stale
+
+_MOST_TOOLS, _MOST_KNOWN = 2_000, 50_000
+
+
+class DefinitionsBody(Struct, forbid_unknown_fields=True):
+    tools: dict[Name, dict[str, Json]]
+
+
+async def record_definitions(engine: Engine, agent: Principal, tools: dict[str, Json]) -> None:
+    agent.require("submit")
+    if len(tools) > _MOST_TOOLS or not all(name.isprintable() for name in tools):
+        raise Invalid(f"Give at most {_MOST_TOOLS:,} tools, with printable names.")
+    masked = Masker(engine.keys.digest).mask(tools, jsons.dumps(tools))
+    digests = {
+        tool: engine.keys.digest(jsons.canonical(definition)) for tool, definition in masked.items()
+    }
+    async with engine.trees.holding([DEFINITIONS_STREAM]) as held:
+        tree = held[DEFINITIONS_STREAM]
+        while True:
+            await engine.control.refresh()
+            await engine.folding.catch_up(tree)
+            drafts: list[Draft] = []
+            for tool, digest in digests.items():
+                known = tree.ledger.definitions.get(tool, {}).get(agent.name)
+                if not known or known[0] != digest:
+                    drafts.append(
+                        (
+                            ToolDefined(agent.name, tool, digest, bool(known)),
+                            {"definition": masked[tool]},
+                        )
+                    )
+            if not drafts:
+                return
+            if len(tree.ledger.definitions.keys() | digests.keys()) > _MOST_KNOWN:
+                raise TooLarge(f"The log is at its limit of {_MOST_KNOWN:,} defined tools.")
+            with suppress(Stale):
+                await engine.trees.append(
+                    tree,
+                    seal(tree.ledger.head, engine.clock(), drafts),
+                    engine.control.state.head,
+                )
+                return
+
+
+async def latest_definitions(engine: Engine) -> dict[str, int]:
+    """Each tool's latest definition, as its version in the stream."""
+    async with engine.trees.holding([DEFINITIONS_STREAM]) as held:
+        await engine.folding.catch_up(held[DEFINITIONS_STREAM])
+        known = held[DEFINITIONS_STREAM].ledger.definitions
+        return {
+            tool: max(version for _, version in by_agent.values())
+            for tool, by_agent in known.items()
+        }
+
+
+async def recent_changes(engine: Engine, person: Principal) -> list[Entry]:
+    person.require("browse")
+    latest = await read.latest(engine.database, DEFINITIONS_STREAM, 500)
+    keys = [
+        (DEFINITIONS_STREAM, e.record.version)
+        for e in latest
+        if isinstance(e.record.event, ToolDefined) and e.record.event.changed
+    ]
+    return await read.entries(
+        engine.database, keys[:20], read.SMALL if person.may("read_content") else 0
+    )

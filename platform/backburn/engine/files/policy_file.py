@@ -1,0 +1,131 @@
+"""Checking a policy file as a whole, before any of it takes effect."""
+
+import hashlib
+import re
+from dataclasses import dataclass
+from functools import cache, reduce
+from operator import getitem
+from pathlib import Path
+from typing import Literal
+
+from pydantic import BaseModel
+from pydantic.json_schema import models_json_schema
+
+from backburn.core import jsons
+from backburn.core.credential_forms import keys_in
+from backburn.core.errors import Invalid
+from backburn.core.jsons import Json
+from backburn.engine.files.text_files import read_text
+from backburn.engine.files.yaml_files import Location, Problem, YamlFile, describe, problems_with
+from backburn.engine.policies.packs import packs
+from backburn.engine.policies.policy_set import Document
+from backburn.engine.policies.registry import registry, suggestion
+
+_LONE_SURROGATE = re.compile("[\ud800-\udfff]")
+
+
+@dataclass(frozen=True)
+class PolicyFile:
+    source: str
+    document: Json
+    """With its packs merged in, so that upgrading Backburn never changes what is enforced."""
+
+    @property
+    def digest(self) -> str:
+        return hashlib.sha256(jsons.canonical(self.document)).hexdigest()
+
+
+def load_policy_file(path: Path) -> PolicyFile:
+    return parse_policy_file(read_text(path), str(path))
+
+
+def parse_policy_file(source: str, name: str) -> PolicyFile:
+    data = source.encode("utf-8", "surrogatepass")
+    for kind, start, _ in keys_in(data):
+        if kind:
+            line = data.count(b"\n", 0, start) + 1
+            raise Invalid(
+                f"{name}:{line}: this looks like a credential ({kind}), and the file is kept in the log."
+            )
+    return checked_policy_file(YamlFile(source, name), source)
+
+
+def checked_policy_file(file: YamlFile, source: str, at: tuple[str, ...] = ()) -> PolicyFile:
+    value = reduce(getitem, at, file.value)
+    if problems := _problems(value):
+        raise file.error([((*at, *location), message) for location, message in problems])
+    layers = [_pack(name) for name in value.get("extends", [])]
+    return PolicyFile(source, _merged([*layers, value]))
+
+
+@cache
+def _pack(name: str) -> Json:
+    return parse_policy_file(packs()[name], name).document
+
+
+def json_schema() -> Json:
+    """For editors. Each installed policy's parameters are checked under its `use`."""
+    installed = registry().installed
+    models: list[tuple[type[BaseModel], Literal["validation"]]] = [(Document, "validation")]
+    refs, schema = models_json_schema(
+        models + [(each.policy, "validation") for each in installed.values()]
+    )
+    entry = schema["$defs"]["PolicyEntry"]
+    entry["properties"]["use"]["examples"] = list(installed)
+    entry["allOf"] = [
+        {
+            "if": {"properties": {"use": {"const": name}}},
+            "then": {"properties": {"with": refs[each.policy, "validation"]}},
+        }
+        for name, each in installed.items()
+    ]
+    return {
+        "$schema": "https://json-schema.org/draft/2020-12/schema",
+        **schema["$defs"].pop("Document"),
+        **schema,
+    }
+
+
+def check_document(document: Json) -> None:
+    if problems := _problems(document):
+        raise Invalid("\n".join(map(describe, problems)))
+
+
+def _merged(layers: list[Json]) -> Json:
+    """A later layer's tool or policy replaces an earlier one of the same name."""
+    return {
+        "own_domains": list(
+            dict.fromkeys(domain for layer in layers for domain in layer.get("own_domains", []))
+        ),
+        "tools": {
+            name: entry for layer in layers for name, entry in layer.get("tools", {}).items()
+        },
+        "policies": {
+            name: entry for layer in layers for name, entry in layer.get("policies", {}).items()
+        },
+    }
+
+
+def _problems(value: Json) -> list[Problem]:
+    if problems := problems_with(Document, value):
+        return problems
+    document = Document.model_validate(value)
+    for index, pack in enumerate(document.extends):
+        if pack not in packs():
+            problems.append(
+                (("extends", index), f"there is no pack {pack!r}.{suggestion(pack, packs())}")
+            )
+    for name, entry in document.policies.items():
+        problems += problems_with_policy(entry.use, entry.parameters, ("policies", name))
+    return problems
+
+
+def problems_with_policy(use: str, parameters: Json, at: Location = ()) -> list[Problem]:
+    try:
+        installed = registry().find(use)
+    except LookupError as error:
+        return [((*at, "use"), str(error))]
+    # A parameter can be quoted in a reason, and an event's envelope must be UTF-8.
+    if any(_LONE_SURROGATE.search(text) for text in jsons.strings(parameters)):
+        return [((*at, "with"), "this holds a lone surrogate; write the whole character.")]
+    return problems_with(installed.policy, parameters, (*at, "with"))

@@ -1,0 +1,196 @@
+"""Reading the YAML that people write, with errors that give the file, the line and the likely fix."""
+
+import io
+import re
+from collections.abc import Iterator
+from contextlib import suppress
+from typing import Any
+
+from pydantic import BaseModel, ValidationError
+from ruamel.yaml import YAML
+from ruamel.yaml.error import MarkedYAMLError, YAMLError
+from ruamel.yaml.nodes import MappingNode, Node, SequenceNode
+
+from backburn.core import jsons, limits
+from backburn.core.errors import Invalid
+from backburn.core.jsons import Json
+from backburn.engine.policies.registry import suggestion
+
+Location = tuple[str | int, ...]
+Problem = tuple[Location, str]
+
+
+class YamlFile:
+    """A file's value as plain JSON, and the line that each part of it came from."""
+
+    def __init__(self, text: str, name: str) -> None:
+        self.name, self._text = name, text
+        self._lines: dict[Location, int] = {}
+        self._yaml = YAML(typ="safe", pure=True)
+        if indent := re.search(
+            r"(?m)^ *(?:[\w-]+:|-)?\xa0", text
+        ):  # from pasting a web page; it would change the nesting
+            line = text.count("\n", 0, indent.start()) + 1
+            raise Invalid(f"{name}:{line}: the line holds a non-breaking space; use plain spaces.")
+        try:
+            nodes = [node for node in self._yaml.compose_all(text) if node.value != ""]
+            if len(nodes) > 1:
+                raise self._at(nodes[1], "a second YAML document starts here; join them into one.")
+            if not nodes:
+                raise Invalid(f"{name}: the file is empty.")
+            self.value = self._convert(nodes[0], ())
+        except MarkedYAMLError as error:
+            raise self._syntax_error(error) from None
+        # The library lets these out too, for an unknown %YAML version or an escape beyond Unicode.
+        except (YAMLError, ValueError, AssertionError, KeyError, OverflowError) as error:
+            raise Invalid(f"{name}: this is not valid YAML: {error}") from None
+        except RecursionError:
+            raise Invalid(
+                f"{name}: the file is nested deeper than the limit of {limits.NESTING} levels."
+            ) from None
+
+    def error(self, problems: list[Problem]) -> Invalid:
+        located = sorted(
+            (self._line(location), message, location) for location, message in problems
+        )
+        return Invalid(
+            "\n".join(f"{self.name}:{n}: {describe((at, text))}" for n, text, at in located[:20])
+        )
+
+    def _line(self, location: Location) -> int:
+        while location and location not in self._lines:
+            location = location[:-1]
+        return self._lines.get(location, 1)
+
+    def _at(self, node: Node, message: str) -> Invalid:
+        return Invalid(f"{self.name}:{node.start_mark.line + 1}: {message}")
+
+    def _syntax_error(self, error: MarkedYAMLError) -> Invalid:
+        number = (error.problem_mark or error.context_mark).line
+        line = "".join(self._text.splitlines()[number : number + 1])
+        hint = ""
+        if "\t" in line or "\xa0" in line:
+            hint = " The line holds a tab or a non-breaking space; use plain spaces."
+        elif "alias" in str(error.context) + str(error.problem):
+            hint = " Put quotes around a value that starts with *."
+        elif error.context and error.context_mark and error.context_mark.line != number:
+            hint = f" This is {error.context} from line {error.context_mark.line + 1}."
+        return Invalid(f"{self.name}:{number + 1}: this is not valid YAML: {error.problem}.{hint}")
+
+    def _convert(self, node: Node, location: Location) -> Json:
+        # Aliases can make a small file enormous or endless, so values are counted as they are met.
+        if len(self._lines) > limits.POLICY_FILE_VALUES:
+            raise self._at(
+                node, f"the file is over the limit of {limits.POLICY_FILE_VALUES:,} values."
+            )
+        if len(location) > limits.NESTING:
+            raise RecursionError
+        self._lines.setdefault(location, node.start_mark.line + 1)
+        if isinstance(node, SequenceNode):
+            return [self._convert(item, (*location, n)) for n, item in enumerate(node.value)]
+        if isinstance(node, MappingNode):
+            return self._mapping(node, location)
+        if str(node.tag).endswith((":timestamp", ":value")):
+            return node.value
+        return self._scalar(node)
+
+    def _scalar(self, node: Node) -> Json:
+        with suppress(LookupError, TypeError, ValueError):
+            value = _as_json(self._yaml.constructor.construct_object(node))
+            if not isinstance(value, dict | list):
+                return value
+        raise self._at(node, f"{node.value[:60]!r} is neither text nor a finite number.")
+
+    def _mapping(self, node: MappingNode, location: Location) -> Json:
+        merged: dict[str, Json] = {}
+        own: dict[str, Json] = {}
+        for key, value in node.value:
+            if not isinstance(key.value, str):
+                raise self._at(key, "a key must be plain text.")
+            if key.tag.endswith(":merge"):
+                sources = self._convert(value, (*location, f"<<{len(self._lines)}"))
+                for source in sources if isinstance(sources, list) else [sources]:
+                    if not isinstance(source, dict):
+                        raise self._at(key, "<< can merge only mappings.")
+                    merged = source | merged
+            elif (name := _as_json(key.value)) in own:
+                first = self._lines[*location, name]
+                raise self._at(key, f"{name!r} is given twice; it is also on line {first}.")
+            elif "\xa0" in name:
+                raise self._at(key, "the line holds a non-breaking space; use plain spaces.")
+            else:
+                self._lines[*location, name] = key.start_mark.line + 1
+                own[name] = self._convert(value, (*location, name))
+        return merged | own
+
+
+def _as_json(scalar: object) -> Json:
+    """Refuses bytes, infinities and a vast integer, and joins the halves of an escaped emoji."""
+    return jsons.loads(jsons.dumps(scalar))
+
+
+_PLAINER = {
+    "missing": "this is required.",
+    "dict_type": "this should be a mapping of `key: value` pairs, indented under it.",
+    "model_type": "this should be a mapping of `key: value` pairs, indented under it.",
+    "list_type": "this should be a list, such as [a, b].",
+    "int_type": "this should be a whole number, without quotes or separators.",
+    "bool_type": "this should be true or false.",
+    "string_type": "this should be text; put quotes around it.",
+    "too_short": "this should not be empty.",
+}
+
+
+def problems_with(model: type[BaseModel], value: Json, at: Location = ()) -> list[Problem]:
+    try:
+        model.model_validate(value)
+    except ValidationError as error:
+        return [((*at, *detail["loc"]), _message(model, dict(detail))) for detail in error.errors()]
+    return []
+
+
+def _message(model: type[BaseModel], detail: dict[str, Any]) -> str:
+    if detail["type"] == "extra_forbidden":
+        keys = set(_keys_at(model.model_json_schema(), detail["loc"][:-1]))
+        return "there is no such setting." + suggestion(str(detail["loc"][-1]), keys)
+    message = (
+        str(detail["msg"]).removeprefix("Value error, ").replace("Input should", "this should")
+    )
+    return _PLAINER.get(detail["type"], message if message.endswith((".", "?")) else message + ".")
+
+
+def _keys_at(root: Json, location: Location, schema: Json = None) -> Iterator[str]:
+    schema = root if schema is None else schema
+    if not isinstance(schema, dict):
+        return
+    if "$ref" in schema:
+        schema = root["$defs"][schema["$ref"].rpartition("/")[2]]
+    for option in schema.get("anyOf", []):
+        yield from _keys_at(root, location, option)
+    if not location:
+        yield from schema.get("properties", {})
+        return
+    others = [
+        schema.get("items"),
+        schema.get("additionalProperties"),
+        *schema.get("patternProperties", {}).values(),
+    ]
+    for child in [schema.get("properties", {}).get(location[0]), *others]:
+        if child:
+            yield from _keys_at(root, location[1:], child)
+
+
+def describe(problem: Problem) -> str:
+    location, message = problem
+    path = ".".join(str(part) for part in location if part != "[key]")
+    return f"{path}: {message}" if path else message
+
+
+def as_yaml(value: Json, *, flow: bool = False) -> str:
+    yaml, text = YAML(), io.StringIO()
+    yaml.default_flow_style, yaml.width = flow, 4096
+    yaml.representer.ignore_aliases = lambda data: (
+        type(data) in (dict, list, str, int, float, bool, type(None))
+    )
+    yaml.dump(value, text)
+    return text.getvalue()

@@ -1,0 +1,1 @@
+"""Finding, running, changing and trying out policies."""

@@ -1,0 +1,195 @@
+"""Replaying recorded history under a candidate. It writes nothing.
+
+Each request is judged against what really happened before it, so after a session's first changed
+verdict the rest of it is hypothetical.
+"""
+
+from collections import OrderedDict
+from collections.abc import AsyncGenerator
+from contextlib import aclosing
+from datetime import datetime
+
+from msgspec import Struct, field
+from msgspec.structs import replace
+
+from backburn.core.access import Principal
+from backburn.core.events import Decided, PolicyAttached
+from backburn.core.ledger import Attachment
+from backburn.core.outcomes import enforced, reasons
+from backburn.core.policy import Step
+from backburn.core.records import Entry, Record, decode_record
+from backburn.core.submissions import step_of
+from backburn.core.verdicts import Verdict
+from backburn.engine.engine import Engine
+from backburn.engine.files.policy_file import PolicyFile
+from backburn.engine.policies.panel import Panel
+from backburn.engine.policies.policy_set import PolicySet
+from backburn.engine.policies.rehearsal import Rehearsal
+from backburn.log import follow, read, scan, search
+
+CAVEAT = "After its first changed verdict a session is hypothetical: the agent might have acted otherwise."
+_HELD_BYTES, _TREE_BYTES = 96 * 2**20, 3_000
+
+
+class Change(Struct):
+    decision_id: str
+    was: Verdict
+    now: Verdict
+    reason: str
+    session_id: str
+    agent: str
+    kind: str
+    tool: str
+    at: datetime
+    timeline: str
+    hypothetical: bool
+    """An earlier verdict in this session changed, so this request might never have been made."""
+
+
+class Progress(Struct):
+    events: int
+    done: int = 0
+    decisions: int = 0
+    changes: int = 0
+    changed_sessions: int = 0
+    skipped_sessions: int = 0
+    """Their content was erased."""
+    changed: list[Change] = field(default_factory=list)
+    """Those found since the last report."""
+
+    @property
+    def summary(self) -> str:
+        words = (
+            f"{self.changes:,} of {self.decisions:,} verdicts would change, in "
+            f"{self.changed_sessions:,} sessions."
+        )
+        words += f" Erased sessions skipped: {self.skipped_sessions:,}."
+        return f"{words} {CAVEAT}" if self.changes else words
+
+
+class _Tree(Struct):
+    panel: Panel
+    weight: int = _TREE_BYTES
+
+
+async def backtest(
+    engine: Engine,
+    person: Principal,
+    file: PolicyFile,
+    since: datetime | None = None,
+    until: datetime | None = None,
+) -> AsyncGenerator[Progress]:
+    person.require("read_content")  # which verdicts a rule changes tells what the content was
+    database = engine.database
+    await follow.catch_up(database)
+    start = await search.first_position_at(database, since) if since else 0
+    end = (
+        await search.first_position_at(database, until)
+        if until
+        else await follow.log_size(database)
+    )
+    replay = _Replay(
+        engine, Rehearsal(PolicySet(file.document), engine.folding.new_panel), Progress(end - start)
+    )
+    yield replay.report()
+    # In the order of the whole log, because sessions share counts and stores.
+    async with aclosing(scan.scan(database, start, end, content=True)) as pages:
+        async for page in pages:
+            for row in page:
+                record = decode_record(row.envelope or b"")
+                if type(record.event) is Decided or type(record.event) is PolicyAttached:
+                    salted = (
+                        await scan.large_content(database, row) if row.salted == b"" else row.salted
+                    )
+                    await replay.take(Entry(record, b"", b"", salted))
+            replay.progress.done += len(page)
+            yield replay.report()
+
+
+class _Replay:
+    def __init__(self, engine: Engine, rehearsal: Rehearsal, progress: Progress) -> None:
+        self._engine, self._rehearsal, self.progress = engine, rehearsal, progress
+        self._trees: OrderedDict[str, _Tree] = OrderedDict()
+        self._weight = 0
+        self._changed: set[int] = set()
+        self._skipped: set[int] = set()
+
+    def report(self) -> Progress:
+        report = replace(
+            self.progress, changed_sessions=len(self._changed), skipped_sessions=len(self._skipped)
+        )
+        self.progress.changed = []
+        return report
+
+    async def take(self, entry: Entry) -> None:
+        record, event = entry.record, entry.record.event
+        if entry.salted is None:
+            self._skipped.add(hash(record.stream))
+        elif not isinstance(event, Decided):
+            # Folded afresh when next needed, with the new policy among the others.
+            self._weight -= (
+                self._trees.pop(record.stream).weight if record.stream in self._trees else 0
+            )
+        elif tree := self._trees.get(record.stream) or await self._load(record, event):
+            self._trees.move_to_end(record.stream)
+            if step := step_of(entry, tree.panel.context):
+                await tree.panel.fold_step(
+                    await self._judge(tree.panel, record, event, step) if event.judged else step
+                )
+            tree.weight += len(entry.salted)
+            self._weight += len(entry.salted)
+            while self._weight > _HELD_BYTES and len(self._trees) > 1:
+                self._weight -= self._trees.popitem(last=False)[1].weight
+
+    async def _judge(self, panel: Panel, record: Record, event: Decided, step: Step) -> Step:
+        judged, findings = await self._rehearsal.judge(panel, step.as_sent)
+        self._rehearsal.share(judged, findings, event.verdict, event.again)
+        rulings = [finding.ruling for finding in findings]
+        # People's answers are left out on both sides: this compares what the policies said.
+        was, now = enforced(event.policies), enforced(rulings)
+        if not (event.again or event.error):
+            self.progress.decisions += 1
+            if was != now:
+                reason = reasons([ruling for ruling in rulings if ruling.verdict == now != "allow"])
+                hypothetical = hash(record.stream) in self._changed
+                self.progress.changed.append(
+                    Change(
+                        record.id,
+                        was,
+                        now,
+                        reason,
+                        event.session,
+                        event.agent,
+                        event.kind,
+                        event.tool,
+                        record.at,
+                        f"/sessions/{record.stream}/steps/{record.version}#step-{record.version}",
+                        hypothetical,
+                    )
+                )
+                self.progress.changes += 1
+                self._changed.add(hash(record.stream))
+        if judged.inherited != step.request.inherited:
+            return replace(step, request=replace(step.request, inherited=judged.inherited))
+        return step
+
+    async def _load(self, record: Record, event: Decided) -> _Tree | None:
+        if hash(record.stream) in self._skipped:
+            return None
+        tree = _Tree(self._rehearsal.panel(event.agent))
+        # The first event only opens the session.
+        if record.version > 2 and (attached := await self._fold_earlier(tree.panel, record)):
+            tree.panel = self._rehearsal.panel(event.agent, attached)
+            await self._fold_earlier(tree.panel, record)
+        self._trees[record.stream] = tree
+        self._weight += tree.weight
+        return tree
+
+    async def _fold_earlier(self, panel: Panel, record: Record) -> tuple[Attachment, ...]:
+        attached: tuple[Attachment, ...] = ()
+        async for page in read.stream_pages(
+            self._engine.database, record.stream, 0, record.version - 1
+        ):
+            attached += tuple(filter(None, map(Attachment.of, page)))
+            await panel.fold(page)
+        return attached

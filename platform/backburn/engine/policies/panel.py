@@ -1,0 +1,234 @@
+"""One session tree's policies with their states: folding steps in, and judging a request."""
+
+from collections.abc import Callable
+from time import perf_counter
+from typing import Any
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from backburn.core import jsons, sharing
+from backburn.core.catalogue import Catalogue
+from backburn.core.events import Ruling
+from backburn.core.jsons import Json
+from backburn.core.outcomes import Finding
+from backburn.core.policy import Context, Fingerprint, Request, State, Step
+from backburn.core.records import Entry
+from backburn.core.sharing import Shared
+from backburn.core.submissions import step_of
+from backburn.core.verdicts import Judgement
+from backburn.engine.policies import policy_calls
+from backburn.engine.policies.policy_set import ActivePolicy
+from backburn.engine.policies.workers import PolicyFailure, PolicyTimeout, Workers
+
+_STALL_SECONDS = 0.1
+_NO_CONTEXT = Context(Catalogue(), Fingerprint())
+
+
+class Seat(Struct):
+    policy: ActivePolicy
+    state: State = policy_calls.Unstarted
+    version: int = 0
+    """How much of the stream is folded into the state."""
+    failure: PolicyFailure | None = None
+
+
+class Panel:
+    __slots__ = (
+        "_digest",
+        "_protected",
+        "_rewriters",
+        "_wide",
+        "_workers",
+        "context",
+        "seats",
+        "stalls",
+    )
+
+    def __init__(
+        self, workers: Workers, digest: Callable[[bytes], str], protected: tuple[str, ...] = ()
+    ) -> None:
+        self._workers, self._digest, self._protected = workers, digest, protected
+        self.seats: list[Seat] = []
+        self._rewriters: list[Seat] = []
+        self._wide: list[Seat] = []
+        self.context = _NO_CONTEXT
+        self.stalls = 0
+        """How often a built-in policy has held this process up."""
+
+    def seat(self, policies: list[ActivePolicy], catalogue: Catalogue) -> None:
+        """Change the policies. Those that stay keep their state; new ones start from nothing."""
+        self.context = Context(catalogue, Fingerprint(self._digest), self._protected)
+        old = {seat.policy.key: seat for seat in self.seats}
+        self.seats = [replace(old[p.key], policy=p) if p.key in old else Seat(p) for p in policies]
+        self._wide = [seat for seat in self.seats if seat.policy.is_wide]
+        # By name, so that the order of a file never changes what is released.
+        self._rewriters = sorted(
+            [s for s in self.seats if s.policy.rewrites], key=lambda s: s.policy.name
+        )
+
+    def shared_streams(self, request: Request) -> list[str]:
+        """The wider state that this request needs, in the order in which to lock it. Usually none."""
+        if not (self._wide or request.facts.store):
+            return []
+        streams = [self._shared_stream(seat, request) for seat in self._wide] + [
+            sharing.store_stream(request)
+        ]
+        return sorted(set(filter(None, streams)))
+
+    def _shared_stream(self, seat: Seat, request: Request) -> str | None:
+        scope = seat.policy.policy and seat.policy.policy.shares(request)
+        return sharing.scope_stream(scope, request) if scope else None
+
+    async def fold_step(self, step: Step) -> None:
+        """For a rehearsal, which has no stream to fold again after a failure."""
+        for seat in self.seats:
+            try:
+                seat.state = await self._call(seat, policy_calls.fold, [step])
+            except Exception as error:
+                seat.failure = seat.failure or _failure(error)
+
+    async def fold(self, page: list[Entry]) -> None:
+        """Fold consecutive events into every state that they continue."""
+        first, last = page[0].record.version, page[-1].record.version
+        steps_from: dict[int, list[Step]] = {}
+        for seat in self.seats:
+            if seat.failure or not first - 1 <= seat.version < last:
+                continue
+            try:
+                start = seat.version - first + 1
+                if start not in steps_from:
+                    steps_from[start] = [
+                        step for entry in page[start:] if (step := step_of(entry, self.context))
+                    ]
+                if steps := steps_from[start]:
+                    try:
+                        seat.state = await self._call(seat, policy_calls.fold, steps)
+                    except PolicyTimeout:
+                        if len(steps) == 1:
+                            raise
+                        await self._fold_singly(seat, steps)
+                seat.version = last
+            except Exception as error:
+                # The state may be half changed, so the next request folds it again from the start.
+                seat.state, seat.version, seat.failure = policy_calls.Unstarted, 0, _failure(error)
+
+    async def _fold_singly(self, seat: Seat, steps: list[Step]) -> None:
+        """The deadline is for one step. A slow but sound policy must get through a long history."""
+        for step in steps:
+            seat.state = await self._call(seat, policy_calls.fold, [step])
+
+    async def judge(
+        self, request: Request, shared: dict[str, Shared]
+    ) -> tuple[Request, list[Finding]]:
+        """Apply the rewrites, then have every policy judge the rewritten request."""
+        rewrote, failed = set(), {}
+        for seat in self._rewriters:
+            try:
+                payload = await self._call(seat, policy_calls.rewrite, request)
+            except Exception as error:
+                failed[seat.policy] = _failure(error)
+                continue
+            if payload is not request.payload and jsons.canonical(payload) != jsons.canonical(
+                request.payload
+            ):
+                request = request if seat.policy.shadow else replace(request, payload=payload)
+                rewrote.add(seat.policy)
+        if shared and (store := sharing.store_stream(request)):
+            items = (
+                sharing.store_items(request, self._digest)
+                if request.kind == "call"
+                else request.store_items
+            )
+            is_read = request.facts.effect in ("read", "fetch")
+            request = replace(
+                request,
+                store_items=items,
+                inherited=sharing.inherited(shared[store], items) if is_read else (),
+            )
+        findings = []
+        for seat in self.seats:
+            try:
+                if seat.policy in failed:
+                    raise failed[seat.policy]
+                asked = request
+                if seat.policy.is_wide and (stream := self._shared_stream(seat, request)):
+                    asked = replace(request, shared=(seat.policy.name, shared[stream].tallies))
+                judgement = await self._call(seat, policy_calls.judge, asked)
+                findings.append(self._finding(seat.policy, judgement, seat.policy in rewrote))
+            except Exception as error:
+                findings.append(_failed(seat.policy, _failure(error)))
+        return request, findings
+
+    async def show(self) -> dict[str, Json]:
+        shown = {}
+        for seat in self.seats:
+            try:
+                # A copy, because the state goes on changing.
+                shown[seat.policy.name] = jsons.loads(
+                    jsons.dumps(await self._call(seat, policy_calls.show))
+                )
+            except Exception as error:
+                shown[seat.policy.name] = {"error": _failure(error).summary}
+        return shown
+
+    async def _call(self, seat: Seat, function: Callable[..., Any], *arguments: Any) -> Any:
+        active = seat.policy
+        if active.policy is None:
+            raise PolicyFailure("it cannot be loaded on this server", active.problem)
+        if seat.failure:
+            raise PolicyFailure(
+                f"while folding the history, {seat.failure.summary}", seat.failure.detail
+            )
+        if active.built_in:
+            began = perf_counter()
+            value = function(active.policy, seat.state, *arguments)
+            if perf_counter() - began > _STALL_SECONDS:
+                self.stalls += 1
+            return value
+        seconds = active.entry.deadline.total_seconds()
+        return await self._workers.call(
+            active.entry.use, seconds, function, active.policy, seat.state, *arguments
+        )
+
+    def _finding(self, policy: ActivePolicy, judgement: Judgement, rewrote: bool) -> Finding:
+        verdict = judgement.verdict
+        if verdict == "allow":
+            return Finding(
+                Ruling(
+                    policy.name,
+                    policy.version,
+                    verdict,
+                    judgement.reason,
+                    False,
+                    rewrote,
+                    policy.shadow,
+                ),
+                judgement,
+            )
+        ruling = Ruling(
+            policy.name,
+            policy.version,
+            verdict,
+            judgement.reason or "It gave no reason.",
+            rewrote=rewrote,
+            shadow=policy.shadow,
+            topics=tuple(
+                sorted({self._digest(jsons.dumps(topic))[:16] for topic in judgement.topics})
+            ),
+            rule=policy.rule if verdict == "ask" else None,
+        )
+        return Finding(ruling, judgement, policy.entry.approval.timeout)
+
+
+def _failure(error: Exception) -> PolicyFailure:
+    if isinstance(error, PolicyFailure):
+        return error
+    return PolicyFailure(f"it raised {type(error).__name__}", str(error))
+
+
+def _failed(policy: ActivePolicy, failure: PolicyFailure) -> Finding:
+    """Whatever goes wrong in a policy becomes a denial here, and only here."""
+    reason = f"The policy failed with an error: {failure.summary}."
+    ruling = Ruling(policy.name, policy.version, "deny", reason, error=True, shadow=policy.shadow)
+    return Finding(ruling, Judgement("deny", reason, failure.detail))

@@ -1,0 +1,1 @@
+"""The folded state of streams, cached in memory and in snapshots."""

@@ -1,0 +1,158 @@
+"""Bringing a tree up to date with its stream: from a snapshot if it is far behind, then event by event.
+
+Callers hold the tree's lock.
+"""
+
+import asyncio
+from collections.abc import AsyncIterator, Awaitable, Callable
+from contextlib import suppress
+
+from backburn.core import limits
+from backburn.core.events import Decided, follows
+from backburn.core.records import Entry
+from backburn.engine.control_plane import ControlPlane
+from backburn.engine.deciding.waiting import Waiting
+from backburn.engine.policies.panel import Panel
+from backburn.engine.state.tree import Tree, open_snapshot
+from backburn.log import read
+from backburn.log.database import Database
+from backburn.log.snapshots import Snapshots
+
+SNAPSHOT_KEY = "tree"
+_NEAR_EVENTS = 100
+_SLICE_BYTES = 48 * 2**10
+
+Elsewhere = Callable[[str], Awaitable[None]]
+"""Has another process fold a stream and save a snapshot of it."""
+
+
+class Folding:
+    def __init__(
+        self,
+        database: Database,
+        control: ControlPlane,
+        snapshots: Snapshots,
+        waiting: Waiting,
+        new_panel: Callable[[], Panel],
+        elsewhere: Elsewhere | None,
+    ) -> None:
+        self._database, self._control, self._snapshots = database, control, snapshots
+        self._waiting, self.elsewhere = waiting, elsewhere
+        self.new_panel = new_panel
+
+    async def catch_up(self, tree: Tree) -> None:
+        """Fold whatever the log has and the ledger has not."""
+        stream, ledger = tree.ledger.head.stream, tree.ledger
+        head = await read.head_of(self._database, stream)
+
+        async def read_on(most: int) -> None:
+            # A snapshot can be newer still.
+            if tree.ledger is ledger or tree.ledger.head.version < head.version:
+                pages = read.pages_between(self._database, tree.ledger.head, head, most)
+                async for events in _in_slices(pages):
+                    await self.absorb(tree, events)
+
+        if head == ledger.head:
+            return
+        try:
+            is_near = head.version - ledger.head.version <= _NEAR_EVENTS
+            await self._advance(tree, read_on, is_near, ledger.head.version, read.LAST_VERSION)
+        except read.Rewound:
+            tree.start_again(stream, self.new_panel())
+            await self.catch_up(tree)
+
+    async def convene(self, tree: Tree, agent: str) -> Panel:
+        """The tree's current policies, each having folded all that the ledger has."""
+        self._seat(tree, agent)
+        for seat in tree.panel.seats:
+            seat.failure = None
+        if tree.folded_by_all < tree.ledger.head.version:
+            await self._fold_for_laggards(tree)
+        return tree.panel
+
+    async def absorb(self, tree: Tree, events: list[Entry]) -> None:
+        """Fold the events that come next into the ledger, and into each policy that has kept up."""
+        ledger = tree.ledger
+        is_watched = ledger.head.stream in self._waiting.streams
+        for entry in events:
+            ledger.fold(entry)
+            event = entry.record.event
+            if is_watched and (not isinstance(event, Decided) or event.approved):
+                self._waiting.wake(ledger.head.stream, follows(event))
+        if ledger.agent:
+            self._seat(tree, ledger.agent)
+        await tree.fold_policies(events)
+
+    async def _fold_for_laggards(self, tree: Tree) -> None:
+        head = tree.ledger.head
+
+        async def read_on(most: int) -> None:
+            pages = read.stream_pages(
+                self._database, head.stream, tree.folded_by_all, head.version, most
+            )
+            async for events in _in_slices(pages):
+                await tree.fold_policies(events)
+
+        after = tree.folded_by_all
+        await self._advance(
+            tree, read_on, head.version - after <= _NEAR_EVENTS, after, head.version
+        )
+
+    async def _advance(
+        self,
+        tree: Tree,
+        read_on: Callable[[int], Awaitable[None]],
+        is_near: bool,
+        after: int,
+        upto: int,
+    ) -> None:
+        """`read_on` stops at content over the size given, which would hold up every other session.
+
+        A snapshot is of use if its version is above `after`, and at most `upto`.
+        """
+        if is_near:
+            with suppress(read.Heavy):
+                return await read_on(limits.LARGE_BYTES)
+        await self._restore(tree, after, upto)
+        if self.elsewhere:
+            with suppress(read.Heavy):
+                return await read_on(limits.LARGE_BYTES)
+            await self.elsewhere(tree.ledger.head.stream)
+            await self._restore(tree, after, upto)
+        return await read_on(read.ANY_SIZE)
+
+    async def _restore(self, tree: Tree, after: int, upto: int) -> None:
+        stream = tree.ledger.head.stream
+        if not (saved := await self._snapshots.latest(stream, SNAPSHOT_KEY, upto, after)):
+            return
+        version, (ledger, states) = saved[0], open_snapshot(saved[1])
+        if version > tree.ledger.head.version:
+            tree.ledger, tree.saved_bytes, tree.unsaved = ledger, len(saved[1]), 0
+            tree.state_bytes, tree.unmeasured = max(len(saved[1]) - ledger.packed_bytes, 0), 0
+            self._waiting.wake(stream)
+        if ledger.agent:
+            self._seat(tree, ledger.agent)
+        for seat in tree.panel.seats:
+            if seat.version < version and seat.policy.key in states:
+                seat.state, seat.version = states[seat.policy.key], version
+
+    def _seat(self, tree: Tree, agent: str) -> None:
+        wanted = (self._control.policies, len(tree.ledger.attached))
+        if tree.ledger.erased:
+            tree.panel.seat([], wanted[0].catalogue)  # their states can quote what was erased
+        elif tree.seated_for != wanted:
+            tree.panel.seat(wanted[0].for_tree(agent, tree.ledger.attached), wanted[0].catalogue)
+            tree.seated_for = wanted
+
+
+async def _in_slices(pages: AsyncIterator[list[Entry]]) -> AsyncIterator[list[Entry]]:
+    """A few milliseconds' work at a time, with other sessions served in between."""
+    async for page in pages:
+        start = size = 0
+        for end, entry in enumerate(page, 1):
+            size += len(entry.envelope) + len(entry.salted or b"")
+            if size >= _SLICE_BYTES or end == len(page):
+                if start:
+                    await asyncio.sleep(0)
+                yield page[start:end]
+                start, size = end, 0

@@ -1,0 +1,1 @@
+"""What people see of sessions, decisions and approvals."""
