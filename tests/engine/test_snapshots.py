@@ -86,6 +86,17 @@ async def test_an_edited_snapshot_is_ignored(engine, conninfo, events_read):
     assert events_read[agent.id][0] == 1
 
 
+async def test_a_snapshot_made_by_other_code_is_ignored(engine, conninfo, events_read, monkeypatch):
+    await activate(engine, {"risk": risk()})
+    agent = await agent_on(engine)
+    await agent.result("read_document", "x" * 300_000)
+    await fold_and_save(engine, agent.id)
+    monkeypatch.setattr("backburn.engine.engine.code_digest", lambda: "the next release")
+    async with open_engine(engine.data, conninfo) as upgraded:
+        assert (await agent.through(upgraded).state())["risk"] == {"score": 30}
+    assert events_read[agent.id] == [1, 2]
+
+
 async def test_a_policy_that_the_snapshot_lacks_folds_the_whole_history(engine, conninfo):
     agent, _ = await long_session(engine)
     await activate(engine, POLICIES | {"new": risk(tool_points={"read_document": 1})}, tools=TOOLS)

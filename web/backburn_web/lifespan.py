@@ -19,6 +19,7 @@ from backburn.engine.engine import Engine, open_engine
 from backburn.engine.files.server_settings import load_settings
 from backburn.engine.garbage import collect_garbage_rarely
 from backburn.engine.notifications import notifying
+from backburn.engine.state.code_digest import code_digest
 from backburn.engine.state.snapshotting import Snapshotter
 from backburn.engine.upkeep import keeping_up, tending_the_log, upkeep
 from backburn_web.annex import Annex
@@ -68,6 +69,7 @@ async def as_annex() -> AsyncIterator[State]:
 
 
 def _state(engine: Engine) -> State:
+    code_digest()  # now, while the files are still those that this process has loaded
     collect_garbage_rarely()
     return {
         "engine": engine,

@@ -17,6 +17,7 @@ from backburn.engine.deciding.waiting import Waiting
 from backburn.engine.key_files import load_keys
 from backburn.engine.policies.panel import Panel
 from backburn.engine.policies.workers import Workers
+from backburn.engine.state.code_digest import code_digest
 from backburn.engine.state.folding import Elsewhere, Folding
 from backburn.engine.state.trees import CACHE_BYTES, Trees
 from backburn.log.append import Appender
@@ -70,7 +71,7 @@ async def open_engine(
         control = ControlPlane(database, appender, clock)
         keys = await _agreed_keys(data, control)
         new_panel = partial(Panel, workers, keys.digest, (str(data),))
-        snapshots, waiting = Snapshots(database, keys.digest), Waiting()
+        snapshots, waiting = Snapshots(database, keys.digest, code_digest), Waiting()
         folding = Folding(database, control, snapshots, waiting, new_panel, fold_elsewhere)
         trees = Trees(appender, control, folding, cache_bytes)
         yield Engine(

@@ -2,9 +2,7 @@
 
 import asyncio
 import hashlib
-import sys
 from collections.abc import Callable
-from importlib.metadata import version
 
 import sqlalchemy as sa
 from sqlalchemy.dialects.postgresql import insert
@@ -23,11 +21,12 @@ _LATEST = """
 
 
 class Snapshots:
-    """Each is sealed with the deployment's key, its event's hash and the release. Any other is ignored."""
+    """Each is sealed with the deployment's key, its event's hash and the code that made it."""
 
-    def __init__(self, database: Database, digest: Callable[[bytes], str]) -> None:
-        self._database, self._digest = database, digest
-        self._release = f"{version('backburn')} {sys.implementation.cache_tag}"
+    def __init__(
+        self, database: Database, digest: Callable[[bytes], str], code: Callable[[], str]
+    ) -> None:
+        self._database, self._digest, self._code = database, digest, code
 
     async def latest(
         self, stream: str, key: str, upto: int, after: int = 0
@@ -64,5 +63,5 @@ class Snapshots:
             await asyncio.to_thread(hashlib.sha256, state) if is_large else hashlib.sha256(state)
         )
         return self._digest(
-            f"snapshot\0{self._release}\0{key}\0{event_hash}\0{hashed.hexdigest()}".encode()
+            f"snapshot\0{self._code()}\0{key}\0{event_hash}\0{hashed.hexdigest()}".encode()
         )
