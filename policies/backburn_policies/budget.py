@@ -5,7 +5,8 @@ from typing import Annotated, Literal, Self
 from pydantic import Field, model_validator
 
 from backburn.core import tally
-from backburn.core.catalogue import Path, values_at
+from backburn.core.catalogue import Path
+from backburn.core.json_paths import values_at
 from backburn.core.jsons import Json
 from backburn.core.policy import Request, State, Step
 from backburn.core.settings import ToolPattern
@@ -21,7 +22,11 @@ def _millionths(value: Json) -> int | None:
         r"\d{1,12}(?:\.\d+)?(?:e-\d{1,3})?", str(value).strip(), re.A
     ):
         return None
-    return int((Decimal(str(value).strip()) * tally.UNIT).to_integral_value("ROUND_CEILING"))
+    return _exactly(value)
+
+
+def _exactly(amount: float | str) -> int:
+    return int((Decimal(str(amount)) * tally.UNIT).to_integral_value("ROUND_CEILING"))
 
 
 def _shown(millionths: int) -> str:
@@ -62,14 +67,14 @@ class Budget(Scoped):
         found = [_millionths(value) for value in values_at(request.payload, self.argument)]
         return None if not found or None in found else sum(filter(None, found))
 
-    def amounts(self, state: State, request: Request) -> dict[str, int]:
+    def amounts(self, request: Request) -> dict[str, int]:
         return {"spent": self._amount(request) or 0} if self.concerns(request) else {}
 
     def _due(self, state: State, request: Request, amount: int) -> list[int]:
         """The checkpoints that this call reaches and that nobody has yet let pass."""
         spent, checkpoints = (
             self.total(state, request, "spent"),
-            [_millionths(each) or 0 for each in self.ask_at],
+            [_exactly(each) for each in self.ask_at],
         )
         if self.argument:
             return [each for each in checkpoints if spent < each <= spent + amount]
@@ -89,7 +94,7 @@ class Budget(Scoped):
     def judge(self, state: State, request: Request) -> Judgement:
         if not self.concerns(request):
             return ALLOW
-        amount, limit = self._amount(request), _millionths(self.limit) or 0
+        amount, limit = self._amount(request), _exactly(self.limit)
         if amount is None:
             return Judgement(
                 "deny", f"The argument {self.argument} must be a plain number, of zero or more."

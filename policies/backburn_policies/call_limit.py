@@ -1,10 +1,8 @@
-from typing import Annotated, Literal
-
 from pydantic import Field
 
 from backburn.core.jsons import Json
 from backburn.core.policy import Request, State
-from backburn.core.settings import AnyCase, ToolPattern
+from backburn.core.settings import AskOrDeny, ToolPattern
 from backburn.core.verdicts import ALLOW, Judgement
 from backburn_policies.scoped import Scoped, any_names
 
@@ -16,7 +14,7 @@ class CallLimit(Scoped):
     """How many calls are allowed."""
     tools: list[ToolPattern] = Field(["*"], min_length=1)
     """The tools that count, and that are limited."""
-    action: Annotated[Literal["ask", "deny"], AnyCase] = "deny"
+    action: AskOrDeny = "deny"
     """What happens to a call past the limit."""
 
     def concerns(self, request: Request) -> bool:
@@ -24,7 +22,7 @@ class CallLimit(Scoped):
             self.tools, request.tool
         )
 
-    def amounts(self, state: State, request: Request) -> dict[str, int]:
+    def amounts(self, request: Request) -> dict[str, int]:
         return {"calls": int(self.concerns(request))}
 
     def judge(self, state: State, request: Request) -> Judgement:

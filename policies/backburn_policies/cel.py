@@ -1,5 +1,5 @@
 import re
-from typing import Annotated, Literal, Self
+from typing import Literal, Self
 
 from msgspec.structs import replace
 from pydantic import Field, model_validator
@@ -7,7 +7,7 @@ from pydantic import Field, model_validator
 from backburn.core import tally
 from backburn.core.jsons import Json
 from backburn.core.policy import Request, State, Step
-from backburn.core.settings import AnyCase, Settings
+from backburn.core.settings import AskOrDeny, Settings
 from backburn.core.verdicts import Judgement
 from backburn_policies.cel_expressions import Condition, Number, evaluate, fields_used
 from backburn_policies.scoped import Scoped
@@ -34,7 +34,7 @@ class Cel(Scoped):
 
     when: Condition
     """The condition. If it cannot be evaluated, the request is denied."""
-    verdict: Annotated[Literal["ask", "deny"], AnyCase] = "deny"
+    verdict: AskOrDeny = "deny"
     """What happens when it is true."""
     reason: str = "A rule applies to this request."
     """What the agent and the approver are told."""
@@ -69,7 +69,7 @@ class Cel(Scoped):
             request.kind in self.on or any(c.on == request.kind for c in self.counters.values())
         )
 
-    def amounts(self, state: State, request: Request) -> dict[str, int]:
+    def amounts(self, request: Request) -> dict[str, int]:
         amounts = {
             name: round(evaluate(counter.add, request, {}, int, float) * tally.UNIT)
             for name, counter in self.counters.items()
@@ -77,7 +77,7 @@ class Cel(Scoped):
         }
         # A negative payment would otherwise make room for more.
         if not all(0 <= amount < 2**62 for amount in amounts.values()):
-            raise ValueError("a counter can only add zero or more, and less than 10^12")
+            raise ValueError("a counter can only add zero or more, and up to about 10^12")
         return amounts
 
     def _labels(self, state: State, request: Request) -> dict[str, bool]:
@@ -102,7 +102,7 @@ class Cel(Scoped):
         return super().fold(state, replace(step, original=step.request.payload))
 
     def judge(self, state: State, request: Request) -> Judgement:
-        counts = self.counts(self.amounts(state, request))
+        counts = self.counts(self.amounts(request))
         self._labels(state, request)
         if request.kind in self.on:
             totals = {name: self.total(state, request, name) for name in self.counters}

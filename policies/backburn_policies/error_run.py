@@ -1,11 +1,9 @@
-from typing import Annotated, Literal
-
 from pydantic import Field
 
 from backburn.core import results
 from backburn.core.jsons import Json
 from backburn.core.policy import Policy, Request, State, Step
-from backburn.core.settings import AnyCase
+from backburn.core.settings import AskOrDeny
 from backburn.core.verdicts import ALLOW, Judgement
 
 
@@ -18,7 +16,7 @@ class ErrorRun(Policy):
     """How many of the latest results the share is taken over."""
     rate: float = Field(0.8, gt=0, le=1)
     """The share of errors in a full window."""
-    action: Annotated[Literal["ask", "deny"], AnyCase] = "ask"
+    action: AskOrDeny = "ask"
     """What happens to the next call. An approval starts the count afresh; a denial lasts until a prompt."""
 
     def start(self) -> State:

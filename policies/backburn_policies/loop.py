@@ -1,12 +1,11 @@
 import hashlib
-from typing import Annotated, Literal
 
 from pydantic import Field
 
 from backburn.core import jsons
 from backburn.core.jsons import Json
 from backburn.core.policy import Policy, Request, State, Step
-from backburn.core.settings import AnyCase, ToolPattern
+from backburn.core.settings import AskOrDeny, ToolPattern
 from backburn.core.verdicts import ALLOW, Judgement
 from backburn_policies.scoped import any_names
 
@@ -24,7 +23,7 @@ class Loop(Policy):
     """How many of them must be the same."""
     ignore_tools: list[ToolPattern] = []
     """Tools that are meant to be called again and again."""
-    action: Annotated[Literal["ask", "deny"], AnyCase] = "ask"
+    action: AskOrDeny = "ask"
     """What happens to the repeated call."""
 
     def start(self) -> State:
@@ -49,3 +48,7 @@ class Loop(Policy):
 
     def show(self, state: State) -> Json:
         return {"most repeats": max(map(state.count, state), default=0)}
+
+    def doubts(self) -> list[str]:
+        is_unreachable = self.threshold > self.window
+        return ["its threshold is above its window, so it holds nothing"] * is_unreachable

@@ -6,6 +6,7 @@ from typing import Annotated, Literal
 from pydantic import Field
 
 from backburn.core.credential_forms import MARKER
+from backburn.core.json_paths import under
 from backburn.core.jsons import Json
 from backburn.core.policy import Policy, Request, State
 from backburn.core.settings import AnyCase, PlainName, ToolPattern
@@ -96,10 +97,7 @@ class Redact(Policy):
         if isinstance(value, dict):
             fields: dict[str, Json] = {}
             for key, item in value.items():
-                deeper, name = (
-                    [path.partition(".")[2] for path in kept if path.partition(".")[0] == key],
-                    self._text(key, found),
-                )
+                deeper, name = under(key, kept), self._text(key, found)
                 name = (
                     name
                     if name == key or (name not in fields and name not in value)

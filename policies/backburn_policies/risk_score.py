@@ -1,6 +1,6 @@
 from collections.abc import Iterator
 from functools import cached_property
-from typing import Annotated, Literal
+from typing import Annotated
 
 from pydantic import Field
 
@@ -8,7 +8,7 @@ from backburn.core import jsons
 from backburn.core.catalogue import names_tool
 from backburn.core.jsons import Json
 from backburn.core.policy import Request, State, Step
-from backburn.core.settings import AnyCase, PlainName, ToolPattern
+from backburn.core.settings import AskOrDeny, PlainName, ToolPattern
 from backburn.core.verdicts import ALLOW, Judgement, Risk
 from backburn_policies.scoped import Scoped, any_names
 
@@ -33,7 +33,7 @@ class RiskScore(Scoped):
     """The keys, at any depth of a result, that hold labels."""
     guarded_tools: list[ToolPattern] = Field([])
     """The tools that escalate."""
-    escalate_action: Annotated[Literal["ask", "deny"], AnyCase] = "ask"
+    escalate_action: AskOrDeny = "ask"
     """What happens to a guarded tool at or above the threshold."""
     initial_scores_by_actor: dict[PlainName, Points] = {}
     """The score that a session starts with, by its user's or its agent's name."""
@@ -48,7 +48,7 @@ class RiskScore(Scoped):
             )
         return request.kind == "result" and (request.ungoverned or bool(self.sensitive_labels))
 
-    def amounts(self, state: State, request: Request) -> dict[str, int]:
+    def amounts(self, request: Request) -> dict[str, int]:
         points = (
             self._tool_points(request.tool) if request.kind == "call" or request.ungoverned else 0
         )
@@ -65,7 +65,7 @@ class RiskScore(Scoped):
     def judge(self, state: State, request: Request) -> Judgement:
         if self.is_wide and not self.concerns(request):
             return ALLOW
-        amounts = self.amounts(state, request)
+        amounts = self.amounts(request)
         score, counts = (
             self._initial(state, request) + self.total(state, request, "points"),
             self.counts(amounts),

@@ -23,7 +23,7 @@ class Scoped(Policy):
     window: Duration | None = None
     """Count only this far back. By default, all of a session, or a day of a user or an agent."""
 
-    def amounts(self, state: State, request: Request) -> dict[str, int]:
+    def amounts(self, request: Request) -> dict[str, int]:
         """What a request adds to each count: a call if it is allowed, anything else at once."""
         raise NotImplementedError
 
@@ -58,7 +58,7 @@ class Scoped(Policy):
         request = step.request
         if step.ran if request.kind == "call" else not step.again:
             for key, amount in self.amounts(
-                state, step.as_sent if request.kind == "result" else request
+                step.as_sent if request.kind == "result" else request
             ).items():
                 if amount:
                     tally.add(state["counts"], key, amount, request.at, self.window)
@@ -70,7 +70,7 @@ class Scoped(Policy):
 
     @property
     def extent(self) -> str:
-        """Words for a reason, such as "for this user in 1:00:00"."""
+        """Words for a reason, such as "for this user in the last hour"."""
         window = self.window or (_DEFAULT_WIDE_WINDOW if self.is_wide else None)
         whose = f"for this {self.scope}" if self.is_wide else "in this session"
         return f"{whose} in the last {in_words(window)}" if window else whose

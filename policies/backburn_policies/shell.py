@@ -1,9 +1,9 @@
-from typing import Annotated, Literal
+from typing import Annotated
 
 from backburn.core.calls import conduct_of, is_shell
 from backburn.core.conduct import MEANINGS
 from backburn.core.policy import Policy, Request, State
-from backburn.core.settings import AnyCase
+from backburn.core.settings import AnyCase, AskOrDeny
 from backburn.core.verdicts import ALLOW, Judgement, Verdict, strictest
 
 Choice = Annotated[Verdict, AnyCase]
@@ -28,7 +28,7 @@ class Shell(Policy):
     """Sending data there."""
     tamper: Choice = "deny"
     """Touching Backburn's own data, token or commands, or a coding client's hook settings."""
-    unresolved: Annotated[Literal["ask", "deny"], AnyCase] = "ask"
+    unresolved: AskOrDeny = "ask"
     """A command that cannot be parsed, or whose meaning depends on running something."""
 
     def judge(self, state: State, request: Request) -> Judgement:

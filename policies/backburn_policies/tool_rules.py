@@ -6,9 +6,10 @@ from pydantic import Field, model_validator
 
 from backburn.core import paths
 from backburn.core.calls import conduct_of
-from backburn.core.catalogue import Effect, OwnDomain, Path, values_at
+from backburn.core.catalogue import Effect, OwnDomain, Path
 from backburn.core.conduct import Conduct, Trait
 from backburn.core.destinations import destinations_of
+from backburn.core.json_paths import values_at
 from backburn.core.policy import Policy, Request, State
 from backburn.core.settings import AnyCase, Settings, ToolPattern
 from backburn.core.verdicts import ALLOW, Judgement, Verdict

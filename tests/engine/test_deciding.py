@@ -4,8 +4,10 @@ import shutil
 
 import pytest
 
+from backburn.core.access import Principal
 from backburn.core.errors import Conflict, Forbidden
 from backburn.engine.engine import open_engine
+from backburn.engine.views.approval_cards import get_card
 from tests.in_process import activate, agent_on
 from tests.running import risk
 
@@ -138,7 +140,7 @@ async def test_the_cache_is_bounded_and_eviction_loses_nothing(tmp_path, conninf
         agent = await agent_on(engine)
         sessions = [await agent.session().read_twice() for _ in range(100)]
         assert engine.trees.weight <= 100_000
-        assert len(engine.trees) < 30
+        assert sum(bool(engine.trees.cached(each.id)) for each in sessions) < 30
         assert {(await s.call("send_report"))["verdict"] for s in sessions} == {"deny"}
 
 
@@ -241,3 +243,15 @@ async def test_adding_any_proposed_policy_never_loosens_a_verdict(engine):
         assert with_it >= without
         tightened += with_it > without
     assert tightened
+
+
+async def test_a_card_bars_every_user_in_the_tree_as_an_answer_does(engine):
+    await activate(engine, {"ask": ASK | {"approval": {"bar_user": True}}})
+    root = (await agent_on(engine)).session(user="ana")
+    await root.prompt("start")
+    ask = await root.session(parent=root.fields["session"], user="ben").call("send_report")
+    cards = [
+        await get_card(engine, Principal(name, ("approver",)), ask["approval_id"])
+        for name in ("ana", "ben", "cy")
+    ]
+    assert [card.with_content for card in cards] == [False, False, True]

@@ -1,6 +1,7 @@
 policy:
   own_domains: [acme.example]
   tools:
+    post: {effect: send, destinations: ["*.to"]}
     send: {effect: send, destinations: [to]}
     drop_table: {effect: destroy}
   policies:
@@ -39,6 +40,7 @@ policy:
     limit: {use: call_limit, agents: [limit], with: {limit: 2, scope: user, window: 1h, tools: [search]}}
     cost: {use: budget, agents: [budget], with: {limit: 0.3, ask_at: [0.1]}}
     spend: {use: budget, agents: [spend], with: {limit: 100, ask_at: [50], argument: amount, tools: [pay], scope: agent}}
+    vast: {use: budget, agents: [vast], with: {limit: 1000000000000, ask_at: [1]}}
     loops: {use: loop, agents: [loop]}
     errors: {use: error_run, agents: [errors], with: {consecutive: 2}}
     mask: {use: redact, agents: [redact], with: {patterns: {ticket: 'T-\d+'}}}
@@ -147,3 +149,12 @@ scenarios:
       - {call: Bash, arguments: {command: rm -rf src}, expect: deny}
       - {call: Bash, arguments: {command: "eval eval eval eval eval eval eval eval eval eval rm -rf src"}, expect: ask}
       - {call: shell, arguments: {command: 'echo "'}, expect: deny}
+  - name: The largest budget only asks at its checkpoints
+    agent: vast
+    steps: [{call: search}, {usage: {cost: 2}}, {call: search, expect: ask}]
+  - name: A destination is left alone wherever its path finds it
+    agent: redact
+    steps:
+      - call: post
+        arguments: {mail: {to: a@b.example, body: c@d.example}}
+        released: {mail: {to: a@b.example, body: "[email]"}}

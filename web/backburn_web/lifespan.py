@@ -16,7 +16,7 @@ from backburn.core.errors import Refusal
 from backburn.engine.deciding.capacity import Capacity
 from backburn.engine.deployment import Deployment
 from backburn.engine.engine import Engine, open_engine
-from backburn.engine.files.server_settings import load_settings
+from backburn.engine.files.server_settings import ServerSettings, load_settings
 from backburn.engine.garbage import collect_garbage_rarely
 from backburn.engine.notifications import notifying
 from backburn.engine.state.code_digest import code_digest
@@ -53,7 +53,11 @@ async def as_server(_: object) -> AsyncIterator[State]:
                 _when_asked_to_stop(engine.waiting.stop_holding, annex.terminate)
                 log.info("started", pid=os.getpid())
                 provider = settings.oidc and Provider(settings.oidc)
-                yield _state(engine) | {"annex": annex, "provider": provider}
+                yield _state(engine, settings) | {
+                    "annex": annex,
+                    "capacity": Capacity(),
+                    "provider": provider,
+                }
             await _finish(engine)
     log.info("stopped", pid=os.getpid())
 
@@ -65,18 +69,13 @@ async def as_annex() -> AsyncIterator[State]:
         open_engine(deployment.data, deployment.conninfo, cache_bytes=_ANNEX_CACHE_BYTES) as engine,
         upkeep(*keeping_up(engine), forgetting_erased(engine)),
     ):
-        yield _state(engine) | {"annex": None, "capacity": None, "provider": None}
+        yield _state(engine, load_settings(engine.data)) | {"annex": None, "provider": None}
 
 
-def _state(engine: Engine) -> State:
+def _state(engine: Engine, settings: ServerSettings) -> State:
     code_digest()  # now, while the files are still those that this process has loaded
     collect_garbage_rarely()
-    return {
-        "engine": engine,
-        "settings": load_settings(engine.data),
-        "capacity": Capacity(),
-        "metrics": Metrics(),
-    }
+    return {"engine": engine, "settings": settings, "metrics": Metrics()}
 
 
 async def _finish(engine: Engine) -> None:

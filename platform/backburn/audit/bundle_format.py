@@ -1,11 +1,11 @@
 """A bundle's lines. docs/audit.md gives the format exactly."""
 
 from datetime import datetime
-from typing import Annotated, Literal
+from typing import Annotated, Final, Literal
 
 from msgspec import Meta, Struct
 
-FORMAT = "backburn-bundle-1"
+FORMAT: Final = "backburn-bundle-1"
 
 Moment = Annotated[datetime, Meta(tz=True)]
 Hash = Annotated[str, Meta(pattern="^[0-9a-f]{64}$")]

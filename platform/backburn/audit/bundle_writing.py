@@ -9,6 +9,7 @@ from itertools import pairwise
 import msgspec
 
 from backburn.audit.bundle_format import (
+    FORMAT,
     EventLine,
     Header,
     Seal,
@@ -20,6 +21,7 @@ from backburn.audit.bundle_format import (
 from backburn.audit.checking import Checker, bad_event
 from backburn.audit.contents import Contents
 from backburn.audit.notary import Notary
+from backburn.core.notes import Checkpoint
 from backburn.core.records import CONTROL_STREAM, SALT_BYTES
 from backburn.engine.engine import Engine
 from backburn.log import scan, tree
@@ -48,11 +50,7 @@ class BundleWriter:
             "near the end."
         )
         return self._lines(
-            [
-                Header(
-                    "backburn-bundle-1", about, self._engine.keys.verifier_key, since, until, before
-                )
-            ]
+            [Header(FORMAT, about, self._engine.keys.verifier_key, since, until, before)]
         )
 
     async def events(self, content: bool) -> AsyncGenerator[tuple[int, bytes]]:
@@ -87,15 +85,13 @@ class BundleWriter:
 
     async def check(self) -> None:
         """A bundle that would not verify is never finished."""
-        checkpoint = await Notary(self._engine).sign_all()
-        after = await self._subtrees(self._end + 1, checkpoint.size, near_end=False)
+        checkpoint, after = await self._ending()
         self._checker.expect(checkpoint, "its latest checkpoint")
         self._checker.skip((height, bytes.fromhex(root)) for height, root in after)
         self._checker.require_all_met()
 
     async def closing(self) -> bytes:
-        checkpoint = await Notary(self._engine).sign_all()
-        after = await self._subtrees(self._end + 1, checkpoint.size, near_end=False)
+        checkpoint, after = await self._ending()
         summary = [
             self._period,
             f"{self._end - self._start:,} events, with {self._checker.tally()}.",
@@ -104,6 +100,10 @@ class BundleWriter:
         return trailer + self._lines(
             [Seal(self._engine.keys.signer.sign(seal_text(self._digest.hexdigest())))]
         )
+
+    async def _ending(self) -> tuple[Checkpoint, Subtrees]:
+        checkpoint = await Notary(self._engine).sign_all()
+        return checkpoint, await self._subtrees(self._end + 1, checkpoint.size, near_end=False)
 
     async def _subtrees(self, start: int, end: int, *, near_end: bool) -> Subtrees:
         low, high = (

@@ -16,7 +16,7 @@ class Contents:
 
     async def checked(self, row: scan.Stored, record: Record) -> bytes | None:
         """An event's salt and content, or None if it has none or it was erased."""
-        salted = await scan.large_content(self._database, row) if row.salted == b"" else row.salted
+        salted = await scan.content_of(self._database, row)
         if salted is not None:
             check_content(row.position, record, salted)
         elif record.content_digest and self._erased.get(record.stream, 0) < record.version:

@@ -95,9 +95,8 @@ class Export:
                 yield chunk
         self.rows = writer.decisions
         await writer.check()
-        await (
-            self._finish()
-        )  # before the closing, so that the bundle's checkpoint is the log's latest
+        # Before the closing, so that the bundle's checkpoint is the log's latest.
+        await self._finish()
         yield await writer.closing()
 
     async def _finish(self) -> None:

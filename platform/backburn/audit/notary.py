@@ -18,8 +18,8 @@ from backburn.core.errors import Conflict, Unavailable
 from backburn.core.events import LogForked
 from backburn.core.merkle import Frontier
 from backburn.core.notes import Checkpoint, fork_text, origin_after
+from backburn.engine.durable_files import write_durably
 from backburn.engine.engine import Engine
-from backburn.engine.key_files import write_durably
 from backburn.engine.upkeep import Chore
 from backburn.log import follow, tree
 from backburn.log.append import commit_durably

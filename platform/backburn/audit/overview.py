@@ -38,3 +38,13 @@ async def overview(engine: Engine, person: Principal) -> Overview:
         problem = str(conflict)
     last = await read.latest(engine.database, VERIFICATIONS_STREAM, 1)
     return Overview(checkpoint, problem, last[0].record if last else None, exports)
+
+
+async def latest_checkpoint(engine: Engine, person: Principal) -> Checkpoint:
+    person.require("browse")
+    return await Notary(engine).sign_all()
+
+
+def key_file(engine: Engine, person: Principal) -> str:
+    person.require("browse")
+    return engine.keys.verifier_key + "\n"

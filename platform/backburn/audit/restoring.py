@@ -10,8 +10,9 @@ from backburn.core.errors import Conflict, Invalid
 from backburn.core.keys import Keys
 from backburn.core.notes import Checkpoint
 from backburn.engine.deployment import Deployment
+from backburn.engine.durable_files import write_durably
 from backburn.engine.engine import Engine
-from backburn.engine.key_files import load_keys, parse_keys, save_keys, write_durably
+from backburn.engine.key_files import load_keys, parse_keys, save_keys
 from backburn.log import copying, follow
 
 

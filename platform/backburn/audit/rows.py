@@ -2,7 +2,7 @@
 
 from collections.abc import AsyncGenerator
 from contextlib import aclosing
-from datetime import UTC, datetime
+from datetime import datetime
 from hashlib import sha256
 from typing import Literal
 
@@ -11,7 +11,8 @@ from msgspec import Struct
 
 from backburn.audit.checking import bad_event, checked_record
 from backburn.audit.contents import Contents
-from backburn.core.events import ApprovalAnswered, ApprovalExpired, Decided
+from backburn.core.approvals import Approval
+from backburn.core.events import Decided
 from backburn.core.records import SALT_BYTES, Entry, Record, event_id
 from backburn.core.repeats import awaited_approval
 from backburn.log import read, scan
@@ -156,33 +157,29 @@ async def _add_approvals(database: Database, rows: list[tuple[Record, Row]], now
         if type(e.record.event) is Decided
     ]
     results = await read.follow_ups(database, decided, 0)
+    asks = {(record.stream, record.version): record for record, _ in rows}
+    earlier = list({approval_of(record) for record, _ in rows} - asks.keys())
+    asks |= {
+        (e.record.stream, e.record.version): e.record for e in await read.entries(database, earlier)
+    }
     for record, row in rows:
         about = later.get(approval_of(record), [])
-        _add_answers(row, about)
-        assert isinstance(record.event, Decided)
-        if row.approval_status == "pending" and now >= (
-            record.event.expires_at or datetime.max.replace(tzinfo=UTC)
-        ):
-            row.approval_status = "expired"  # no server was running to record it
+        if ask := asks.get(approval_of(record)):
+            _add_answers(row, Approval.opened_by(ask), about, now)
         if row.verdict == "ask" and row.kind == "call":
             own = later.get((record.stream, record.version), [])
             row.ran = _ran_after_ask(record, about + own, results)
 
 
-def _add_answers(row: Row, later: list[Entry]) -> None:
-    row.approval_status, approvers = "pending", []
+def _add_answers(row: Row, approval: Approval, later: list[Entry], now: datetime) -> None:
     for entry in later:
-        event = entry.record.event
-        if isinstance(event, ApprovalAnswered):
-            row.approval_status = event.status
-            if event.decision == "deny":
-                row.denied_by = event.by
-            else:
-                approvers.append(event.by)
-            if event.status == "approved" and not row.approved_by:
-                row.approved_by, row.approved_at = ", ".join(approvers), entry.record.at
-        elif isinstance(event, ApprovalExpired):
-            row.approval_status = "expired"
+        approval.fold(entry.record)
+    row.approval_status = approval.status_at(now)
+    if approval.status == "denied":
+        row.denied_by = approval.answers[-1].by
+    elif approval.status == "approved" and not row.approved_by:
+        row.approved_by = ", ".join(signature.by for signature in approval.signatures)
+        row.approved_at = approval.answers[-1].at
 
 
 def _ran_after_ask(ask: Record, later: list[Entry], results: dict[EventKey, list[Entry]]) -> Ran:

@@ -107,9 +107,7 @@ class _Walk:
                 for row in page:
                     self._check(
                         row,
-                        await scan.large_content(self._database, row)
-                        if row.salted == b""
-                        else row.salted,
+                        await scan.content_of(self._database, row),
                     )
                 await self._check_nodes()
                 await self._check_erasures()

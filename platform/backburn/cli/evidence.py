@@ -1,6 +1,6 @@
 import asyncio
 import re
-from contextlib import suppress
+from contextlib import aclosing, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -92,13 +92,10 @@ def _verify_database(
 
     async def check() -> "Report":
         # Not through the engine, which would trust the control stream before it was checked.
-        database = Database(deployment.conninfo)
-        try:
+        async with aclosing(Database(deployment.conninfo)) as database:
             await migrate(database)
             with progress_bar("Verifying") as progress:
                 return await verify_database(database, verifier, deployment.data, saved, progress)
-        finally:
-            await database.close()
 
     with open_deployment(data, url, must_exist=not (key and url)) as deployment:
         verifier = key or load_keys(deployment.data, create=False).signer.verifier
@@ -125,6 +122,7 @@ def checkpoint(
         data,
         database_url,
         lambda e: notary.fork(e, operator()) if fork else notary.Notary(e).sign_all(),
+        must_exist=True,
     )
     if fork:
         tell("The fork is in the log. Checkpoints saved since the backup will no longer verify.")
@@ -137,4 +135,4 @@ def key(data: Data = None, database_url: DatabaseUrl = None) -> None:
     async def read(engine: "Engine") -> str:
         return engine.keys.verifier_key
 
-    print(with_engine(data, database_url, read))
+    print(with_engine(data, database_url, read, must_exist=True))

@@ -1,4 +1,5 @@
 import asyncio
+from contextlib import aclosing
 from pathlib import Path
 from typing import Annotated
 
@@ -25,11 +26,8 @@ def migrate(data: Data = None, database_url: DatabaseUrl = None) -> None:
     from backburn.log.schema import REVISION
 
     async def run(conninfo: str) -> str | None:
-        database = Database(conninfo)
-        try:
+        async with aclosing(Database(conninfo)) as database:
             return await migrations.migrate(database)
-        finally:
-            await database.close()
 
     if database_url:
         before = asyncio.run(run(conninfo_for(database_url)))

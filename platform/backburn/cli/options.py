@@ -58,9 +58,13 @@ def run_on(deployment: "Deployment", work: Callable[["Engine"], Awaitable[T]]) -
 
 
 def with_engine(
-    data: Path | None, database_url: str | None, work: Callable[["Engine"], Awaitable[T]]
+    data: Path | None,
+    database_url: str | None,
+    work: Callable[["Engine"], Awaitable[T]],
+    *,
+    must_exist: bool = False,
 ) -> T:
     from backburn.engine.deployment import open_deployment
 
-    with open_deployment(data, database_url) as deployment:
+    with open_deployment(data, database_url, must_exist=must_exist) as deployment:
         return run_on(deployment, work)

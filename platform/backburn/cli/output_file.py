@@ -20,7 +20,7 @@ Output = Annotated[
 @contextmanager
 def whole_or_nothing(path: Path) -> Iterator[IO[bytes]]:
     """The file gets its name only once it is complete, and only its owner can read it."""
-    from backburn.engine.key_files import sync_folder
+    from backburn.engine.durable_files import sync_folder
 
     try:
         if str(path) == "-":

@@ -15,8 +15,8 @@ if TYPE_CHECKING:
 
 
 class GuardedCall:
-    def __init__(self, conversation: Conversation, tool: str, call_id: str | None = None) -> None:
-        self._conversation, self._tool, self._id = conversation, tool, call_id or new_id()
+    def __init__(self, conversation: Conversation, tool: str) -> None:
+        self._conversation, self._tool, self._id = conversation, tool, new_id()
 
     def before(self, arguments: Mapping[str, Any]) -> Flow[dict[str, Any]]:
         """The arguments to run with. Those that no policy changed are the caller's own objects."""

@@ -70,7 +70,7 @@ def fetch(path: str, body: Body | None, timeout: float, outage: float) -> Flow[B
         try:
             status, raw = yield Send(path, data, timeout)
         except OSError as error:
-            cause = f"the server could not be reached ({error or 'it timed out'})"
+            cause = f"the server could not be reached ({str(error) or 'it timed out'})"
         else:
             reply = _json_object(raw)
             if status == 200 and reply is not None:
@@ -161,10 +161,8 @@ class Conversation:
             # An ancestor that has sent nothing would otherwise be opened as a root, ungated.
             self._names |= {"parent": lineage[0], "ancestors": lineage[1:]}
 
-    def prompt(self, text: str, author: str, prompt_id: str | None = None) -> Flow[Body]:
-        return self._decide(
-            "/v1/prompts", {"text": text, "author": author, "prompt_id": prompt_id or new_id()}
-        )
+    def prompt(self, text: str, author: str) -> Flow[Body]:
+        return self._decide("/v1/prompts", {"text": text, "author": author, "prompt_id": new_id()})
 
     def call(self, call_id: str, tool: str, arguments: Body, workspace: str = "") -> Flow[Body]:
         fields = {"call_id": call_id, "tool": tool, "arguments": arguments, "workspace": workspace}

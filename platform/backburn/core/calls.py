@@ -5,8 +5,8 @@ import shlex
 from functools import lru_cache
 
 from backburn.core import paths
-from backburn.core.catalogue import values_at
 from backburn.core.conduct import Conduct
+from backburn.core.json_paths import values_at
 from backburn.core.policy import Request
 from backburn.core.shell.analysis import conduct_of_script
 from backburn.core.shell.syntax import UNKNOWN

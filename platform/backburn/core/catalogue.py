@@ -1,7 +1,7 @@
 """What each tool does, said once for all policies."""
 
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from fnmatch import fnmatchcase
 from functools import lru_cache
 from typing import Annotated, Literal, Self
@@ -9,7 +9,6 @@ from typing import Annotated, Literal, Self
 from pydantic import AfterValidator, BeforeValidator, model_validator
 
 from backburn.core.destinations import host_name
-from backburn.core.jsons import Json
 from backburn.core.settings import AnyCase, PlainName, Settings
 
 Effect = Literal["read", "fetch", "write", "send", "destroy", "account"]
@@ -126,52 +125,3 @@ class Catalogue:
                 lost = {"trusted": False, "vouches": [], "named_target_is_enough": False}
                 return tool.model_copy(update={"known": False, "effect": effect, **lost})
         return _MCP_READ if name in _MCP_READS else UNKNOWN
-
-
-def values_at(value: Json, path: str) -> Iterator[Json]:
-    """Every string, number and boolean at or under a path. Lists are looked into at each level."""
-    pending = [(value, path)]
-    while pending:
-        item, rest = pending.pop()
-        if isinstance(item, list):
-            pending += [(each, rest) for each in reversed(item)]
-        elif isinstance(item, dict):
-            name, _, deeper = rest.partition(".")
-            if name in ("", "*"):
-                pending += [(each, deeper) for each in reversed(item.values())]
-            else:
-                pending += [
-                    (item[key], left)
-                    for key, left in {name: deeper, rest: ""}.items()
-                    if key in item
-                ]
-        elif rest in ("", "*") and item is not None:
-            yield item
-
-
-def keys_at(value: Json, path: str) -> Iterator[str]:
-    """Every key under a path."""
-    name, _, deeper = path.partition(".")
-    for item in value if isinstance(value, list) else ():
-        yield from keys_at(item, path)
-    for key, item in value.items() if isinstance(value, dict) else ():
-        if not path:
-            yield key
-        if name in ("", "*", key):
-            yield from keys_at(item, deeper)
-
-
-def without(value: Json, paths: list[str]) -> Json:
-    """A copy with nothing at these paths."""
-    if isinstance(value, list):
-        return [without(item, paths) for item in value]
-    if not isinstance(value, dict) or not paths:
-        return value
-    kept = {}
-    for key, item in value.items():
-        deeper = [
-            rest for name, _, rest in (path.partition(".") for path in paths) if name in (key, "*")
-        ]
-        if "" not in deeper and key not in paths:
-            kept[key] = without(item, deeper)
-    return kept

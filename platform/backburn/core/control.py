@@ -20,6 +20,7 @@ from backburn.core.events import (
     TokenRevoked,
 )
 from backburn.core.jsons import Json
+from backburn.core.ledger import Ledger
 from backburn.core.records import CONTROL_STREAM, Entry, Head
 from backburn.core.stops import Stop
 
@@ -66,6 +67,9 @@ class Control:
     def person(self, name: str) -> Person | None:
         person = self.people.get(name.casefold())
         return person if person and not person.removed else None
+
+    def stop_on(self, ledger: Ledger, agent: str) -> Stop | None:
+        return ledger.stop or self.stopped_agents.get(agent)
 
     def fold(self, entry: Entry) -> None:
         record, content = entry.record, entry.content

@@ -214,6 +214,14 @@ class Decided(BaseEvent, frozen=True, tag="decision"):
     inherited: tuple[Label, ...] = ()
 
     @property
+    def risk(self) -> tuple[int, int] | None:
+        """The score and threshold of whichever policy is closest to its threshold."""
+        readings = [ruling.risk for ruling in self.policies if ruling.risk]
+        if len(readings) == 1:
+            return readings[0]
+        return max(readings, key=lambda risk: risk[0] / max(risk[1], 1), default=None)
+
+    @property
     def objectors(self) -> list[str]:
         """The policies that did anything but allow."""
         return [

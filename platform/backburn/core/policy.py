@@ -90,7 +90,7 @@ class Label(Struct, frozen=True, gc=False):
 
 
 class Request(Struct, frozen=True):
-    """A prompt, a tool call or a tool result, with credentials already masked."""
+    """A prompt, a tool call, a tool result or a report of usage, with credentials already masked."""
 
     id: str
     """The id of the decision on this request, for citing it later."""

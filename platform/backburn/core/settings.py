@@ -2,7 +2,7 @@
 
 import re
 from datetime import timedelta
-from typing import Annotated
+from typing import Annotated, Literal
 
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, WithJsonSchema
 
@@ -82,3 +82,6 @@ def _lower(value: object) -> object:
 
 
 AnyCase = BeforeValidator(_lower)
+
+
+AskOrDeny = Annotated[Literal["ask", "deny"], AnyCase]

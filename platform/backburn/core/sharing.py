@@ -11,8 +11,8 @@ from typing import Literal
 from msgspec import Struct, field
 
 from backburn.core import tally
-from backburn.core.catalogue import values_at
 from backburn.core.events import Counted, Label, Labelled
+from backburn.core.json_paths import values_at
 from backburn.core.jsons import Json
 from backburn.core.policy import Request
 from backburn.core.records import stream_id

@@ -56,14 +56,9 @@ class ControlPlane:
         """Append what `decide` gives for the latest state, deciding again if that moves."""
         while True:
             await self.refresh()
-            head, drafts = self.state.head, []
+            head = self.state.head
             with suppress(Stale):
-                try:
-                    drafts = decide(self.state)
-                finally:
-                    if not drafts:  # "it is done already" is an answer too
-                        await self._appender.confirm(head, head)
-                if drafts:
+                if drafts := await self._appender.drafts_on(head, head, lambda: decide(self.state)):
                     await self._appender.append(seal(head, self._clock(), drafts), head)
                     await self.refresh()
                 return

@@ -63,7 +63,7 @@ async def open_engine(
 ) -> AsyncIterator[Engine]:
     async with AsyncExitStack() as stack:
         database, workers = Database(conninfo), Workers()
-        stack.push_async_callback(database.close)
+        stack.push_async_callback(database.aclose)
         stack.callback(workers.close)
         appender = Appender(database)
         stack.push_async_callback(appender.close)

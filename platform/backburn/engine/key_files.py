@@ -1,6 +1,5 @@
 """Keeping the deployment's keys in the data folder."""
 
-import os
 import secrets
 import tempfile
 from collections.abc import Sequence
@@ -10,6 +9,7 @@ from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 
 from backburn.core.errors import Conflict
 from backburn.core.keys import Keys
+from backburn.engine.durable_files import sync_folder, write_durably
 
 KEY_FILES = ("secret.key", "signing.key")
 
@@ -45,25 +45,3 @@ def save_keys(data: Path, files: Sequence[bytes]) -> None:
         if not (data / "keys").exists():  # else another command got there first
             raise Conflict(f"The keys cannot be saved in {data}: {error.strerror}.") from None
     sync_folder(data)
-
-
-def write_durably(path: Path, data: bytes) -> None:
-    """Replace a file, readable by its owner alone, so that a crash leaves the old or the new."""
-    descriptor, draft = tempfile.mkstemp(dir=path.parent)
-    try:
-        with os.fdopen(descriptor, "wb") as file:
-            file.write(data)
-            file.flush()
-            os.fsync(descriptor)
-        Path(draft).replace(path)
-    finally:
-        Path(draft).unlink(missing_ok=True)
-    sync_folder(path.parent)
-
-
-def sync_folder(folder: Path) -> None:
-    descriptor = os.open(folder, os.O_RDONLY)
-    try:
-        os.fsync(descriptor)
-    finally:
-        os.close(descriptor)

@@ -3,7 +3,7 @@
 import asyncio
 import time
 from collections import deque
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import sqlalchemy as sa
 import structlog
@@ -13,7 +13,7 @@ from sqlalchemy.ext.asyncio import AsyncConnection
 
 from backburn.core import limits
 from backburn.core.errors import Unavailable
-from backburn.core.records import Entry, Head
+from backburn.core.records import Draft, Entry, Head
 from backburn.log.append_call import COMMIT_SECONDS, AppendConnection
 from backburn.log.database import Database, unavailable
 
@@ -68,6 +68,18 @@ class Appender:
         A commit that was broken off can be read before it has reached a standby. This one waits for it.
         """
         return self.append([head], control)
+
+    async def drafts_on(
+        self, head: Head, control: Head, decide: Callable[[], list[Draft]]
+    ) -> list[Draft]:
+        """What `decide` gives. If it refuses or gives nothing, that is an answer too, and is confirmed."""
+        drafts: list[Draft] = []
+        try:
+            drafts = decide()
+        finally:
+            if not drafts:
+                await self.confirm(head, control)
+        return drafts
 
     async def can_append(self, control: Head) -> bool:
         """Only a commit shows it: a full disk or a lost standby still lets the log be read."""

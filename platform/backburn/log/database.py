@@ -92,5 +92,5 @@ class Database:
         async with self.transaction(autocommit=True) as connection:
             return (await connection.execute(query, parameters)).all()
 
-    async def close(self) -> None:
+    async def aclose(self) -> None:
         await self._engine.dispose()

@@ -10,10 +10,10 @@ from sqlalchemy.ext.asyncio import AsyncConnection
 
 from backburn.core.events import SessionErased
 from backburn.core.records import decode_record
-from backburn.log import read_models
+from backburn.log import read_models, tree
 from backburn.log.database import Database, Lock, binary_rows
 from backburn.log.erasing import delete_erased_content
-from backburn.log.schema import READ_MODELS, positions, progress, snapshots, unplaced
+from backburn.log.schema import READ_MODELS, progress, snapshots, unplaced
 
 _COMMITS_AT_ONCE = 500
 _EVENTS_AT_ONCE = 1_000
@@ -47,7 +47,7 @@ _PLACED = f"""
 _NEXT_POSITION = sa.func.coalesce(
     sa.select(progress.c.next_position).where(progress.c.reader == _READER).scalar_subquery(), 0
 )
-_SIZE = sa.select(sa.func.coalesce(sa.func.max(positions.c.position) + 1, 0)).scalar_subquery()
+_SIZE = tree.SIZE.scalar_subquery()
 _BACKLOG = sa.select(
     sa.select(sa.func.min(unplaced.c.id)).scalar_subquery(),
     sa.select(sa.func.max(unplaced.c.id)).scalar_subquery(),

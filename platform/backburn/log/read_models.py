@@ -152,7 +152,7 @@ class _Changes:
         tools = session.tools
         if event.tool and event.tool not in tools and len(tools) < _TOOLS_PER_SESSION:
             tools.append(event.tool)
-        risk, threshold = riskiest(event) or (None, None)
+        risk, threshold = event.risk or (None, None)
         if risk is not None:
             session.risk, session.threshold = risk, threshold
         self.decisions.append(
@@ -206,14 +206,6 @@ def _outcome(ruling: Ruling) -> str:
     if ruling.error or ruling.cleared_by:
         return "error" if ruling.error else "overruled"
     return "rewrote" if ruling.verdict == "allow" else ruling.verdict
-
-
-def riskiest(event: Decided) -> tuple[int, int] | None:
-    """The score and threshold of whichever policy is closest to its threshold."""
-    readings = [ruling.risk for ruling in event.policies if ruling.risk]
-    if len(readings) == 1:
-        return readings[0]
-    return max(readings, key=lambda risk: risk[0] / max(risk[1], 1), default=None)
 
 
 async def apply(connection: AsyncConnection, batch: list[tuple[int, datetime, Record]]) -> None:

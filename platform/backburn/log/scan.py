@@ -46,7 +46,7 @@ class Stored(NamedTuple):
     follows: int | None
     has_follow_up: bool | None
     salted: bytes | None
-    """Empty if it is too large to come with the page. `large_content` fetches it."""
+    """Empty if it is too large to come with the page. `content_of` fetches it."""
 
 
 async def scan(
@@ -81,7 +81,9 @@ async def scan(
         raise unavailable(error) from error
 
 
-async def large_content(database: Database, row: Stored) -> bytes | None:
+async def content_of(database: Database, row: Stored) -> bytes | None:
+    if row.salted != b"":
+        return row.salted
     query = sa.select(contents.c.salted).where(
         contents.c.stream == row.stream.hex(), contents.c.version == row.version
     )

@@ -84,17 +84,17 @@ async def latest_note(connection: AsyncConnection, origin: str) -> str | None:
     return note
 
 
-_SIZE = sa.select(sa.func.coalesce(sa.func.max(positions.c.position) + 1, 0))
+SIZE = sa.select(sa.func.coalesce(sa.func.max(positions.c.position) + 1, 0))
 
 
 async def size(connection: AsyncConnection) -> int:
-    return int(await connection.scalar(_SIZE) or 0)
+    return int(await connection.scalar(SIZE) or 0)
 
 
 async def notes_between(connection: AsyncConnection, above: int | None, upto: int) -> Sequence[Row]:
     """With no lower bound, those that are larger than the log."""
     covered = checkpoints.c.size
     query = sa.select(checkpoints).where(
-        covered > (_SIZE.scalar_subquery() if above is None else above), covered <= upto
+        covered > (SIZE.scalar_subquery() if above is None else above), covered <= upto
     )
     return (await connection.execute(query.order_by(covered).limit(2000))).all()

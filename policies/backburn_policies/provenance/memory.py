@@ -7,7 +7,6 @@ from urllib.parse import unquote
 
 from backburn.core import jsons, results
 from backburn.core.calls import conduct_of
-from backburn.core.catalogue import values_at
 from backburn.core.credential_forms import MARKER
 from backburn.core.destinations import (
     Destination,
@@ -17,6 +16,7 @@ from backburn.core.destinations import (
     links_in,
     whole,
 )
+from backburn.core.json_paths import values_at
 from backburn.core.jsons import Json
 from backburn.core.mentions import ibans_in, written_addresses
 from backburn.core.policy import Request, State, Step

@@ -4,8 +4,8 @@ from msgspec import Struct
 
 from backburn.core import jsons
 from backburn.core.calls import conduct_of
-from backburn.core.catalogue import keys_at, values_at, without
 from backburn.core.destinations import Destination, addresses_in, destinations_of, links_in, whole
+from backburn.core.json_paths import keys_at, values_at, without
 from backburn.core.mentions import ibans_in
 from backburn.core.policy import Request
 

@@ -1,17 +1,16 @@
 import re
 from collections.abc import Iterator
-from typing import Annotated, Literal
 
 from msgspec import Struct
 from msgspec.structs import replace
 
 from backburn.core import jsons
 from backburn.core.calls import conduct_of
-from backburn.core.catalogue import values_at, without
 from backburn.core.destinations import Destination, destinations_of
+from backburn.core.json_paths import values_at, without
 from backburn.core.jsons import Json
 from backburn.core.policy import Policy, Request, State, Step
-from backburn.core.settings import AnyCase
+from backburn.core.settings import AskOrDeny
 from backburn.core.verdicts import ALLOW, Citation, Judgement
 from backburn_policies.provenance import leaks, memory, wording
 from backburn_policies.provenance.outgoing import Outgoing, outgoing
@@ -33,7 +32,7 @@ class Provenance(Policy):
     Good origins are a person's prompt, a field that the catalogue vouches for, and your own domains.
     """
 
-    action: Annotated[Literal["ask", "deny"], AnyCase] = "ask"
+    action: AskOrDeny = "ask"
     """What happens to a call that it objects to."""
     follow_links: bool = False
     """Let a fetch follow an unchanged link in a trusted result, or within a site that the user named."""

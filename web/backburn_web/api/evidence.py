@@ -9,11 +9,10 @@ from msgspec import Struct
 from backburn.audit import erasure, overview, verification
 from backburn.audit.checking import Report
 from backburn.audit.exporting import Export, ExportRequest, Format, begin_export
-from backburn.audit.notary import Notary
 from backburn.audit.rows import RowFilter
 from backburn.core.notes import tidied
 from backburn.core.verdicts import Verdict
-from backburn.engine.views.browse import event_view
+from backburn.engine.views.events import event_view
 from backburn.log.search import Page
 from backburn_web.api.dependencies import Bearer, TheEngine, Word, body_of, only_known_parameters
 from backburn_web.api.openapi import Event, documented
@@ -81,14 +80,12 @@ async def list_exports(engine: TheEngine, person: Bearer) -> Response:
 
 @router.get("/checkpoint", openapi_extra=documented(str, media_types=["text/plain"]))
 async def checkpoint(engine: TheEngine, person: Bearer) -> Response:
-    person.require("browse")
-    return PlainTextResponse((await Notary(engine).sign_all()).note)
+    return PlainTextResponse((await overview.latest_checkpoint(engine, person)).note)
 
 
 @router.get("/key", openapi_extra=documented(str, media_types=["text/plain"]))
 async def key(engine: TheEngine, person: Bearer) -> Response:
-    person.require("browse")
-    return PlainTextResponse(engine.keys.verifier_key + "\n")
+    return PlainTextResponse(overview.key_file(engine, person))
 
 
 @router.post("/verifications", openapi_extra=documented(Report))

@@ -13,6 +13,7 @@ from backburn.core.verdicts import Verdict
 from backburn.engine.deciding import approvals, grants, stops
 from backburn.engine.views import approval_cards, browse
 from backburn.engine.views.browse import SessionDetail, SessionSummary
+from backburn.engine.views.events import event_view
 from backburn.log.search import DecisionFilter, Page, SessionFilter
 from backburn_web.api.dependencies import (
     Bearer,
@@ -101,7 +102,7 @@ async def list_decisions(
         until=until,
     )
     page = await browse.list_decisions(engine, person, where, window)
-    return json_response(Page([browse.event_view(entry, False) for entry in page.items], page.next))
+    return json_response(Page([event_view(entry, False) for entry in page.items], page.next))
 
 
 @router.get("/decisions/{decision_id}", openapi_extra=documented(Event))

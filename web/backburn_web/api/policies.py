@@ -11,10 +11,10 @@ from msgspec import Struct, field
 from backburn.core.access import Principal
 from backburn.core.jsons import Json
 from backburn.core.periods import parse_period
-from backburn.engine.deciding import approvals
 from backburn.engine.engine import Engine
 from backburn.engine.files.policy_file import parse_policy_file
 from backburn.engine.policies import backtest, policy_versions
+from backburn.engine.policies.proposals import attach_policy
 from backburn.engine.policies.scenario_export import scenario_of
 from backburn_web.api.dependencies import Bearer, TheEngine, body_of, only_known_parameters
 from backburn_web.api.openapi import Done, documented
@@ -85,12 +85,12 @@ async def run_backtest(engine: TheEngine, person: Bearer, request: Request) -> R
 
 
 @router.post("/sessions/{session_id}/policies", openapi_extra=documented(Done, AttachBody))
-async def attach_policy(
+async def add_policy_to_session(
     engine: TheEngine, person: Bearer, session_id: str, request: Request
 ) -> Response:
     person.require("stop")
     body = await body_of(request, AttachBody)
-    await approvals.attach_policy(engine, person, session_id, body.name, body.use, body.parameters)
+    await attach_policy(engine, person, session_id, body.name, body.use, body.parameters)
     return json_response(Done())
 
 

@@ -6,6 +6,7 @@ from http import HTTPStatus
 import structlog
 from fastapi.exceptions import RequestValidationError
 from msgspec import Struct
+from msgspec.structs import asdict
 from starlette.exceptions import HTTPException
 from starlette.responses import Response
 
@@ -39,11 +40,6 @@ def explain(error: Exception) -> tuple[int, str]:
 
 def problem_response(error: Exception) -> Response:
     status, detail = explain(error)
-    body = {
-        "type": "about:blank",
-        "title": HTTPStatus(status).phrase,
-        "status": status,
-        "detail": detail,
-    }
+    body = Problem("about:blank", HTTPStatus(status).phrase, status, detail)
     headers = {**_HEADERS.get(status, {}), **(getattr(error, "headers", None) or {})}
-    return Response(json.dumps(body), status, headers, "application/problem+json")
+    return Response(json.dumps(asdict(body)), status, headers, "application/problem+json")

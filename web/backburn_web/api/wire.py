@@ -59,5 +59,5 @@ def _too_large(limit: int) -> TooLarge:
     return TooLarge(f"The request is over the limit of {limit // 2**20} MiB ({limit:,} bytes).")
 
 
-def json_response(value: object, status: int = 200) -> Response:
-    return Response(jsons.dumps(msgspec.to_builtins(value)), status, media_type="application/json")
+def json_response(value: object) -> Response:
+    return Response(jsons.dumps(msgspec.to_builtins(value)), media_type="application/json")

@@ -8,7 +8,7 @@ from backburn.core.access import parse_roles
 from backburn.core.events import PersonRole
 from backburn.engine.accounts import people, signing_in, tokens
 from backburn_web.pages.rendering import page, see
-from backburn_web.pages.viewer import Form, Viewer, Viewing
+from backburn_web.pages.viewer import Form, Viewer, Viewing, site_of
 
 router = APIRouter(prefix="/access")
 
@@ -27,8 +27,7 @@ async def _page(viewer: Viewer, **shown_once: str) -> Response:
 
 
 async def _page_with_link(viewer: Viewer, name: str) -> Response:
-    site = viewer.request.state.settings.public_url or str(viewer.request.base_url).rstrip("/")
-    link = site + signing_in.as_invitation(
+    link = site_of(viewer.request) + signing_in.as_invitation(
         await signing_in.link_for(viewer.engine, viewer.person, name)
     )
     return await _page(

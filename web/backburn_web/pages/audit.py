@@ -3,7 +3,6 @@ from fastapi import APIRouter, Response
 
 from backburn.audit import overview, verification
 from backburn.audit.exporting import ExportRequest, Format, begin_export
-from backburn.audit.notary import Notary
 from backburn.audit.rows import RowFilter
 from backburn.core.errors import Invalid
 from backburn.core.notes import tidied
@@ -31,14 +30,14 @@ async def audit(viewer: Viewing) -> Response:
 @router.get("/checkpoint")
 async def checkpoint(viewer: Viewing) -> Response:
     viewer.person.require("audit")
-    latest = await Notary(viewer.engine).sign_all()
+    latest = await overview.latest_checkpoint(viewer.engine, viewer.person)
     return _saved_as(f"checkpoint-{latest.size}.txt", latest.note)
 
 
 @router.get("/key")
 async def key(viewer: Viewing) -> Response:
     viewer.person.require("audit")
-    return _saved_as("backburn.key.txt", viewer.engine.keys.verifier_key + "\n")
+    return _saved_as("backburn.key.txt", overview.key_file(viewer.engine, viewer.person))
 
 
 @router.post("/export")

@@ -1,12 +1,14 @@
+import re
+
 from fastapi import APIRouter, Response
 
 from backburn.core.errors import Conflict, Invalid
-from backburn.engine.deciding import approvals
 from backburn.engine.deciding.tool_definitions import recent_changes
 from backburn.engine.files.policy_file import parse_policy_file
 from backburn.engine.files.yaml_files import YamlFile, as_yaml
 from backburn.engine.policies import catalogue_drafts, policy_versions
 from backburn.engine.policies.policy_health import policy_health
+from backburn.engine.policies.proposals import attach_policy
 from backburn_web.api import policies as api
 from backburn_web.pages.payloads import diff_lines
 from backburn_web.pages.rendering import page, see
@@ -52,7 +54,9 @@ async def activate(viewer: Viewing) -> Response:
             viewer.engine, viewer.person, file, int(based_on) if based_on.isdecimal() else None
         )
     except (Invalid, Conflict) as refusal:
-        return await _page(viewer, source, str(refusal).replace("line:", "Line "), refusal.status)
+        return await _page(
+            viewer, source, re.sub("(?m)^line:", "Line ", str(refusal)), refusal.status
+        )
     return see("/policies")
 
 
@@ -108,7 +112,7 @@ async def attach(viewer: Viewing, session: str) -> Response:
     viewer.person.require("stop")
     form = await viewer.form()
     parameters = YamlFile(form.get("with", "").strip() or "{}", "parameters").value
-    await approvals.attach_policy(
+    await attach_policy(
         viewer.engine,
         viewer.person,
         session,

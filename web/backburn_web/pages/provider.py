@@ -13,7 +13,7 @@ from backburn.core.errors import Forbidden, Unauthenticated
 from backburn.engine.accounts.people import admit_from_provider
 from backburn.engine.engine import Engine
 from backburn.engine.files.server_settings import Oidc
-from backburn_web.pages.viewer import cookie, set_cookie
+from backburn_web.pages.viewer import cookie, set_cookie, site_of
 
 CALLBACK = "/login/oidc/callback"
 _FLOW_SECONDS = 600
@@ -39,9 +39,10 @@ class Provider:
     async def begin(self, request: Request, engine: Engine, then: str) -> Response:
         # Authlib keeps the state, the nonce and the verifier here; they travel in a signed cookie.
         request.scope["session"] = {"next": then}
-        site = request.state.settings.public_url or str(request.base_url).rstrip("/")
         with _as_failed_sign_in():
-            response: Response = await self._client.authorize_redirect(request, site + CALLBACK)
+            response: Response = await self._client.authorize_redirect(
+                request, site_of(request) + CALLBACK
+            )
         set_cookie(request, response, _signer(engine).dumps(request.scope["session"]), "oidc")
         return response
 

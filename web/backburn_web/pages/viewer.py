@@ -103,3 +103,8 @@ async def _viewer(request: Request, engine: TheEngine) -> Viewer:
 
 
 Viewing = Annotated[Viewer, Depends(_viewer)]
+
+
+def site_of(request: Request) -> str:
+    """The address that people reach this server at, for links."""
+    return request.state.settings.public_url or str(request.base_url).rstrip("/")

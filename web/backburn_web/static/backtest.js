@@ -24,7 +24,7 @@ function show(report) {
 async function run() {
   const body = new URLSearchParams(new FormData(editor));
   const reply = await fetch("/policies/backtest", { method: "POST", body, headers: { Accept: "application/json" } });
-  if (!reply.ok) throw new Error((await reply.json()).detail.replaceAll("policies:", "Line "));
+  if (!reply.ok) throw new Error((await reply.json()).detail.replace(/^policies:/gm, "Line "));
   replay.hidden = false;
   const reader = reply.body.pipeThrough(new TextDecoderStream()).getReader();
   let rest = "";

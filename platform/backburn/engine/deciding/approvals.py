@@ -1,22 +1,18 @@
 """Answering approvals, and letting them expire."""
 
-import re
 from collections.abc import Iterable
 from datetime import datetime
 from typing import Literal
 
-from backburn.core import jsons, limits
 from backburn.core.access import Principal
 from backburn.core.approvals import Approval
-from backburn.core.credentials import Masker
-from backburn.core.errors import Conflict, Invalid, NotFound
-from backburn.core.events import ApprovalAnswered, ApprovalExpired, Decided, PolicyAttached
+from backburn.core.errors import Invalid, NotFound
+from backburn.core.events import ApprovalAnswered, ApprovalExpired, Decided
 from backburn.core.grants import GrantTerms, issue
 from backburn.core.ledger import Ledger
 from backburn.core.records import Draft, Entry, split_event_id
 from backburn.engine.engine import Engine
-from backburn.engine.policies.policy_set import POLICY_NAME
-from backburn.engine.policies.proposals import check_attachable
+from backburn.engine.policies.proposals import attachment
 from backburn.log import read, search
 
 
@@ -42,7 +38,7 @@ async def answer(
 
     def decide(ledger: Ledger, now: datetime) -> list[Draft]:
         status = ledger.approvals[version].status_after(decision, person.name, ledger.users, now)
-        stop = ledger.stop or engine.control.state.stopped_agents.get(ledger.agent)
+        stop = engine.control.state.stop_on(ledger, ledger.agent)
         if stop and decision == "approve":
             raise Invalid(
                 f"{stop.by} has stopped this {stop.of_what}. Nothing can be approved until it is resumed."
@@ -61,16 +57,6 @@ async def answer(
     await engine.trees.change(ask.record.stream, engine.clock, decide)
 
 
-def attachment(ledger: Ledger, name: str, use: str, parameters: object, by: str) -> Draft:
-    if ledger.erased:
-        raise Conflict("This session was erased, so it is closed.")
-    if len(ledger.attached) >= limits.ATTACHED_POLICIES_PER_SESSION:
-        raise Conflict(
-            f"The session is at its limit of {limits.ATTACHED_POLICIES_PER_SESSION} added policies."
-        )
-    return PolicyAttached(name, use, by), {"with": parameters}
-
-
 def expiries(approvals: Iterable[Approval], now: datetime) -> list[Draft]:
     return [(ApprovalExpired(a.version), None) for a in approvals if a.status != a.status_at(now)]
 
@@ -83,19 +69,3 @@ async def expire_overdue(engine: Engine) -> None:
         await engine.trees.change(
             row.stream, engine.clock, lambda ledger, now: expiries(ledger.approvals.values(), now)
         )
-
-
-async def attach_policy(
-    engine: Engine, person: Principal, session: str, name: str, use: str, parameters: object
-) -> None:
-    """Add a policy to one live session tree, on the same terms as an approved proposal."""
-    person.require("stop")
-    if not re.fullmatch(POLICY_NAME, name):
-        raise Invalid("Give the policy a name of up to 64 letters, digits, spaces and . - _")
-    parameters = Masker(engine.keys.digest).mask(parameters, jsons.dumps(parameters))
-    await check_attachable(engine.workers, use, parameters)
-    await engine.trees.change(
-        session,
-        engine.clock,
-        lambda ledger, _: [attachment(ledger, name, use, parameters, person.name)],
-    )

@@ -176,7 +176,7 @@ def _halt(ledger: Ledger, control: Control, submission: Submission) -> Outcome |
         return ERASED
     if submission.tool == INSTALL_CHECK_TOOL:
         return INSTALL_CHECK
-    stop = ledger.stop or control.stopped_agents.get(submission.agent)
+    stop = control.stop_on(ledger, submission.agent)
     return halted(stop) if stop and submission.kind == "call" else None
 
 

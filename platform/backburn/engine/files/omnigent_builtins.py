@@ -7,9 +7,8 @@ from typing import Annotated, ClassVar, Literal, Self
 from pydantic import Field, field_validator, model_validator
 
 from backburn.core.jsons import Json
-from backburn.core.settings import AnyCase, Settings
+from backburn.core.settings import AskOrDeny, Settings
 
-Action = Annotated[Literal["ask", "deny"], AnyCase]
 Entries = dict[str, Json]
 """Policy entries, each under what it adds to the original's name."""
 
@@ -45,7 +44,7 @@ class RiskScore(Builtin):
     tool_points: dict[str, int] | None = None
     sensitive_labels: dict[str, int] | None = None
     guarded_tools: list[str] | None = None
-    escalate_action: Action = "ask"
+    escalate_action: AskOrDeny = "ask"
     initial_scores_by_actor: dict[str, int] | None = None
     label_keys: list[str] | None = None
     state_key: str = "risk_score"
@@ -75,7 +74,7 @@ class DetectThrashing(Builtin):
     consecutive_threshold: int = Field(5, ge=1)
     window: int = Field(10, ge=1)
     window_error_rate: float = Field(0.8, gt=0, le=1)
-    action: Action = "ask"
+    action: AskOrDeny = "ask"
 
     def entries(self) -> Entries:
         run, rate = self.consecutive_threshold, self.window_error_rate
@@ -137,7 +136,7 @@ _LOOSER_FORMS = {
 
 class DenyPii(Builtin):
     pii_types: list[Literal["ssn", "credit_card", "email", "phone"]] | None = None
-    action: Action = "deny"
+    action: AskOrDeny = "deny"
 
     def entries(self) -> Entries:
         types = self.pii_types or ["ssn", "credit_card", "email", "phone"]
@@ -225,7 +224,7 @@ _UNCLEAR = "This command cannot be fully understood without running it."
 class BlastRadius(Builtin):
     reads_shell = True
     gate_pushes: bool = True
-    risky_action: Action = "ask"
+    risky_action: AskOrDeny = "ask"
     deny_reason: str = "This command cannot be undone."
 
     def entries(self) -> Entries:

@@ -17,15 +17,9 @@ from backburn.engine.files.omnigent_builtins import (
     RiskScore,
 )
 from backburn.engine.files.policy_file import parse_policy_file, problems_with_policy
+from backburn.engine.files.problems import Location, Problem, describe, problems_with
 from backburn.engine.files.text_files import read_text
-from backburn.engine.files.yaml_files import (
-    Location,
-    Problem,
-    YamlFile,
-    as_yaml,
-    describe,
-    problems_with,
-)
+from backburn.engine.files.yaml_files import YamlFile, as_yaml
 from backburn.engine.policies.policy_set import POLICY_NAME
 
 _HEADER = "# Converted from Omnigent. A policy applies to every agent unless you add `agents`.\n"

@@ -15,11 +15,13 @@ from backburn.core import jsons
 from backburn.core.credential_forms import keys_in
 from backburn.core.errors import Invalid
 from backburn.core.jsons import Json
+from backburn.core.spelling import suggestion
+from backburn.engine.files.problems import Location, Problem, describe, problems_with
 from backburn.engine.files.text_files import read_text
-from backburn.engine.files.yaml_files import Location, Problem, YamlFile, describe, problems_with
+from backburn.engine.files.yaml_files import YamlFile
 from backburn.engine.policies.packs import packs
 from backburn.engine.policies.policy_set import Document
-from backburn.engine.policies.registry import registry, suggestion
+from backburn.engine.policies.registry import registry
 
 _LONE_SURROGATE = re.compile("[\ud800-\udfff]")
 

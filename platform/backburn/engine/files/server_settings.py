@@ -9,8 +9,9 @@ from pydantic import AfterValidator, Field
 
 from backburn.core.events import PersonRole
 from backburn.core.settings import Duration, Settings
+from backburn.engine.files.problems import problems_with
 from backburn.engine.files.text_files import read_text
-from backburn.engine.files.yaml_files import YamlFile, problems_with
+from backburn.engine.files.yaml_files import YamlFile
 
 
 def _http_url(url: str) -> str:

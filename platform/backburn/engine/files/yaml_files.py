@@ -2,11 +2,8 @@
 
 import io
 import re
-from collections.abc import Iterator
 from contextlib import suppress
-from typing import Any
 
-from pydantic import BaseModel, ValidationError
 from ruamel.yaml import YAML
 from ruamel.yaml.error import MarkedYAMLError, YAMLError
 from ruamel.yaml.nodes import MappingNode, Node, SequenceNode
@@ -14,10 +11,7 @@ from ruamel.yaml.nodes import MappingNode, Node, SequenceNode
 from backburn.core import jsons, limits
 from backburn.core.errors import Invalid
 from backburn.core.jsons import Json
-from backburn.engine.policies.registry import suggestion
-
-Location = tuple[str | int, ...]
-Problem = tuple[Location, str]
+from backburn.engine.files.problems import Location, Problem, describe
 
 
 class YamlFile:
@@ -127,63 +121,6 @@ class YamlFile:
 def _as_json(scalar: object) -> Json:
     """Refuses bytes, infinities and a vast integer, and joins the halves of an escaped emoji."""
     return jsons.loads(jsons.dumps(scalar))
-
-
-_PLAINER = {
-    "missing": "this is required.",
-    "dict_type": "this should be a mapping of `key: value` pairs, indented under it.",
-    "model_type": "this should be a mapping of `key: value` pairs, indented under it.",
-    "list_type": "this should be a list, such as [a, b].",
-    "int_type": "this should be a whole number, without quotes or separators.",
-    "bool_type": "this should be true or false.",
-    "string_type": "this should be text; put quotes around it.",
-    "too_short": "this should not be empty.",
-}
-
-
-def problems_with(model: type[BaseModel], value: Json, at: Location = ()) -> list[Problem]:
-    try:
-        model.model_validate(value)
-    except ValidationError as error:
-        return [((*at, *detail["loc"]), _message(model, dict(detail))) for detail in error.errors()]
-    return []
-
-
-def _message(model: type[BaseModel], detail: dict[str, Any]) -> str:
-    if detail["type"] == "extra_forbidden":
-        keys = set(_keys_at(model.model_json_schema(), detail["loc"][:-1]))
-        return "there is no such setting." + suggestion(str(detail["loc"][-1]), keys)
-    message = (
-        str(detail["msg"]).removeprefix("Value error, ").replace("Input should", "this should")
-    )
-    return _PLAINER.get(detail["type"], message if message.endswith((".", "?")) else message + ".")
-
-
-def _keys_at(root: Json, location: Location, schema: Json = None) -> Iterator[str]:
-    schema = root if schema is None else schema
-    if not isinstance(schema, dict):
-        return
-    if "$ref" in schema:
-        schema = root["$defs"][schema["$ref"].rpartition("/")[2]]
-    for option in schema.get("anyOf", []):
-        yield from _keys_at(root, location, option)
-    if not location:
-        yield from schema.get("properties", {})
-        return
-    others = [
-        schema.get("items"),
-        schema.get("additionalProperties"),
-        *schema.get("patternProperties", {}).values(),
-    ]
-    for child in [schema.get("properties", {}).get(location[0]), *others]:
-        if child:
-            yield from _keys_at(root, location[1:], child)
-
-
-def describe(problem: Problem) -> str:
-    location, message = problem
-    path = ".".join(str(part) for part in location if part != "[key]")
-    return f"{path}: {message}" if path else message
 
 
 def as_yaml(value: Json, *, flow: bool = False) -> str:

@@ -98,9 +98,7 @@ async def backtest(
             for row in page:
                 record = decode_record(row.envelope or b"")
                 if type(record.event) is Decided or type(record.event) is PolicyAttached:
-                    salted = (
-                        await scan.large_content(database, row) if row.salted == b"" else row.salted
-                    )
+                    salted = await scan.content_of(database, row)
                     await replay.take(Entry(record, b"", b"", salted))
             replay.progress.done += len(page)
             yield replay.report()

@@ -1,14 +1,21 @@
-"""Checking a policy that is to be attached to one session."""
+"""Attaching a policy to one session, as an agent proposes or a reviewer decides."""
 
+import re
 from contextlib import suppress
 
 from backburn.core import jsons, limits
-from backburn.core.errors import Invalid, TooLarge
+from backburn.core.access import Principal
+from backburn.core.credentials import Masker
+from backburn.core.errors import Conflict, Invalid, TooLarge
+from backburn.core.events import PolicyAttached
 from backburn.core.jsons import Json
+from backburn.core.ledger import Ledger
+from backburn.core.records import Draft
+from backburn.engine.engine import Engine
 from backburn.engine.files.policy_file import problems_with_policy
-from backburn.engine.files.yaml_files import describe
+from backburn.engine.files.problems import describe
 from backburn.engine.policies import policy_calls
-from backburn.engine.policies.policy_set import DEADLINE
+from backburn.engine.policies.policy_set import DEADLINE, POLICY_NAME
 from backburn.engine.policies.registry import registry
 from backburn.engine.policies.workers import PolicyFailure, Workers
 
@@ -41,3 +48,29 @@ async def check_attachable(workers: Workers, use: str, parameters: Json) -> None
         raise Invalid(
             "An added policy is for one session, so its scope cannot be a user or an agent."
         )
+
+
+async def attach_policy(
+    engine: Engine, person: Principal, session: str, name: str, use: str, parameters: object
+) -> None:
+    """Add a policy to one live session tree, on the same terms as an approved proposal."""
+    person.require("stop")
+    if not re.fullmatch(POLICY_NAME, name):
+        raise Invalid("Give the policy a name of up to 64 letters, digits, spaces and . - _")
+    parameters = Masker(engine.keys.digest).mask(parameters, jsons.dumps(parameters))
+    await check_attachable(engine.workers, use, parameters)
+    await engine.trees.change(
+        session,
+        engine.clock,
+        lambda ledger, _: [attachment(ledger, name, use, parameters, person.name)],
+    )
+
+
+def attachment(ledger: Ledger, name: str, use: str, parameters: object, by: str) -> Draft:
+    if ledger.erased:
+        raise Conflict("This session was erased, so it is closed.")
+    if len(ledger.attached) >= limits.ATTACHED_POLICIES_PER_SESSION:
+        raise Conflict(
+            f"The session is at its limit of {limits.ATTACHED_POLICIES_PER_SESSION} added policies."
+        )
+    return PolicyAttached(name, use, by), {"with": parameters}

@@ -1,8 +1,6 @@
 """The policies that are installed. They are imported once, at start, and only from entry points."""
 
 import inspect
-from collections.abc import Iterable
-from difflib import get_close_matches
 from functools import cache, cached_property
 from importlib.metadata import entry_points
 
@@ -10,12 +8,12 @@ from msgspec import Struct
 
 from backburn.core.jsons import Json
 from backburn.core.policy import Policy
+from backburn.core.spelling import suggestion
 
 GROUP = "backburn.policies"
 
 
 class Installed(Struct, frozen=True):
-    name: str
     policy: type[Policy]
     built_in: bool
 
@@ -46,7 +44,7 @@ class Registry:
                 policy = point.load()
                 if not (isinstance(policy, type) and issubclass(policy, Policy)):
                     raise TypeError(f"{point.value} is not a subclass of Policy")
-                self.installed[point.name] = Installed(point.name, policy, built_in)
+                self.installed[point.name] = Installed(policy, built_in)
             except Exception as error:
                 self._broken[point.name] = f"{type(error).__name__}: {error}"
 
@@ -70,10 +68,3 @@ class Registry:
 @cache
 def registry() -> Registry:
     return Registry()
-
-
-def suggestion(word: str, known: Iterable[str]) -> str:
-    choices = list(known)
-    if close := get_close_matches(word[:100].lower(), choices, n=1):
-        return f" Did you mean {close[0]!r}?"
-    return f" Choose from: {', '.join(sorted(choices))}."

@@ -18,8 +18,9 @@ from backburn.core.records import session_id
 from backburn.core.settings import AnyCase, Duration, Settings
 from backburn.core.verdicts import Verdict
 from backburn.engine.files.policy_file import PolicyFile, checked_policy_file, load_policy_file
+from backburn.engine.files.problems import problems_with
 from backburn.engine.files.text_files import read_text
-from backburn.engine.files.yaml_files import YamlFile, problems_with
+from backburn.engine.files.yaml_files import YamlFile
 from backburn.engine.policies.panel import Panel
 from backburn.engine.policies.policy_set import PolicySet
 from backburn.engine.policies.rehearsal import Rehearsal

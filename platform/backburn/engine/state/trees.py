@@ -37,9 +37,6 @@ class Trees:
         self.unsaved: set[str] = set()
         """The streams that have folded enough to be worth a snapshot."""
 
-    def __len__(self) -> int:
-        return len(self._cache)
-
     def cached(self, stream: str) -> Tree | None:
         return self._cache.get(stream)
 
@@ -128,13 +125,10 @@ class Trees:
         """Append what `decide` gives for the tree's latest state."""
 
         async def attempt(tree: Tree) -> None:
-            now, head, control, drafts = clock(), tree.ledger.head, self._control.state.head, []
-            try:
-                drafts = decide(tree.ledger, now)
-            finally:
-                if not drafts:  # "it is done already" is an answer too
-                    await self._appender.confirm(head, control)
-            if drafts:
+            now, head, control = clock(), tree.ledger.head, self._control.state.head
+            if drafts := await self._appender.drafts_on(
+                head, control, lambda: decide(tree.ledger, now)
+            ):
                 await self.append(tree, seal(head, now, drafts), control)
 
         await self.visit(session, attempt)

@@ -12,7 +12,8 @@ from backburn.core.jsons import Json
 from backburn.core.records import Entry
 from backburn.engine.deciding.approvals import find_ask
 from backburn.engine.engine import Engine
-from backburn.engine.views.browse import event_view
+from backburn.engine.state.tree import Tree
+from backburn.engine.views.events import event_view
 from backburn.log import follow, read, search, statistics
 from backburn.log.search import Page, Window
 
@@ -110,17 +111,29 @@ async def _cards(engine: Engine, person: Principal, asks: list[Entry]) -> list[C
     keys = [(ask.record.stream, ask.record.version) for ask in asks]
     later = await read.follow_ups(engine.database, keys)
     return [
-        _card(ask, later.get(key, []), person, engine.clock())
+        _card(ask, later.get(key, []), person, await _barred(engine, ask), engine.clock())
         for ask, key in zip(asks, keys, strict=True)
     ]
 
 
-def _card(ask: Entry, later: list[Entry], person: Principal, now: datetime) -> Card:
+async def _barred(engine: Engine, ask: Entry) -> set[str]:
+    """Every user in the ask's tree, if one of its policies bars them."""
+
+    async def users(tree: Tree) -> set[str]:
+        return tree.ledger.users
+
+    bars = any(rule.bar_user for rule in Approval.opened_by(ask.record).rules)
+    return await engine.trees.visit(ask.record.stream, users) if bars else set()
+
+
+def _card(
+    ask: Entry, later: list[Entry], person: Principal, users: set[str], now: datetime
+) -> Card:
     event, approval = ask.record.event, Approval.opened_by(ask.record)
     assert isinstance(event, Decided)
     objection: str | None = "Answering needs the approver role."
     if person.may("approve"):
-        objection = approval.objection_to(person.name, [event.user] if event.user else [])
+        objection = approval.objection_to(person.name, users)
     with_content = person.may("read_content") or objection is None
     answers = []
     for entry in later:

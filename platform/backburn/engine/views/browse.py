@@ -6,15 +6,14 @@ import msgspec
 from msgspec import Struct
 
 from backburn.core.access import Principal
-from backburn.core.answers import PAYLOAD_FIELD
 from backburn.core.errors import NotFound
 from backburn.core.events import Decided, SessionOpened
 from backburn.core.jsons import Json
 from backburn.core.ledger import Ledger
-from backburn.core.records import Entry, checked_stream, event_id, split_event_id
-from backburn.core.repeats import awaited_approval
+from backburn.core.records import Entry, checked_stream, split_event_id
 from backburn.engine.engine import Engine
 from backburn.engine.state.tree import Tree
+from backburn.engine.views.events import event_view
 from backburn.log import follow, read, search, statistics
 from backburn.log.search import DecisionFilter, Page, SessionFilter, Window
 
@@ -162,28 +161,3 @@ async def get_decision(engine: Engine, person: Principal, decision_id: str) -> J
     if not (entry and isinstance(entry.record.event, Decided)):
         raise NotFound("There is no decision with that id.")
     return event_view(entry, with_content)
-
-
-def event_view(entry: Entry, with_content: bool) -> Json:
-    record, event = entry.record, entry.record.event
-    fields = msgspec.to_builtins(msgspec.structs.asdict(event))
-    view = {
-        **fields,
-        "id": record.id,
-        "type": event.__struct_config__.tag,
-        "version": record.version,
-        "at": record.at,
-    }
-    view["session_id"] = view.pop("session", record.stream)
-    content = dict(entry.content or {}) if with_content else {}
-    if isinstance(event, Decided):
-        for internal in ("identity", "shown", "approval", "call"):
-            del view[internal]
-        approval = awaited_approval(record)
-        view["approval_id"] = approval and event_id(record.stream, approval)
-        if "payload" in content:
-            payload = content.pop("payload")
-            view[PAYLOAD_FIELD[event.kind]] = content.pop("released", payload)
-            if event.shown:
-                view["original"] = payload
-    return view | content
