@@ -5,6 +5,7 @@ import pytest
 from backburn.core import limits
 from backburn.core.errors import Unavailable
 from backburn.engine.deciding.capacity import Capacity
+from backburn.engine.deciding.turns import Turns
 
 
 async def served_in_order(requests):
@@ -44,7 +45,28 @@ async def test_one_token_takes_at_most_half_the_room_for_large_bodies():
     with capacity.room("a", half):
         with pytest.raises(Unavailable), capacity.room("a", 1):
             pass
-        with capacity.room("b", half), pytest.raises(Unavailable), capacity.room("c", 1):
+        with capacity.room("b", half), capacity.room("c", 1), pytest.raises(Unavailable):
+            capacity.room("c", 1).__enter__()
+    with capacity.room("a", half) as lower_to:
+        lower_to(1)
+        with capacity.room("a", half - 1):
             pass
-    with capacity.room("a", half):
-        pass
+
+
+async def test_heavy_work_goes_to_each_token_in_turn_and_gives_up_in_the_end(monkeypatch):
+    turns, served = Turns(), []
+
+    async def work(token):
+        await turns.acquire(token)
+        await asyncio.sleep(0)
+        served.append(token)
+        turns.release()
+
+    await asyncio.gather(*map(work, "aaaabb"))
+    assert "".join(served) == "aababa"
+    monkeypatch.setattr("backburn.engine.deciding.turns._PATIENCE_SECONDS", 0)
+    await turns.acquire("a")
+    with pytest.raises(Unavailable):
+        await turns.acquire("b")
+    turns.release()
+    await work("c")

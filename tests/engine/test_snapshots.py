@@ -97,6 +97,26 @@ async def test_a_snapshot_made_by_other_code_is_ignored(engine, conninfo, events
     assert events_read[agent.id] == [1, 2]
 
 
+async def test_no_state_from_lost_events_survives_beside_a_snapshot(engine, other_engine):
+    policies = {"kept": risk(), "dropped": risk(tool_points={"search": 60})}
+    await activate(engine, policies)
+    agent = await agent_on(engine)
+    await agent.call("list_files")
+    await agent.call("list_files")
+    async with engine.database.transaction() as connection:
+        await connection.exec_driver_sql("SET LOCAL session_replication_role = replica")
+        for table in ("events", "contents"):
+            await connection.exec_driver_sql(
+                f"DELETE FROM {table} WHERE stream = '{agent.id}' AND version = 3"
+            )
+    await activate(other_engine, {"kept": risk()})
+    for tool in ["search", *["list_files"] * 101]:
+        await agent.through(other_engine).call(tool)
+    await fold_and_save(other_engine, agent.id)
+    await activate(other_engine, policies)
+    assert (await agent.call("send_report"))["verdict"] == "deny"
+
+
 async def test_a_policy_that_the_snapshot_lacks_folds_the_whole_history(engine, conninfo):
     agent, _ = await long_session(engine)
     await activate(engine, POLICIES | {"new": risk(tool_points={"read_document": 1})}, tools=TOOLS)

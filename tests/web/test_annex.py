@@ -60,6 +60,22 @@ def test_a_large_ask_is_held_and_not_collected_for_a_caller_who_hung_up(server):
         assert waiting.result()["verdict"] == "allow"
 
 
+def test_an_ask_that_is_held_there_hears_of_a_stop_and_is_given_back_at_shutdown(
+    tmp_path, conninfo
+):
+    with Server(tmp_path, conninfo, {"policies": POLICIES}) as server, ThreadPoolExecutor() as pool:
+        sessions = [server.session(agent).read_twice() for agent in ("stopped", "agent")]
+        (tmp_path / "settings.yaml").write_text("an edit that: counts from the next start")
+        held = [pool.submit(s.call, "send_report", {"body": LARGE}, wait=600) for s in sessions]
+        eventually(lambda: len(server.get("/v1/approvals")["items"]) == 2)
+        server.post("/v1/agents/stopped/stop", {"reason": "enough"})
+        sessions[1].result("search", LARGE)
+        assert held[0].result()["verdict"] == "deny"
+        server.stop()
+        assert held[1].result()["verdict"] == "ask"
+    assert '"error"' not in server.log.read_text()
+
+
 def test_a_session_whose_policies_keep_stalling_the_server_moves_there(tmp_path, conninfo):
     with Server(tmp_path, conninfo, {"policies": POLICIES | {"sh": {"use": "shell"}}}) as server:
         session = server.session().read_twice()

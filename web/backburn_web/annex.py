@@ -14,6 +14,7 @@ from backburn.core import limits
 from backburn.core.errors import Unavailable
 from backburn.engine.children import Child, Link
 from backburn.log import read
+from backburn.log.schema import REVISION
 from backburn_web.api.problems import problem_response
 
 _READS_MUCH_OF_THE_LOG = re.compile(
@@ -24,12 +25,12 @@ _READS_MUCH_OF_THE_LOG = re.compile(
 
 class Annex(Child):
     def __init__(self) -> None:
-        super().__init__("backburn_web.annex_process")
+        super().__init__("backburn_web.annex_process", REVISION)
 
     async def relay(self, scope: Scope, receive: Receive, send: Send, *taken: Message) -> None:
         """Have it answer a request, of which the messages `taken` have been received already."""
         link = await self.connect()
-        plain = {key: value for key, value in scope.items() if key not in ("state", "app")}
+        plain = {**scope, "app": None, "state": {"settings": scope["state"]["settings"]}}
         passing_on = asyncio.create_task(_pass_on(link, [plain, *taken], receive))
         started = False
         try:
@@ -45,9 +46,17 @@ class Annex(Child):
             link.writer.close()
 
     async def fold(self, stream: str) -> None:
+        await self._ask({"type": "fold", "stream": stream})
+
+    async def stop_holding(self) -> None:
+        if self.is_running:
+            with suppress(Unavailable):
+                await self._ask({"type": "stop holding"})
+
+    async def _ask(self, job: Message) -> None:
         link = await self.connect()
         try:
-            await link.send({"type": "fold", "stream": stream})
+            await link.send(job)
             await link.receive()
         except OSError:
             raise _ended() from None
@@ -81,7 +90,7 @@ class HandingOn:
 
 
 def _ended() -> Unavailable:
-    return Unavailable("The process for large requests ended. Try again.")
+    return Unavailable("The process for heavy work ended, or is overloaded. Try again.")
 
 
 async def _pass_on(link: Link, first: list[Message], receive: Receive) -> None:

@@ -16,7 +16,7 @@ from backburn.core.errors import Refusal
 from backburn.engine.deciding.capacity import Capacity
 from backburn.engine.deployment import Deployment
 from backburn.engine.engine import Engine, open_engine
-from backburn.engine.files.server_settings import ServerSettings, load_settings
+from backburn.engine.files.server_settings import load_settings
 from backburn.engine.garbage import collect_garbage_rarely
 from backburn.engine.notifications import notifying
 from backburn.engine.state.code_digest import code_digest
@@ -50,10 +50,13 @@ async def as_server(_: object) -> AsyncIterator[State]:
                 *notifying(engine, settings, site),
                 *applying_retention(engine, settings.retention),
             ):
-                _when_asked_to_stop(engine.waiting.stop_holding, annex.terminate)
+                _when_asked_to_stop(
+                    engine.waiting.stop_holding, lambda: asyncio.create_task(annex.stop_holding())
+                )
                 log.info("started", pid=os.getpid())
                 provider = settings.oidc and Provider(settings.oidc)
-                yield _state(engine, settings) | {
+                yield _state(engine) | {
+                    "settings": settings,
                     "annex": annex,
                     "capacity": Capacity(),
                     "provider": provider,
@@ -69,13 +72,13 @@ async def as_annex() -> AsyncIterator[State]:
         open_engine(deployment.data, deployment.conninfo, cache_bytes=_ANNEX_CACHE_BYTES) as engine,
         upkeep(*keeping_up(engine), forgetting_erased(engine)),
     ):
-        yield _state(engine, load_settings(engine.data)) | {"annex": None, "provider": None}
+        yield _state(engine) | {"annex": None, "provider": None}
 
 
-def _state(engine: Engine, settings: ServerSettings) -> State:
+def _state(engine: Engine) -> State:
     code_digest()  # now, while the files are still those that this process has loaded
     collect_garbage_rarely()
-    return {"engine": engine, "settings": settings, "metrics": Metrics()}
+    return {"engine": engine, "metrics": Metrics()}
 
 
 async def _finish(engine: Engine) -> None:
@@ -86,7 +89,7 @@ async def _finish(engine: Engine) -> None:
             await Notary(engine).sign_all()
 
 
-def _when_asked_to_stop(*callbacks: Callable[[], None]) -> None:
+def _when_asked_to_stop(*callbacks: Callable[[], object]) -> None:
     """The lifespan ends only after the last request does, which is too late for those that wait."""
     loop = asyncio.get_running_loop()
     uvicorns: dict[int, Any] = {}

@@ -4,6 +4,8 @@ from datetime import datetime, timedelta
 from typing import Literal
 
 from backburn.core.access import Principal
+from backburn.core.calls import forget_scripts
+from backburn.core.destinations import host_name
 from backburn.core.errors import NotFound
 from backburn.core.events import ApprovalExpired, GrantRevoked, SessionErased
 from backburn.core.ledger import Ledger
@@ -92,6 +94,8 @@ def forgetting_erased(engine: Engine) -> Chore:
             seen = await follow.projected(engine.database)
         for stream, position in await store.erased_since(engine.database, seen):
             await engine.trees.refresh(stream)
+            forget_scripts()
+            host_name.cache_clear()
             seen = position + 1
 
     return "forget erased sessions", 0.5, forget_erased

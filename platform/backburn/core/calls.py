@@ -60,3 +60,8 @@ def _of_other_call(request: Request, workspace: str) -> Conduct:
             str(branch).removeprefix("refs/heads/") for branch in values_at(arguments, "branch")
         ]
     return conduct
+
+
+def forget_scripts() -> None:
+    _of_short_script.cache_clear()
+    _of_long_script.cache_clear()

@@ -4,16 +4,19 @@ It ends when its channel closes, so it never outlives its parent, even one that 
 """
 
 import asyncio
+import errno
 import pickle
 import socket
 import subprocess
 import sys
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
 from backburn.core.errors import Unavailable
 
 LENGTH_BYTES = 8
+_TRIES = 100
 
 
 def framed(value: object) -> bytes:
@@ -45,15 +48,15 @@ class Link:
 
 
 class Child:
-    def __init__(self, module: str) -> None:
-        self._module = module
+    def __init__(self, module: str, *arguments: str) -> None:
+        self._module, self._arguments = module, arguments
         self._running: tuple[subprocess.Popen[bytes], socket.socket] | None = None
 
     async def connect(self) -> Link:
         ours, theirs = socket.socketpair()
         with theirs:
             try:
-                socket.send_fds(self._channel(), [b"."], [theirs.fileno()])
+                await self._hand_over(theirs)
             except OSError as error:
                 ours.close()
                 raise Unavailable(
@@ -61,9 +64,18 @@ class Child:
                 ) from None
         return await Link.over(ours)
 
-    def terminate(self) -> None:
-        if self._running:
-            self._running[0].terminate()
+    async def _hand_over(self, connection: socket.socket) -> None:
+        # The channel holds a few hundred, which a burst can fill while the child starts.
+        for _ in range(_TRIES):
+            with suppress(BlockingIOError):
+                socket.send_fds(self._channel(), [b"."], [connection.fileno()])
+                return
+            await asyncio.sleep(0.05)
+        raise BlockingIOError(errno.EAGAIN, "it is too far behind")
+
+    @property
+    def is_running(self) -> bool:
+        return self._running is not None and self._running[0].poll() is None
 
     def close(self) -> None:
         if self._running:
@@ -78,7 +90,14 @@ class Child:
             ours, theirs = socket.socketpair()
             with theirs:
                 process = subprocess.Popen(
-                    [sys.executable, "-P", "-m", self._module, str(theirs.fileno())],
+                    [
+                        sys.executable,
+                        "-P",
+                        "-m",
+                        self._module,
+                        str(theirs.fileno()),
+                        *self._arguments,
+                    ],
                     stdin=subprocess.DEVNULL,
                     pass_fds=[theirs.fileno()],
                     start_new_session=True,

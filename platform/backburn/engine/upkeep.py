@@ -20,11 +20,13 @@ Chore = tuple[str, float, Callable[[], Awaitable[object]]]
 
 def keeping_up(engine: Engine) -> list[Chore]:
     """What keeps this process's cache in step with the other servers."""
+    known = engine.control.state.head
 
     async def notice_changes() -> None:
-        known = engine.control.state.head
+        nonlocal known
         await engine.control.refresh()
         if known != engine.control.state.head:
+            known = engine.control.state.head
             engine.waiting.wake_all()
         # Answers given through other servers, with one query for all the waiting requests.
         watched = filter(None, map(engine.trees.cached, engine.waiting.streams))

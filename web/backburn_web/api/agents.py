@@ -2,7 +2,7 @@
 
 from time import perf_counter
 
-from starlette.types import Receive, Scope, Send
+from starlette.types import Message, Receive, Scope, Send
 
 from backburn.core import limits
 from backburn.engine.deciding.decide import decide
@@ -56,11 +56,7 @@ async def answer_agent(shape: type[Body], scope: Scope, receive: Receive, send: 
             body = parse_body(data, shape)
             answer = await decide(engine, token, body, gone)
         except Heavy:
-            most = (size or limits.REQUEST_BYTES) if more else len(data)
-            with state["capacity"].room(token, max(most, limits.LARGE_BYTES)):
-                start = {"type": "http.request", "body": data, "more_body": more}
-                await annex.relay(scope, receive, send, start)
-            return None
+            return await _hand_on(token, data, more, scope, receive, send)
         reply = answer.as_json()
     except Exception as error:
         problem = problem_response(error)
@@ -72,3 +68,23 @@ async def answer_agent(shape: type[Body], scope: Scope, receive: Receive, send: 
     was_held = body.wait and answer.approval_id
     state["metrics"].decided(body.kind, answer, None if was_held else perf_counter() - began)
     return None
+
+
+async def _hand_on(
+    token: str, start: bytes, more: bool, scope: Scope, receive: Receive, send: Send
+) -> None:
+    """Have the annex answer a request, of whose body this much has been read."""
+    state, size = scope["state"], len(start)
+    most = (declared_size(scope, limits.REQUEST_BYTES) or limits.REQUEST_BYTES) if more else size
+    with state["capacity"].room(token, max(most, limits.LARGE_BYTES)) as lower_to:
+
+        async def counting() -> Message:
+            nonlocal size
+            message = await receive()
+            size += len(message.get("body", b""))
+            if message["type"] == "http.request" and not message.get("more_body"):
+                lower_to(size)
+            return message
+
+        taken = {"type": "http.request", "body": start, "more_body": more}
+        await state["annex"].relay(scope, counting, send, taken)

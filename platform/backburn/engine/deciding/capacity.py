@@ -7,7 +7,7 @@ held while a request runs, so one that waits for a person, a lock or a slow poli
 import asyncio
 import time
 from collections import Counter, deque
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
 from backburn.core import limits
@@ -21,7 +21,7 @@ _BYTES_PER_WORK = 2_048  # policies take about as long over these as a whole sma
 _Queued = tuple[float, int, asyncio.Future[None]]
 
 
-def _overloaded() -> Unavailable:
+def overloaded() -> Unavailable:
     return Unavailable("The server is overloaded, and this token has had its share. Try again.")
 
 
@@ -41,23 +41,31 @@ class Capacity:
             return None
         queue = self._queues.setdefault(token, deque())
         if len(queue) >= limits.QUEUED_PER_TOKEN:
-            raise _overloaded()
+            raise overloaded()
         ready = self._loop.create_future()
         queue.append((time.monotonic() + limits.QUEUE_SECONDS, work, ready))
         return ready
 
     @contextmanager
-    def room(self, token: str, size: int) -> Iterator[None]:
-        """Memory for a request in the annex. One token can take half of what there is."""
-        taken = self._large_bytes
-        most = limits.LARGE_BYTES_PER_TOKEN
-        if taken[token] + size > most or taken.total() + size > 2 * most:
-            raise _overloaded()
+    def room(self, token: str, size: int) -> Iterator[Callable[[int], None]]:
+        """Memory for a request in the annex. It gives a way to lower the size, once that is known.
+
+        One token can take half of what there is, and one that has nothing there is never refused.
+        """
+        taken, most = self._large_bytes, limits.LARGE_BYTES_PER_TOKEN
+        if taken[token] and (taken[token] + size > most or taken.total() + size > 2 * most):
+            raise overloaded()
+
+        def lower_to(actual: int) -> None:
+            nonlocal size
+            taken[token] -= size - actual
+            size = actual
+
         taken[token] += size
         try:
-            yield
+            yield lower_to
         finally:
-            taken[token] -= size
+            lower_to(0)
 
     def _spend(self, work: int) -> None:
         if self._left == _WORK_PER_PASS:
@@ -79,7 +87,7 @@ class Capacity:
                 continue
             if now > deadline:
                 # Refusing late, not on arrival, keeps a caller that never pauses from spinning.
-                ready.set_exception(_overloaded())
+                ready.set_exception(overloaded())
                 self._spend(1)
             else:
                 ready.set_result(None)

@@ -24,7 +24,6 @@ from backburn.log.append import Stale
 from backburn.log.read import Heavy
 
 _ATTEMPTS = 1_000
-_STALLS = 2  # the first may have been the machine's doing
 
 Gone = Callable[[], Coroutine[Any, Any, None]]
 
@@ -44,7 +43,7 @@ async def decide(engine: Engine, token_hash: str, body: Body, gone: Gone = _neve
     claim, submission, masker = admit(body, caller.name, engine.keys)
     if isinstance(body, ProposalBody):
         await check_attachable(engine.workers, body.use, submission.payload["with"])
-    tree, entry = await settle(engine, token_hash, claim, submission)
+    tree, entry = await settle(engine, token_hash, claim, submission, may_hand_on=True)
     if body.wait and _is_ask(entry):
         deadline, hung_up = monotonic() + body.wait, asyncio.create_task(gone())
         try:
@@ -75,7 +74,11 @@ async def _hold(
 
 
 async def settle(
-    engine: Engine, token_hash: str | None, claim: Claim, submission: Submission
+    engine: Engine,
+    token_hash: str | None,
+    claim: Claim,
+    submission: Submission,
+    may_hand_on: bool = False,
 ) -> tuple[Tree, Entry]:
     """With no token, for the operator's own import."""
     trees, stream = engine.trees, claim.session
@@ -91,7 +94,7 @@ async def settle(
                 )
             await tree.lock.acquire()
             try:
-                if tree.panel.stalls >= _STALLS and engine.folding.elsewhere:
+                if tree.panel.keeps_stalling and may_hand_on and engine.folding.elsewhere:
                     raise Heavy
                 if reads_first:
                     await engine.control.refresh()

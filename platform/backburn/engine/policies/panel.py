@@ -1,5 +1,6 @@
 """One session tree's policies with their states: folding steps in, and judging a request."""
 
+import math
 from collections.abc import Callable
 from time import perf_counter
 from typing import Any
@@ -21,7 +22,7 @@ from backburn.engine.policies import policy_calls
 from backburn.engine.policies.policy_set import ActivePolicy
 from backburn.engine.policies.workers import PolicyFailure, PolicyTimeout, Workers
 
-_STALL_SECONDS = 0.1
+_STALL_SECONDS, _STALLS_APART_SECONDS = 0.1, 60
 _NO_CONTEXT = Context(Catalogue(), Fingerprint())
 
 
@@ -38,11 +39,12 @@ class Panel:
         "_digest",
         "_protected",
         "_rewriters",
+        "_stalled_at",
         "_wide",
         "_workers",
         "context",
+        "keeps_stalling",
         "seats",
-        "stalls",
     )
 
     def __init__(
@@ -53,8 +55,7 @@ class Panel:
         self._rewriters: list[Seat] = []
         self._wide: list[Seat] = []
         self.context = _NO_CONTEXT
-        self.stalls = 0
-        """How often a built-in policy has held this process up."""
+        self.keeps_stalling, self._stalled_at = False, -math.inf
 
     def seat(self, policies: list[ActivePolicy], catalogue: Catalogue) -> None:
         """Change the policies. Those that stay keep their state; new ones start from nothing."""
@@ -184,7 +185,9 @@ class Panel:
             began = perf_counter()
             value = function(active.policy, seat.state, *arguments)
             if perf_counter() - began > _STALL_SECONDS:
-                self.stalls += 1
+                # Once may have been the machine's doing.
+                self.keeps_stalling |= began - self._stalled_at < _STALLS_APART_SECONDS
+                self._stalled_at = began
             return value
         seconds = active.entry.deadline.total_seconds()
         return await self._workers.call(

@@ -127,8 +127,10 @@ class Folding:
             return
         version, (ledger, states) = saved[0], open_snapshot(saved[1])
         if version > tree.ledger.head.version:
-            tree.ledger, tree.saved_bytes, tree.unsaved = ledger, len(saved[1]), 0
-            tree.state_bytes, tree.unmeasured = max(len(saved[1]) - ledger.packed_bytes, 0), 0
+            # Nothing shows that what was cached is still in the log, so none of it is kept.
+            tree.start_again(stream, self.new_panel())
+            tree.ledger, tree.saved_bytes = ledger, len(saved[1])
+            tree.state_bytes = len(saved[1]) - ledger.packed_bytes
             self._waiting.wake(stream)
         if ledger.agent:
             self._seat(tree, ledger.agent)
