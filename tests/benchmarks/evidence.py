@@ -2,6 +2,7 @@
 
 import json
 import os
+import shutil
 import subprocess
 import sys
 import time
@@ -46,6 +47,10 @@ def run(bench):
         )
     measured("verify a bundle", events, "events", "verify", output)
     measured("verify the database", events, "events", "verify", *server.where)
+    measured("backup", events, "events", "backup", "-o", output, *server.where)
+    restored = bench.folder()
+    measured("restore", events, "events", "restore", output, "--data", restored)
+    shutil.rmtree(restored)
     output.write_text(json.dumps(DOCUMENT))
     measured(
         "backtest the risk policy", events, "events", "policy", "backtest", output, *server.where

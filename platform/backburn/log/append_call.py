@@ -93,9 +93,14 @@ class AppendConnection:
             self.close(error)
 
     def _read(self) -> None:
+        awaited = self._answer if self._answer and not self._answer.done() else None
         try:
-            self._libpq.consume_input()
-            self._collect()
+            # After a reset uvloop calls once only, and the first read may give the server's last words.
+            for _ in range(2):
+                self._libpq.consume_input()
+                self._collect()
+                if awaited and awaited.done():
+                    return
         except psycopg.Error as error:
             self.close(error)
 
