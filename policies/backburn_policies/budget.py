@@ -1,5 +1,6 @@
 import re
 from decimal import Decimal
+from functools import lru_cache
 from typing import Annotated, Literal, Self
 
 from pydantic import Field, model_validator
@@ -25,6 +26,7 @@ def _millionths(value: Json) -> int | None:
     return _exactly(value)
 
 
+@lru_cache(maxsize=1024)
 def _exactly(amount: float | str) -> int:
     return int((Decimal(str(amount)) * tally.UNIT).to_integral_value("ROUND_CEILING"))
 

@@ -98,6 +98,8 @@ class Cel(Scoped):
         if step.verdict == "deny" or (step.verdict == "ask" and step.request.kind == "call"):
             return state
         state["labels"] = self._labels(state, step.request)
+        if not self.counters:
+            return state
         # Fold the payload that was judged, after rewrites: only that is known to evaluate.
         return super().fold(state, replace(step, original=step.request.payload))
 

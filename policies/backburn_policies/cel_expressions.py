@@ -126,6 +126,8 @@ def evaluate(source: str, request: Request, memory: dict[str, Json], *types: typ
     expression, used = _compiled(source)
     data = memory | {name: _representable(_FROM_REQUEST[name][1](request)) for name in used}
     value = expression.eval(data=data)
+    if bool in types and type(truth := value.value()) is bool:
+        return truth
     if value.type().name() == "ERROR" and "No matching overloads" in value.value():
         # CEL will not add 1 to 1.5, though JSON has only one kind of number.
         value = expression.eval(data=_as_doubles(data))

@@ -81,6 +81,10 @@ class Redact(Policy):
     def _forms(self) -> dict[str, str]:
         return {kind: form for kind, form in _FORMS.items() if kind in self.kinds} | self.patterns
 
+    @cached_property
+    def _any_form(self) -> str:
+        return "|".join(f"(?:{form})" for form in self._forms.values())
+
     def _redacted(self, request: Request, found: set[str]) -> Json:
         if (
             request.kind not in self.on
@@ -97,7 +101,7 @@ class Redact(Policy):
         if isinstance(value, dict):
             fields: dict[str, Json] = {}
             for key, item in value.items():
-                deeper, name = under(key, kept), self._text(key, found)
+                deeper, name = under(key, kept) if kept else kept, self._text(key, found)
                 name = (
                     name
                     if name == key or (name not in fields and name not in value)
@@ -112,7 +116,7 @@ class Redact(Policy):
 
     def _text(self, text: str, found: set[str]) -> str:
         data = as_bytes(text)
-        if not compiled("|".join(f"(?:{form})" for form in self._forms.values())).search(data):
+        if not compiled(self._any_form).search(data):
             return text
         for kind, form in self._forms.items():
             pieces, done = [], 0

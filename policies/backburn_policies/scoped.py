@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from datetime import timedelta
+from itertools import repeat
 from typing import Literal
 
 from backburn.core import tally
@@ -14,7 +15,7 @@ _DEFAULT_WIDE_WINDOW = timedelta(days=1)
 
 
 def any_names(patterns: Iterable[str], tool: str) -> bool:
-    return any(names_tool(pattern, tool) for pattern in patterns)
+    return any(map(names_tool, patterns, repeat(tool)))
 
 
 class Scoped(Policy):

@@ -1,26 +1,30 @@
 """Exporting, verifying and backtesting a million decisions, each as a whole command."""
 
 import json
-import os
 import shutil
 import subprocess
 import sys
 import time
+
+import psutil
 
 from tests.benchmarks.large_log import DOCUMENT, server_on_large_log
 
 
 def measured(label, count, unit, *arguments):
     began = time.perf_counter()
-    process = subprocess.Popen(
+    process = psutil.Popen(
         [sys.executable, "-m", "backburn", *map(str, arguments)],
         stdout=subprocess.DEVNULL,
         stderr=subprocess.DEVNULL,
     )
-    _, status, usage = os.wait4(process.pid, 0)
+    # Sampled, because the kernel's own peak for a child begins at its parent's size.
+    megabytes = 0
+    while process.poll() is None:
+        megabytes = max(megabytes, process.memory_info().rss / 1e6)
+        time.sleep(0.05)
     seconds = time.perf_counter() - began
-    assert status == 0, label
-    megabytes = usage.ru_maxrss / (2**20 if sys.platform == "darwin" else 2**10)
+    assert process.returncode == 0, label
     print(
         f"  {label:<52} {seconds:6.1f} s  {count / seconds:8,.0f} {unit}/s  {megabytes:4.0f} MB",
         flush=True,

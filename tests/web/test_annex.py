@@ -13,7 +13,7 @@ POLICIES = {
     "session_risk": risk("ask", sensitive_labels={"secret": 60}),
     "cards": {"use": "redact", "with": {"kinds": ["card"]}},
 }
-LARGE = "word " * 200_000
+LARGE = "word " * 450_000
 
 
 def annexes(server):

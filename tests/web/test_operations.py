@@ -32,7 +32,7 @@ def test_metrics_add_up_over_all_of_a_servers_processes(tmp_path, conninfo):
         session = server.session()
         with ThreadPoolExecutor(8) as pool:
             list(pool.map(lambda _: session.call("read_document"), range(40)))
-        session.result("search", "large " * 100_000)
+        session.result("search", "large " * 400_000)
         session.call("send_report")
         session.call("", status=422)
         server.session("faulty").call("raise")

@@ -17,6 +17,7 @@ from backburn.log import read
 from backburn.log.schema import REVISION
 from backburn_web.api.problems import problem_response
 
+_WHILE_STARTING_BYTES = 2 * 2**20
 _READS_MUCH_OF_THE_LOG = re.compile(
     r"/v1/(export|backtests|verifications)|/audit/(export|verify)|/policies/backtest"
     r"|(/v1)?/sessions/\w+/scenario"
@@ -26,6 +27,20 @@ _READS_MUCH_OF_THE_LOG = re.compile(
 class Annex(Child):
     def __init__(self) -> None:
         super().__init__("backburn_web.annex_process", REVISION)
+        self._starting: asyncio.Task[None] | None = None
+
+    @property
+    def takes_over(self) -> int:
+        """The size above which it takes a body. Starting takes longer than deciding on a modest one."""
+        is_ready = self._starting and self._starting.done()
+        return limits.LARGE_BYTES if is_ready else _WHILE_STARTING_BYTES
+
+    def start(self) -> None:
+        self._starting = self._starting or asyncio.create_task(self._greet())
+
+    async def _greet(self) -> None:
+        with suppress(Unavailable):
+            await self._ask({"type": "hello"})
 
     async def relay(self, scope: Scope, receive: Receive, send: Send, *taken: Message) -> None:
         """Have it answer a request, of which the messages `taken` have been received already."""

@@ -57,7 +57,7 @@ class _Job:
         elif scope["type"] == "fold":
             await self._take_turn("fold")
             await fold_and_save(self._state["engine"], scope["stream"])
-        else:
+        elif scope["type"] == "http":
             self._token = bearer_hash(scope) if scope["path"] in DECIDING_ROUTES else None
             await app({**scope, "state": self._state | scope["state"]}, self._receive, self._send)
         self.end_turn()

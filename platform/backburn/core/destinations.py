@@ -39,6 +39,7 @@ class Destination(Struct, frozen=True, gc=False):
 _PLAIN_MAIL = re.compile(rf"([\w.'+=-]++)@({DOMAIN})\.?")
 _NAMED_MAIL = re.compile(r"""(?:"[^"<>]*+"\s*+|[^"<>]*+)<\s*+([^<>\s]++)\s*+>""")
 _INNER_LINK = re.compile(r"(?i)https?://[^&\s,]++|(?<==)//[^&\s,]++")
+_LINK_START = re.compile(r"(?i)[a-z][a-z0-9+.-]*://|https?:|mailto:|//")
 _MOST_INNER_LINKS = 8
 _BARE_URL = re.compile(rf"(?:{DOMAIN}\.?|localhost)(?::\d{{1,5}})?(?:[/?#].*)?", re.S)
 _LONGEST_URL = 8_192
@@ -132,9 +133,11 @@ def addresses_in(text: str, *, numbers: bool = False) -> Iterator[Destination]:
 def whole(value: str) -> list[Destination]:
     """A value taken as one destination. There are more only if it is a link that holds others."""
     text = value.strip()
+    if text.isalpha() and text != "localhost":  # most keys, and many values
+        return [_name(text)]
     if MAIL.fullmatch(text.removesuffix(".")) and not _BARE_URL.fullmatch(text):
         return [_mail(text)]
-    if re.match(r"(?i)[a-z][a-z0-9+.-]*://|https?:|mailto:|//", text) or _BARE_URL.fullmatch(text):
+    if _LINK_START.match(text) or _BARE_URL.fullmatch(text):
         if re.fullmatch(r"[\d.]+", text) and not IP.fullmatch(text):
             return [_number(text)]
         # With no scheme, acme.example/x@evil.example is a URL to one tool and a mailbox to another.
@@ -147,6 +150,8 @@ def whole(value: str) -> list[Destination]:
 
 def destinations_of(value: str) -> list[Destination]:
     """Every place that an argument could send something, however a tool splits it."""
+    if _PLAIN_MAIL.fullmatch(value):
+        return whole(value)
     if "@" not in value or re.match(r"(?i)\s*(?:[a-z][a-z0-9+.-]*://|mailto:)", value):
         found = whole(value) if value.strip() else []
         if found and found[0].is_link:  # some tools take a list of URLs in one string

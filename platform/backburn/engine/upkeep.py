@@ -14,6 +14,8 @@ from backburn.log import follow, read
 
 log = structlog.get_logger()
 
+_WARMING_SECONDS = 0.5
+
 Chore = tuple[str, float, Callable[[], Awaitable[object]]]
 """A name, the seconds between runs, and the work."""
 
@@ -51,8 +53,13 @@ def tending_the_log(engine: Engine) -> list[Chore]:
 
 @asynccontextmanager
 async def upkeep(*chores: Chore) -> AsyncIterator[None]:
-    tasks = [asyncio.create_task(_repeat(*chore)) for chore in chores]
+    begun = [asyncio.get_running_loop().create_future() for _ in chores]
+    tasks = [
+        asyncio.create_task(_repeat(*chore, ran)) for chore, ran in zip(chores, begun, strict=True)
+    ]
     try:
+        # A first run connects and compiles, which would slow the first decisions.
+        await asyncio.wait(begun, timeout=_WARMING_SECONDS)
         yield
     finally:
         for task in tasks:
@@ -60,7 +67,9 @@ async def upkeep(*chores: Chore) -> AsyncIterator[None]:
         await asyncio.gather(*tasks, return_exceptions=True)
 
 
-async def _repeat(name: str, seconds: float, work: Callable[[], Awaitable[object]]) -> None:
+async def _repeat(
+    name: str, seconds: float, work: Callable[[], Awaitable[object]], ran: asyncio.Future[None]
+) -> None:
     failing = False
     while True:
         try:
@@ -75,4 +84,6 @@ async def _repeat(name: str, seconds: float, work: Callable[[], Awaitable[object
             if failing:
                 log.info("chore recovered", chore=name)
             failing = False
+        if not ran.done():
+            ran.set_result(None)
         await asyncio.sleep(seconds)

@@ -141,7 +141,7 @@ def _chosen_by_the_model(state: State, payload: Json) -> None:
             # A tool may take a value apart, or decode it, before it comes back.
             pieces = _SEPARATORS.sub("\n", unquote(value))
             found += addresses_in(value, numbers=True)
-            found += addresses_in(pieces) if "@" in pieces else []
+            found += addresses_in(pieces) if "@" in pieces and pieces != value else []
             if is_short:
                 found += [
                     whole(piece)[0] for piece in pieces.split("\n")[:50] if 0 < len(piece) < 80

@@ -45,14 +45,15 @@ async def answer_agent(shape: type[Body], scope: Scope, receive: Receive, send: 
         annex, size = state["annex"], declared_size(scope, limits.REQUEST_BYTES)
         if annex and (turn := state["capacity"].turn(token, size)):
             await turn
-        data, more = (
-            await read_start(receive, limits.LARGE_BYTES)
-            if annex
-            else (await read_body(scope, receive), False)
-        )
+        if annex:
+            data, more = await read_start(receive, most := annex.takes_over)
+        else:
+            data, more = await read_body(scope, receive), False
         try:
             if annex and len(data) > limits.LARGE_BYTES:
-                raise Heavy
+                annex.start()
+                if len(data) > most:
+                    raise Heavy
             body = parse_body(data, shape)
             answer = await decide(engine, token, body, gone)
         except Heavy:

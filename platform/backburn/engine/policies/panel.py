@@ -150,7 +150,7 @@ class Panel:
         findings = []
         for seat in self.seats:
             try:
-                if seat.policy in failed:
+                if failed and seat.policy in failed:
                     raise failed[seat.policy]
                 asked = request
                 if seat.policy.is_wide and (stream := self._shared_stream(seat, request)):

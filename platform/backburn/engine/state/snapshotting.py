@@ -6,7 +6,7 @@ from backburn.engine.state.tree import Tree
 from backburn.engine.state.trees import SNAPSHOT_AFTER_BYTES
 
 # A snapshot waits for events of at least this share of its own size, so writing them stays linear.
-_GROWTH = 1 / 16
+_GROWTH = 1 / 50
 # A session that never pauses is saved this many times less often.
 _PATIENCE_WHILE_BUSY = 16
 

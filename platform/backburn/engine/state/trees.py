@@ -19,7 +19,7 @@ from backburn.log.append import Appender, Stale
 T = TypeVar("T")
 
 CACHE_BYTES = 64 * 2**20
-SNAPSHOT_AFTER_BYTES = 256 * 2**10
+SNAPSHOT_AFTER_BYTES = 128 * 2**10
 
 
 class Trees:
