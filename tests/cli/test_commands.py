@@ -72,3 +72,14 @@ def test_mistakes_get_one_clear_line(server, arguments, cause):
 
 def test_a_port_in_use_is_explained(server):
     assert "Try --port" in server.command("serve", "--port", server.port, check=False).stderr
+
+
+def test_a_forgotten_database_url_or_a_mistyped_folder_starts_nothing_new(tmp_path, conninfo):
+    backburn(
+        "token", "create", "a", "--role", "agent", "--data", tmp_path, "--database-url", conninfo
+    )
+    forgotten = backburn("token", "revoke", "a", "--data", tmp_path, check=False)
+    mistyped = backburn("token", "list", "--data", tmp_path / "typo", check=False)
+    assert "Give the --database-url" in forgotten.stderr
+    assert "not a Backburn data folder" in mistyped.stderr
+    assert not {"postgres", "typo"} & {path.name for path in tmp_path.iterdir()}

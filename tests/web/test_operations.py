@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+import signal
 from concurrent.futures import ThreadPoolExecutor
 
 from prometheus_client.parser import text_string_to_metric_families
@@ -113,6 +114,8 @@ def test_stopping_finishes_the_work_and_the_log_holds_no_content(tmp_path, conni
         server.sql("ALTER TABLE gone RENAME TO contents")
         for _ in range(3):
             session.result("search", "private words " * 8000)
+        server.process.send_signal(signal.SIGHUP)  # as when its terminal closes
+        server.process.wait(60)
     assert server.process.returncode == 0
     assert server.sql(
         """SELECT (SELECT count(*) FROM events) - (SELECT max(size) FROM checkpoints),

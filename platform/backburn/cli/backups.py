@@ -43,7 +43,7 @@ def restore(
 
     with open_backup(file) as backup:
         restoration = Restoration(backup, data_folder(data), read_checkpoint(checkpoint))
-        with open_deployment(data, database_url) as deployment:
+        with open_deployment(data, database_url, restoring=True) as deployment:
             restoration.load(deployment)
             tell(
                 f"Restored {backup.manifest.tables['events'].rows:,} events, as of "

@@ -122,7 +122,6 @@ def checkpoint(
         data,
         database_url,
         lambda e: notary.fork(e, operator()) if fork else notary.Notary(e).sign_all(),
-        must_exist=True,
     )
     if fork:
         tell("The fork is in the log. Checkpoints saved since the backup will no longer verify.")
@@ -135,4 +134,4 @@ def key(data: Data = None, database_url: DatabaseUrl = None) -> None:
     async def read(engine: "Engine") -> str:
         return engine.keys.verifier_key
 
-    print(with_engine(data, database_url, read, must_exist=True))
+    print(with_engine(data, database_url, read))

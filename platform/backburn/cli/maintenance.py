@@ -74,7 +74,9 @@ def import_history(
     """Import Claude Code transcripts as history, to backtest policies on. Importing twice adds nothing."""
     from backburn.engine.deciding.transcripts import import_transcripts
 
-    done = with_engine(data, database_url, lambda engine: import_transcripts(engine, agent, paths))
+    done = with_engine(
+        data, database_url, lambda engine: import_transcripts(engine, agent, paths), may_create=True
+    )
     for problem in done.problems:
         tell(problem)
     tell(

@@ -62,9 +62,9 @@ def with_engine(
     database_url: str | None,
     work: Callable[["Engine"], Awaitable[T]],
     *,
-    must_exist: bool = False,
+    may_create: bool = False,
 ) -> T:
     from backburn.engine.deployment import open_deployment
 
-    with open_deployment(data, database_url, must_exist=must_exist) as deployment:
+    with open_deployment(data, database_url, must_exist=not may_create) as deployment:
         return run_on(deployment, work)

@@ -83,7 +83,7 @@ def apply(file: Path, data: Data = None, database_url: DatabaseUrl = None) -> No
         for doubt in engine.control.policies.doubts(engine.control.state.agents):
             tell(f"Note: {doubt}")
 
-    with_engine(data, database_url, work)
+    with_engine(data, database_url, work, may_create=True)
 
 
 @app.command("import-omnigent")

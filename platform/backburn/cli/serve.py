@@ -4,11 +4,11 @@ import signal
 import socket
 import sys
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import Annotated
 
 import typer
 
+from backburn.cli.metrics_folder import metrics_folder
 from backburn.cli.options import Data, DatabaseUrl, operator, run_on
 from backburn.cli.terminal import tell
 from backburn.core.errors import Conflict
@@ -73,13 +73,15 @@ def serve(
         if link := await first_link(engine):
             tell(f"Nobody can sign in yet. This link signs you in once, as an admin:\n{site}{link}")
 
-    with open_deployment(data, database_url) as deployment, _folder_for_metrics() as counts:
+    with open_deployment(data, database_url) as deployment, metrics_folder() as counts:
         tell(f"Data: {deployment.data}")
         run_on(deployment, prepare)
         deployment.export()
         os.environ.update(BACKBURN_URL=url, PROMETHEUS_MULTIPROC_DIR=counts)
         allow_many_connections()
         signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))  # being asked to stop is no failure
+        if signal.getsignal(signal.SIGHUP) != signal.SIG_IGN:  # as it is under `nohup`
+            signal.signal(signal.SIGHUP, lambda *_: signal.raise_signal(signal.SIGTERM))
         uvicorn.run(
             "backburn_web.app:create_app",
             factory=True,
@@ -98,12 +100,6 @@ def serve(
             timeout_keep_alive=75,
             timeout_graceful_shutdown=5,
         )
-
-
-def _folder_for_metrics() -> TemporaryDirectory[str]:
-    """In memory where that is possible: a write to a mapped file on a full disk kills the process."""
-    in_memory = "/dev/shm" if os.access("/dev/shm", os.W_OK) else None
-    return TemporaryDirectory(prefix="backburn-metrics-", dir=in_memory)
 
 
 def allow_many_connections() -> None:

@@ -24,7 +24,12 @@ def create(name: str, roles: Roles, data: Data = None, database_url: DatabaseUrl
 
     held = parse_roles(roles)
     print(
-        with_engine(data, database_url, lambda engine: create_token(engine, operator(), name, held))
+        with_engine(
+            data,
+            database_url,
+            lambda engine: create_token(engine, operator(), name, held),
+            may_create=True,
+        )
     )
 
 

@@ -50,7 +50,7 @@ def add(
         if password is None:
             await _print_link(engine, name)
 
-    with_engine(data, database_url, work)
+    with_engine(data, database_url, work, may_create=True)
 
 
 @app.command()

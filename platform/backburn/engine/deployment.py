@@ -36,7 +36,11 @@ def data_folder(given: Path | None) -> Path:
 
 @contextmanager
 def open_deployment(
-    data: Path | None, database_url: str | None, *, must_exist: bool = False
+    data: Path | None,
+    database_url: str | None,
+    *,
+    must_exist: bool = False,
+    restoring: bool = False,
 ) -> Iterator[Deployment]:
     """With no database URL, a private Postgres runs in the data folder for the length of the block."""
     data = data_folder(data)
@@ -55,6 +59,11 @@ def open_deployment(
         yield Deployment(data, conninfo_for(database_url))
         return
     cluster, leaving = PrivateCluster(data), threading.Event()
+    if (data / "signed").exists() and not (cluster.exists or restoring):
+        raise Invalid(
+            f"{data} has signed a log, but holds no database. Give the --database-url that its server "
+            "uses, or restore a backup."
+        )
 
     def keep_running() -> None:
         was_down = False

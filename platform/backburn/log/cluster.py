@@ -53,6 +53,10 @@ class PrivateCluster:
             host=str(self._sockets), port=5432, user="backburn", dbname="postgres"
         )
 
+    @property
+    def exists(self) -> bool:
+        return (self._home / "cluster").exists()
+
     @contextmanager
     def running(self) -> Iterator[None]:
         self._home.mkdir(mode=0o700, exist_ok=True)
