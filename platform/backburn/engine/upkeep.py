@@ -70,8 +70,9 @@ async def upkeep(*chores: Chore) -> AsyncIterator[None]:
 async def _repeat(
     name: str, seconds: float, work: Callable[[], Awaitable[object]], ran: asyncio.Future[None]
 ) -> None:
-    failing = False
-    while True:
+    failing, task = False, asyncio.current_task()
+    # A database that fails while the work is being cancelled turns the cancellation into its own error.
+    while task and not task.cancelling():
         try:
             await work()
         except Exception as error:

@@ -43,9 +43,9 @@ async def answer_agent(shape: type[Body], scope: Scope, receive: Receive, send: 
             await engine.control.refresh()
         engine.control.principal(token).require("submit")
         annex, size = state["annex"], declared_size(scope, limits.REQUEST_BYTES)
-        if annex and (turn := state["capacity"].turn(token, size)):
-            await turn
         if annex:
+            if turn := state["capacity"].turn(token, size):
+                await turn
             data, more = await read_start(receive, most := annex.takes_over)
         else:
             data, more = await read_body(scope, receive), False
