@@ -134,4 +134,4 @@ def key(data: Data = None, database_url: DatabaseUrl = None) -> None:
     async def read(engine: "Engine") -> str:
         return engine.keys.verifier_key
 
-    print(with_engine(data, database_url, read))
+    print(with_engine(data, database_url, read, may_create=True))
