@@ -63,6 +63,7 @@ def test_a_monitors_token_opens_nothing_else(server):
 
 def test_a_full_disk_is_a_503_until_there_is_room_again(server):
     session = server.session().read_twice()
+    server.token("monitor")  # while there is room for it
     server.sql(FILL_THE_DISK)
     try:
         assert "No space left" in session.call("search", id="c", status=503)["detail"]
