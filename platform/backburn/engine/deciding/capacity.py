@@ -6,12 +6,13 @@ held while a request runs, so one that waits for a person, a lock or a slow poli
 
 import asyncio
 import time
-from collections import Counter, deque
+from collections import Counter
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
 from backburn.core import limits
 from backburn.core.errors import Unavailable
+from backburn.engine.deciding.rota import Rota
 
 _WORK_PER_PASS = 32
 # The event loop accepts one connection each time round, so it goes round a few times between passes.
@@ -29,8 +30,7 @@ class Capacity:
     def __init__(self) -> None:
         self._loop = asyncio.get_running_loop()
         self._left = _WORK_PER_PASS
-        self._queues: dict[str, deque[_Queued]] = {}
-        """In the order of their next turn."""
+        self._rota: Rota[_Queued] = Rota()
         self._large_bytes: Counter[str] = Counter()
 
     def turn(self, token: str, size: int) -> asyncio.Future[None] | None:
@@ -39,11 +39,10 @@ class Capacity:
         if self._left > 0:
             self._spend(work)
             return None
-        queue = self._queues.setdefault(token, deque())
-        if len(queue) >= limits.QUEUED_PER_TOKEN:
+        if self._rota.queued_for(token) >= limits.QUEUED_PER_TOKEN:
             raise overloaded()
         ready = self._loop.create_future()
-        queue.append((time.monotonic() + limits.QUEUE_SECONDS, work, ready))
+        self._rota.add(token, (time.monotonic() + limits.QUEUE_SECONDS, work, ready))
         return ready
 
     @contextmanager
@@ -73,16 +72,12 @@ class Capacity:
         self._left -= work
 
     def _next_pass(self, rounds: int) -> None:
-        if rounds and self._queues:
+        if rounds and self._rota:
             self._loop.call_soon(self._next_pass, rounds - 1)
             return
         self._left, now = _WORK_PER_PASS, time.monotonic()
-        while self._queues and self._left > 0:
-            token = next(iter(self._queues))
-            queue = self._queues.pop(token)
-            deadline, work, ready = queue.popleft()
-            if queue:
-                self._queues[token] = queue
+        while self._rota and self._left > 0:
+            deadline, work, ready = self._rota.take()
             if ready.cancelled():
                 continue
             if now > deadline:
