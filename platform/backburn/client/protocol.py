@@ -161,12 +161,15 @@ class Conversation:
             # An ancestor that has sent nothing would otherwise be opened as a root, ungated.
             self._names |= {"parent": lineage[0], "ancestors": lineage[1:]}
 
-    def prompt(self, text: str, author: str) -> Flow[Body]:
-        return self._decide("/v1/prompts", {"text": text, "author": author, "prompt_id": new_id()})
+    def prompt(self, text: str, author: str, cwd: str = "") -> Flow[Body]:
+        fields = {"text": text, "author": author, "prompt_id": new_id()}
+        return self._decide("/v1/prompts", fields | ({"cwd": cwd} if cwd else {}))
 
-    def call(self, call_id: str, tool: str, arguments: Body, workspace: str = "") -> Flow[Body]:
+    def call(
+        self, call_id: str, tool: str, arguments: Body, workspace: str = "", cwd: str = ""
+    ) -> Flow[Body]:
         fields = {"call_id": call_id, "tool": tool, "arguments": arguments, "workspace": workspace}
-        return self._decide("/v1/calls", fields)
+        return self._decide("/v1/calls", fields | ({"cwd": cwd} if cwd else {}))
 
     def result(self, call_id: str, tool: str, result: object, is_error: bool = False) -> Flow[Body]:
         return self._decide(

@@ -42,6 +42,10 @@ class Conduct:
     repositories: list[str] = field(default_factory=list)
     branches: list[str] = field(default_factory=list)
     """Those that it changes on a server. An empty name is one that the call does not say."""
+    repositories_read: list[str] = field(default_factory=list)
+    """Each owner/name that it reads from a server. An empty name is one that the call does not say."""
+    run_later: list[str] = field(default_factory=list)
+    """The files that it changes which something will run later, unjudged, such as a Git hook."""
     folders: list[str] = field(default_factory=list)
     """Every folder that the script has entered. A relative path is tried against each."""
     characters_left: int = 2 * 2**20

@@ -81,6 +81,8 @@ class Ledger(Struct):
     """In the stream of definitions: by tool and agent, the latest digest and version."""
     agent: str = ""
     members: dict[str, SessionOpened] = field(default_factory=dict)
+    workspace: str = ""
+    """The first that any request in the tree gave."""
     steps: int = 0
     requests: Versions = field(default_factory=Versions)
     """The version of the latest decision on each request."""
@@ -131,6 +133,8 @@ class Ledger(Struct):
         match record.event:
             case Decided() as event:
                 self._decided(event, record)
+                if not self.workspace and event.kind in ("prompt", "call") and entry.content:
+                    self.workspace = entry.content.get("workspace", "")
             case SessionOpened() as event:
                 self.agent = event.agent
                 self.members[event.session] = event
@@ -157,6 +161,7 @@ class Ledger(Struct):
                 self.stop = None
             case SessionErased():
                 self.erased, self.attached, self.grants = record.version, (), {}
+                self.workspace = ""
                 self.stop = self.stop and replace(self.stop, reason="")
             case PolicyAttached() if attachment := Attachment.of(entry):
                 self.attached += (attachment,)

@@ -57,6 +57,7 @@ class Context(Struct, frozen=True):
         workspace: str = "",
         store_items: tuple[str, ...] = (),
         inherited: "tuple[Label, ...]" = (),
+        cwd: str = "",
     ) -> "Request":
         return Request(
             id,
@@ -78,6 +79,7 @@ class Context(Struct, frozen=True):
             self.protected,
             store_items,
             inherited,
+            cwd,
         )
 
 
@@ -120,6 +122,8 @@ class Request(Struct, frozen=True):
     store_items: tuple[str, ...] = ()
     inherited: tuple[Label, ...] = ()
     """What other sessions left on the part of a shared store that this reads."""
+    cwd: str = ""
+    """The folder that this call starts in, if its runtime says. The model may have chosen it."""
     shared: tuple[str, Json] | None = None
     """While a policy that `shares` judges: its name, and the tallies that it asked for."""
 

@@ -71,8 +71,10 @@ def decision_event(
         inherited=request.inherited,
     )
     content = {"payload": submission.payload}
-    if submission.workspace:
-        content["workspace"] = submission.workspace
+    if request.workspace:
+        content["workspace"] = request.workspace
+    if request.cwd:
+        content["cwd"] = request.cwd
     if outcome.comment:
         content["comment"] = outcome.comment
     if shown:

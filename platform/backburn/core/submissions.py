@@ -27,6 +27,7 @@ class Submission(Struct, frozen=True, kw_only=True):
     by_person: bool = False
     is_error: bool = False
     workspace: str = ""
+    cwd: str = ""
     imported_at: datetime | None = None
     is_large: bool = False
 
@@ -71,9 +72,17 @@ def request_for(
         from_user=submission.by_person and member.parent is None,
         is_error=submission.is_error,
         ungoverned=ungoverned,
-        workspace=submission.workspace,
+        workspace=_workspace(submission, ledger),
         store_items=items,
+        cwd=submission.cwd,
     )
+
+
+def _workspace(submission: Submission, ledger: Ledger) -> str:
+    """Unless the runtime names one, it is the tree's first folder. The model can choose later ones."""
+    if submission.workspace or not submission.cwd:
+        return submission.workspace
+    return ledger.workspace or submission.cwd
 
 
 def step_of(entry: Entry, context: Context) -> Step | None:
@@ -100,5 +109,6 @@ def step_of(entry: Entry, context: Context) -> Step | None:
         workspace=content.get("workspace", ""),
         store_items=event.store_items,
         inherited=event.inherited,
+        cwd=content.get("cwd", ""),
     )
     return Step(request, event.verdict, content["payload"], event.again)

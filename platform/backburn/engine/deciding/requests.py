@@ -22,6 +22,13 @@ from backburn.engine.policies.policy_set import POLICY_NAME
 
 T = TypeVar("T")
 Name = Annotated[str, Meta(min_length=1, max_length=limits.NAME_CHARACTERS)]
+Cwd = Annotated[
+    str,
+    Meta(
+        max_length=4096,
+        description="The current folder. A session's first is its workspace, unless a call names one.",
+    ),
+]
 
 _NOT_IN_NAMES = re.compile("[\x00-\x1f\x7f-\x9f\ud800-\udfff]")
 
@@ -54,6 +61,7 @@ class PromptBody(Body, kw_only=True):
     text: str
     author: Literal["person", "model"] = "model"
     prompt_id: Name | None = None
+    cwd: Cwd = ""
 
 
 class CallBody(Body, kw_only=True):
@@ -66,6 +74,7 @@ class CallBody(Body, kw_only=True):
     workspace: Annotated[
         str, Meta(max_length=4096, description="The folder that the agent works in.")
     ] = ""
+    cwd: Cwd = ""
 
 
 class ResultBody(Body, kw_only=True):
@@ -146,12 +155,15 @@ def admit(body: Body, agent: str, keys: Keys) -> tuple[Claim, Submission, Masker
         raise Invalid("A session cannot be its own ancestor, and `ancestors` needs a `parent`.")
     session = session_id(agent, body.session)
     workspace = body.workspace if isinstance(body, CallBody) else ""
-    raw = jsons.canonical([session, body.kind, tool, by_person, is_error, workspace, payload])
+    cwd = body.cwd if isinstance(body, CallBody | PromptBody) else ""
+    described = [session, body.kind, tool, by_person, is_error, workspace, payload]
+    raw = jsons.canonical([*described, cwd] if cwd else described)
     identity = keys.digest(raw)
     masker = Masker(keys.digest, may_be_run=body.kind == "call")
     if may_hold_credentials(b"%b %b" % (raw, all_names.encode())):  # one search, for most requests
         names = masker.mask(names, all_names.encode())
-        payload, workspace = masker.mask(payload, raw), masker.mask(workspace, raw)
+        payload = masker.mask(payload, raw)
+        workspace, cwd = masker.mask([workspace, cwd], raw)
     user, request_id, tool, name, *elders = names
     request_id = request_id or identity
     submission = Submission(
@@ -167,6 +179,7 @@ def admit(body: Body, agent: str, keys: Keys) -> tuple[Claim, Submission, Masker
         by_person=by_person,
         is_error=is_error,
         workspace=workspace,
+        cwd=cwd,
         is_large=len(raw) > limits.LARGE_BYTES,
     )
     lineage = (

@@ -32,6 +32,8 @@ async def scenario_of(engine: Engine, person: Principal, session: str) -> str:
             continue
         steps += [{"wait": f"{pause}s"}] * bool(pause)
         step = _step(event, content["payload"])
+        if event.kind == "call" and content.get("cwd") not in (None, content.get("workspace")):
+            step["cwd"] = content["cwd"]
         if (verdict := enforced(event.policies)) != "allow":
             held[key] = step
             step |= {"expect": verdict} | ({"approve": True} if event.verdict == "allow" else {})

@@ -40,6 +40,8 @@ class ScenarioStep(Settings):
     call: str | None = None
     """A tool's name. With `result` too, the call's result follows it, if the call is allowed."""
     arguments: dict[str, Json] = {}
+    cwd: str = ""
+    """The folder that the call starts in, if it is not the workspace."""
     result_of: str | None = None
     result: Json = None
     is_error: bool = False
@@ -193,6 +195,7 @@ class _Play:
             is_error=step.is_error and kind == "result",
             ungoverned=kind == "result" and not call,
             workspace=scenario.workspace,
+            cwd=step.cwd,
             store_items=call.store_items if call else (),
         )
 
