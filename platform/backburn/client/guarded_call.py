@@ -15,15 +15,15 @@ if TYPE_CHECKING:
 
 
 class GuardedCall:
-    def __init__(self, conversation: Conversation, tool: str) -> None:
-        self._conversation, self._tool, self._id = conversation, tool, new_id()
+    def __init__(self, conversation: Conversation, tool: str, id: str | None = None) -> None:
+        self._conversation, self._tool, self.id = conversation, tool, id or new_id()
 
     def before(self, arguments: Mapping[str, Any]) -> Flow[dict[str, Any]]:
         """The arguments to run with. Those that no policy changed are the caller's own objects."""
-        sent = _checkable(arguments)
-        decision = yield from self._conversation.call(self._id, self._tool, sent)
+        sent = checkable(arguments)
+        decision = yield from self._conversation.call(self.id, self._tool, sent)
         # The caller may have changed a list or a dict while a person was deciding.
-        now = _checkable(arguments)
+        now = checkable(arguments)
         if now != sent and json.dumps(now) != json.dumps(sent):
             raise undecided("the arguments changed while they were being checked")
         released = decision.get("arguments", sent)
@@ -36,7 +36,7 @@ class GuardedCall:
         """The result to give to the model."""
         items = list(result) if isinstance(result, Iterator) else result
         decision = yield from self._conversation.result(
-            self._id, self._tool, _checkable(items), is_error
+            self.id, self._tool, checkable(items), is_error
         )
         return decision.get("result", result if items is result else iter(items))
 
@@ -44,14 +44,14 @@ class GuardedCall:
         """The exception to raise. An error's text reaches the model too, so it is a result."""
         try:
             decision = yield from self._conversation.result(
-                self._id, self._tool, f"{type(error).__name__}: {error}", True
+                self.id, self._tool, f"{type(error).__name__}: {error}", True
             )
         except Blocked as blocked:
             return blocked
         return ToolError(decision["result"]) if "result" in decision else error
 
 
-def _checkable(value: Any) -> Any:
+def checkable(value: Any) -> Any:
     try:
         return plain(value)
     except (TypeError, RecursionError) as error:

@@ -161,8 +161,8 @@ class Conversation:
             # An ancestor that has sent nothing would otherwise be opened as a root, ungated.
             self._names |= {"parent": lineage[0], "ancestors": lineage[1:]}
 
-    def prompt(self, text: str, author: str, cwd: str = "") -> Flow[Body]:
-        fields = {"text": text, "author": author, "prompt_id": new_id()}
+    def prompt(self, text: str, author: str, cwd: str = "", *, prompt_id: str = "") -> Flow[Body]:
+        fields = {"text": text, "author": author, "prompt_id": prompt_id or new_id()}
         return self._decide("/v1/prompts", fields | ({"cwd": cwd} if cwd else {}))
 
     def call(

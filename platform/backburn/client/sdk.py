@@ -2,8 +2,11 @@
 
 import copy
 import functools
+import hashlib
 import inspect
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
 from typing import Any, Literal, Self, TypeVar, cast
 
 from backburn.client import policy_tools
@@ -15,6 +18,9 @@ from backburn.client.transports import Transport
 F = TypeVar("F", bound=Callable[..., Any])
 Author = Literal["person", "model"]
 OnAsk = Callable[[dict[str, Any]], object]
+
+tool_session: ContextVar["Session | None"] = ContextVar("tool_session", default=None)
+"""The session whose tool is running here. An agent that starts here was prompted by a model."""
 
 
 class Backburn:
@@ -35,7 +41,10 @@ class Backburn:
         wait_for_approval: float = float("inf"),
         on_ask: OnAsk | None = None,
     ) -> None:
-        self.transport = Transport(*settings(url, token))
+        url, token = settings(url, token)
+        self.transport = Transport(url, token)
+        # Two clients with one identity mean the same session by the same id.
+        self.identity = hashlib.sha256(f"{url} {token}".encode()).hexdigest()
         self.patience, self.on_ask = Patience(timeout, retry_for, wait_for_approval), on_ask
 
     def session(
@@ -61,6 +70,7 @@ class Session:
         self, client: Backburn, id: str, user: str | None, lineage: tuple[str, ...]
     ) -> None:
         self.id, self.user, self._client, self._lineage = id, user, client, lineage
+        self.identity = client.identity
         self.conversation = Conversation(id, client.patience, user, lineage)
         self.conversation.on_ask = client.on_ask
         self.run, self.arun = client.transport.run, client.transport.arun
@@ -113,11 +123,12 @@ class Session:
         call = GuardedCall(self.conversation, tool)
         allowed = self.run(call.before(arguments))
         try:
-            result = run(allowed)
-            if inspect.isawaitable(result):
-                return self._finish(call, lambda: result)
-            if inspect.isgenerator(result):
-                result = iter(list(result))  # its errors are the tool's errors
+            with self.running_tool():
+                result = run(allowed)
+                if inspect.isawaitable(result):
+                    return self._finish(call, lambda: result)
+                if inspect.isgenerator(result):
+                    result = iter(list(result))  # its errors are the tool's errors
         except Exception as error:
             failure = error
         else:
@@ -134,12 +145,21 @@ class Session:
 
     async def _finish(self, call: GuardedCall, run: Callable[[], Any]) -> Any:
         try:
-            result = await run()
+            with self.running_tool():
+                result = await run()
         except Exception as error:
             failure = error
         else:
             return await self.arun(call.after(result))
         raise await self.arun(call.failed(failure))
+
+    @contextmanager
+    def running_tool(self) -> Iterator[None]:
+        token = tool_session.set(self)
+        try:
+            yield
+        finally:
+            tool_session.reset(token)
 
     @property
     def policy_tools(self) -> list[dict[str, Any]]:
