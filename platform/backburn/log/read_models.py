@@ -199,6 +199,7 @@ def _expiring(
     expires_at: datetime,
 ) -> dict[str, Any]:
     new = {"stream": stream, "version": version, "position": position, "expires_at": expires_at}
+    new["unsettled"] = False
     return rows.setdefault((stream, version), new)
 
 

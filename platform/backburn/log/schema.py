@@ -5,7 +5,7 @@ from typing import Any
 import sqlalchemy as sa
 from sqlalchemy.dialects.postgresql import ARRAY
 
-REVISION = "0002"
+REVISION = "0003"
 COUNTED_BY = ("agent", "tool", "kind", "verdict", "objectors", "error", "ungoverned")
 COUNT_SPANS = (86400, 3600, 60)
 
@@ -166,6 +166,9 @@ approvals = sa.Table(
     _required("position", sa.BigInteger),
     _required("expires_at", Time),
     _required("status", sa.Text),
+    # Pending, or approved and not yet collected.
+    _required("unsettled", sa.Boolean, server_default="false"),
+    sa.Index("approvals_unsettled", "expires_at", postgresql_where=sa.text("unsettled")),
     sa.Index("approvals_recent", "position"),
     sa.Index("approvals_by_status", "status", "position"),
 )
