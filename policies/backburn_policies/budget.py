@@ -72,6 +72,23 @@ class Budget(Scoped):
     def amounts(self, request: Request) -> dict[str, int]:
         return {"spent": self._amount(request) or 0} if self.concerns(request) else {}
 
+    def units(self) -> dict[str, str]:
+        return {"spent": f"the argument {self.argument}" if self.argument else self.measure}
+
+    @property
+    def may_ask(self) -> bool:
+        return bool(self.ask_at)
+
+    def doubts(self) -> list[str]:
+        found = [
+            f"the checkpoint {each:g} never asks, since the limit denies first"
+            for each in self.ask_at
+            if each > self.limit or (each == self.limit and not self.argument)
+        ]
+        if self.argument and "measure" in self.model_fields_set:
+            found.append("it adds up `argument`, so `measure` is not used")
+        return found
+
     def _due(self, state: State, request: Request, amount: int) -> list[int]:
         """The checkpoints that this call reaches and that nobody has yet let pass."""
         spent, checkpoints = (

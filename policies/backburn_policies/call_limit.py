@@ -25,6 +25,13 @@ class CallLimit(Scoped):
     def amounts(self, request: Request) -> dict[str, int]:
         return {"calls": int(self.concerns(request))}
 
+    def units(self) -> dict[str, str]:
+        return {"calls": "calls"}
+
+    @property
+    def may_ask(self) -> bool:
+        return self.action == "ask"
+
     def judge(self, state: State, request: Request) -> Judgement:
         if not self.concerns(request):
             return ALLOW

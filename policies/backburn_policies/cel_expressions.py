@@ -80,6 +80,32 @@ def fields_used(source: str, variable: str) -> set[str]:
     return set(re.findall(rf"(?<![\w.]){variable}\.(\w+)", _code(source)))
 
 
+def reads_only_by_key(source: str, variable: str) -> bool:
+    """False if it tests for a key of this map, or uses the map as a whole."""
+    tested, whole = rf"has\(\s*{variable}\b", rf"(?<![\w.]){variable}\b(?!\.\w+\b(?!\()|\[)"
+    return not re.search(f"{tested}|{whole}", _code(source))
+
+
+_KIND_WITH = {
+    "text": "prompt",
+    "from_user": "prompt",
+    "arguments": "call",
+    "shell": "call",
+    "result": "result",
+    "is_error": "result",
+    "usage": "usage",
+}
+
+
+def kinds_read(source: str) -> set[str]:
+    """The kinds of request that it tests for, or that alone have a variable that it reads."""
+    code = _code(source)
+    # A macro's own variable, as in `exists(text, ...)`, hides the request's.
+    free = set(re.findall(r"(?<![\w.])\w+", code)) - set(re.findall(r"\.\w+\(\s*(\w+)\s*,", code))
+    tested = re.findall(r"""(?<![\w.])kind\s*==\s*["'](\w+)["']""", source)
+    return {kind for name, kind in _KIND_WITH.items() if name in free} | set(tested)
+
+
 def _giving(*types: str) -> AfterValidator:
     def check(source: str) -> str:
         if (found := _compiled(source)[0].return_type().name()) not in (*types, "DYN"):

@@ -43,5 +43,9 @@ class ErrorRun(Policy):
         trouble = self._trouble(state) if request.kind == "call" else None
         return Judgement(self.action, trouble) if trouble else ALLOW
 
+    @property
+    def may_ask(self) -> bool:
+        return self.action == "ask"
+
     def show(self, state: State) -> Json:
         return {"errors in a row": state["run"], "recent errors": sum(state["latest"])}

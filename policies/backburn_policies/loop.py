@@ -49,6 +49,13 @@ class Loop(Policy):
     def show(self, state: State) -> Json:
         return {"most repeats": max(map(state.count, state), default=0)}
 
-    def doubts(self) -> list[str]:
-        is_unreachable = self.threshold > self.window
-        return ["its threshold is above its window, so it holds nothing"] * is_unreachable
+    def mistakes(self) -> list[str]:
+        if self.threshold > self.window:
+            return ["its threshold is above its window, so it holds nothing"]
+        if "*" in self.ignore_tools:
+            return ["it ignores every tool, so it holds nothing"]
+        return []
+
+    @property
+    def may_ask(self) -> bool:
+        return self.action == "ask"

@@ -9,6 +9,7 @@ from backburn.core.catalogue import names_tool
 from backburn.core.jsons import Json
 from backburn.core.policy import Request, State, Step
 from backburn.core.settings import AskOrDeny, PlainName, ToolPattern
+from backburn.core.spelling import folded_name, names_actor
 from backburn.core.verdicts import ALLOW, Judgement, Risk
 from backburn_policies.scoped import Scoped, any_names
 
@@ -36,7 +37,7 @@ class RiskScore(Scoped):
     escalate_action: AskOrDeny = "ask"
     """What happens to a guarded tool at or above the threshold."""
     initial_scores_by_actor: dict[PlainName, Points] = {}
-    """The score that a session starts with, by its user's or its agent's name."""
+    """The score that a session starts with, by its user's or its agent's name or a glob, in any case."""
 
     def start(self) -> State:
         return {"initial": 0, "counts": {}}
@@ -56,6 +57,13 @@ class RiskScore(Scoped):
             "points": points
             + (self._label_points(request.payload) if request.kind == "result" else 0)
         }
+
+    def units(self) -> dict[str, str]:
+        return {"points": "risk points"}
+
+    @property
+    def may_ask(self) -> bool:
+        return self.escalate_action == "ask" and bool(self.guarded_tools)
 
     def fold(self, state: State, step: Step) -> State:
         if self.initial_scores_by_actor:
@@ -86,6 +94,18 @@ class RiskScore(Scoped):
     def tool_names(self) -> list[str]:
         return [*self.tool_points, *self.guarded_tools]
 
+    def mistakes(self) -> list[str]:
+        if self.sensitive_labels and not self.label_keys:
+            return ["`label_keys` is empty, so no label in `sensitive_labels` is ever found"]
+        can_rise = any([*self.tool_points.values(), *self.sensitive_labels.values()])
+        highest = max(self.initial_scores_by_actor.values(), default=0)
+        if self.guarded_tools and not can_rise and highest < self.threshold:
+            return [
+                "nothing adds points, so it never reaches its threshold; "
+                "give `tool_points` or `sensitive_labels`"
+            ]
+        return []
+
     def doubts(self) -> list[str]:
         return (
             []
@@ -97,10 +117,23 @@ class RiskScore(Scoped):
         return {"score": state["initial"] + self.own_total(state, "points")}
 
     def _initial(self, state: State, request: Request) -> int:
-        scores = self.initial_scores_by_actor
-        return int(
-            max(state["initial"], scores.get(request.user or "", 0), scores.get(request.agent, 0))
-        )
+        if not self.initial_scores_by_actor:
+            return 0
+        actors = filter(None, [request.user, request.agent])
+        return int(max(state["initial"], *map(self._initial_of, actors)))
+
+    def _initial_of(self, actor: str) -> int:
+        by_glob = [score for glob, score in self._initial_by_glob if names_actor(glob, actor)]
+        return max([self._initial_by_name.get(folded_name(actor), 0), *by_glob])
+
+    @cached_property
+    def _initial_by_name(self) -> dict[str, int]:
+        by_score = sorted(self.initial_scores_by_actor.items(), key=lambda item: item[1])
+        return {folded_name(name): score for name, score in by_score}
+
+    @cached_property
+    def _initial_by_glob(self) -> list[tuple[str, int]]:
+        return [item for item in self._initial_by_name.items() if set(item[0]) & set("*?[")]
 
     def _tool_points(self, tool: str) -> int:
         return sum([points for name, points in self.tool_points.items() if names_tool(name, tool)])

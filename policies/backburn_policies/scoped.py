@@ -7,7 +7,7 @@ from typing import Literal
 
 from backburn.core import tally
 from backburn.core.catalogue import names_tool
-from backburn.core.policy import Policy, Request, State, Step
+from backburn.core.policy import Counting, Policy, Request, State, Step
 from backburn.core.settings import Duration
 from backburn.core.verdicts import Count
 
@@ -16,6 +16,11 @@ _DEFAULT_WIDE_WINDOW = timedelta(days=1)
 
 def any_names(patterns: Iterable[str], tool: str) -> bool:
     return any(map(names_tool, patterns, repeat(tool)))
+
+
+def is_counted(step: Step) -> bool:
+    """A call counts once it is allowed, and anything else when it first arrives."""
+    return step.ran if step.request.kind == "call" else not step.again
 
 
 class Scoped(Policy):
@@ -28,6 +33,10 @@ class Scoped(Policy):
         """What a request adds to each count: a call if it is allowed, anything else at once."""
         raise NotImplementedError
 
+    def units(self) -> dict[str, str]:
+        """What each count is of, so that one kind of amount is never read as another."""
+        raise NotImplementedError
+
     def concerns(self, request: Request) -> bool:
         """Whether a request reads or adds to a count. Others touch no shared stream."""
         raise NotImplementedError
@@ -38,6 +47,12 @@ class Scoped(Policy):
     @property
     def is_wide(self) -> bool:
         return self.scope != "session"
+
+    @property
+    def counting(self) -> Counting | None:
+        if self.scope == "session":
+            return None
+        return Counting(self.scope, self.window or _DEFAULT_WIDE_WINDOW, self.units())
 
     def total(self, state: State, request: Request, key: str) -> int:
         if self.scope == "session":
@@ -57,7 +72,7 @@ class Scoped(Policy):
 
     def fold(self, state: State, step: Step) -> State:
         request = step.request
-        if step.ran if request.kind == "call" else not step.again:
+        if is_counted(step):
             for key, amount in self.amounts(
                 step.as_sent if request.kind == "result" else request
             ).items():

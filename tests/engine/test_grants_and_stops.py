@@ -15,9 +15,9 @@ PIN = GrantTerms(["to"], timedelta(hours=1))
 BY_BODY = {"use": "always", "with": {"verdict": "ask", "tool": "send_report", "topic": "body"}}
 
 
-async def granted(engine, **policies):
+async def granted(engine, user=None, **policies):
     await activate(engine, policies or {"risk": risk("ask")})
-    agent = await (await agent_on(engine)).read_twice()
+    agent = await (await agent_on(engine)).session(user=user).read_twice()
     await agent.answer(await agent.call("send_report", MAIL, "c"), grant=PIN)
     await agent.call("send_report", MAIL, "c")
     assert (await agent.call("send_report", MAIL))[
@@ -84,7 +84,7 @@ async def test_nothing_is_approved_in_a_stopped_session(engine):
 
 async def test_a_grant_ends_with_its_giver_and_never_serves_a_barred_one(engine):
     await people.add_person(engine, ADMIN, "approver", ["approver"])
-    agent = await granted(engine, risk=risk("ask", entry={"approval": {"bar_user": True}}))
+    agent = await granted(engine, "ana", risk=risk("ask", entry={"approval": {"bar_user": True}}))
     child = agent.session(parent=agent.fields["session"], user="approver")
     assert (await child.call("send_report", MAIL))["verdict"] == "ask"
     await people.remove_person(engine, ADMIN, "approver")

@@ -124,12 +124,13 @@ class Request(Struct, frozen=True):
     """What other sessions left on the part of a shared store that this reads."""
     cwd: str = ""
     """The folder that this call starts in, if its runtime says. The model may have chosen it."""
-    shared: tuple[str, Json] | None = None
+    shared: tuple[str, list[Json]] | None = None
     """While a policy that `shares` judges: its name, and the tallies that it asked for."""
 
     def shared_total(self, key: str, window: timedelta) -> int:
         assert self.shared
-        return tally.total(self.shared[1], f"{self.shared[0]}/{key}", self.at, window)
+        policy, tallies = self.shared
+        return sum([tally.total(each, f"{policy}/{key}", self.at, window) for each in tallies])
 
 
 class Step(Struct, frozen=True):
@@ -157,6 +158,15 @@ class Step(Struct, frozen=True):
         if self.request.kind == "call":
             return self.verdict == "allow"
         return self.request.ungoverned and not self.again
+
+
+class Counting(Struct, frozen=True):
+    """The counts that a policy keeps beyond the session."""
+
+    scope: Literal["user", "agent"]
+    window: timedelta
+    units: dict[str, str]
+    """What each count is of, in words, by its key."""
 
 
 class Policy(Settings):
@@ -190,16 +200,29 @@ class Policy(Settings):
         return type(self).rewrite is not Policy.rewrite
 
     @property
+    def counting(self) -> Counting | None:
+        """Set if it keeps counts beyond the session. Only built-in policies can."""
+        return None
+
+    @property
     def is_wide(self) -> bool:
-        """Whether it keeps counts beyond the session. Only built-in policies can."""
-        return False
+        return self.counting is not None
 
     def shares(self, request: Request) -> Literal["user", "agent"] | None:
         """Whose counts this request needs."""
         return None
 
+    @property
+    def may_ask(self) -> bool:
+        """False if it never asks, so that `approval` settings would mean nothing."""
+        return True
+
     def tool_names(self) -> list[str]:
         """The tools that it names, so that the dashboard can say which never match."""
+        return []
+
+    def mistakes(self) -> list[str]:
+        """Ways in which these parameters can never guard what they say. A new file is refused for one."""
         return []
 
     def doubts(self) -> list[str]:

@@ -6,6 +6,7 @@ moved, which makes it exact across servers.
 
 from collections.abc import Callable
 from datetime import datetime, timedelta
+from functools import lru_cache
 from typing import Literal
 
 from msgspec import Struct, field
@@ -16,9 +17,19 @@ from backburn.core.json_paths import values_at
 from backburn.core.jsons import Json
 from backburn.core.policy import Request
 from backburn.core.records import stream_id
+from backburn.core.spelling import folded_name
 from backburn.core.verdicts import Judgement, Verdict
 
 _ANY_ITEM, _SOME_ITEM = "", "*"
+
+
+class Needs(Struct):
+    """What a request will read of a user's or an agent's counts."""
+
+    windows: dict[str, float]
+    """By policy, how many seconds back."""
+    earlier: tuple[str, ...]
+    """The streams in which the user's counts may be stored under another spelling."""
 
 
 class Shared(Struct):
@@ -26,26 +37,62 @@ class Shared(Struct):
 
     tallies: Json = field(default_factory=dict)
     labels: dict[str, dict[str, Label]] = field(default_factory=dict)
+    windows: dict[str, float] = field(default_factory=dict)
+    """By policy, how many seconds back it last read."""
+    pruned: dict[str, float] = field(default_factory=dict)
+    """By policy, the shortest window outside which counts have been dropped from memory."""
+    earlier: "dict[str, Shared]" = field(default_factory=dict)
+    """The folds of the streams in `Needs.earlier`, which no longer grow."""
+
+    def has_forgotten(self) -> bool:
+        """Whether a window has widened to take in counts that are now only in the log."""
+        return any(
+            seconds < self.windows.get(policy, 0)
+            for each in (self, *self.earlier.values())
+            for policy, seconds in each.pruned.items()
+        )
+
+    def all_tallies(self, earlier: tuple[str, ...]) -> list[Json]:
+        return [self.tallies, *(self.earlier[s].tallies for s in earlier if s in self.earlier)]
 
     def fold(self, event: Counted | Labelled, at: datetime) -> None:
         if isinstance(event, Counted):
-            tally.add(self.tallies, event.key, event.amount, at, timedelta(seconds=event.seconds))
+            policy = event.key.partition("/")[0]
+            keep = max(event.seconds, self.windows.get(policy, 0))
+            if tally.add(self.tallies, event.key, event.amount, at, timedelta(seconds=keep)):
+                self.pruned[policy] = min(keep, self.pruned.get(policy, keep))
         else:
             for item in (event.item, _SOME_ITEM):
                 self.labels.setdefault(item, {}).setdefault(event.label.name, event.label)
 
     @property
     def size(self) -> int:
-        return len(self.labels) + sum(
-            [len(each["times"]) // 4 + 1 for each in self.tallies.values()]
-        )
+        counts = sum([len(each["times"]) // 4 + 1 for each in self.tallies.values()])
+        return len(self.labels) + counts + sum([each.size + 1 for each in self.earlier.values()])
 
 
 def scope_stream(scope: Literal["user", "agent"], request: Request) -> str:
     if scope == "agent":
         return stream_id("agent", request.agent)
     # Sessions that name no user share one count, or leaving it out would escape the limit.
-    return stream_id("user", request.user) if request.user else stream_id("no user", request.agent)
+    if not request.user:
+        return stream_id("no user", request.agent)
+    return _user_streams(request.user)[0]
+
+
+def earlier_streams(scope: Literal["user", "agent"], request: Request) -> tuple[str, ...]:
+    return _user_streams(request.user)[1] if scope == "user" and request.user else ()
+
+
+@lru_cache(maxsize=4096)
+def _user_streams(user: str) -> tuple[str, tuple[str, ...]]:
+    """The user's stream, and those of other spellings: logs of schema 0002 have one for each.
+
+    A stream's id is a digest, so only this spelling and the usual ones can be looked for.
+    """
+    folded = folded_name(user)
+    others = {user, user.lower(), user.upper(), user.title(), user.capitalize()} - {folded}
+    return stream_id("user", folded), tuple(stream_id("user", each) for each in sorted(others))
 
 
 def store_stream(request: Request) -> str | None:

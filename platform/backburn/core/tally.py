@@ -9,8 +9,9 @@ UNIT = 1_000_000
 """Amounts are kept in millionths, so that adding them up is exact."""
 
 
-def add(tallies: Json, key: str, amount: int, at: datetime, keep: timedelta | None) -> None:
-    tally = tallies.get(key)
+def add(tallies: Json, key: str, amount: int, at: datetime, keep: timedelta | None) -> bool:
+    """Add an amount. True if that dropped the times of amounts older than `keep`."""
+    tally, dropped = tallies.get(key), False
     if tally is None:
         tally = tallies[key] = {"total": 0, "times": [], "before": []}
     if keep:
@@ -20,7 +21,9 @@ def add(tallies: Json, key: str, amount: int, at: datetime, keep: timedelta | No
         tally["before"].append(tally["total"])
         if (old := bisect_right(times, (at - keep).timestamp())) > len(times) // 2:
             del times[:old], tally["before"][:old]
+            dropped = True
     tally["total"] += amount
+    return dropped
 
 
 def total(tallies: Json, key: str, at: datetime, window: timedelta | None) -> int:

@@ -28,6 +28,7 @@ from backburn.core.sharing import Shared, additions
 from backburn.core.submissions import Submission, request_for
 from backburn.engine.deciding.approvals import expiries
 from backburn.engine.engine import Engine
+from backburn.engine.state.counts import complete_counts
 from backburn.engine.state.tree import Tree
 from backburn.log import read
 from backburn.log.append import Stale
@@ -86,6 +87,8 @@ async def attempt_decision(
         return await attempt.record(request, combine(request, [], None, approval, ledger))
     if streams := tree.panel.shared_streams(request):
         async with engine.trees.holding(streams) as attempt.shared:
+            for stream, needs in tree.panel.count_needs(request).items():
+                await complete_counts(engine.database, attempt.shared[stream], needs)
             return await attempt.judge(request, approval)
     return await attempt.judge(request, approval)
 

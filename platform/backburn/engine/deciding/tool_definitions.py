@@ -1,5 +1,6 @@
 """How MCP servers describe their tools. A definition is recorded when it is new or has changed."""
 
+from collections.abc import Iterable
 from contextlib import suppress
 
 from msgspec import Struct
@@ -10,13 +11,14 @@ from backburn.core.credentials import Masker
 from backburn.core.errors import Invalid, TooLarge
 from backburn.core.events import ToolDefined
 from backburn.core.jsons import Json
+from backburn.core.ledger import Ledger
 from backburn.core.records import DEFINITIONS_STREAM, Draft, Entry, seal
 from backburn.engine.deciding.requests import Name
 from backburn.engine.engine import Engine
 from backburn.log import read
 from backburn.log.append import Stale
 
-_MOST_TOOLS, _MOST_KNOWN = 2_000, 50_000
+_MOST_TOOLS, _MOST_FOR_AN_AGENT = 2_000, 50_000
 
 
 class DefinitionsBody(Struct, forbid_unknown_fields=True):
@@ -48,8 +50,7 @@ async def record_definitions(engine: Engine, agent: Principal, tools: dict[str, 
                     )
             if not drafts:
                 return
-            if len(tree.ledger.definitions.keys() | digests.keys()) > _MOST_KNOWN:
-                raise TooLarge(f"The log is at its limit of {_MOST_KNOWN:,} defined tools.")
+            _check_room(tree.ledger, agent.name, digests)
             with suppress(Stale):
                 await engine.trees.append(
                     tree,
@@ -57,6 +58,16 @@ async def record_definitions(engine: Engine, agent: Principal, tools: dict[str, 
                     engine.control.state.head,
                 )
                 return
+
+
+def _check_room(ledger: Ledger, agent: str, tools: Iterable[str]) -> None:
+    """Each agent has a limit of its own, and at that limit can still report a changed tool."""
+    new = sum(agent not in ledger.definitions.get(tool, {}) for tool in tools)
+    if (
+        new
+        and new + sum(agent in each for each in ledger.definitions.values()) > _MOST_FOR_AN_AGENT
+    ):
+        raise TooLarge(f"{agent} is at its limit of {_MOST_FOR_AN_AGENT:,} defined tools.")
 
 
 async def latest_definitions(engine: Engine) -> dict[str, int]:

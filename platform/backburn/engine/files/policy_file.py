@@ -24,6 +24,7 @@ from backburn.engine.policies.policy_set import Document
 from backburn.engine.policies.registry import registry
 
 _LONE_SURROGATE = re.compile("[\ud800-\udfff]")
+_NOT_A_NAME_OR_GLOB = re.compile(r"[^\w .@+'*?\[\]!-]|^[!.]")
 
 
 @dataclass(frozen=True)
@@ -54,7 +55,7 @@ def parse_policy_file(source: str, name: str) -> PolicyFile:
 
 def checked_policy_file(file: YamlFile, source: str, at: tuple[str, ...] = ()) -> PolicyFile:
     value = reduce(getitem, at, file.value)
-    if problems := _problems(value):
+    if problems := _problems(value) or _mistakes(value):
         raise file.error([((*at, *location), message) for location, message in problems])
     layers = [_pack(name) for name in value.get("extends", [])]
     return PolicyFile(source, _merged([*layers, value]))
@@ -120,6 +121,25 @@ def _problems(value: Json) -> list[Problem]:
     for name, entry in document.policies.items():
         problems += problems_with_policy(entry.use, entry.parameters, ("policies", name))
     return problems
+
+
+def _mistakes(value: Json) -> list[Problem]:
+    """Settings that are well formed and could never guard anything. A stored version may have them."""
+    found: list[Problem] = []
+    if value.get("pin_packs") and not value.get("extends"):
+        found.append((("pin_packs",), "there are no packs to pin; name them in `extends`."))
+    for name, entry in value.get("policies", {}).items():
+        policy = registry().find(entry["use"]).policy.model_validate(entry.get("with", {}))
+        found += [(("policies", name, "with"), f"{mistake}.") for mistake in policy.mistakes()]
+        found += [
+            (
+                ("policies", name, "agents", index),
+                f"no token can have the name {agent!r}. Write a name, or a glob such as payments-*.",
+            )
+            for index, agent in enumerate(entry.get("agents", []))
+            if _NOT_A_NAME_OR_GLOB.search(agent)
+        ]
+    return found
 
 
 def problems_with_policy(use: str, parameters: Json, at: Location = ()) -> list[Problem]:

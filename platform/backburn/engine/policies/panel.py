@@ -72,14 +72,17 @@ class Panel:
         """The wider state that this request needs, in the order in which to lock it. Usually none."""
         if not (self._wide or request.facts.store):
             return []
-        streams = [self._shared_stream(seat, request) for seat in self._wide] + [
-            sharing.store_stream(request)
-        ]
-        return sorted(set(filter(None, streams)))
+        return sorted(filter(None, [*self.count_needs(request), sharing.store_stream(request)]))
 
-    def _shared_stream(self, seat: Seat, request: Request) -> str | None:
-        scope = seat.policy.policy and seat.policy.policy.shares(request)
-        return sharing.scope_stream(scope, request) if scope else None
+    def count_needs(self, request: Request) -> dict[str, sharing.Needs]:
+        """What this request will read of wider counts, by stream."""
+        needs: dict[str, sharing.Needs] = {}
+        for seat in self._wide:
+            if (scope := seat.policy.shares(request)) and (counting := seat.policy.counting):
+                stream = sharing.scope_stream(scope, request)
+                needs.setdefault(stream, sharing.Needs({}, sharing.earlier_streams(scope, request)))
+                needs[stream].windows[seat.policy.name] = counting.window.total_seconds()
+        return needs
 
     async def fold_step(self, step: Step) -> None:
         """For a rehearsal, which has no stream to fold again after a failure."""
@@ -153,9 +156,13 @@ class Panel:
                 if failed and seat.policy in failed:
                     raise failed[seat.policy]
                 asked = request
-                if seat.policy.is_wide and (stream := self._shared_stream(seat, request)):
-                    asked = replace(request, shared=(seat.policy.name, shared[stream].tallies))
+                if seat.policy.is_wide and (scope := seat.policy.shares(request)):
+                    counts = shared[sharing.scope_stream(scope, request)]
+                    tallies = counts.all_tallies(sharing.earlier_streams(scope, request))
+                    asked = replace(request, shared=(seat.policy.name, tallies))
                 judgement = await self._call(seat, policy_calls.judge, asked)
+                if judgement.verdict == "ask":
+                    judgement = seat.policy.answerable(judgement, request)
                 findings.append(self._finding(seat.policy, judgement, seat.policy in rewrote))
             except Exception as error:
                 findings.append(_failed(seat.policy, _failure(error)))

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from datetime import timedelta
 from typing import Annotated, Literal, Self
 
+from msgspec.structs import replace
 from pydantic import Field, StringConstraints, model_validator
 
 from backburn.core import jsons
@@ -14,8 +15,10 @@ from backburn.core.events import ApprovalRule
 from backburn.core.jsons import Json
 from backburn.core.ledger import Attachment
 from backburn.core.outcomes import APPROVAL_TIMEOUT
-from backburn.core.policy import Policy
+from backburn.core.policy import Counting, Policy, Request
 from backburn.core.settings import AnyCase, Duration, PlainName, Settings, ToolPattern
+from backburn.core.spelling import folded_name, names_actor
+from backburn.core.verdicts import Judgement
 from backburn.engine.policies.registry import registry
 
 POLICY_NAME = r"^[^\W_][\w .-]{0,63}$"
@@ -30,7 +33,7 @@ class ApprovalSettings(Settings):
     quorum: int = Field(1, ge=1, le=10)
     """How many different people must approve. One denial is enough."""
     bar_user: bool = False
-    """Whether to bar the user for whom the agent acts from answering."""
+    """Whether to bar the user for whom the agent acts from answering. With no user, its asks deny."""
 
     @model_validator(mode="after")
     def _can_be_met(self) -> Self:
@@ -44,17 +47,22 @@ class PolicyEntry(Settings):
     """The installed policy to run."""
     parameters: dict[str, Json] = Field({}, alias="with")
     agents: list[PlainName] = Field([], min_length=1)
-    """The agents that it applies to, by their tokens' names. By default, all."""
+    """The agents that it applies to, by their tokens' names or globs, in any case. By default, all."""
     approval: ApprovalSettings = ApprovalSettings()
     mode: Annotated[Literal["enforce", "shadow"], AnyCase] = "enforce"
     """A shadow policy is recorded, and affects nothing."""
     deadline: Duration = DEADLINE
     """How long a third-party policy has for each call."""
 
+    def applies_to(self, agent: str) -> bool:
+        return not self.agents or any(names_actor(pattern, agent) for pattern in self.agents)
+
 
 class Document(Settings):
     extends: list[str] = []
     """Shipped packs to start from. This file's tools and policies replace theirs of the same name."""
+    pin_packs: bool = False
+    """Keep the packs as this deployment has them now. Otherwise an upgrade takes on corrected ones."""
     own_domains: list[OwnDomain] = []
     """Your organisation's domains, with their subdomains."""
     tools: dict[ToolPattern, ToolEntry] = {}
@@ -76,10 +84,47 @@ class ActivePolicy:
     rule: ApprovalRule | None = None
     shadow: bool = False
     is_wide: bool = False
+    counting: Counting | None = None
 
     @property
     def key(self) -> str:
         return f"{self.name}@{self.version}"
+
+    def shares(self, request: Request) -> Literal["user", "agent"] | None:
+        return self.policy.shares(request) if self.policy else None
+
+    def answerable(self, ask: Judgement, request: Request) -> Judgement:
+        """The ask, or a denial if there is no telling who may answer it."""
+        if not (self.rule and self.rule.bar_user) or (request.user or "").strip():
+            return ask
+        why = (
+            "The session's user is barred from answering (bar_user), and the session names no user, "
+            "so it is denied. Have the agent's client send `user`."
+        )
+        return replace(ask, verdict="deny", reason=f"{ask.reason} {why}".strip())
+
+    def doubts(self, agents: Collection[str] | None, people: Collection[str] | None) -> list[str]:
+        if not self.policy:
+            return []
+        entry, found = self.entry, list(self.policy.doubts())
+        if "approval" in entry.model_fields_set and not self.policy.may_ask:
+            found.append("it never asks, so its `approval` settings are not used")
+        if "deadline" in entry.model_fields_set and self.built_in:
+            found.append("`deadline` is for third-party policies, and this one is built in")
+        if agents is not None:
+            found += [
+                f"no agent named {pattern!r} has a token yet"
+                for pattern in entry.agents
+                if not any(names_actor(pattern, agent) for agent in agents)
+            ]
+        if people is not None:
+            known = set(map(folded_name, people))
+            found += [
+                f"nobody named {name!r} has the approver role yet"
+                for name in entry.approval.approvers
+                if folded_name(name) not in known
+            ]
+        return found
 
 
 def activate(
@@ -107,6 +152,7 @@ def activate(
         rewrites=rewrites,
         shadow=entry.mode == "shadow",
         is_wide=installed.built_in and policy.is_wide,
+        counting=policy.counting if installed.built_in else None,
         rule=None if rule == ApprovalRule() else rule,
     )
 
@@ -129,21 +175,22 @@ class PolicySet:
                 for name, entry in checked.policies.items()
             ]
 
-    def doubts(self, agents: Collection[str] | None) -> list[str]:
+    def doubts(
+        self, agents: Collection[str] | None, approvers: Collection[str] | None = None
+    ) -> list[str]:
         """Likely mistakes that are not errors. `agents` are those that have had a token."""
-        found = []
-        for active in self.policies:
-            doubts = active.policy.doubts() if active.policy else []
-            doubts += [
-                f"no agent named {name!r} has a token yet"
-                for name in active.entry.agents
-                if agents is not None and name not in agents
+        return [
+            f"{active.name}: {doubt}."
+            for active in self.policies
+            for doubt in [
+                # A stored version runs even if a new file would be refused for one of these.
+                *(active.policy.mistakes() if active.policy else []),
+                *active.doubts(agents, approvers),
             ]
-            found += [f"{active.name}: {doubt}." for doubt in doubts]
-        return found
+        ]
 
     def for_tree(self, agent: str, attached: tuple[Attachment, ...]) -> list[ActivePolicy]:
-        policies = [p for p in self.policies if not p.entry.agents or agent in p.entry.agents]
+        policies = [p for p in self.policies if p.entry.applies_to(agent)]
         for attachment in attached:
             name = attachment.name
             # An attached policy runs beside one of the same name. It never takes its place.
