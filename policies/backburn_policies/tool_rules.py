@@ -5,7 +5,7 @@ from typing import Annotated, Literal, Self
 from pydantic import Field, model_validator
 
 from backburn.core import paths
-from backburn.core.calls import conduct_of
+from backburn.core.calls import conduct_of, folders_of
 from backburn.core.catalogue import Effect, OwnDomain, Path
 from backburn.core.conduct import Conduct, Trait
 from backburn.core.destinations import destinations_of
@@ -35,13 +35,13 @@ class Match(Settings):
             raise ValueError("give at least one of: glob, regex, path, domain")
         return self
 
-    def holds(self, values: list[str], workspace: str, *, allows: bool) -> bool:
+    def holds(self, values: list[str], request: Request, *, allows: bool) -> bool:
         """An allow needs every value to match, and doubt counts against it. For the rest, one will do."""
         broadly = allows == self.negate
-        found = [self._fits(value, workspace, broadly) != self.negate for value in values]
+        found = [self._fits(value, request, broadly) != self.negate for value in values]
         return (bool(found) and all(found)) if allows else any(found) or (self.negate and not found)
 
-    def _fits(self, value: str, workspace: str, broadly: bool) -> bool:
+    def _fits(self, value: str, request: Request, broadly: bool) -> bool:
         fold = str.lower if broadly else str
         if any(fnmatchcase(fold(value), fold(glob)) for glob in self.glob):
             return True
@@ -49,7 +49,7 @@ class Match(Settings):
             return True
         if self.path and any(
             paths.matches(fold(p), fold(glob))
-            for p in _spellings(value, workspace, broadly)
+            for p in _spellings(value, request, broadly)
             for glob in self.path
         ):
             return True
@@ -65,8 +65,9 @@ class Match(Settings):
         return bool(places) and all(place.is_within(self.domain) for place in places)
 
 
-def _spellings(value: str, workspace: str, broadly: bool) -> set[str]:
-    path = paths.normalised(value, workspace)
+def _spellings(value: str, request: Request, broadly: bool) -> set[str]:
+    workspace, cwd = folders_of(request)
+    path = paths.normalised(value, cwd)
     found = {path, path.removeprefix(workspace.rstrip("/") + "/") if workspace else path}
     if broadly:  # from an unknown folder, a relative path could reach the root or a home
         rest = re.sub(r"^(?:\.\./)+", "", path)
@@ -109,17 +110,17 @@ class Rule(Settings):
                 str(v).lower() if isinstance(v, bool) else str(v)
                 for v in values_at(request.payload, path)
             ]
-            if not match.holds(values, request.workspace, allows=allows):
+            if not match.holds(values, request, allows=allows):
                 return "no"
         if not (self.does or self.repository or self.branch):
             return "yes"
         conduct = conduct_of(request)
-        applies = self._by_conduct(conduct, allows)
+        applies = self._by_conduct(conduct, request, allows)
         if conduct.is_partial and (allows or applies == "no"):
             return "no" if allows else "maybe"
         return applies
 
-    def _by_conduct(self, conduct: Conduct, allows: bool) -> Applies:
+    def _by_conduct(self, conduct: Conduct, request: Request, allows: bool) -> Applies:
         if self.does and not conduct.traits & set(self.does):
             return "no"
         applies: Applies = "yes"
@@ -129,7 +130,9 @@ class Rule(Settings):
         ]:
             known = list(filter(None, names))
             if match is None or (
-                known and match.holds(known, "", allows=allows) and not (allows and "" in names)
+                known
+                and match.holds(known, request, allows=allows)
+                and not (allows and "" in names)
             ):
                 continue
             if allows or "" not in names:

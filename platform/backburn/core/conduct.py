@@ -1,5 +1,6 @@
 """What a call does to files, repositories and the network, whichever tool it uses."""
 
+import re
 from dataclasses import dataclass, field
 from typing import Literal
 
@@ -14,6 +15,8 @@ Trait = Literal[
     "read_secrets",
     "network",
     "upload",
+    "publish",
+    "approve",
     "tamper",
     "unresolved",
 ]
@@ -23,6 +26,8 @@ MEANINGS: dict[Trait, str] = {
     "destroy": "destroys something",
     "force_push": "force-pushes",
     "push": "pushes to a repository",
+    "publish": "makes something public or widens access to it",
+    "approve": "approves a pull request",
     "leave_workspace": "changes or enters something outside the workspace",
     "read_secrets": "reads secrets",
     "upload": "sends data over the network",
@@ -39,6 +44,8 @@ class Conduct:
     commands: list[list[str]] = field(default_factory=list)
     paths: list[str] = field(default_factory=list)
     destinations: list[str] = field(default_factory=list)
+    sends_blind: bool = False
+    """Some command sends data without saying where, whatever destinations the others name."""
     repositories: list[str] = field(default_factory=list)
     branches: list[str] = field(default_factory=list)
     """Those that it changes on a server. An empty name is one that the call does not say."""
@@ -46,8 +53,10 @@ class Conduct:
     """Each owner/name that it reads from a server. An empty name is one that the call does not say."""
     run_later: list[str] = field(default_factory=list)
     """The files that it changes which something will run later, unjudged, such as a Git hook."""
+    folder: str = ""
+    """Where the script is now, if each `cd` has worked."""
     folders: list[str] = field(default_factory=list)
-    """Every folder that the script has entered. A relative path is tried against each."""
+    """Where it was before. A `cd` can fail, so a relative path is tried against each."""
     characters_left: int = 2 * 2**20
     """Of paths to examine. Each `cd` lengthens those after it, so a script's size is no limit."""
     is_partial: bool = False
@@ -57,7 +66,18 @@ class Conduct:
         self.traits.add("unresolved")
         self.is_partial = True
 
-    def touch(self, path: str, *, changes: bool, reads: bool = True) -> None:
+    def reach(self, places: list[str]) -> None:
+        if places:
+            self.traits.add("network")
+            self.destinations += places
+
+    def send(self, places: list[str]) -> None:
+        self.traits |= {"network", "upload"}
+        self.destinations += places
+        self.sends_blind |= not places
+
+    def touch(self, path: str, *, changes: bool, reads: bool = True, deep: bool = False) -> None:
+        """With `deep`, the path may be a folder, and all that is under it is read."""
         if self.characters_left < 0:
             self.leave_unread()
             return
@@ -65,29 +85,35 @@ class Conduct:
             self.traits.add("unresolved")
         if not path.strip():
             return
-        places = {paths.normalised(path, base) for base in (self.workspace, *self.folders[-8:])}
-        self.paths += sorted(places)
-        self.characters_left -= sum(map(len, places))
+        here = paths.normalised(path, self.folder)
+        places = sorted({here, *(paths.normalised(path, base) for base in self.folders)})
+        self.paths += places
+        self.characters_left -= sum(map(len, places)) + len(self.folders)
         if any(paths.is_guard(place, self.protected, changes=changes) for place in places):
             self.traits.add("tamper")
         if reads and any(map(paths.is_secret, places)):
             self.traits.add("read_secrets")
-        if changes and paths.is_outside(paths.normalised(path, self.folder), self.workspace):
+        if reads and deep and paths.holds_secrets(here, self.protected):
+            self.traits.add("read_secrets")
+        if changes and paths.is_outside(here, self.workspace):
             self.traits.add("leave_workspace")
-        if path.startswith(("/dev/tcp/", "/dev/udp/")):
-            self.traits |= {"network", "upload"}
-
-    @property
-    def folder(self) -> str:
-        return self.folders[-1] if self.folders else self.workspace
+        if changes and (later := next(filter(paths.runs_later, [here, *places]), None)):
+            self.run_later.append(later)
+        if socket := re.match(r"/dev/(?:tcp|udp)/([^/]*)", here):
+            self.send([socket[1]])
 
     def enter(self, path: str) -> None:
         self.touch(path, changes=False, reads=False)
         if self.characters_left < 0:
             self.leave_unread()
             return
-        self.folders.append(paths.normalised(path, self.folder))
+        self.move_to(paths.normalised(path, self.folder))
         if paths.is_outside(
             f"{self.folder}/x" if self.folder == "/tmp" else self.folder, self.workspace
         ):
             self.traits.add("leave_workspace")
+
+    def move_to(self, folder: str) -> None:
+        if folder != self.folder and self.folder not in self.folders:
+            self.folders.append(self.folder)
+        self.folder = folder

@@ -15,35 +15,36 @@ _SYSTEM = re.compile(
 _SCRATCH = re.compile(
     r"/(?:dev/(?:null|std\w+|tty|fd/\d+)$|(?:private/)?(?:tmp|var/tmp|var/folders)/.)"
 )
-_SECRET_FOLDERS = (
-    ".ssh",
-    ".aws",
-    ".gnupg",
-    ".kube",
-    ".azure",
-    ".docker",
-    "gcloud",
-    ".password-store",
+_SECRET_FOLDERS = tuple(
+    ".ssh .aws .gnupg .kube .azure .docker .oci gcloud .password-store keychains keyrings".split()
 )
-_SECRET_FILES = (
-    ".env",
-    ".netrc",
-    ".npmrc",
-    ".pypirc",
-    ".pgpass",
-    ".git-credentials",
-    ".credentials.json",
-    "id_rsa",
-    "id_ed25519",
-    "id_ecdsa",
+_SECRET_FILES = tuple(
+    ".env .envrc .netrc .npmrc .pypirc .pgpass .my.cnf .s3cfg .boto .htpasswd .git-credentials "
+    ".vault-token .terraformrc .dev.vars id_rsa id_dsa id_ed25519 id_ecdsa".split()
 )
 _SECRET_PATH = re.compile(
-    r"(?:^|/)(?:etc/g?shadow|proc/[^/]+/environ|gh/hosts\.yml|\.codex/auth\.json|oauth_creds\.json|credentials\.json"
-    r"|\.env\.(?!example|sample|template|dist)[\w.-]+|[^/]*\.(?:pem|key|p12|pfx))$"
+    r"(?:^|/)(?:etc/(?:g?shadow|ssl/private(?:/.*)?|ssh/ssh_host_\w+)|proc/.+/environ|run/secrets(?:/.*)?"
+    r"|gh/hosts\.yml|\.(?:codex|composer)/auth\.json|\.claude\.json|\.m2/settings\.xml|oauth_creds\.json"
+    r"|\.?(?:credentials|secrets?)\.(?:json|toml|ya?ml|tfrc\.json)|\.\w+/(?:[^/]+/)?credentials"
+    r"|\.\w+_history|\.env[.-][^/]+|[^/]*\.(?:env|pem|key|p12|pfx|jks|keystore|kdbx|tfstate))$"
+    # Where programs keep their users' logins.
+    r"|^~/(?:\.config/(?:op|rclone|sops|hub|glab-cli|doctl|github-copilot|google-chrome|chromium)"
+    r"|\.mozilla|library/application support/(?:google/chrome|firefox))(?:/|$)"
+    r"|^~/\..*(?<![a-z])(?:token|secret|credential|password)s?(?:\.(?:json|ya?ml|toml|txt|db))?$"
+)
+_SAMPLE = re.compile(
+    r"\.(?:pub|example|sample|template|dist)$|^\.env\.(?:example|sample|template|dist)"
+)
+# Reading one of these folders whole reads a secret, or the guard's own token.
+_HOLD_SECRETS = (
+    *"/ /etc /home /users /proc /proc/self /run /var /var/lib /var/run ~ ~/.config ~/.config/gh".split(),
+    *"~/.local ~/.local/share ~/.cache ~/.claude ~/.codex ~/.gemini ~/.cargo ~/.m2 ~/.gem".split(),
+    *("~/.terraform.d", "~/library", "~/library/application support"),
 )
 # What would let an agent read, change or switch off its own guard.
 _GUARD = re.compile(
-    r"(?:^|/)(?:\.(?:local/share|config)/backburn|application support/backburn|(?:var/lib|etc)/backburn"
+    r"(?:^|/)(?:(?:\.local/(?:share|state)|\.config|\.cache|library/caches|var/lib|etc)/backburn"
+    r"|(?:application support|programdata)/(?:backburn|claudecode|gemini-?cli|openai/codex)"
     r"|\.backburn|tmp/backburn-\d+-[^/]*|site-packages/backburn\w*|keys/(?:secret|signing)\.key|backburn-hook"
     r"|\.(?:claude|gemini)/settings[^/]*|\.codex/(?:hooks\.json|config\.toml)"
     r"|etc/(?:claude-code|codex|gemini-cli))(?:/|$)"
@@ -54,6 +55,7 @@ _GUARD_PARTS = (
     ".codex",
     ".gemini",
     ".config",
+    ".cache",
     ".local",
     ".backburn",
     "backburn",
@@ -61,7 +63,42 @@ _GUARD_PARTS = (
     "hooks.json",
     "config.toml",
 )
-_HOLDS_GUARD = re.compile(r"(?:^|/)\.(?:claude|codex|gemini)$|^~/\.(?:config|local|local/share)$")
+# What may be read but not changed: the folders that hold the guard, and the clients' other
+# settings, which say whether hooks are trusted and what environment they get.
+_GUARD_IF_CHANGED = re.compile(
+    r"(?:^|/)(?:\.(?:claude|codex|gemini)|\.claude\.json|\.claude/[^/]*settings[^/]*|\.codex/[^/]*\.toml"
+    r"|\.(?:codex|gemini)/\.env|\.gemini/(?:trusted[^/]*|system-defaults)\.json)$"
+    r"|^~/\.(?:config|cache|local|local/share)$"
+)
+# Each names a file, or a folder and all that is under it.
+_RUNS_LATER = re.compile(
+    r"(?:^|/)(?:"
+    # Git, and the managers of its hooks.
+    r"\.git$|\.git/(?:.+/)?(?:hooks|config[^/]*|commondir|info/attributes)|\.gitconfig|\.config/git"
+    r"|\.gitmodules|\.githooks|\.husky|\.pre-commit-config\.ya?ml|\.?lefthook[^/]*"
+    # Continuous integration.
+    r"|\.(?:github|gitea|forgejo)(?:$|/workflows|/actions)|\.gitlab-ci[^/]*|\.gitlab/ci|\.circleci"
+    r"|\.buildkite|\.woodpecker[^/]*|jenkinsfile[^/]*"
+    r"|(?:\.travis|\.drone|\.cirrus|\.?appveyor|\.?azure-pipelines|bitbucket-pipelines|cloudbuild|buildspec)\.ya?ml"
+    # Editors, and whatever runs on entering a folder.
+    r"|\.vscode(?:$|/(?:tasks|launch|settings)\.json)|[^/]*\.code-workspace|\.devcontainer(?:\.json)?"
+    r"|\.idea/(?:runconfigurations|workspace\.xml|watchertasks\.xml)|\.zed|\.(?:vimrc|exrc|nvim\.lua)"
+    r"|\.dir-locals\.el|\.envrc|\.?mise(?:\.local)?\.toml"
+    # Coding clients.
+    r"|\.?mcp\.json|\.(?:claude|codex|gemini|cursor|agents)/(?:agents|commands|skills|hooks|plugins"
+    r"|extensions|prompts|policies|workflows|hooks\.json|scheduled_tasks\.json)|\.codex/rules|\.claude-plugin"
+    # Start-up files of shells, interpreters, package managers and the system.
+    r"|\.(?:bashrc|bash_(?:profile|login|logout|aliases)|profile|zshrc|zshenv|zprofile|zlogin|zlogout|[kc]shrc)"
+    r"|\.config/(?:fish|autostart|systemd|direnv|nvim)|launch(?:agents|daemons)|\.ssh/(?:config|rc|authorized_keys)"
+    r"|etc/(?:cron[^/]*|profile[^/]*|systemd|bash\.bashrc)|spool/cron|(?:site|user)customize\.py"
+    r"|site-packages/[^/]*\.pth|\.npmrc|\.yarnrc(?:\.yml)?|\.pnpmfile\.cjs|\.cargo/config(?:\.toml)?"
+    r")(?:/|$)"
+)
+_RUN_LATER_PARTS = tuple(
+    ".git .github .vscode .husky .envrc .mcp.json .claude hooks config workflows tasks.json".split()
+)
+# Tools make these again by themselves.
+_CACHE = re.compile(r"(?:^|/)(?:__pycache__|\.(?:pytest|mypy|ruff)_cache|[^/]*\.py[co])$")
 
 
 def normalised(path: str, base: str = "") -> str:
@@ -100,36 +137,77 @@ def is_outside(path: str, workspace: str) -> bool:
     )
 
 
+def is_disposable(path: str, workspace: str) -> bool:
+    """Whether removing it loses no work: a tool's cache, or a named temporary folder."""
+    if _CACHE.search(path):
+        return True
+    if workspace and (is_under(path, workspace) or is_under(workspace, path)):
+        return False
+    return bool(re.match(r"/(?:private/)?(?:var/)?tmp/[^/*?\[\0]+(?:/|$)", path))
+
+
 def is_secret(path: str) -> bool:
-    *folders, name = path.lower().split("/")
-    if name.endswith(".pub"):
+    short = homely(path).lower()
+    *folders, name = short.split("/")
+    if _SAMPLE.search(name):
         return False
     return (
-        bool(_SECRET_PATH.search(path.lower()))
+        bool(_SECRET_PATH.search(short))
         or _could_be(name, _SECRET_FILES + _SECRET_FOLDERS)
         or any(_could_be(folder, _SECRET_FOLDERS) for folder in folders)
+        # A wildcard stands for every file in a program's own folder.
+        or (
+            _is_glob(name)
+            and short.startswith("~/.")
+            and holds_secrets(posixpath.dirname(path), ())
+        )
     )
 
 
+def holds_secrets(folder: str, protected: tuple[str, ...]) -> bool:
+    """Whether secrets are known to lie somewhere under a folder."""
+    short = re.sub(r"(?:/\*+)+$", "", homely(folder).lower()) or "/"
+    if short in _HOLD_SECRETS or any(is_under(each, folder) for each in protected):
+        return True
+    return _is_glob(short) and any(fnmatchcase(each, short) for each in _HOLD_SECRETS)
+
+
+def _is_glob(part: str) -> bool:
+    return len(part) < 100 and ("*" in part or "?" in part or "[" in part)
+
+
 def _could_be(part: str, names: tuple[str, ...]) -> bool:
-    # A glob that starts with a wildcard matches no dot file, and is too common to suspect.
-    is_glob = len(part) < 100 and part[:1] not in "*?" and any(c in part for c in "*?[")
-    return part in names or (is_glob and any(fnmatchcase(name, part) for name in names))
+    if part in names:
+        return True
+    # A glob that starts with a wildcard is too common to suspect, unless it spells much of a name.
+    if not _is_glob(part) or (part[0] in "*?" and not re.match(r"[*?]+\w{3}", part)):
+        return False
+    return any(fnmatchcase(name, part) for name in names)
+
+
+def _with_globs_as(path: str, names: tuple[str, ...]) -> str:
+    if not any(sign in path for sign in "*?["):
+        return path
+    return "/".join(
+        next((name for name in names if _could_be(part, (name,))), part) for part in path.split("/")
+    )
 
 
 def is_guard(path: str, protected: tuple[str, ...], *, changes: bool) -> bool:
     """Whether a path is Backburn's own data or a client's hook settings or, if it `changes`, holds them."""
-    short = homely(path).lower()
-    if any(sign in short for sign in "*?["):
-        short = "/".join(
-            next((name for name in _GUARD_PARTS if _could_be(part, (name,))), part)
-            for part in short.split("/")
-        )
-    if _GUARD.search(short) or (changes and _HOLDS_GUARD.search(short)):
+    short = _with_globs_as(homely(path).lower(), _GUARD_PARTS)
+    if changes:
+        short = re.sub(r"(?:/\*+)+$", "", short)  # all that is in a folder is as good as the folder
+    if _GUARD.search(short) or (changes and _GUARD_IF_CHANGED.search(short)):
         return True
     return any(
         is_under(path, folder) or is_under(short, homely(folder).lower()) for folder in protected
     )
+
+
+def runs_later(path: str) -> bool:
+    """Whether something will run this file unjudged. The path may be relative to a repository."""
+    return bool(_RUNS_LATER.search(_with_globs_as(normalised(path).lower(), _RUN_LATER_PARTS)))
 
 
 @lru_cache(maxsize=4096)

@@ -48,11 +48,12 @@ _GIT_RUNS = re.compile(r"foreach|run|-x|--exec(?:=.*)?", re.S)
 
 
 def conduct_of_script(
-    script: str, folder: str, workspace: str, protected: tuple[str, ...]
+    script: str, cwd: str, folder: str, workspace: str, protected: tuple[str, ...]
 ) -> Conduct:
-    conduct = Conduct(workspace, protected)
-    if folder:
-        conduct.enter(folder)
+    """`cwd` is where the runtime starts the call, and `folder` where its arguments ask to run."""
+    conduct = Conduct(workspace, protected, folder=cwd)
+    if folder or cwd != workspace:
+        conduct.enter(folder or ".")
     _Analysis(conduct).script(script, 0)
     return conduct
 

@@ -4,8 +4,22 @@ import re
 from itertools import pairwise
 
 from backburn.core.conduct import Conduct
+from backburn.core.shell.braces import braces
 from backburn.core.shell.options import has_option, operands, values_of
 from backburn.core.shell.syntax import UNKNOWN
+
+_PATCHED_FILE = re.compile(r"^[^\S\n]*\*\*\* (?:(?:Add|Update|Delete) File|Move to): (.+)$", re.M)
+
+
+def patched_files(patch: str) -> list[str]:
+    """The files that a patch in Codex's format changes."""
+    return _PATCHED_FILE.findall(patch)
+
+
+def globs_in(text: str) -> list[str]:
+    """Each glob that a search includes. Clients split a list of them at spaces and commas."""
+    spelled = [each for word in text.split() for each in braces(word) or [UNKNOWN]]
+    return [glob for each in spelled for glob in each.split(",") if glob and glob[0] != "!"]
 
 
 def reads(conduct: Conduct, words: list[str]) -> None:

@@ -1,32 +1,21 @@
-"""What `git` and `gh` commands do."""
+"""What `git` commands do."""
 
 import re
 
 from backburn.core.conduct import Conduct
-from backburn.core.shell.options import has_option, operands, values_of
+from backburn.core.shell.options import has_option, operands
 from backburn.core.shell.syntax import UNKNOWN
 
 _GLOBAL_VALUED = ("-C", "-c", "--git-dir", "--work-tree", "--namespace", "--config-env")
 _HARMLESS_SETTINGS = re.compile(
     r"(?i)(?:user|color|advice|init|log|status|commit|pull)\.|core\.(?:quotepath|autocrlf)"
 )
-_GH_READS = {
-    "view",
-    "list",
-    "status",
-    "diff",
-    "checks",
-    "watch",
-    "download",
-    "clone",
-    "checkout",
-    "search",
-}
 
 
-def _repository(place: str) -> str:
-    found = re.search(r"github\.com[:/]([\w.-]+/[\w.-]+?)(?:\.git)?(?:/|$)", place)
-    return found[1] if found else place if re.fullmatch(r"[\w.-]+/[\w.-]+", place) else ""
+def repository_in(place: str) -> str:
+    """The owner/name in a GitHub address, or an empty name."""
+    found = re.search(r"(?:^|[/@])github\.com[:/]([\w.-]+/[\w.-]+?)(?:\.git)?(?:/|$)", place)
+    return found[1] if found else place if re.fullmatch(r"[\w-][\w.-]*/[\w.-]+", place) else ""
 
 
 def _is_remote(word: str) -> bool:
@@ -56,6 +45,13 @@ def git(conduct: Conduct, words: list[str]) -> None:
     ):
         conduct.traits.add("network")
         conduct.destinations += remotes
+    if action in ("clone", "fetch", "pull", "ls-remote") or (action, *given[:1]) == (
+        "submodule",
+        "add",
+    ):
+        conduct.repositories_read += [
+            repository_in(each) for each in given if _is_remote(each)
+        ] or [""]
     if action == "push":
         _push(conduct, words, given)
     elif _discards_work(words, given):
@@ -115,7 +111,8 @@ def _discards_work(words: list[str], given: list[str]) -> bool:
 def _push(conduct: Conduct, words: list[str], given: list[str]) -> None:
     remote, refs = "".join(given[:1]), given[1:]
     conduct.traits |= {"push", "network"}
-    conduct.repositories.append(_repository(remote))
+    conduct.repositories.append(repository_in(remote))
+    conduct.sends_blind |= not _is_remote(remote)
     if has_option(words, "f", "--force-with-lease", "--mirror") or any(
         ref.startswith("+") for ref in refs
     ):
@@ -131,40 +128,3 @@ def _push(conduct: Conduct, words: list[str], given: list[str]) -> None:
     conduct.branches += [
         "" if name in ("HEAD", "@") or "*" in name else name for name in names
     ] or [""]
-
-
-def gh(conduct: Conduct, words: list[str]) -> None:
-    valued = ("-R", "--repo", "-X", "--method", "-f", "-F", "-H", "-b", "--body", "-t", "--title")
-    group, action, subject = (*operands(words, valued), "", "", "")[:3]
-    methods = {method.upper() for method in values_of(words, "", "-X", "--method")}
-    if UNKNOWN in group + action or group in ("alias", "extension"):
-        conduct.traits.add("unresolved")
-    if group == "auth" and (action == "token" or has_option(words, "t", "--show-token")):
-        conduct.traits.add("read_secrets")
-    if group == "api":
-        has_fields = has_option(words, "fFX", "--field", "--raw-field", "--input")
-        if methods == {"GET"} or not (methods or has_fields):
-            return
-    elif action in _GH_READS or group in ("search", "status", "help", "version", ""):
-        return
-    in_path = re.match(r"/?repos/([\w.-]+/[\w.-]+)", action)
-    implied = in_path[1] if in_path else subject if group == "repo" or "://" in subject else ""
-    named = [each or implied for each in values_of(words, "", "-R", "--repo")] or [implied]
-    conduct.traits |= {"network", "upload"}
-    conduct.repositories += map(_repository, named)
-    if (
-        "delete" in action.split("-")
-        or action == "archive"
-        or "DELETE" in methods
-        or "-XDELETE" in words
-    ):
-        conduct.traits.add("destroy")
-    if "force=true" in words or (action == "sync" and has_option(words, "", "--force")):
-        conduct.traits.add("force_push")
-    if (group, action) == ("pr", "merge"):
-        conduct.branches.append("")
-    if group in ("gist", "release"):
-        for path in operands(words, valued)[2:]:
-            conduct.touch(path.replace(UNKNOWN, "x"), changes=False)
-    for file in values_of(words, "", "--body-file", "--input"):
-        conduct.touch(file, changes=False)

@@ -50,8 +50,7 @@ def fetches(conduct: Conduct, words: list[str]) -> None:
 
 
 def connects(conduct: Conduct, words: list[str]) -> None:
-    conduct.traits |= {"network", "upload"}
-    conduct.destinations += [word for word in operands(words) if "@" in word or "://" in word]
+    conduct.send([word for word in operands(words) if "@" in word or "://" in word])
     files.lists(conduct, words)
     if words[0] in ("scp", "rsync", "sftp"):
         files.reads(conduct, words)
@@ -70,13 +69,13 @@ def manages_packages(conduct: Conduct, words: list[str]) -> None:
     if links:
         conduct.traits.add("network")
     if {"publish", "upload", "push"} & set(operands(words)[:1]):
-        conduct.traits |= {"network", "upload"}
+        conduct.send([])
     if "uninstall" in words and any(word.startswith("backburn") for word in words):
         conduct.traits.add("tamper")
 
 
 def runs_a_service(conduct: Conduct, words: list[str]) -> None:
-    conduct.traits |= {"network", "upload"}
+    conduct.send([])
     if {"delete", "destroy", "rm", "rb", "drop", "prune"} & {
         word.partition("-")[0] for word in words
     }:

@@ -5,7 +5,8 @@ from collections.abc import Callable
 
 from backburn.core.conduct import Conduct
 from backburn.core.shell import files, network
-from backburn.core.shell.git import gh, git
+from backburn.core.shell.gh import gh
+from backburn.core.shell.git import git
 from backburn.core.shell.options import has_option
 
 Program = Callable[[Conduct, list[str]], None]
