@@ -43,9 +43,7 @@ def checked_record(position: int, name: str | None, envelope: bytes) -> Record:
     try:
         return decode_record(envelope)
     except (msgspec.DecodeError, UnicodeDecodeError):
-        raise bad_event(
-            position, name, "its envelope is damaged, or from a newer release"
-        ) from None
+        raise bad_event(position, name, "its envelope is damaged") from None
 
 
 class Checker:

@@ -37,3 +37,7 @@ class Throttled(Refusal):
 
 class Unavailable(Refusal):
     status = 503
+
+
+class TooNew(Unavailable):
+    """A later release wrote it. Skipping it could turn a denial into an allow, so reading stops."""

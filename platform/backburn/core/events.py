@@ -1,6 +1,7 @@
 """Everything that can happen. These are stored for good, so none of them holds content.
 
-Where an event has content, its docstring gives the keys.
+Where an event has content, its docstring gives the keys. A release that adds an event or a field
+raises `records.SCHEMA`, so that an older reader stops rather than misreads.
 """
 
 from datetime import datetime
@@ -17,7 +18,7 @@ PersonRole = Literal["reviewer", "approver", "auditor", "admin"]
 ApprovalStatus = Literal["pending", "approved", "denied", "expired"]
 
 
-class Part(Struct, frozen=True, omit_defaults=True, gc=False):
+class Part(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True, gc=False):
     pass
 
 

@@ -10,11 +10,12 @@ import msgspec
 from msgspec import Struct
 
 from backburn.core import jsons
-from backburn.core.errors import NotFound
+from backburn.core.errors import NotFound, TooNew
 from backburn.core.events import Event
 from backburn.core.jsons import Json
 
-SCHEMA = 1
+SCHEMA = 2
+"""The version of the envelopes that are written. Version 2 only adds to 1, so both read alike."""
 SALT_BYTES = 16
 CONTROL_STREAM = "0" * 32
 EXPORTS_STREAM = "0" * 31 + "1"
@@ -24,7 +25,7 @@ VERIFICATIONS_STREAM = "0" * 31 + "2"
 Content = dict[str, Json]
 
 
-class Record(Struct, gc=False):
+class Record(Struct, forbid_unknown_fields=True, gc=False):
     """An event's envelope, as it is hashed."""
 
     schema: int
@@ -72,7 +73,32 @@ class Head(Struct, frozen=True):
 Draft = tuple[Event, Content | None]
 
 _encode = msgspec.json.Encoder().encode
-decode_record = msgspec.json.Decoder(Record).decode
+_decode = msgspec.json.Decoder(Record).decode
+
+
+class _Versioned(Struct):
+    """What every envelope, past or future, has."""
+
+    schema: int
+
+
+def decode_record(envelope: bytes) -> Record:
+    """Raises `TooNew` for a later release's event, and `msgspec.DecodeError` for a damaged one."""
+    try:
+        record = _decode(envelope)
+    except msgspec.ValidationError:
+        _refuse_newer(msgspec.json.decode(envelope, type=_Versioned).schema)
+        raise
+    _refuse_newer(record.schema)
+    return record
+
+
+def _refuse_newer(schema: int) -> None:
+    if schema > SCHEMA:
+        raise TooNew(
+            f"The log holds an event of schema {schema}, from a newer release of Backburn; "
+            f"this release knows up to {SCHEMA}. Upgrade Backburn to read it."
+        )
 
 
 def seal(head: Head, at: datetime, drafts: list[Draft]) -> list[Entry]:
