@@ -1,5 +1,7 @@
+"""Which session a framework's run belongs to."""
+
 from backburn.client.protocol import undecided
-from backburn.client.sdk import Backburn, Session
+from backburn.client.sdk import Backburn, Session, tool_session
 
 Guard = Session | Backburn
 """One session for every run, or a client, to take each run's session from the framework."""
@@ -8,6 +10,9 @@ Guard = Session | Backburn
 def session_for(guard: Guard, id: object, called: str) -> Session:
     if isinstance(guard, Session):
         return guard
-    if not id:  # a session made up for each run would forget the earlier ones
-        raise undecided(f"the run has no {called} to name its session")
-    return guard.session(str(id))
+    if id:
+        return guard.session(str(id))
+    if (caller := tool_session.get()) and caller.identity == guard.identity:
+        return caller
+    # A session made up for each run would forget the earlier ones.
+    raise undecided(f"the run has no {called} to name its session")
