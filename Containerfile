@@ -3,7 +3,7 @@ ARG BASE=python:3.12-slim-bookworm
 
 FROM ${BASE} AS build
 COPY . /source
-RUN python -m venv /opt/backburn && /opt/backburn/bin/pip install --no-cache-dir /source
+RUN python -m venv /opt/backburn && /opt/backburn/bin/pip install --no-cache-dir --only-binary :all: /source
 
 FROM ${BASE}
 # For the private Postgres. Debian would also make a cluster of its own, which nothing here uses.

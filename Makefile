@@ -1,4 +1,4 @@
-# Every target does its own set-up, and needs only Python 3.11 or newer, pip and make.
+# Every target does its own set-up, and needs only Python 3.11 to 3.14, pip and make.
 PYTHON ?= python3
 BIN := .venv/bin
 
@@ -42,12 +42,15 @@ pgbouncer:
 $(BIN)/python:
 	$(PYTHON) -m venv --without-pip .venv
 
+# Without --only-binary, pip takes the newest release even if it has to compile it.
 .venv/runs: pyproject.toml | $(BIN)/python
 	@echo "Installing Backburn into .venv"
-	@$(PYTHON) -m pip --python $(BIN)/python install --quiet --editable .
+	@$(PYTHON) -m pip --python $(BIN)/python install --quiet --only-binary :all: --editable . \
+	|| { echo "The install failed. Wheels exist for Python 3.11 to 3.14, on Linux and macOS."; \
+	     echo "To use another Python: rm -r .venv && make demo PYTHON=python3.14"; exit 1; }
 	@touch $@
 
 .venv/develops: pyproject.toml | $(BIN)/python
 	@echo "Installing Backburn and its test tools into .venv"
-	@$(PYTHON) -m pip --python $(BIN)/python install --quiet --editable '.[dev]'
+	@$(PYTHON) -m pip --python $(BIN)/python install --quiet --prefer-binary --editable '.[dev]'
 	@touch $@ .venv/runs
