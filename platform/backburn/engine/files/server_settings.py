@@ -11,7 +11,7 @@ from backburn.core.events import PersonRole
 from backburn.core.settings import Duration, Settings
 from backburn.engine.files.problems import problems_with
 from backburn.engine.files.text_files import read_text
-from backburn.engine.files.yaml_files import YamlFile
+from backburn.engine.files.yaml_files import YamlFile, without_empty
 
 
 def _http_url(url: str) -> str:
@@ -76,7 +76,8 @@ def load_settings(data: Path) -> ServerSettings:
     path = data / "settings.yaml"
     if not path.exists():
         return ServerSettings()
-    file = YamlFile(read_text(path), str(path))
-    if problems := problems_with(ServerSettings, file.value):
+    file = YamlFile(read_text(path), str(path), may_be_empty=True)
+    written = without_empty({} if file.value is None else file.value, "*", "*.*")
+    if problems := problems_with(ServerSettings, written):
         raise file.error(problems)
-    return ServerSettings.model_validate(file.value)
+    return ServerSettings.model_validate(written)

@@ -17,7 +17,7 @@ from backburn.engine.files.problems import Location, Problem, describe
 class YamlFile:
     """A file's value as plain JSON, and the line that each part of it came from."""
 
-    def __init__(self, text: str, name: str) -> None:
+    def __init__(self, text: str, name: str, *, may_be_empty: bool = False) -> None:
         self.name, self._text = name, text
         self._lines: dict[Location, int] = {}
         self._yaml = YAML(typ="safe", pure=True)
@@ -30,9 +30,9 @@ class YamlFile:
             nodes = [node for node in self._yaml.compose_all(text) if node.value != ""]
             if len(nodes) > 1:
                 raise self._at(nodes[1], "a second YAML document starts here; join them into one.")
-            if not nodes:
-                raise Invalid(f"{name}: the file is empty.")
-            self.value = self._convert(nodes[0], ())
+            if not nodes and not may_be_empty:
+                raise Invalid(f"{name}: the file is empty, or has only comments.")
+            self.value = self._convert(nodes[0], ()) if nodes else {}
         except MarkedYAMLError as error:
             raise self._syntax_error(error) from None
         # The library lets these out too, for an unknown %YAML version or an escape beyond Unicode.
@@ -116,6 +116,34 @@ class YamlFile:
                 self._lines[*location, name] = key.start_mark.line + 1
                 own[name] = self._convert(value, (*location, name))
         return merged | own
+
+
+def without_empty(value: Json, *paths: str) -> Json:
+    """Leaves out keys with nothing under them, as when a section's lines are commented out.
+
+    Only at these dotted paths, where `*` is any key or item. Elsewhere, as with a rule's `tools`,
+    leaving a key out can mean "all", so an empty one stays an error.
+    """
+    for path in paths:
+        value = _without_empty(value, path.split("."))
+    return value
+
+
+def _without_empty(value: Json, path: list[str]) -> Json:
+    first, *rest = path
+    if isinstance(value, list) and first == "*" and rest:
+        return [_without_empty(item, rest) for item in value]
+    if not isinstance(value, dict):
+        return value
+    kept = {}
+    for key, item in value.items():
+        if first not in ("*", key):
+            kept[key] = item
+        elif rest:
+            kept[key] = _without_empty(item, rest)
+        elif item is not None and item != {}:
+            kept[key] = item
+    return kept
 
 
 def _as_json(scalar: object) -> Json:

@@ -20,7 +20,7 @@ from backburn.core.verdicts import Verdict
 from backburn.engine.files.policy_file import PolicyFile, checked_policy_file, load_policy_file
 from backburn.engine.files.problems import problems_with
 from backburn.engine.files.text_files import read_text
-from backburn.engine.files.yaml_files import YamlFile
+from backburn.engine.files.yaml_files import YamlFile, without_empty
 from backburn.engine.policies.panel import Panel
 from backburn.engine.policies.policy_set import PolicySet
 from backburn.engine.policies.rehearsal import Rehearsal
@@ -102,9 +102,10 @@ async def run_scenarios(path: Path, policies: PolicyFile | None = None) -> list[
         if not beside.exists():
             raise Invalid(f"{path} is a policy file. Put its scenarios in {beside}.")
         return await run_scenarios(beside, policies or load_policy_file(path))
-    if problems := problems_with(ScenarioFile, file.value):
+    value = without_empty(file.value, "scenarios.*.steps.*.arguments")
+    if problems := problems_with(ScenarioFile, value):
         raise file.error(problems)
-    written = ScenarioFile.model_validate(file.value)
+    written = ScenarioFile.model_validate(value)
     if policies is None and isinstance(written.policy, dict):
         policies = checked_policy_file(file, "", ("policy",))
     elif policies is None:
