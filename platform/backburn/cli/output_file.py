@@ -1,8 +1,6 @@
 """Where a command writes its result."""
 
-import os
 import sys
-import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -20,7 +18,7 @@ Output = Annotated[
 @contextmanager
 def whole_or_nothing(path: Path) -> Iterator[IO[bytes]]:
     """The file gets its name only once it is complete, and only its owner can read it."""
-    from backburn.engine.durable_files import sync_folder
+    from backburn.engine.durable_files import replacing
 
     try:
         if str(path) == "-":
@@ -29,14 +27,7 @@ def whole_or_nothing(path: Path) -> Iterator[IO[bytes]]:
             with path.open("wb") as device:
                 yield device
         else:
-            with tempfile.TemporaryDirectory(
-                prefix=".partial-", dir=path.resolve().parent
-            ) as folder:
-                with tempfile.NamedTemporaryFile(dir=folder, delete=False) as file:
-                    yield file
-                    file.flush()
-                    os.fsync(file.fileno())
-                Path(file.name).replace(path.resolve())
-            sync_folder(path.resolve().parent)
+            with replacing(path.resolve()) as file:
+                yield file
     except OSError as error:
         raise Invalid(f"{path} could not be written: {error.strerror}.") from None

@@ -1,7 +1,6 @@
 """Keeping the deployment's keys in the data folder."""
 
 import secrets
-import tempfile
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -10,6 +9,7 @@ from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 from backburn.core.errors import Conflict
 from backburn.core.keys import Keys
 from backburn.engine.durable_files import sync_folder, write_durably
+from backburn.engine.scratch_folders import scratch_folder
 
 KEY_FILES = ("secret.key", "signing.key")
 
@@ -37,10 +37,11 @@ def parse_keys(files: Sequence[bytes]) -> Keys:
 def save_keys(data: Path, files: Sequence[bytes]) -> None:
     """Both files appear at once, and keys that are already there stay."""
     try:
-        with tempfile.TemporaryDirectory(dir=data) as draft:
+        with scratch_folder(data) as scratch:
+            (draft := scratch / "keys").mkdir(mode=0o700)
             for name, file in zip(KEY_FILES, files, strict=True):
-                write_durably(Path(draft, name), file)
-            Path(draft).rename(data / "keys")
+                write_durably(draft / name, file)
+            draft.rename(data / "keys")
     except OSError as error:
         if not (data / "keys").exists():  # else another command got there first
             raise Conflict(f"The keys cannot be saved in {data}: {error.strerror}.") from None
