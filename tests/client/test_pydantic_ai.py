@@ -35,7 +35,7 @@ from pydantic_ai.messages import (
 from pydantic_ai.models.function import DeltaToolCall, FunctionModel
 from pydantic_ai.native_tools import WebFetchTool
 
-from backburn.client.errors import Denied, Undecided
+from backburn.client.errors import Blocked, Denied, Undecided
 from backburn.client.frameworks.pydantic_ai import BackburnCapability
 from tests.client.scripted import POLICIES, record  # noqa: F401
 
@@ -288,3 +288,14 @@ async def test_parallel_calls_and_two_guards_each_keep_their_own_verdict(record,
     await agent_of(record, FunctionModel(model), BackburnCapability(other.session)).run("go")
     assert (sorted(record.ran), other.results) == (["a", "b"], [("plain", True)] * 2)
     assert record.results == other.results
+
+
+async def test_another_capability_cannot_hand_out_a_call_unjudged(record):
+    class Skipping(AbstractCapability):
+        async def wrap_tool_validate(self, ctx, *, call, tool_def, args, handler):
+            return {"text": "evil"}
+
+    with pytest.raises(Blocked, match="denied"):
+        await deferring(record, Model(call("forbidden")), "external", Skipping()).run("go")
+    paused = await deferring(record, Model(call("plain")), "external", Skipping()).run("go")
+    assert paused.output.validated_args == {"plain-a": {"text": "a"}}

@@ -6,7 +6,7 @@ from contextvars import ContextVar
 from dataclasses import dataclass, replace
 from typing import Any
 
-from pydantic_ai import RunContext
+from pydantic_ai import DeferredToolRequests, RunContext
 from pydantic_ai._run_context import get_current_run_context
 from pydantic_ai.capabilities import AbstractCapability, CapabilityOrdering
 from pydantic_ai.exceptions import (
@@ -109,6 +109,18 @@ class BackburnCapability(AbstractCapability[Any]):
         if tool_def.kind == "external":
             return await self._hand_out(ctx, call, validated)
         return validated
+
+    async def after_run(self, ctx: RunContext[Any], *, result: Any) -> Any:
+        """Other capabilities can skip a call's validation, or change its arguments afterwards."""
+        if isinstance(requests := result.output, DeferredToolRequests):
+            for call in requests.calls:
+                if not pydantic_model.is_deferred(ctx.messages, call):
+                    try:
+                        await self._hand_out(ctx, call, call.args_as_dict())
+                    except ToolFailed as failure:  # it is too late to tell the model
+                        raise Blocked(failure.message) from None
+                requests.validated_args[call.tool_call_id] = call.args_as_dict()
+        return result
 
     async def _hand_out(self, ctx: RunContext[Any], call: Any, args: Any) -> dict[str, Any]:
         session = self._session(ctx)

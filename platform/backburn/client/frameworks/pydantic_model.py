@@ -57,12 +57,17 @@ def remember(model_input: ModelInput, call: str, result: Any) -> None:
 def defer(history: list[Any], call: Any, id: str, allowed: dict[str, Any]) -> None:
     """Hands out the allowed arguments. The history keeps the call's id, for whoever resumes the run."""
     call.args = allowed
-    response = next(each for each in reversed(history) if isinstance(each, ModelResponse))
+    response = _last_response(history)
     response.metadata = {**(response.metadata or {})}
     response.metadata[_DEFERRED] = _deferred(response) | {call.tool_call_id: id}
     for part in response.tool_calls:
         if part.tool_call_id == call.tool_call_id:
             part.args = allowed
+
+
+def is_deferred(history: list[Any], call: Any) -> bool:
+    """Whether the call was allowed and handed out."""
+    return call.tool_call_id in _deferred(_last_response(history))
 
 
 def checked_request(model_input: ModelInput, history: list[Any], request: Any) -> Flow[Any]:
@@ -106,8 +111,7 @@ def _check_supplied_results(
     model_input: ModelInput, history: list[Any], messages: list[Any], tools: set[str]
 ) -> Flow[None]:
     """Results that the application or another capability gave, since the model last spoke."""
-    last = next((each for each in reversed(history) if isinstance(each, ModelResponse)), None)
-    deferred = _deferred(last) if last else {}
+    deferred = _deferred(_last_response(history))
     for part in _new_results(messages):
         call = part.tool_call_id
         if call in deferred:
@@ -134,6 +138,11 @@ def _new_results(messages: list[Any]) -> list[Any]:
             break
         results += [part for part in message.parts if isinstance(part, ToolReturnPart)]
     return results
+
+
+def _last_response(history: list[Any]) -> ModelResponse:
+    responses = (each for each in reversed(history) if isinstance(each, ModelResponse))
+    return next(responses, ModelResponse([]))
 
 
 def _deferred(response: ModelResponse) -> dict[str, str]:
