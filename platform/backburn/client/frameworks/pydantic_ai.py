@@ -113,6 +113,7 @@ class BackburnCapability(AbstractCapability[Any]):
     async def after_run(self, ctx: RunContext[Any], *, result: Any) -> Any:
         """Other capabilities can skip a call's validation, or change its arguments afterwards."""
         if isinstance(requests := result.output, DeferredToolRequests):
+            ctx = replace(ctx, messages=result.all_messages())  # its own are from the run's start
             for call in requests.calls:
                 if not pydantic_model.is_deferred(ctx.messages, call):
                     try:
