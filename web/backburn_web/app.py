@@ -2,6 +2,7 @@
 
 import os
 from importlib.metadata import version
+from time import monotonic
 
 from fastapi import FastAPI, Request, Response
 from fastapi.exceptions import RequestValidationError
@@ -11,6 +12,7 @@ from starlette.types import ASGIApp, Receive, Scope, Send
 from uvicorn.middleware.proxy_headers import ProxyHeadersMiddleware
 
 from backburn.engine.process_log import log_to_stderr
+from backburn.log.deadlines import request_began
 from backburn_web.annex import HandingOn
 from backburn_web.api import evidence, people, service
 from backburn_web.api import policies as policy_api
@@ -62,6 +64,8 @@ def create_app() -> ASGIApp:
 
     async def dispatch(scope: Scope, receive: Receive, send: Send) -> None:
         path = scope.get("path", "")
+        if path:  # the lifespan has none, and its chores are no requests
+            request_began.set(monotonic())
         if path in DECIDING_ROUTES and scope["method"] == "POST":
             await answer_agent(DECIDING_ROUTES[path], scope, receive, send)
         else:

@@ -5,12 +5,10 @@ reach it.
 """
 
 import asyncio
-import fcntl
 import hashlib
 import secrets
 from pathlib import Path
 
-import sqlalchemy as sa
 from sqlalchemy.ext.asyncio import AsyncConnection
 
 from backburn.core.access import Principal
@@ -24,8 +22,10 @@ from backburn.engine.upkeep import Chore
 from backburn.log import follow, tree
 from backburn.log.append import commit_durably
 from backburn.log.database import Lock
+from backburn.log.file_locks import lock_within
 
 _LEAVES_AT_ONCE = 20_000
+_KEEPING_SECONDS = 5
 
 
 def kept_checkpoint(data: Path, origin: str) -> Path:
@@ -55,9 +55,8 @@ class Notary:
         tip, self._tip = self._tip, None  # a failure below leaves the frontier half extended
         try:
             origin = _origin(self._engine)
-            async with self._engine.database.transaction() as connection:
-                # Without the lock, two servers would both sign the same events, and one would fail.
-                await connection.execute(sa.select(sa.func.pg_advisory_xact_lock(int(Lock.SIGN))))
+            # Without the lock, two servers would both sign the same events, and one would fail.
+            async with self._engine.database.turn_at(Lock.SIGN) as connection:
                 note = await tree.latest_note(connection, origin)
                 latest, frontier = (
                     tip
@@ -126,7 +125,7 @@ class Notary:
         path.parent.mkdir(mode=0o700, exist_ok=True)
         with (self._engine.data / "signed.lock").open("a") as lock:
             # Without it, one process could overwrite another's checkpoint with an older.
-            fcntl.flock(lock, fcntl.LOCK_EX)
+            lock_within(_KEEPING_SECONDS, lock)
             kept = self._kept(checkpoint.origin)
             if kept is None or kept.size < checkpoint.size:
                 write_durably(path, checkpoint.note.encode())

@@ -15,6 +15,8 @@ from backburn.core.errors import Invalid, Refusal
 from backburn.log.cluster import PrivateCluster
 from backburn.log.database import conninfo_for
 
+_KEEPER_SECONDS = 6
+
 
 @dataclass(frozen=True)
 class Deployment:
@@ -83,4 +85,4 @@ def open_deployment(
             yield Deployment(data, conninfo_for(cluster.conninfo))
         finally:
             leaving.set()
-            keeper.join()
+            keeper.join(_KEEPER_SECONDS)

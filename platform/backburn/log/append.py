@@ -111,6 +111,7 @@ class _Lane:
         self._quiet_until = self.full_until = 0.0
 
     def submit(self, append: _Append) -> None:
+        self._database.refuse_if_stalled()
         if self._queue and append.queued_at - self._queue[0].queued_at > limits.QUEUE_SECONDS:
             raise Unavailable("The database is not keeping up. Try again shortly.")
         self._queue.append(append)
@@ -144,6 +145,7 @@ class _Lane:
 
     def _fail(self, batch: list[_Append], error: Exception) -> None:
         """The commit may or may not have happened. If it did, the next append finds out."""
+        self._database.note_failure(error)
         now = time.monotonic()
         if now > self._quiet_until:
             structlog.get_logger().error("appends are failing", cause=str(unavailable(error)))
@@ -157,6 +159,8 @@ class _Lane:
             append.finish(unavailable(error))
 
     async def _commit(self, batch: list[_Append]) -> None:
+        if self._connection and self._connection.opened_at < self._database.stalled_at:
+            self._disconnect()  # whatever silenced another connection may have silenced this one
         if not (self._connection and self._connection.is_open):
             async with asyncio.timeout(COMMIT_SECONDS):
                 self._connection = await AppendConnection.open(self._database)

@@ -5,19 +5,20 @@ adapters for this one statement costs more than the commit does.
 """
 
 import asyncio
+import time
 from collections.abc import Sequence
 from datetime import UTC, datetime, timedelta
 from struct import Struct as Layout
-from typing import Any
 
 import psycopg
 from psycopg import errors, pq
 
 from backburn.core.events import follows
 from backburn.core.records import Entry, Head
+from backburn.log.connections import AsyncConnection
 from backburn.log.database import Database
 
-COMMIT_SECONDS = 8  # a client waits for 10, and should hear why
+COMMIT_SECONDS = 7  # with the cancelling, under 8. A client waits for 10, and should hear why
 _NAME = b"append"
 _STATEMENT = b"SELECT array_to_string(append_events($1, $2, $3, $4, $5, $6, $7, $8, $9), ' ')"
 _BINARY = [1] * 9
@@ -48,13 +49,13 @@ class AppendConnection:
             raise
         return AppendConnection(connection, is_direct)
 
-    def __init__(self, connection: psycopg.AsyncConnection[Any], is_prepared: bool) -> None:
+    def __init__(self, connection: AsyncConnection, is_prepared: bool) -> None:
         self._is_prepared = is_prepared
         self._connection, self._libpq = connection, connection.pgconn
         self._loop, self._socket = asyncio.get_running_loop(), connection.pgconn.socket
         self._answer: asyncio.Future[pq.abc.PGresult] | None = None
         self._result: pq.abc.PGresult | None = None
-        self.is_open = True
+        self.is_open, self.opened_at = True, time.monotonic()
         self._loop.add_reader(self._socket, self._read)
 
     async def call(self, appends: list[Sequence[Entry | Head]], control: Head) -> set[int]:
@@ -66,9 +67,12 @@ class AppendConnection:
             self._libpq.send_query_params(_STATEMENT, _parameters(appends, control), None, _BINARY)
         if self._libpq.flush():
             self._loop.add_writer(self._socket, self._write)
-        deadline = self._loop.call_later(COMMIT_SECONDS, self.close, TimeoutError())
+        deadline = self._loop.call_later(COMMIT_SECONDS, self._time_out)
         try:
             result = await answer
+        except TimeoutError:
+            await self._connection.abandon()
+            raise
         finally:
             deadline.cancel()
         if result.status != pq.ExecStatus.TUPLES_OK:
@@ -76,13 +80,20 @@ class AppendConnection:
         return set(map(int, (result.get_value(0, 0) or b"").split()))
 
     def close(self, cause: Exception | None = None) -> None:
+        self._stop_listening(cause or ConnectionError("the connection was closed"))
+        self._libpq.finish()
+
+    def _time_out(self) -> None:
+        if self._answer and not self._answer.done():
+            self._stop_listening(TimeoutError())
+
+    def _stop_listening(self, cause: Exception) -> None:
         if self.is_open:
             self.is_open = False
             self._loop.remove_reader(self._socket)
             self._loop.remove_writer(self._socket)
-            self._libpq.finish()
         if self._answer and not self._answer.done():
-            self._answer.set_exception(cause or ConnectionError("the connection was closed"))
+            self._answer.set_exception(cause)
 
     def _write(self) -> None:
         try:

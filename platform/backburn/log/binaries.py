@@ -1,7 +1,6 @@
 """Finding Postgres on this machine, or fetching conda-forge's build if there is none."""
 
 import asyncio
-import fcntl
 import os
 import re
 import shutil
@@ -14,9 +13,11 @@ from pathlib import Path
 import platformdirs
 
 from backburn.core.errors import Unavailable
+from backburn.log.file_locks import lock_within
 
 OLDEST_MAJOR = 15
 _FETCHED_MAJOR = 18
+_FETCH_SECONDS = 1800
 _USUAL_PLACES = [
     "usr/lib/postgresql/*/bin",
     "usr/pgsql-*/bin",
@@ -81,16 +82,17 @@ def _fetch(major: int) -> Path:
     try:
         _cache().mkdir(parents=True, exist_ok=True)
         with (_cache() / "fetch.lock").open("w") as lock, ThreadPoolExecutor(1) as thread:
-            fcntl.flock(lock, fcntl.LOCK_EX)
+            lock_within(_FETCH_SECONDS, lock)
             if not (prefix / "ready").exists():
                 print(
                     f"Fetching PostgreSQL {major} from conda-forge into {prefix}", file=sys.stderr
                 )
-                thread.submit(asyncio.run, install()).result()
+                thread.submit(asyncio.run, asyncio.wait_for(install(), _FETCH_SECONDS)).result()
                 (prefix / "ready").touch()
     except Exception as error:
         raise Unavailable(
-            f"PostgreSQL {major} is not installed, and fetching it from conda-forge failed: {error}\n"
+            f"PostgreSQL {major} is not installed, and fetching it from conda-forge failed: "
+            f"{str(error) or 'it took too long'}\n"
             "Install it, or set BACKBURN_POSTGRES_BIN to its bin folder, or give --database-url."
         ) from error
     finally:

@@ -18,13 +18,17 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import IO
 
+import psycopg
 from psycopg import pq
 from psycopg.conninfo import make_conninfo
 
 from backburn.core.errors import Unavailable
 from backburn.log.binaries import postgres_bin
+from backburn.log.file_locks import lock_within, try_lock
 
 _PATIENCE_SECONDS = 120
+_ANSWER_SECONDS = 5
+_STOPPING_SECONDS = 10
 _SETTINGS = {
     "listen_addresses": "",
     "port": "5432",
@@ -61,24 +65,25 @@ class PrivateCluster:
     def running(self) -> Iterator[None]:
         self._home.mkdir(mode=0o700, exist_ok=True)
         with self._lock_file("users") as users:
-            fcntl.flock(users, fcntl.LOCK_SH)
+            lock_within(_PATIENCE_SECONDS, users, fcntl.LOCK_SH)
             self.ensure_started()
             try:
                 yield
             finally:
-                with self._changing():
-                    if _try_lock(users):
+                # A Postgres that is slow to stop, or frozen, has been told to and needs no watching.
+                with suppress(Unavailable), self._changing(_STOPPING_SECONDS):
+                    if try_lock(users):
                         self._stop()
                     fcntl.flock(users, fcntl.LOCK_UN)
 
     def ensure_started(self) -> None:
         if self._answers():
             return
-        with self._changing():
+        with self._changing(_PATIENCE_SECONDS):
             deadline, started = time.monotonic() + _PATIENCE_SECONDS, False
             while not self._answers():
                 with self._lock_file("alive") as alive:
-                    is_down = _try_lock(alive)
+                    is_down = try_lock(alive)
                     if (is_down and started) or time.monotonic() > deadline:
                         raise Unavailable(
                             f"The private Postgres did not start:\n{self._log_tail()}"
@@ -91,7 +96,20 @@ class PrivateCluster:
                 time.sleep(0.01)
 
     def _answers(self) -> bool:
-        return self._owns_sockets() and pq.PGconn.ping(self.conninfo.encode()) == pq.Ping.OK
+        if not self._owns_sockets():
+            return False
+        conninfo = make_conninfo(self.conninfo, connect_timeout=_ANSWER_SECONDS)
+        try:
+            psycopg.connect(conninfo).close()
+        except psycopg.errors.ConnectionTimeout:
+            raise Unavailable(
+                f"The private Postgres in {self._home} is running, but does not answer."
+            ) from None
+        except psycopg.OperationalError:
+            # A ping tells a server that is full from one that is down. It stops every thread of
+            # this process while it waits, so it is kept for a server that has just been prompt.
+            return pq.PGconn.ping(conninfo.encode()) == pq.Ping.OK
+        return True
 
     def _owns_sockets(self) -> bool:
         """Anyone can make a folder in /tmp, and could then pose as the database."""
@@ -171,9 +189,9 @@ class PrivateCluster:
 
     def _stop(self) -> None:
         with self._lock_file("alive") as alive:
-            if not _try_lock(alive):
+            if not try_lock(alive):
                 self._signal(signal.SIGINT)
-                fcntl.flock(alive, fcntl.LOCK_EX)
+                lock_within(_STOPPING_SECONDS, alive)
         if self._server:
             self._server.wait()
         shutil.rmtree(self._sockets, ignore_errors=True)
@@ -191,21 +209,13 @@ class PrivateCluster:
         return (self._home / f"{name}.lock").open("a")
 
     @contextmanager
-    def _changing(self) -> Iterator[None]:
+    def _changing(self, seconds: float) -> Iterator[None]:
         with self._lock_file("change") as lock:
-            fcntl.flock(lock, fcntl.LOCK_EX)
+            lock_within(seconds, lock)
             yield
 
     def _log_tail(self) -> str:
         return "\n".join((self._home / "server.log").read_text(errors="replace").splitlines()[-8:])
-
-
-def _try_lock(file: IO[str]) -> bool:
-    try:
-        fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
-    except BlockingIOError:
-        return False
-    return True
 
 
 def _server_account() -> pwd.struct_passwd:

@@ -4,19 +4,21 @@ The rows travel in COPY's binary format, so no version of `pg_dump` and no setti
 `DateStyle` has a say. Nothing else runs in a process that copies, so this module blocks.
 """
 
-import select
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
 
 import psycopg
 import sqlalchemy as sa
-from psycopg import sql
+from psycopg import pq, sql
+from psycopg.abc import PQGen
+from psycopg.waiting import Ready, Wait
 
 from backburn.core.errors import Conflict
 from backburn.core.records import CONTROL_STREAM
-from backburn.log import migrate, schema
+from backburn.log import connections, deadlines, migrate, schema
 from backburn.log.database import unavailable
+from backburn.log.probe import EXEMPT_FROM_ENDING
 
 # Every other table is derived or disposable. `tree_nodes` is derived too, but it is small, and
 # nothing fills it in below the latest checkpoint.
@@ -79,9 +81,7 @@ class Target:
             for chunk in chunks:
                 copy.write(chunk)
                 # libpq would otherwise queue in memory all that the server is not yet ready for.
-                while driver.pgconn.flush():
-                    select.select([], [driver], [], 1)
-                    driver.pgconn.consume_input()
+                driver.wait(_flush(driver.pgconn))
         self._connection.execute(sa.text(f"ANALYZE {table}"))
 
 
@@ -114,18 +114,25 @@ def loading(conninfo: str, revision: str) -> Iterator[Target]:
 def _transaction(conninfo: str, isolation: str) -> Iterator[sa.Connection]:
     engine = sa.create_engine(
         "postgresql+psycopg://",
-        creator=lambda: psycopg.connect(conninfo, prepare_threshold=None),
+        creator=lambda: connections.Connection.connect(conninfo, prepare_threshold=None),
         poolclass=sa.NullPool,
     )
     try:
-        with engine.begin() as connection:
+        with deadlines.waiting(deadlines.LONG), engine.begin() as connection:
             connection.execute(sa.text(f"SET TRANSACTION ISOLATION LEVEL {isolation}"))
             connection.execute(_NO_TIME_LIMITS)
+            connection.execute(sa.text(EXEMPT_FROM_ENDING))
             yield connection
     except (sa.exc.OperationalError, psycopg.OperationalError) as error:
         raise unavailable(getattr(error, "orig", error)) from error
     except (sa.exc.DBAPIError, psycopg.Error) as error:
         raise Conflict(f"The database refused: {migrate.cause_of(error)}") from None
+
+
+def _flush(libpq: pq.abc.PGconn) -> PQGen[None]:
+    while libpq.flush():
+        if (yield Wait.RW) & Ready.R:
+            libpq.consume_input()
 
 
 def _driver(connection: sa.Connection) -> psycopg.Connection[Any]:

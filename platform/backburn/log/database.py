@@ -1,9 +1,13 @@
 """Connections to Postgres, and what to tell a caller when there are none."""
 
+import asyncio
+import math
 import re
+from collections import defaultdict
 from collections.abc import AsyncIterator, Sequence
 from contextlib import asynccontextmanager
 from enum import IntEnum
+from time import monotonic
 from typing import Any
 
 import psycopg
@@ -12,8 +16,18 @@ from psycopg.conninfo import conninfo_to_dict, make_conninfo
 from sqlalchemy.ext.asyncio import AsyncConnection, create_async_engine
 
 from backburn.core.errors import Invalid, Unavailable
+from backburn.log import connections, deadlines
 
 Row = sa.Row[*tuple[Any, ...]]
+
+_QUEUE_SECONDS = 6
+"""For a pooled connection, and for a request's turn at a lock."""
+_LONGEST_QUEUE_SECONDS = 10
+"""A request that is older is long by nature, as an export or a held ask is."""
+# A frozen process that is in another's way is ended sooner, by a probe. This one also reaches a
+# process of another role, and one that only holds back vacuuming.
+_END_IF_FROZEN = sa.text("SET LOCAL idle_in_transaction_session_timeout = '15s'")
+_CONNECTION_ERRORS = (psycopg.OperationalError, psycopg.errors.IdleInTransactionSessionTimeout)
 
 
 class Lock(IntEnum):
@@ -34,7 +48,8 @@ def conninfo_for(url: str) -> str:
     defaults = {
         "application_name": "backburn",
         "client_encoding": "UTF8",
-        "connect_timeout": 5,
+        # For each host, so that a frozen one leaves time to try the next.
+        "connect_timeout": 3 if "," in str(given.get("host")) else 5,
         # A host that has vanished is noticed in ten seconds, whether or not we are sending to it.
         "tcp_user_timeout": 10_000,
         "keepalives_idle": 5,
@@ -56,7 +71,7 @@ async def binary_rows(connection: AsyncConnection, query: str, *parameters: Any)
     driver: Any = (await connection.get_raw_connection()).driver_connection
     try:
         rows: list[Any] = await (await driver.execute(query, parameters, binary=True)).fetchall()
-    except psycopg.OperationalError:
+    except _CONNECTION_ERRORS:
         await connection.invalidate()
         raise
     return rows
@@ -67,26 +82,74 @@ class Database:
         self.conninfo = conninfo
         self._engine = create_async_engine(
             "postgresql+psycopg://",
-            async_creator=self.connect,
+            async_creator=self._connect_for_pool,
             pool_size=8,
             max_overflow=8,
-            pool_timeout=10,
+            pool_timeout=_QUEUE_SECONDS,
         )
         self._autocommit = self._engine.execution_options(isolation_level="AUTOCOMMIT")
+        self._turns: dict[Lock, asyncio.Lock] = defaultdict(asyncio.Lock)
+        self.stalled_at = -math.inf
+        """When a wait for the database last ran out, by the monotonic clock."""
+        self.is_follower_stuck = False
 
-    async def connect(self) -> psycopg.AsyncConnection[Any]:
+    def note_failure(self, error: BaseException) -> None:
+        if isinstance(error, connections.Stalled | psycopg.errors.ConnectionTimeout | TimeoutError):
+            self.stalled_at = monotonic()
+
+    def refuse_if_stalled(self) -> None:
+        """Refuse a request that was queued behind a wait that has just run out.
+
+        Otherwise each request in the queue for a session, say, would wait a whole deadline in turn.
+        """
+        stalled_at = self.stalled_at
+        waited = stalled_at - deadlines.request_began.get()
+        if 0 < waited < _LONGEST_QUEUE_SECONDS and monotonic() - stalled_at < 1:
+            raise unavailable(TimeoutError())
+
+    async def connect(self) -> connections.AsyncConnection:
         # A plan prepared while a table was small would scan it for as long as the plan lived.
-        return await psycopg.AsyncConnection.connect(self.conninfo, prepare_threshold=None)
+        return await connections.AsyncConnection.connect(self.conninfo, prepare_threshold=None)
+
+    async def _connect_for_pool(self) -> connections.AsyncConnection:
+        self.refuse_if_stalled()
+        return await self.connect()
 
     @asynccontextmanager
     async def transaction(self, *, autocommit: bool = False) -> AsyncIterator[AsyncConnection]:
+        self.refuse_if_stalled()
         try:
             async with (self._autocommit if autocommit else self._engine).begin() as connection:
+                if not autocommit:
+                    await connection.execute(_END_IF_FROZEN)
                 yield connection
-        except (sa.exc.OperationalError, sa.exc.InterfaceError) as error:
-            raise unavailable(error.orig or error) from error
-        except (psycopg.OperationalError, sa.exc.TimeoutError) as error:
-            raise unavailable(error) from error
+        except (sa.exc.DBAPIError, psycopg.Error) as error:
+            cause = getattr(error, "orig", error)
+            if not isinstance(cause, (*_CONNECTION_ERRORS, psycopg.InterfaceError)):
+                raise
+            self.note_failure(cause)
+            raise unavailable(cause) from error
+        except sa.exc.TimeoutError as error:
+            raise Unavailable("Every connection to the database is busy. Try again.") from error
+
+    @asynccontextmanager
+    async def turn_at(self, lock: Lock) -> AsyncIterator[AsyncConnection]:
+        """A transaction that holds the lock.
+
+        A process's tasks queue here first, so a lock that is not let go ties up one connection only.
+        """
+        seconds = _QUEUE_SECONDS if deadlines.is_serving_request() else None
+        try:
+            async with asyncio.timeout(seconds):
+                await self._turns[lock].acquire()
+        except TimeoutError:
+            raise unavailable(TimeoutError()) from None
+        try:
+            async with self.transaction() as connection:
+                await connection.execute(sa.select(sa.func.pg_advisory_xact_lock(int(lock))))
+                yield connection
+        finally:
+            self._turns[lock].release()
 
     async def rows(self, query: sa.Executable, **parameters: Any) -> Sequence[Row]:
         async with self.transaction(autocommit=True) as connection:

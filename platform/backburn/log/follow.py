@@ -3,14 +3,18 @@
 Any process may follow. They take turns through a lock, so there is no leader to configure.
 """
 
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+
 import msgspec
 import sqlalchemy as sa
 from sqlalchemy.dialects.postgresql import insert
 from sqlalchemy.ext.asyncio import AsyncConnection
 
+from backburn.core.errors import Unavailable
 from backburn.core.events import SessionErased
 from backburn.core.records import decode_record
-from backburn.log import read_models, tree
+from backburn.log import deadlines, read_models, tree
 from backburn.log.database import Database, Lock, binary_rows
 from backburn.log.erasing import delete_erased_content
 from backburn.log.schema import READ_MODELS, progress, snapshots, unplaced
@@ -57,31 +61,42 @@ _BACKLOG = sa.select(
 # These tables swing between empty and busy faster than their statistics do.
 _USE_INDEXES = sa.func.set_config("enable_seqscan", "off", True)
 _NO_JIT = sa.func.set_config("jit", "off", True)
-_TAKE_TURN = sa.select(sa.func.pg_advisory_xact_lock(int(Lock.FOLLOW)), _USE_INDEXES, _NO_JIT)
+_SETTINGS = sa.select(_USE_INDEXES, _NO_JIT)
+
+
+@asynccontextmanager
+async def _turn(database: Database) -> AsyncIterator[AsyncConnection]:
+    try:
+        async with database.turn_at(Lock.FOLLOW) as connection:
+            await connection.execute(_SETTINGS)
+            yield connection
+    except Unavailable:
+        database.is_follower_stuck = True
+        raise
+    database.is_follower_stuck = False
 
 
 async def catch_up(database: Database) -> None:
     """Return once everything committed before this call is placed and in the read models."""
     oldest, newest, projected, size = (await database.rows(_BACKLOG))[0]
     while oldest is not None and oldest <= newest:
-        async with database.transaction() as connection:
-            await connection.execute(_TAKE_TURN)
+        async with _turn(database) as connection:
             await connection.execute(_PLACE)
             await _project(connection)
             oldest, _, projected, size = (await connection.execute(_BACKLOG)).one()
     while projected < size:
-        async with database.transaction() as connection:
-            await connection.execute(_TAKE_TURN)
+        async with _turn(database) as connection:
             projected = await _project(connection)
+    database.is_follower_stuck = False
 
 
 async def rebuild(database: Database) -> int:
     """Empty the read models and fill them again from the log. Returns the number of events."""
-    async with database.transaction() as connection:
-        await connection.execute(_TAKE_TURN)
-        await connection.execute(sa.text(f"TRUNCATE {', '.join(t.name for t in READ_MODELS)}"))
-        await connection.execute(sa.delete(progress).where(progress.c.reader == _READER))
-        await connection.execute(sa.delete(snapshots))
+    with deadlines.waiting(deadlines.LONG):
+        async with _turn(database) as connection:
+            await connection.execute(sa.text(f"TRUNCATE {', '.join(t.name for t in READ_MODELS)}"))
+            await connection.execute(sa.delete(progress).where(progress.c.reader == _READER))
+            await connection.execute(sa.delete(snapshots))
     await catch_up(database)
     return await log_size(database)
 
@@ -108,9 +123,10 @@ async def _project(connection: AsyncConnection) -> int:
         except (msgspec.DecodeError, UnicodeDecodeError):
             continue
     await read_models.apply(connection, batch)
-    await delete_erased_content(
-        connection, [record for _, _, record in batch if type(record.event) is SessionErased]
-    )
+    with deadlines.waiting(deadlines.LONG):
+        await delete_erased_content(
+            connection, [record for _, _, record in batch if type(record.event) is SessionErased]
+        )
     following = int(rows[-1][0]) + 1
     await connection.execute(
         insert(progress)

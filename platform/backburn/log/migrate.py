@@ -8,7 +8,9 @@ from psycopg import errors
 
 import backburn
 from backburn.core.errors import Conflict
+from backburn.log import deadlines
 from backburn.log.database import Database, Lock
+from backburn.log.probe import EXEMPT_FROM_ENDING
 from backburn.log.schema import REVISION
 
 if TYPE_CHECKING:
@@ -19,14 +21,20 @@ async def migrate(database: Database) -> str | None:
     """Returns the revision that it had before."""
 
     def to_head(connection: sa.Connection) -> str | None:
+        connection.execute(sa.text(EXEMPT_FROM_ENDING))
         lock_schema(connection)
         revision = revision_of(connection)
         if revision != REVISION:
             upgrade(connection, REVISION)
         return revision
 
-    async with database.transaction() as connection:
-        return await connection.run_sync(to_head)
+    # Most starts have nothing to migrate, and take no lock that they could freeze with.
+    async with database.transaction(autocommit=True) as connection:
+        if await connection.run_sync(revision_of) == REVISION:
+            return REVISION
+    with deadlines.waiting(deadlines.LONG):
+        async with database.transaction() as connection:
+            return await connection.run_sync(to_head)
 
 
 def lock_schema(connection: sa.Connection) -> None:

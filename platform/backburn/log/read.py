@@ -9,6 +9,7 @@ from sqlalchemy.dialects.postgresql import ARRAY
 
 from backburn.core.events import follows
 from backburn.core.records import Entry, Head, decode_record
+from backburn.log import deadlines
 from backburn.log.database import Database, Row
 from backburn.log.schema import StreamId, contents, events
 
@@ -131,7 +132,8 @@ async def stream_pages(
 
 
 async def head_of(database: Database, stream: str) -> Head:
-    rows = await database.rows(_HEAD, stream=stream)
+    with deadlines.waiting(deadlines.BRIEF):
+        rows = await database.rows(_HEAD, stream=stream)
     return Head(stream, rows[0].version, rows[0].hash.hex()) if rows else Head(stream)
 
 
@@ -177,7 +179,8 @@ async def follow_ups(
 
 async def moved_streams(database: Database, heads: Sequence[EventKey]) -> list[str]:
     """Those of these streams that no longer end at the version given."""
-    return [row.stream for row in await _rows_for(database, _MOVED, heads)]
+    with deadlines.waiting(deadlines.BRIEF):
+        return [row.stream for row in await _rows_for(database, _MOVED, heads)]
 
 
 async def _rows_for(

@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 import psycopg
 import sqlalchemy as sa
 
+from backburn.log import deadlines
 from backburn.log.database import Database, unavailable
 from backburn.log.schema import contents
 
@@ -62,9 +63,10 @@ async def scan(
             await connection.set_autocommit(True)
 
             async def fetch(first: int) -> list[Any]:
-                cursor = await connection.execute(
-                    query, (first, min(first + _PAGE_EVENTS, end)), binary=True
-                )
+                with deadlines.waiting(deadlines.LONG):
+                    cursor = await connection.execute(
+                        query, (first, min(first + _PAGE_EVENTS, end)), binary=True
+                    )
                 return await cursor.fetchall()
 
             ahead = asyncio.create_task(fetch(start))
@@ -109,7 +111,8 @@ _STRAY_CONTENT = sa.text("""
 
 async def stray(database: Database) -> tuple[str, int] | None:
     """An event with no position and none coming, or content with no event."""
-    for query in (_STRAY_EVENT, _STRAY_CONTENT):
-        for stream, version in await database.rows(query):
-            return stream.replace("-", ""), version
+    with deadlines.waiting(deadlines.LONG):
+        for query in (_STRAY_EVENT, _STRAY_CONTENT):
+            for stream, version in await database.rows(query):
+                return stream.replace("-", ""), version
     return None

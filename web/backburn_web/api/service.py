@@ -19,9 +19,16 @@ router = APIRouter()
 
 @router.get("/healthz", openapi_extra={**documented(dict[str, str]), "security": []})
 async def health(engine: TheEngine) -> Response:
-    """200 when decisions can be made. The only route that needs no token."""
+    """200 when the log can be read, written and followed. The only route that needs no token."""
+    try:
+        await engine.control.refresh()
+    except Unavailable:
+        # The cause can name the database's host, and anyone may ask.
+        raise Unavailable("The log cannot be read. The server's log says why.") from None
     if not await engine.appender.can_append(engine.control.state.head):
         raise Unavailable("Decisions cannot be recorded. The server's log says why.")
+    if engine.database.is_follower_stuck:
+        raise Unavailable("Lists and approvals cannot be kept current. The server's log says why.")
     return json_response({"status": "ok"})
 
 
