@@ -18,6 +18,7 @@ from backburn.log.schema import REVISION
 from backburn_web.api.problems import problem_response
 
 _WHILE_STARTING_BYTES = 2 * 2**20
+_GREETING_SECONDS = 0.5
 _READS_MUCH_OF_THE_LOG = re.compile(
     r"/v1/(export|backtests|verifications)|/audit/(export|verify)|/policies/backtest"
     r"|(/v1)?/sessions/\w+/scenario"
@@ -27,20 +28,32 @@ _READS_MUCH_OF_THE_LOG = re.compile(
 class Annex(Child):
     def __init__(self) -> None:
         super().__init__("backburn_web.annex_process", REVISION)
-        self._starting: asyncio.Task[None] | None = None
+        self._watching: asyncio.Task[None] | None = None
+        self._is_ready = False
 
     @property
     def takes_over(self) -> int:
         """The size above which it takes a body. Starting takes longer than deciding on a modest one."""
-        is_ready = self._starting and self._starting.done()
-        return limits.LARGE_BYTES if is_ready else _WHILE_STARTING_BYTES
+        return limits.LARGE_BYTES if self._is_ready else _WHILE_STARTING_BYTES
 
     def start(self) -> None:
-        self._starting = self._starting or asyncio.create_task(self._greet())
+        if not self._watching or self._watching.done():
+            self._watching = asyncio.create_task(self._watch())
 
-    async def _greet(self) -> None:
-        with suppress(Unavailable):
-            await self._ask({"type": "hello"})
+    async def connect(self) -> Link:
+        self.start()
+        return await super().connect()
+
+    async def _watch(self) -> None:
+        """Greet it for as long as it runs, so that no request waits for one that has frozen."""
+        while True:
+            with suppress(Unavailable):
+                await self.unless_frozen(self._ask({"type": "hello"}))
+                self._is_ready = True
+            await asyncio.sleep(_GREETING_SECONDS)
+            if not self.is_running:
+                self._is_ready = False
+                return
 
     async def relay(self, scope: Scope, receive: Receive, send: Send, *taken: Message) -> None:
         """Have it answer a request, of which the messages `taken` have been received already."""

@@ -89,7 +89,7 @@ def serve(
             port=port,
             workers=workers,
             loop="uvloop",
-            http="httptools",
+            http="backburn_web.http_protocol:LimitedProtocol",
             ws="none",
             lifespan="on",
             proxy_headers=False,

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, TypeVar
 
 import urllib3
 
+from backburn.client.http_deadline import pool_for
 from backburn.client.protocol import Send, adrive, drive
 
 if TYPE_CHECKING:
@@ -40,7 +41,7 @@ class Transport:
         # A forked process that shared its parent's connection could read the other's verdict.
         pool = self._pools.get(os.getpid())
         if pool is None:
-            pool = self._pools[os.getpid()] = urllib3.connection_from_url(self._url, maxsize=64)
+            pool = self._pools[os.getpid()] = pool_for(self._url, size=64)
         try:
             reply = pool.urlopen(
                 "GET" if request.body is None else "POST",

@@ -3,6 +3,12 @@
 REQUEST_BYTES = 16 * 2**20
 LARGE_BYTES = 256 * 2**10
 """Larger bodies are handled apart, so that small decisions never wait behind them."""
+HEADER_BYTES = 64 * 2**10
+SENDING_SECONDS = 10
+"""For a request's headers, and the most that its body may fall behind the slowest rate."""
+SLOWEST_BYTES_PER_SECOND = 16 * 2**10
+READING_SECONDS = 60
+"""How long a client may take nothing of its answer."""
 NESTING = 100
 ANCESTORS = 100
 NAME_CHARACTERS = 256

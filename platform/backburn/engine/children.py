@@ -9,14 +9,21 @@ import pickle
 import socket
 import subprocess
 import sys
+from collections.abc import Awaitable
 from contextlib import suppress
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, TypeVar
+
+import psutil
+import structlog
 
 from backburn.core.errors import Unavailable
 
+T = TypeVar("T")
+
 LENGTH_BYTES = 8
-_TRIES = 100
+_TRIES = 140  # for longer than it takes to replace a child that has frozen
+_FROZEN_SECONDS = 5
 
 
 def framed(value: object) -> bytes:
@@ -77,12 +84,35 @@ class Child:
     def is_running(self) -> bool:
         return self._running is not None and self._running[0].poll() is None
 
+    async def unless_frozen(self, answer: Awaitable[T]) -> T:
+        """Wait for an answer that the child gives as soon as it can.
+
+        One that is busy or starting may take long. One that gives none and uses no processor time
+        either is killed, which ends all its work. The next piece of work starts another.
+        """
+        self._channel()  # which starts it
+        task, running = asyncio.ensure_future(answer), self._running
+        used, idle_seconds = None, 0
+        try:
+            while idle_seconds < _FROZEN_SECONDS:
+                before, used = used, running and _processor_time(running[0].pid)
+                if (await asyncio.wait([task], timeout=1))[0]:
+                    return task.result()
+                idle_seconds = idle_seconds + 1 if before in (None, used) else 0
+        finally:
+            task.cancel()
+        if self._running is running:
+            structlog.get_logger().error("a child process froze", module=self._module)
+            self.close()
+        raise Unavailable("A child process froze, and is being replaced. Try again.")
+
     def close(self) -> None:
         if self._running:
-            process, channel = self._running
+            (process, channel), self._running = self._running, None
             channel.close()
             process.kill()
-            process.wait()
+            with suppress(subprocess.TimeoutExpired):  # one that is stuck on a disk ends later
+                process.wait(0.5)
 
     def _channel(self) -> socket.socket:
         if self._running is None or self._running[0].poll() is not None:
@@ -105,6 +135,12 @@ class Child:
             ours.setblocking(False)
             self._running = process, ours
         return self._running[1]
+
+
+def _processor_time(pid: int) -> float | None:
+    with suppress(psutil.Error):
+        return float(sum(psutil.Process(pid).cpu_times()[:2]))
+    return None
 
 
 def channel_to_parent() -> socket.socket:

@@ -1,7 +1,8 @@
 """Signing in through OpenID Connect."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
+import asyncio
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
 from typing import Any
 
 import structlog
@@ -17,6 +18,7 @@ from backburn_web.pages.viewer import cookie, set_cookie, site_of
 
 CALLBACK = "/login/oidc/callback"
 _FLOW_SECONDS = 600
+_ANSWER_SECONDS = 10
 
 
 class Provider:
@@ -32,14 +34,14 @@ class Provider:
             client_kwargs={
                 "scope": " ".join(settings.scopes),
                 "code_challenge_method": "S256",
-                "timeout": 10,
+                "timeout": _ANSWER_SECONDS,
             },
         )
 
     async def begin(self, request: Request, engine: Engine, then: str) -> Response:
         # Authlib keeps the state, the nonce and the verifier here; they travel in a signed cookie.
         request.scope["session"] = {"next": then}
-        with _as_failed_sign_in():
+        async with _as_failed_sign_in():
             response: Response = await self._client.authorize_redirect(
                 request, site_of(request) + CALLBACK
             )
@@ -55,7 +57,7 @@ class Provider:
             raise Unauthenticated(
                 "That sign-in took too long or began in another browser. Try again."
             ) from None
-        with _as_failed_sign_in():
+        async with _as_failed_sign_in():
             claims = (await self._client.authorize_access_token(request))["userinfo"]
         name, groups = (
             claims.get(self._settings.name_claim),
@@ -81,10 +83,12 @@ def _signer(engine: Engine) -> URLSafeTimedSerializer:
     return URLSafeTimedSerializer(engine.keys.digest(b"oidc flow"))
 
 
-@contextmanager
-def _as_failed_sign_in() -> Iterator[None]:
+@asynccontextmanager
+async def _as_failed_sign_in() -> AsyncIterator[None]:
     try:
-        yield
+        # The client's own timeout starts again with every byte.
+        async with asyncio.timeout(_ANSWER_SECONDS):
+            yield
     except Exception as error:
         cause = str(getattr(error, "error", "") or type(error).__name__)[:80]
         structlog.get_logger().warning("sign-in through the provider failed", cause=cause)

@@ -9,11 +9,11 @@ from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
+from backburn.core.errors import Unavailable
 from backburn.engine.children import Child, Link
 
 CALLS_AT_ONCE_PER_POLICY = 128
 _IDLE_WORKERS = 64
-_START_SECONDS = 60
 
 
 class PolicyFailure(Exception):
@@ -90,4 +90,8 @@ class Workers:
                 return worker
             worker.kill()
         link = await self._parent.connect()
-        return _Worker(link, await asyncio.wait_for(link.receive(), _START_SECONDS))
+        try:
+            return _Worker(link, await self._parent.unless_frozen(link.receive()))
+        except (Unavailable, OSError):
+            link.writer.close()
+            raise PolicyFailure("its process did not start") from None
