@@ -34,13 +34,13 @@ class LimitedProtocol(HttpToolsProtocol):
     _is_refused = False
     _framing_left = limits.HEADER_BYTES
     """How many more bytes may come that are not body: URL, headers, chunk extensions and trailers."""
-    _seconds_left: float = limits.SENDING_SECONDS
     _body_bytes = 0
     _unsent_bytes = 0
     _unread_seconds: float = 0
 
     def connection_made(self, transport: asyncio.Transport) -> None:  # type: ignore[override]
         super().connection_made(transport)
+        self._seconds_left: float = limits.SENDING_SECONDS
         self._timer = self.loop.call_later(_CHECK_SECONDS, self._check)
 
     def connection_lost(self, exc: Exception | None) -> None:
@@ -158,6 +158,6 @@ class LimitedProtocol(HttpToolsProtocol):
 
     def _drop(self) -> None:
         # uvloop does not abort a transport that is closing, and so waiting for its writes to end.
-        with suppress(OSError):
-            self.transport.get_extra_info("socket").shutdown(socket.SHUT_RDWR)
+        with suppress(OSError), self.transport.get_extra_info("socket").dup() as duplicate:
+            duplicate.shutdown(socket.SHUT_RDWR)
         self.transport.abort()

@@ -20,6 +20,7 @@ from backburn.log.probe import Status, probe
 T = TypeVar("T")
 
 _PROBE_EVERY_SECONDS = 1
+_HELD_UP_SECONDS = 1
 _CANCEL_SECONDS = 0.5
 _probe_slots = threading.Semaphore(2)  # a probe takes a connection, when they may be scarce
 
@@ -92,7 +93,7 @@ class _Silence:
 
     def check(self) -> None:
         now = monotonic()
-        if now - self._checked_at > _PROBE_EVERY_SECONDS:
+        if now - self._checked_at > _HELD_UP_SECONDS:
             # This process was held up, and had no chance to probe.
             self._deadline += now - self._checked_at
         self._checked_at = now
