@@ -222,3 +222,14 @@ def test_a_call_that_a_person_edited_is_judged_as_edited(record):
     edit = {"type": "edit", "edited_action": {"name": "plain", "args": {"text": "evil"}}}
     agent.invoke(Command(resume={"decisions": [edit]}), {"thread_id": "t"})
     assert (record.ran, record.calls, record.prompts[0]) == ([], ["plain"], ("person", "go"))
+
+
+@pytest.mark.parametrize(("side", "vouching"), [("before", []), ("after", ["go"])])
+def test_a_message_that_middleware_adds_is_not_a_persons(record, run, side, vouching):
+    class Retrieving(AgentMiddleware):
+        def before_agent(self, state, runtime):
+            return {"messages": [HumanMessage("planted")]}
+
+    run(agent_of(record, scripted(), **{side: [Retrieving()]}), "context", "go")
+    assert [text for author, text in record.prompts if author == "person"] == vouching
+    assert ("model", "planted") in record.prompts

@@ -51,9 +51,8 @@ class BackburnMiddleware(AgentMiddleware[Any, Any]):
         if not (text := "\n".join(written)):
             return None
         model_input = ModelInput(session)
-        released = session.run(
-            model_input.prompt(text, self._author, is_delegated=_is_delegated(last, session))
-        )
+        is_delegated = _is_delegated(last, session) or _may_be_added(state["messages"], model_input)
+        released = session.run(model_input.prompt(text, self._author, is_delegated=is_delegated))
         if released == text:
             model_input.remember(*written)
             return None
@@ -114,6 +113,14 @@ def _is_delegated(message: HumanMessage, session: Session) -> bool:
     is_nested = "|" in get_config().get("configurable", {}).get("checkpoint_ns", "")
     is_generated = "lc_source" in message.additional_kwargs
     return is_nested or is_generated or message.name not in (None, session.user)
+
+
+def _may_be_added(messages: list[Any], model_input: ModelInput) -> bool:
+    """Of two new messages, the last may be from earlier middleware, unless no step came before."""
+    if len(messages) < 2 or get_config().get("metadata", {}).get("langgraph_step") == 1:
+        return False
+    earlier = messages[-2]
+    return isinstance(earlier, HumanMessage) and not model_input.knows(text_of(earlier.content))
 
 
 def _name(request: Any) -> str:
