@@ -1,13 +1,17 @@
 """Counts stay right as policies change, as names are spelt differently, and across servers."""
 
+import asyncio
 import random
 
+import psycopg
 import pytest
 
 from backburn.core import sharing
-from backburn.core.records import stream_id
+from backburn.core.events import Counted
+from backburn.core.records import Head, seal, stream_id
 from backburn.engine.state.tree import open_snapshot
 from tests.in_process import activate, agent_on
+from tests.running import new_id
 
 PAYMENTS = {
     "when": 'tool == "pay" && counters.paid + arguments.amount > 5000',
@@ -72,6 +76,31 @@ async def test_counts_stored_under_a_spelling_still_count(engine, monkeypatch, s
         as_stored.setattr(sharing, "_user_streams", lambda user: (stream_id("user", user), ()))
         assert [await verdict(agent, user=stored) for _ in range(2)] == ["allow"] * 2
     assert [await verdict(agent, user=asking) for _ in range(2)] == ["allow", "deny"]
+
+
+async def test_two_servers_that_each_read_what_the_other_writes_do_not_both_commit(
+    engine, other_engine, conninfo
+):
+    await other_engine.control.refresh()
+    one, two = Head(new_id()), Head(new_id())
+
+    def append(server, read, written):
+        entries = seal(written, server.clock(), [(Counted("d", "cap/calls", 1, 60), None)])
+        return server.appender.append([read, *entries], server.control.state.head)
+
+    async with await psycopg.AsyncConnection.connect(conninfo) as gate:
+        # An append checks its heads before it inserts, so this holds one or both between the two.
+        await gate.execute("LOCK TABLE contents IN SHARE MODE")
+        appends = [append(engine, one, two), append(other_engine, two, one)]
+        waiting = (
+            "SELECT count(*) FROM pg_locks WHERE NOT granted"
+            " AND database = (SELECT oid FROM pg_database WHERE datname = current_database())"
+        )
+        async with asyncio.timeout(6):
+            while await (await gate.execute(waiting)).fetchone() != (2,):
+                await asyncio.sleep(0.01)
+    outcomes = await asyncio.gather(*appends, return_exceptions=True)
+    assert sorted(type(outcome).__name__ for outcome in outcomes) == ["NoneType", "Stale"]
 
 
 @pytest.mark.parametrize("earlier", [{"amount": "12.50"}, {}, {"amount": -5}, {"amount": None}])

@@ -1,5 +1,6 @@
 import asyncio
 import json
+import sys
 from contextlib import aclosing
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -23,7 +24,12 @@ def check(file: Path, data: Data = None, database_url: DatabaseUrl = None) -> No
     from backburn.engine.files.policy_file import load_policy_file
     from backburn.engine.policies.policy_set import PolicySet
 
-    document = load_policy_file(file).document
+    checked = load_policy_file(file)
+    document = checked.document
+    if checked.pins_packs:
+        tell(
+            "Note: its packs are pinned, so a deployment keeps its own. These counts use this release's."
+        )
     for doubt in PolicySet(document).doubts(None):
         tell(f"Note: {doubt}")
     print(
@@ -71,19 +77,49 @@ def test(
 
 
 @app.command()
-def apply(file: Path, data: Data = None, database_url: DatabaseUrl = None) -> None:
-    """Activate a policy file on every server, without ending any session."""
+def show(data: Data = None, database_url: DatabaseUrl = None) -> None:
+    """Print the active policy file, and say which version it is."""
+    from backburn.engine.policies.stored_versions import version
+
+    active = with_engine(data, database_url, lambda e: version(e, e.control.state.policy_set))
+    tell(f"This is version {active.number}. Apply an edit of it with --based-on {active.number}.")
+    print(printable(active.source) if sys.stdout.isatty() else active.source, end="")
+
+
+@app.command()
+def apply(
+    file: Path,
+    based_on: Annotated[
+        int | None,
+        typer.Option(metavar="VERSION", help="Refuse if this is no longer the active version."),
+    ] = None,
+    dry_run: Annotated[
+        bool, typer.Option("--dry-run", help="Only say what it would remove, change and add.")
+    ] = False,
+    data: Data = None,
+    database_url: DatabaseUrl = None,
+) -> None:
+    """Activate a policy file on every server, in place of the active one, without ending any session."""
+    from backburn.engine.files.policy_edits import in_words
     from backburn.engine.files.policy_file import load_policy_file
     from backburn.engine.policies import policy_versions
+    from backburn.engine.policies.policy_health import notes_on_active
 
     checked = load_policy_file(file)
 
     async def work(engine: "Engine") -> None:
-        tell(f"Version {await policy_versions.apply(engine, operator(), checked)} is active.")
-        for doubt in engine.control.policies.doubts(engine.control.state.agents):
+        if dry_run:
+            effect = in_words(await policy_versions.preview(engine, checked)) or "changes nothing"
+            active = engine.control.state.policy_set
+            print(printable(f"Compared with version {active}, it {effect}."))
+            return
+        number = await policy_versions.apply(engine, operator(), checked, based_on)
+        effect = in_words(await policy_versions.changes_made_by(engine, number))
+        tell(f"Version {number} is active. It {effect or 'changes nothing'}.")
+        for doubt in await notes_on_active(engine):
             tell(f"Note: {doubt}")
 
-    with_engine(data, database_url, work, may_create=True)
+    with_engine(data, database_url, work, may_create=not dry_run)
 
 
 @app.command("import-omnigent")
@@ -105,7 +141,7 @@ def backtest(
     data: Data = None,
     database_url: DatabaseUrl = None,
 ) -> None:
-    """Replay recorded history under a policy file, and list each verdict that would change."""
+    """Replay recorded history under a policy file, and list each verdict or rewrite that would change."""
     from backburn.core.periods import parse_period
     from backburn.engine.deployment import open_deployment
     from backburn.engine.files.policy_file import load_policy_file
@@ -148,7 +184,7 @@ def backtest(
 
 
 def _line(change: "Change") -> str:
-    what = f"{change.was} -> {change.now}{'?' * change.hypothetical}"
-    return printable(
-        f"{what:<15} {change.agent} {change.tool or change.kind}  {change.timeline}  {change.reason}"
-    )
+    what = change.now if change.was == change.now else f"{change.was} -> {change.now}"
+    mark = "?" if change.hypothetical else ""
+    subject = f"{change.agent} {change.tool or change.kind}"
+    return printable(f"{what + mark:<15} {subject}  {change.timeline}  {change.explanation}")

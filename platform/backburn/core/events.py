@@ -86,12 +86,27 @@ class AgentResumed(BaseEvent, frozen=True, tag="agent.resumed"):
     by: str
 
 
+class PackUsed(Part, frozen=True):
+    """Which content of a pack a version of the policies has."""
+
+    name: str
+    release: str
+    """The version of the package that shipped it."""
+    digest: str
+
+
 class PoliciesActivated(BaseEvent, frozen=True, tag="policies.activated"):
-    """Content: `source` as it was written, and `document` as it is enforced."""
+    """Content: `source` as it was written, `document` as it is enforced, and `packs` by name.
+
+    For a file, also its `path`, and the text `given` if other changes were combined with it.
+    """
 
     digest: str
-    origin: Literal["default", "serve", "apply"]
+    origin: Literal["default", "serve", "apply", "rollback", "upgrade"]
     by: str
+    packs: tuple[PackUsed, ...] = ()
+    restores: int | None = None
+    """For a rollback, the version that it went back to."""
 
 
 # A session tree's stream

@@ -5,7 +5,7 @@ from typing import Any
 import sqlalchemy as sa
 from sqlalchemy.dialects.postgresql import ARRAY
 
-REVISION = "0003"
+REVISION = "0004"
 COUNTED_BY = ("agent", "tool", "kind", "verdict", "objectors", "error", "ungoverned")
 COUNT_SPANS = (86400, 3600, 60)
 

@@ -1,24 +1,70 @@
+import asyncio
 import re
+from dataclasses import dataclass
 
 from fastapi import APIRouter, Response
 
 from backburn.core.errors import Conflict, Invalid
+from backburn.core.jsons import Json
 from backburn.engine.deciding.tool_definitions import recent_changes
-from backburn.engine.files.policy_file import parse_policy_file
+from backburn.engine.files.policy_edits import Difference, combined, differences, in_words, written
+from backburn.engine.files.policy_file import PolicyFile, parse_off_the_loop
 from backburn.engine.files.yaml_files import YamlFile, as_yaml
 from backburn.engine.policies import catalogue_drafts, policy_versions
-from backburn.engine.policies.policy_health import policy_health
+from backburn.engine.policies.policy_health import notes_on_active, policy_health
 from backburn.engine.policies.proposals import attach_policy
+from backburn.engine.policies.stored_versions import Version, number_before
 from backburn_web.api import policies as api
 from backburn_web.pages.payloads import diff_lines
-from backburn_web.pages.rendering import page, see
-from backburn_web.pages.viewer import Viewer, Viewing
+from backburn_web.pages.rendering import page, render, see
+from backburn_web.pages.viewer import Form, Viewer, Viewing
 
 router = APIRouter()
 
 
+@dataclass(frozen=True)
+class _Draft:
+    source: str
+    based_on: int
+    """The version that was active when it was begun. 0, which is never active, if the form lacks one."""
+
+    @staticmethod
+    def of(form: Form) -> "_Draft":
+        return _Draft(form.get("source", "").replace("\r\n", "\n"), _number(form, "based_on") or 0)
+
+
+@dataclass(frozen=True)
+class _Effect:
+    """What activating a draft would do to the active version."""
+
+    active: Version
+    is_stale: bool
+    differences: list[Difference]
+    lines: list[tuple[str, str]]
+
+
+def _number(form: Form, name: str) -> int | None:
+    text = form.get(name, "")[:18]
+    return int(text) if text.isdecimal() else None
+
+
+async def _effect_of(viewer: Viewer, draft: _Draft, file: PolicyFile) -> _Effect:
+    engine = viewer.engine
+    active = await policy_versions.version(engine, engine.control.state.policy_set)
+    return _Effect(
+        active,
+        draft.based_on != active.number,
+        await policy_versions.preview(engine, file),
+        diff_lines(active.source.splitlines(), draft.source.splitlines()),
+    )
+
+
 async def _page(
-    viewer: Viewer, draft: str | None = None, problem: str = "", status: int = 200
+    viewer: Viewer,
+    draft: _Draft | None = None,
+    effect: _Effect | None = None,
+    problem: str = "",
+    status: int = 200,
 ) -> Response:
     engine, control = viewer.engine, viewer.engine.control
     health = await policy_health(engine, viewer.person)
@@ -30,11 +76,13 @@ async def _page(
         active=active,
         redefined=await recent_changes(engine, viewer.person),
         health=health,
-        doubts=control.policies.doubts(control.state.agents),
+        doubts=await notes_on_active(engine),
         drafts=await catalogue_drafts.drafts(engine, viewer.person),
-        history=list(reversed(control.state.policy_history.items()))[:50],
-        source=active.source if draft is None else draft,
-        problem=problem,
+        history=list(reversed(control.state.policy_history.items())),
+        draft=draft or _Draft(active.source, active.number),
+        is_draft=draft is not None,
+        effect=effect,
+        problem=re.sub("(?m)^line:", "Line ", problem),
     )
 
 
@@ -47,23 +95,51 @@ async def policies(viewer: Viewing) -> Response:
 async def activate(viewer: Viewing) -> Response:
     viewer.person.require("administer")
     form = await viewer.form()
-    source, based_on = form.get("source", "").replace("\r\n", "\n"), form.get("based_on", "")[:18]
+    draft = _Draft.of(form)
     try:
-        file = parse_policy_file(source, "line")
-        await policy_versions.apply(
-            viewer.engine, viewer.person, file, int(based_on) if based_on.isdecimal() else None
-        )
-    except (Invalid, Conflict) as refusal:
-        return await _page(
-            viewer, source, re.sub("(?m)^line:", "Line ", str(refusal)), refusal.status
-        )
+        file = await parse_off_the_loop(draft.source, "line")
+        if "combine" in form:
+            return await _combine(viewer, draft, file)
+        # `replaces` is the version whose changes the admin was shown, and chose to drop.
+        based_on = _number(form, "replaces") or draft.based_on
+        await policy_versions.apply(viewer.engine, viewer.person, file, based_on)
+    except Invalid as refusal:
+        return await _page(viewer, draft, None, str(refusal), refusal.status)
+    except Conflict as refusal:
+        effect = await _effect_of(viewer, draft, file)
+        return await _page(viewer, draft, effect, str(refusal), refusal.status)
     return see("/policies")
+
+
+async def _combine(viewer: Viewer, draft: _Draft, file: PolicyFile) -> Response:
+    """A new draft, of the active version, with both people's changes. It activates nothing."""
+    engine = viewer.engine
+    active = await policy_versions.version(engine, engine.control.state.policy_set)
+    base = await policy_versions.version(engine, draft.based_on)
+    try:
+        source, _ = await asyncio.to_thread(combined, base.source, active.source, file.source)
+    except Conflict as clash:
+        raise Conflict(
+            f"This draft and version {active.number} {clash}. Copy what you need from the lines "
+            "below, then replace that version."
+        ) from None
+    both = _Draft(source, active.number)
+    effect = await _effect_of(viewer, both, await parse_off_the_loop(source, "line"))
+    return await _page(viewer, both, effect)
+
+
+@router.post("/policies/preview")
+async def preview(viewer: Viewing) -> Response:
+    viewer.person.require("read_content")
+    draft = _Draft.of(await viewer.form())
+    effect = await _effect_of(viewer, draft, await parse_off_the_loop(draft.source, "line"))
+    return render(viewer.request, "policy_effect.html", effect=effect, problem="")
 
 
 @router.post("/policies/backtest")
 async def backtest(viewer: Viewing) -> Response:
     form = await viewer.form()
-    return api.backtest_stream(
+    return await api.backtest_stream(
         viewer.engine, viewer.person, api.BacktestBody(form.get("source", ""), form.get("since"))
     )
 
@@ -82,28 +158,45 @@ async def one_version(viewer: Viewing, version: int) -> Response:
     viewer.person.require("browse")
     engine = viewer.engine
     chosen = await policy_versions.version(engine, version)
-    earlier = max(
-        (number for number in engine.control.state.policy_history if number < version), default=None
-    )
+    earlier = number_before(engine, version)
     before = await policy_versions.version(engine, earlier) if earlier else None
+    active = await policy_versions.version(engine, engine.control.state.policy_set)
     changes = diff_lines(before.source.splitlines() if before else [], chosen.source.splitlines())
-    if before and not changes:  # the same file can mean something else once its packs have changed
-        changes = diff_lines(
-            as_yaml(before.document).splitlines(), as_yaml(chosen.document).splitlines()
-        )
     return await page(
         viewer,
         "policy_version.html",
         version=chosen,
+        event=engine.control.state.policy_history[version][1],
         changes=changes,
-        is_active=version == engine.control.state.policy_set,
+        pack_changes=await asyncio.to_thread(_pack_changes, before, chosen) if before else [],
+        active=active,
+        undone=in_words(differences(active.document, chosen.document)),
     )
+
+
+def _pack_changes(before: Version, after: Version) -> list[tuple[str, str]]:
+    """The same file can mean something else once its packs have changed."""
+    if before.source != after.source and before.packs == after.packs:
+        return []
+    changed = differences(before.document, after.document)
+    by_hand = {each.what for each in differences(written(before.source), written(after.source))}
+    by_packs = [each for each in changed if each.what not in by_hand and each.name]
+
+    def lines(document: Json) -> list[str]:
+        entries = {
+            each.what: document[each.section][each.name] if each.section != "own_domains" else True
+            for each in by_packs
+            if each.name in document[each.section]
+        }
+        return as_yaml(dict(sorted(entries.items()))).splitlines() if entries else []
+
+    return diff_lines(lines(before.document), lines(after.document))
 
 
 @router.post("/policies/{version}/restore")
 async def restore(viewer: Viewing, version: int) -> Response:
-    await viewer.form()
-    await policy_versions.roll_back(viewer.engine, viewer.person, version)
+    based_on = _number(await viewer.form(), "based_on")
+    await policy_versions.roll_back(viewer.engine, viewer.person, version, based_on)
     return see("/policies")
 
 

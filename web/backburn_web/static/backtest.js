@@ -14,16 +14,19 @@ function show(report) {
   for (const change of report.changed.slice(0, MOST_LISTED - list.children.length)) {
     const link = Object.assign(element("a", "", `${change.agent} · ${change.tool || change.kind}`), { href: change.timeline, target: "_blank" });
     const item = element("li", "", "");
-    item.append(element("span", `badge ${change.was}`, WORDS[change.was]), " → ", element("span", `badge ${change.now}`, WORDS[change.now]), " ", link, " ");
+    if (change.was !== change.now) item.append(element("span", `badge ${change.was}`, WORDS[change.was]), " → ");
+    item.append(element("span", `badge ${change.now}`, WORDS[change.now]), " ", link, " ");
+    if (change.rewrite) item.append(element("span", "badge", "Rewrite"), " ");
+    if (change.shadow.length) item.append(element("span", "badge", "Shadow"), " ");
     if (change.hypothetical) item.append(element("span", "badge", "Hypothetical"), " ");
-    item.append(element("span", "quiet", change.reason));
+    item.append(element("span", "quiet", change.explanation));
     list.append(item);
   }
 }
 
-async function run() {
+async function run(signal) {
   const body = new URLSearchParams(new FormData(editor));
-  const reply = await fetch("/policies/backtest", { method: "POST", body, headers: { Accept: "application/json" } });
+  const reply = await fetch("/policies/backtest", { method: "POST", body, signal, headers: { Accept: "application/json" } });
   if (!reply.ok) throw new Error((await reply.json()).detail.replace(/^policies:/gm, "Line "));
   replay.hidden = false;
   const reader = reply.body.pipeThrough(new TextDecoderStream()).getReader();
@@ -35,13 +38,21 @@ async function run() {
   }
 }
 
+// A result is about one text, so an edit ends the backtest and takes it away.
+let running = new AbortController();
+editor.elements.source.addEventListener("input", () => {
+  running.abort();
+  replay.hidden = true;
+});
+
 button?.addEventListener("click", async () => {
+  running = new AbortController();
   [button.disabled, problem.hidden, replay.hidden] = [true, true, true];
   list.replaceChildren();
   try {
-    await run();
+    await run(running.signal);
   } catch (error) {
-    Object.assign(problem, { hidden: false, textContent: `The backtest did not finish. ${error.message}` });
+    if (!running.signal.aborted) Object.assign(problem, { hidden: false, textContent: `The backtest did not finish. ${error.message}` });
   }
   button.disabled = false;
 });

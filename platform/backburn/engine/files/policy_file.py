@@ -1,9 +1,10 @@
 """Checking a policy file as a whole, before any of it takes effect."""
 
+import asyncio
 import hashlib
 import re
-from dataclasses import dataclass
-from functools import cache, reduce
+from dataclasses import dataclass, replace
+from functools import cache, cached_property, reduce
 from operator import getitem
 from pathlib import Path
 from typing import Literal
@@ -19,7 +20,7 @@ from backburn.core.spelling import suggestion
 from backburn.engine.files.problems import Location, Problem, describe, problems_with
 from backburn.engine.files.text_files import read_text
 from backburn.engine.files.yaml_files import YamlFile
-from backburn.engine.policies.packs import packs
+from backburn.engine.policies.packs import Pack, installed_packs, packs
 from backburn.engine.policies.policy_set import Document
 from backburn.engine.policies.registry import registry
 
@@ -30,8 +31,21 @@ _NOT_A_NAME_OR_GLOB = re.compile(r"[^\w .@+'*?\[\]!-]|^[!.]")
 @dataclass(frozen=True)
 class PolicyFile:
     source: str
-    document: Json
-    """With its packs merged in, so that upgrading Backburn never changes what is enforced."""
+    written: Json
+    """The value of `source`."""
+    packs: dict[str, Pack]
+    """Those that it extends."""
+    path: str | None = None
+
+    @cached_property
+    def document(self) -> Json:
+        """What is enforced: the file, merged over its packs."""
+        layers = [self.packs[name].document for name in self.written.get("extends", [])]
+        return _merged([*layers, self.written])
+
+    @property
+    def pins_packs(self) -> bool:
+        return bool(self.written.get("pin_packs"))
 
     @property
     def digest(self) -> str:
@@ -39,7 +53,7 @@ class PolicyFile:
 
 
 def load_policy_file(path: Path) -> PolicyFile:
-    return parse_policy_file(read_text(path), str(path))
+    return replace(parse_policy_file(read_text(path), str(path)), path=str(path.absolute()))
 
 
 def parse_policy_file(source: str, name: str) -> PolicyFile:
@@ -53,17 +67,23 @@ def parse_policy_file(source: str, name: str) -> PolicyFile:
     return checked_policy_file(YamlFile(source, name), source)
 
 
+async def parse_off_the_loop(source: str, name: str) -> PolicyFile:
+    """For a server. A large file takes seconds, in which it must go on deciding."""
+    return await asyncio.to_thread(parse_policy_file, source, name)
+
+
 def checked_policy_file(file: YamlFile, source: str, at: tuple[str, ...] = ()) -> PolicyFile:
     value = reduce(getitem, at, file.value)
     if problems := _problems(value) or _mistakes(value):
         raise file.error([((*at, *location), message) for location, message in problems])
-    layers = [_pack(name) for name in value.get("extends", [])]
-    return PolicyFile(source, _merged([*layers, value]))
+    extended = {name: installed_pack(name) for name in value.get("extends", [])}
+    return PolicyFile(source, value, extended)
 
 
 @cache
-def _pack(name: str) -> Json:
-    return parse_policy_file(packs()[name], name).document
+def installed_pack(name: str) -> Pack:
+    release, text = installed_packs()[name]
+    return Pack(name, release, parse_policy_file(text, name).document)
 
 
 def json_schema() -> Json:

@@ -8,15 +8,17 @@ from collections import OrderedDict
 from collections.abc import AsyncGenerator
 from contextlib import aclosing
 from datetime import datetime
+from typing import Literal
 
 from msgspec import Struct, field
 from msgspec.structs import replace
 
+from backburn.core import jsons
 from backburn.core.access import Principal
-from backburn.core.events import Decided, PolicyAttached
+from backburn.core.events import Decided, PolicyAttached, Ruling
 from backburn.core.ledger import Attachment
 from backburn.core.outcomes import enforced, reasons
-from backburn.core.policy import Step
+from backburn.core.policy import Request, Step
 from backburn.core.records import Entry, Record, decode_record
 from backburn.core.submissions import step_of
 from backburn.core.verdicts import Verdict
@@ -25,13 +27,24 @@ from backburn.engine.files.policy_file import PolicyFile
 from backburn.engine.policies.panel import Panel
 from backburn.engine.policies.policy_set import PolicySet
 from backburn.engine.policies.rehearsal import Rehearsal
+from backburn.engine.policies.stored_versions import with_deployed_packs
 from backburn.log import follow, read, scan, search
 
 CAVEAT = "After its first changed verdict a session is hypothetical: the agent might have acted otherwise."
 _HELD_BYTES, _TREE_BYTES = 96 * 2**20, 3_000
 
 
+class ShadowChange(Struct):
+    """What a shadow policy would have done, where the policy of that name did something else."""
+
+    policy: str
+    would: Literal["allow", "ask", "deny", "rewrite"]
+    reason: str
+
+
 class Change(Struct):
+    """A decision whose verdict, released payload or shadow verdicts would differ."""
+
     decision_id: str
     was: Verdict
     now: Verdict
@@ -44,6 +57,22 @@ class Change(Struct):
     timeline: str
     hypothetical: bool
     """An earlier verdict in this session changed, so this request might never have been made."""
+    rewrite: Literal["added", "removed", "changed"] | None = None
+    """Set if the payload that is released would differ."""
+    rewritten_by: tuple[str, ...] = ()
+    shadow: tuple[ShadowChange, ...] = ()
+
+    @property
+    def explanation(self) -> str:
+        names = ", ".join(self.rewritten_by)
+        rewrite = {
+            None: "",
+            "added": f"{names} would rewrite it.",
+            "changed": f"{names} would rewrite it differently.",
+            "removed": "It would no longer be rewritten.",
+        }[self.rewrite]
+        shadow = [f"In shadow, {s.policy} would {s.would}. {s.reason}".strip() for s in self.shadow]
+        return " ".join(filter(None, [self.reason, rewrite, *shadow]))
 
 
 class Progress(Struct):
@@ -51,6 +80,10 @@ class Progress(Struct):
     done: int = 0
     decisions: int = 0
     changes: int = 0
+    """Decisions that would differ in any of the next three ways."""
+    verdicts: int = 0
+    rewrites: int = 0
+    shadow_verdicts: int = 0
     changed_sessions: int = 0
     skipped_sessions: int = 0
     """Their content was erased."""
@@ -60,11 +93,16 @@ class Progress(Struct):
     @property
     def summary(self) -> str:
         words = (
-            f"{self.changes:,} of {self.decisions:,} verdicts would change, in "
+            f"{self.changes:,} of {self.decisions:,} decisions would change, in "
             f"{self.changed_sessions:,} sessions."
         )
+        if self.changes:
+            words += (
+                f" Verdicts: {self.verdicts:,}. Rewrites: {self.rewrites:,}."
+                f" In shadow: {self.shadow_verdicts:,}."
+            )
         words += f" Erased sessions skipped: {self.skipped_sessions:,}."
-        return f"{words} {CAVEAT}" if self.changes else words
+        return f"{words} {CAVEAT}" if self.verdicts or self.rewrites else words
 
 
 class _Tree(Struct):
@@ -88,9 +126,8 @@ async def backtest(
         if until
         else await follow.log_size(database)
     )
-    replay = _Replay(
-        engine, Rehearsal(PolicySet(file.document), engine.folding.new_panel), Progress(end - start)
-    )
+    policies = PolicySet((await with_deployed_packs(engine, file)).document)
+    replay = _Replay(engine, Rehearsal(policies, engine.folding.new_panel), Progress(end - start))
     yield replay.report()
     # In the order of the whole log, because sessions share counts and stores.
     async with aclosing(scan.scan(database, start, end, content=True)) as pages:
@@ -110,6 +147,7 @@ class _Replay:
         self._trees: OrderedDict[str, _Tree] = OrderedDict()
         self._weight = 0
         self._changed: set[int] = set()
+        self._hypothetical: set[int] = set()
         self._skipped: set[int] = set()
 
     def report(self) -> Progress:
@@ -142,34 +180,49 @@ class _Replay:
     async def _judge(self, panel: Panel, record: Record, event: Decided, step: Step) -> Step:
         judged, findings = await self._rehearsal.judge(panel, step.as_sent)
         self._rehearsal.share(judged, findings, event.verdict, event.again)
-        rulings = [finding.ruling for finding in findings]
-        # People's answers are left out on both sides: this compares what the policies said.
-        was, now = enforced(event.policies), enforced(rulings)
         if not (event.again or event.error):
-            self.progress.decisions += 1
-            if was != now:
-                reason = reasons([ruling for ruling in rulings if ruling.verdict == now != "allow"])
-                hypothetical = hash(record.stream) in self._changed
-                self.progress.changed.append(
-                    Change(
-                        record.id,
-                        was,
-                        now,
-                        reason,
-                        event.session,
-                        event.agent,
-                        event.kind,
-                        event.tool,
-                        record.at,
-                        f"/sessions/{record.stream}/steps/{record.version}#step-{record.version}",
-                        hypothetical,
-                    )
-                )
-                self.progress.changes += 1
-                self._changed.add(hash(record.stream))
+            self._compare(record, event, step, judged, [finding.ruling for finding in findings])
         if judged.inherited != step.request.inherited:
             return replace(step, request=replace(step.request, inherited=judged.inherited))
         return step
+
+    def _compare(
+        self, record: Record, event: Decided, step: Step, judged: Request, rulings: list[Ruling]
+    ) -> None:
+        progress, stream = self.progress, hash(record.stream)
+        progress.decisions += 1
+        # People's answers are left out on both sides: this compares what the policies said.
+        was, now = enforced(event.policies), enforced(rulings)
+        rewrite = None if now == "deny" else _rewrite_change(step, judged)
+        shadow = _shadow_changes(event.policies, rulings)
+        if was == now and not (rewrite or shadow):
+            return
+        objections = [r for r in rulings if r.verdict == now != "allow" and not r.shadow]
+        progress.changed.append(
+            Change(
+                record.id,
+                was,
+                now,
+                reasons(objections),
+                event.session,
+                event.agent,
+                event.kind,
+                event.tool,
+                record.at,
+                f"/sessions/{record.stream}/steps/{record.version}#step-{record.version}",
+                hypothetical=stream in self._hypothetical,
+                rewrite=rewrite,
+                rewritten_by=tuple(r.name for r in rulings if r.rewrote and not r.shadow),
+                shadow=shadow,
+            )
+        )
+        progress.changes += 1
+        progress.verdicts += was != now
+        progress.rewrites += bool(rewrite)
+        progress.shadow_verdicts += bool(shadow)
+        self._changed.add(stream)
+        if was != now or rewrite:
+            self._hypothetical.add(stream)
 
     async def _load(self, record: Record, event: Decided) -> _Tree | None:
         if hash(record.stream) in self._skipped:
@@ -191,3 +244,27 @@ class _Replay:
             attached += tuple(filter(None, map(Attachment.of, page)))
             await panel.fold(page)
         return attached
+
+
+def _rewrite_change(step: Step, judged: Request) -> Literal["added", "removed", "changed"] | None:
+    was, now = step.request.payload, judged.payload
+    if was is now or jsons.canonical(was) == jsons.canonical(now):
+        return None
+    if was is step.original:
+        return "added"
+    return "removed" if now is step.original else "changed"
+
+
+def _shadow_changes(
+    recorded: tuple[Ruling, ...], rulings: list[Ruling]
+) -> tuple[ShadowChange, ...]:
+    did = {ruling.name: _action(ruling) for ruling in recorded}
+    return tuple(
+        ShadowChange(ruling.name, _action(ruling), ruling.reason)
+        for ruling in rulings
+        if ruling.shadow and _action(ruling) != did.get(ruling.name, "allow")
+    )
+
+
+def _action(ruling: Ruling) -> Literal["allow", "ask", "deny", "rewrite"]:
+    return "rewrite" if ruling.rewrote and ruling.verdict == "allow" else ruling.verdict

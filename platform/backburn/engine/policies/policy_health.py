@@ -1,5 +1,7 @@
 """How the active policies are doing: how often each fires, is overruled, or can never match."""
 
+import asyncio
+import re
 from collections import Counter
 from dataclasses import dataclass
 from datetime import timedelta
@@ -8,6 +10,7 @@ from backburn.core.access import Principal
 from backburn.core.catalogue import names_tool
 from backburn.engine.engine import Engine
 from backburn.engine.policies.policy_set import ActivePolicy
+from backburn.engine.policies.stored_versions import outdated_packs
 from backburn.log import follow, statistics
 
 PERIOD = timedelta(days=30)
@@ -21,20 +24,47 @@ class Health:
     """The tools that it names and that no session has ever used."""
 
 
+async def notes_on_active(engine: Engine) -> list[str]:
+    """What an admin should know about the active version, though it runs."""
+    control = engine.control.state
+    holders = [
+        *(person.principal for person in control.people.values() if not person.removed),
+        *(token.principal for token in control.tokens.values()),
+    ]
+    approvers = [each.name for each in holders if each.may("approve")]
+    return [
+        *engine.control.policies.doubts(control.agents, approvers),
+        *(
+            f"The pack {pack.name} has a newer edition, which a pin or a rollback keeps out. "
+            "Activate the file without `pin_packs` to take it on."
+            for pack in await outdated_packs(engine)
+        ),
+    ]
+
+
 async def policy_health(engine: Engine, person: Principal) -> list[Health]:
     person.require("browse")
     await follow.catch_up(engine.database)
     seen = [tool for tool, _ in await statistics.tools_seen(engine.database)]
     outcomes = await statistics.policy_outcomes(engine.database, engine.clock() - PERIOD)
+    policies = engine.control.policies.policies
+    unmatched = await asyncio.to_thread(_unmatched, policies, seen)
     return [
-        Health(
-            active,
-            outcomes.get(active.name, Counter()),
-            [
-                name
-                for name in dict.fromkeys(active.policy.tool_names() if active.policy else [])
-                if not any(names_tool(name, tool) for tool in seen)
-            ],
-        )
-        for active in engine.control.policies.policies
+        Health(active, outcomes.get(active.name, Counter()), names)
+        for active, names in zip(policies, unmatched, strict=True)
     ]
+
+
+def _unmatched(policies: list[ActivePolicy], seen: list[str]) -> list[list[str]]:
+    # A plain name is looked up among the tools and their parts after each MCP prefix.
+    plain = {
+        *seen,
+        *(tool[at.start() + 2 :] for tool in seen for at in re.finditer("(?=__)", tool)),
+    }
+
+    def matches(name: str) -> bool:
+        is_glob = re.search(r"[*?[]", name)
+        return name in plain or bool(is_glob and any(names_tool(name, tool) for tool in seen))
+
+    named = [active.policy.tool_names() if active.policy else [] for active in policies]
+    return [[name for name in dict.fromkeys(names) if not matches(name)] for names in named]
