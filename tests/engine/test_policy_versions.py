@@ -9,8 +9,8 @@ import pytest
 from backburn.core.errors import Conflict, Invalid
 from backburn.core.events import PoliciesActivated
 from backburn.engine.files import policy_file
-from backburn.engine.files.policy_edits import combined, written
-from backburn.engine.files.policy_file import parse_policy_file
+from backburn.engine.files.policy_edits import combined
+from backburn.engine.files.policy_file import parse_policy_file, written
 from backburn.engine.policies import backtest, packs
 from backburn.engine.policies.policy_health import notes_on_active
 from backburn.engine.policies.policy_versions import (

@@ -32,7 +32,8 @@ def serve(
     from backburn.engine.engine import Engine
     from backburn.engine.files.policy_file import load_policy_file
     from backburn.engine.files.server_settings import load_settings
-    from backburn.engine.policies.policy_versions import serve_with
+    from backburn.engine.policies.policy_health import notes_on_active
+    from backburn.engine.policies.policy_versions import DEFAULT_SOURCE, serve_with, version
 
     # Both are checked first, so that a start that fails leaves the active policies as they were.
     file = load_policy_file(policies) if policies else None
@@ -42,18 +43,12 @@ def serve(
 
     async def prepare(engine: Engine) -> None:
         site = load_settings(engine.data).public_url or url
-        await serve_with(engine, file, operator().name)
-        at, activation = engine.control.state.policy_history[engine.control.state.policy_set]
-        if activation.origin == "default":
+        for note in await serve_with(engine, file, operator().name):
+            tell(note)
+        if (await version(engine, engine.control.state.policy_set)).source == DEFAULT_SOURCE:
             tell(
                 "No policy file was given, so the shipped `default` pack runs. It asks often "
                 "until it has a catalogue."
-            )
-        elif file and file.digest != activation.digest:
-            tell(
-                f"{policies} has not changed since the last start, so the version that "
-                f"{activation.by} activated at "
-                f"{at:%F %R} UTC stays. To go back to the file: backburn policy apply {policies}"
             )
         active = engine.control.policies.policies
         if broken := [policy for policy in active if policy.policy is None]:
@@ -67,7 +62,7 @@ def serve(
             else "Policies: none, so everything is logged and allowed."
         )
 
-        for doubt in engine.control.policies.doubts(engine.control.state.agents):
+        for doubt in await notes_on_active(engine):
             tell(f"Note: {doubt}")
         tell(f"Serving on {url}")
         if link := await first_link(engine):

@@ -7,8 +7,8 @@ from fastapi import APIRouter, Response
 from backburn.core.errors import Conflict, Invalid
 from backburn.core.jsons import Json
 from backburn.engine.deciding.tool_definitions import recent_changes
-from backburn.engine.files.policy_edits import Difference, combined, differences, in_words, written
-from backburn.engine.files.policy_file import PolicyFile, parse_off_the_loop
+from backburn.engine.files.policy_edits import Difference, combined, differences, in_words
+from backburn.engine.files.policy_file import PolicyFile, parse_off_the_loop, written
 from backburn.engine.files.yaml_files import YamlFile, as_yaml
 from backburn.engine.policies import catalogue_drafts, policy_versions
 from backburn.engine.policies.policy_health import notes_on_active, policy_health

@@ -11,7 +11,8 @@ from ruamel.yaml.error import YAMLError
 from backburn.core import jsons
 from backburn.core.errors import Conflict, Invalid
 from backburn.core.jsons import Json
-from backburn.engine.files.yaml_files import YamlFile, as_yaml
+from backburn.engine.files.policy_file import written
+from backburn.engine.files.yaml_files import as_yaml
 
 Key = tuple[str, str | None]
 """A section and a name in it, or a setting and None."""
@@ -70,11 +71,6 @@ def _entries(value: Json) -> dict[Key, bytes]:
     return found
 
 
-def written(source: str) -> Json:
-    """The value of a file that has been checked before."""
-    return YamlFile(source, "the policy file").value
-
-
 def combined(base: str, theirs: str, mine: str) -> tuple[str, list[Difference]]:
     """`mine` with the edits that `theirs` made to `base`, and those of them that it lacked.
 
@@ -107,10 +103,12 @@ def combined(base: str, theirs: str, mine: str) -> tuple[str, list[Difference]]:
 def _carry(edits: list[Difference], source: Json, target: Json) -> Json:
     for edit in edits:
         section, name = edit.section, edit.name
+        if name is not None and target.get(section) is None:
+            target[section] = [] if section == "own_domains" else {}
         if section == "own_domains" and edit.change == "removes":
             target[section] = [domain for domain in target[section] if domain != name]
         elif section == "own_domains":
-            target.setdefault(section, []).append(name)
+            target[section].append(name)
         elif name is None and edit.change == "removes":
             del target[section]
         elif name is None:
@@ -118,5 +116,5 @@ def _carry(edits: list[Difference], source: Json, target: Json) -> Json:
         elif edit.change == "removes":
             del target[section][name]
         else:
-            target.setdefault(section, {})[name] = source[section][name]
+            target[section][name] = source[section][name]
     return target

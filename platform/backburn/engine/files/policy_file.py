@@ -19,11 +19,12 @@ from backburn.core.jsons import Json
 from backburn.core.spelling import suggestion
 from backburn.engine.files.problems import Location, Problem, describe, problems_with
 from backburn.engine.files.text_files import read_text
-from backburn.engine.files.yaml_files import YamlFile
+from backburn.engine.files.yaml_files import YamlFile, without_empty
 from backburn.engine.policies.packs import Pack, installed_packs, packs
 from backburn.engine.policies.policy_set import Document
 from backburn.engine.policies.registry import registry
 
+_MAY_BE_EMPTY = ("*", "policies.*.with", "policies.*.approval")
 _LONE_SURROGATE = re.compile("[\ud800-\udfff]")
 _NOT_A_NAME_OR_GLOB = re.compile(r"[^\w .@+'*?\[\]!-]|^[!.]")
 
@@ -72,8 +73,13 @@ async def parse_off_the_loop(source: str, name: str) -> PolicyFile:
     return await asyncio.to_thread(parse_policy_file, source, name)
 
 
+def written(source: str) -> Json:
+    """The value of a file that has been checked before."""
+    return without_empty(YamlFile(source, "the policy file").value, *_MAY_BE_EMPTY)
+
+
 def checked_policy_file(file: YamlFile, source: str, at: tuple[str, ...] = ()) -> PolicyFile:
-    value = reduce(getitem, at, file.value)
+    value = without_empty(reduce(getitem, at, file.value), *_MAY_BE_EMPTY)
     if problems := _problems(value) or _mistakes(value):
         raise file.error([((*at, *location), message) for location, message in problems])
     extended = {name: installed_pack(name) for name in value.get("extends", [])}

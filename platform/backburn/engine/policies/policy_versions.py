@@ -11,8 +11,8 @@ from backburn.core.errors import Conflict
 from backburn.core.events import PoliciesActivated
 from backburn.core.records import Content, Draft
 from backburn.engine.engine import Engine
-from backburn.engine.files.policy_edits import Difference, combined, differences, in_words, written
-from backburn.engine.files.policy_file import PolicyFile, check_document, parse_policy_file
+from backburn.engine.files.policy_edits import Difference, combined, differences, in_words
+from backburn.engine.files.policy_file import PolicyFile, check_document, parse_policy_file, written
 from backburn.engine.policies.count_units import check_count_units
 from backburn.engine.policies.stored_versions import (
     content_of,

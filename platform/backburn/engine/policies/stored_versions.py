@@ -12,8 +12,7 @@ from backburn.core.events import PackUsed
 from backburn.core.jsons import Json
 from backburn.core.records import CONTROL_STREAM, Content
 from backburn.engine.engine import Engine
-from backburn.engine.files.policy_edits import written
-from backburn.engine.files.policy_file import PolicyFile, installed_pack
+from backburn.engine.files.policy_file import PolicyFile, installed_pack, written
 from backburn.engine.policies.packs import UNKNOWN_RELEASE, Pack, installed_packs
 from backburn.log import read
 
