@@ -1,6 +1,7 @@
 import pytest
 
 from backburn.core.errors import Invalid
+from backburn.engine.files.policy_file import parse_policy_file
 from backburn.engine.files.server_settings import ServerSettings, load_settings
 from backburn.engine.policies.scenarios import run_scenarios
 
@@ -39,3 +40,24 @@ async def test_a_scenario_may_leave_its_arguments_empty(tmp_path):
     path = tmp_path / "a.test.yaml"
     path.write_text("policy: {}\nscenarios:\n- name: a\n  steps:\n  - call: t\n    arguments:\n")
     assert [outcome.failure for outcome in await run_scenarios(path)] == [None]
+
+
+def test_a_policy_files_sections_may_be_empty():
+    text = "extends:\nown_domains:\ntools:\n  # a: {}\npolicies:\n  p:\n    use: provenance\n"
+    written = parse_policy_file(text + "    with:\n    approval:\n", "file")
+    assert (
+        written.document == parse_policy_file("policies: {p: {use: provenance}}", "file").document
+    )
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "# all of it\n",
+        "policies: {p: {use: provenance, agents: }}",
+        "policies: {p: {use: tool_rules, with: {rules: [{verdict: allow, tools: }]}}}",
+    ],
+)
+def test_emptiness_that_could_loosen_a_policy_is_refused(text):
+    with pytest.raises(Invalid, match=r"only comments|should be a list"):
+        parse_policy_file(text, "file")
