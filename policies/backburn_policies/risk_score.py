@@ -116,6 +116,9 @@ class RiskScore(Scoped):
     def show(self, state: State) -> Json:
         return {"score": state["initial"] + self.own_total(state, "points")}
 
+    def show_at(self, state: State, request: Request) -> Json:
+        return super().show_at(state | {"initial": self._initial(state, request)}, request)
+
     def _initial(self, state: State, request: Request) -> int:
         if not self.initial_scores_by_actor:
             return 0

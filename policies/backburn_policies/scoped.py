@@ -7,6 +7,7 @@ from typing import Literal
 
 from backburn.core import tally
 from backburn.core.catalogue import names_tool
+from backburn.core.jsons import Json
 from backburn.core.policy import Counting, Policy, Request, State, Step
 from backburn.core.settings import Duration
 from backburn.core.verdicts import Count
@@ -83,6 +84,15 @@ class Scoped(Policy):
     def own_total(self, state: State, key: str) -> int:
         """All that this session has ever added."""
         return int(state["counts"][key]["total"]) if key in state["counts"] else 0
+
+    def show_at(self, state: State, request: Request) -> Json:
+        """With the counts that the request is judged by, in place of the session's own."""
+        if self.is_wide and not request.shared:
+            return {"this session's part": self.show(state)}
+        if not (self.is_wide or self.window):
+            return self.show(state)
+        counts = {key: {"total": self.total(state, request, key)} for key in self.units()}
+        return self.show(state | {"counts": counts}) | {"counted": self.extent}
 
     @property
     def extent(self) -> str:

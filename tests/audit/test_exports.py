@@ -210,7 +210,7 @@ async def test_erasing_leaves_no_copy_closes_the_session_and_still_verifies(engi
     await other_engine.trees.refresh(root.id)
     with other_engine.trees.use(root.id) as tree:
         assert (tree.panel.seats, "private" in repr(tree.ledger)) == ([], False)
-        assert tree.ledger.approvals[int(ask["id"].rpartition("-")[2])].status == "expired"
+        assert tree.ledger.approvals[int(ask["id"].rpartition("-")[2])].ending == "erased"
     await follow.rebuild(engine.database)
     assert ("private" in everything_stored(engine), "kept words" in everything_stored(engine)) == (
         False,

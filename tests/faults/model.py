@@ -19,7 +19,8 @@ class Approval:
     card: dict
     """The policies that asked, with their parameters."""
     status: str = "pending"
-    is_collected: bool = False
+    is_closed: bool = False
+    """It was collected, or its request got another verdict."""
 
 
 def policies_by_version(history):
@@ -56,7 +57,7 @@ class _Fold:
 
     def answer(self, event):
         approval = self._approvals.get(event_id(event["stream"], event["approval"]))
-        if approval and approval.status == "pending":
+        if approval and approval.status == "pending" and not approval.is_closed:
             approval.status = {"approve": "approved", "deny": "denied"}[event["decision"]]
         else:
             yield f"{event['id']} answers an approval that was not pending"
@@ -92,20 +93,22 @@ class _Fold:
             is_spent = request_key(event) not in self._running or age > _REDELIVERY
             return "deny" if is_spent else None
         awaited = self._approvals.get(earlier["id"])
-        if earlier["verdict"] == "deny" or awaited is None or awaited.status == "pending":
+        if earlier["verdict"] == "deny" or awaited is None:
+            return None
+        if awaited.status == "pending" and not awaited.is_closed:
             return None
         if awaited.status == "denied":
             return "deny"
-        return self._judge(event, policies, None if awaited.is_collected else awaited)
+        return self._judge(event, policies, None if awaited.is_closed else awaited)
 
     def _judge(self, event, policies, awaited):
         subject = event["session"], event["tool"], json.dumps(event["content"]["payload"])
         approval = awaited or self._newest_approval.get(subject)
-        if approval and (approval.is_collected or approval.status == "denied"):
+        if approval and (approval.is_closed or approval.status == "denied"):
             approval = None
         is_approved = approval and approval.status == "approved"
-        if is_approved:
-            approval.is_collected = True
+        if approval:
+            approval.is_closed = True
         said = {name: self._ruling(event, name, policy) for name, policy in policies.items()}
         if "deny" in said.values():
             return "deny"
@@ -113,7 +116,9 @@ class _Fold:
         is_on_card = approval and approval.card == asking
         if not asking or (is_approved and is_on_card):
             return "allow"
-        if not is_on_card:
+        if is_on_card:
+            approval.is_closed = False  # it goes on waiting
+        else:
             approval = self._newest_approval[subject] = Approval(asking)
         self._approvals[event["id"]] = approval
         return "ask"

@@ -32,6 +32,12 @@ def _approvals(history):
     statuses = {(ask["stream"], ask["version"]): "pending" for ask in asks}
     for answer in history.of_type("approval.answered"):
         statuses[answer["stream"], answer["approval"]] = answer["status"]
+    for decision in history.of_type("decision"):
+        key = decision["stream"], decision.get("approval")
+        if key in statuses and decision["verdict"] != "ask":
+            statuses[key] = "approved" if decision["verdict"] == "allow" else "denied"
+        elif statuses.get(key) == "pending" and "expires_at" in decision:
+            statuses[key] = "expired"  # a new card took its place
     return {(*key, status) for key, status in statuses.items()}
 
 
@@ -56,7 +62,8 @@ def _policy_counts(history):
         (ruling["name"], "overruled" if "cleared_by" in ruling else ruling["verdict"])
         for decision in history.of_type("decision")
         for ruling in decision.get("policies", ())
-        if ruling["verdict"] != "allow" and ("cleared_by" in ruling or "again" not in decision)
+        if ruling["verdict"] == "deny"
+        or (ruling["verdict"] == "ask" and ("cleared_by" in ruling or "again" not in decision))
     )
     return {(*outcome, count) for outcome, count in outcomes.items()}
 

@@ -20,9 +20,9 @@ def _erasure(
     ledger: Ledger, now: datetime, cause: Literal["request", "retention"], by: str
 ) -> list[Draft]:
     drafts: list[Draft] = [
-        (ApprovalExpired(a.version), None)
+        (ApprovalExpired(a.version, "erasure" if now < a.expires_at else "timeout"), None)
         for a in ledger.approvals.values()
-        if a.status == "pending"
+        if a.is_unsettled
     ]
     drafts += [
         (GrantRevoked(grant.version, by), None)

@@ -19,6 +19,7 @@ from backburn.core.errors import Invalid
 from backburn.core.events import ExportFinished, ExportStarted
 from backburn.core.periods import parse_period, time_zone
 from backburn.core.records import EXPORTS_STREAM, Record
+from backburn.engine.deciding.settling import bring_up_to_date
 from backburn.engine.engine import Engine
 from backburn.log import follow, search, tree
 
@@ -128,7 +129,7 @@ async def begin_export(engine: Engine, person: Principal, request: ExportRequest
         request.since, request.until, engine.clock(), time_zone(request.timezone)
     )
     saved_size = await _check_bundle(engine, request, since) if request.format == "bundle" else None
-    await follow.catch_up(engine.database)
+    await bring_up_to_date(engine)
     cursor = await _resume_position(engine, request.cursor or "0")
     bounds = {
         "since": since and since.isoformat(),

@@ -10,7 +10,7 @@ from typing import Any
 
 import msgspec
 
-from backburn.audit.rows import Row
+from backburn.audit.rows import PolicyCell, Row
 
 COLUMNS = Row.__struct_fields__
 _CELL_CHARACTERS = 32_000  # a spreadsheet spills what is over 32,767 into the next row
@@ -37,6 +37,10 @@ def _content(raw: msgspec.Raw | None) -> str:
     return _text(text)
 
 
+def _said(policy: PolicyCell) -> str:
+    return f"{policy.verdict} (shadow)" if policy.shadow else policy.verdict
+
+
 def csv_header() -> bytes:
     """The byte-order mark is what makes Excel read it as UTF-8."""
     return (",".join(COLUMNS) + "\r\n").encode("utf-8-sig")
@@ -58,7 +62,7 @@ def as_csv(rows: list[Row]) -> bytes:
             _text(row.request_id),
             row.verdict,
             _text(row.reason),
-            _text(", ".join([f"{p.name}@{p.version} {p.verdict}" for p in row.policies])),
+            _text(", ".join([f"{p.name}@{p.version} {_said(p)}" for p in row.policies])),
             "true" if row.error else "false",
             "true" if row.ungoverned else "false",
             row.ran,
@@ -69,6 +73,7 @@ def as_csv(rows: list[Row]) -> bytes:
             _time(row.approved_at),
             _text(row.denied_by),
             _content(row.content),
+            row.approval_ending,
         )
         for row in rows
     )
@@ -110,6 +115,7 @@ _UNMAPPED = (
     "hash",
     "approval_id",
     "approval_status",
+    "approval_ending",
     "approved_by",
     "approved_at",
     "denied_by",
@@ -133,7 +139,7 @@ def _ocsf(row: Row) -> dict[str, Any]:
         "api": {"operation": row.tool or row.kind, "request": {"uid": row.request_id}},
         "src_endpoint": {"svc_name": row.agent},
         "authorizations": [
-            {"decision": p.verdict, "policy": {"name": p.name, "version": p.version}}
+            {"decision": _said(p), "policy": {"name": p.name, "version": p.version}}
             for p in row.policies
         ],
         "metadata": {
@@ -146,7 +152,7 @@ def _ocsf(row: Row) -> dict[str, Any]:
         "unmapped": {name: value for name in _UNMAPPED if (value := getattr(row, name))},
     }
     if row.verdict != "allow" and (
-        decisive := [p for p in row.policies if p.verdict == row.verdict]
+        decisive := [p for p in row.policies if p.verdict == row.verdict and not p.shadow]
     ):
         event["policy"] = {"name": decisive[0].name, "version": decisive[0].version}
     return event

@@ -16,6 +16,7 @@ from backburn.core.events import Decided
 from backburn.core.records import SALT_BYTES, Entry, Record, event_id
 from backburn.core.repeats import awaited_approval
 from backburn.log import read, scan
+from backburn.log.approval_histories import histories, implied_refusals, may_refuse
 from backburn.log.database import Database
 from backburn.log.read import EventKey
 
@@ -35,14 +36,18 @@ class RowFilter(Struct, frozen=True, omit_defaults=True):
             and self.user in (None, event.user)
             and self.tool in (None, event.tool)
             and self.verdict in (None, event.verdict)
-            and (self.policy is None or self.policy in event.objectors)
+            and (
+                self.policy is None
+                or any(ruling.name == self.policy and ruling.objects for ruling in event.policies)
+            )
         )
 
 
-class PolicyCell(Struct, gc=False):
+class PolicyCell(Struct, omit_defaults=True, gc=False):
     name: str
     version: str
     verdict: str
+    shadow: bool = False
 
 
 class Row(Struct, gc=False):
@@ -69,6 +74,7 @@ class Row(Struct, gc=False):
     approved_at: datetime | None = None
     denied_by: str | None = None
     content: msgspec.Raw | None = None
+    approval_ending: str | None = None
 
 
 async def decision_rows(
@@ -78,15 +84,27 @@ async def decision_rows(
     contents, takes_all = Contents(database), where == RowFilter()
     async with aclosing(scan.scan(database, start, end, content=content, follow_ups=True)) as pages:
         async for page in pages:
-            chosen = []
+            records, ends = [], []
             for stored in page:
                 if stored.position != start or stored.envelope is None:
                     raise bad_event(start, None, "it is missing")
                 if sha256(stored.envelope).digest() != stored.hash:
                     raise bad_event(start, None, "its envelope has been changed")
                 record, start = checked_record(start, None, stored.envelope), start + 1
-                if type(record.event) is Decided and (takes_all or where.admits(record.event)):
-                    chosen.append((stored, record, _row(stored, record, record.event)))
+                records.append(record)
+                if stored.follows and may_refuse(record):
+                    ends.append(record)
+            implied, chosen = await implied_refusals(database, ends), []
+            for stored, record in zip(page, records, strict=True):
+                if implied:
+                    record = implied.get(record.id, record)
+                event = record.event
+                if (
+                    type(event) is Decided
+                    and not event.retold
+                    and (takes_all or where.admits(event))
+                ):
+                    chosen.append((stored, record, _row(stored, record, event)))
             await _add_approvals(
                 database, [(record, row) for _, record, row in chosen if row.approval_id], now
             )
@@ -126,7 +144,7 @@ def _row(stored: scan.Stored, record: Record, event: Decided) -> Row:
         event.request_id,
         event.verdict,
         event.reason,
-        [PolicyCell(ruling.name, ruling.version, ruling.verdict) for ruling in event.policies],
+        [PolicyCell(r.name, r.version, r.verdict, r.shadow) for r in event.policies],
         event.error,
         event.ungoverned,
         ran,
@@ -146,53 +164,51 @@ async def _add_approvals(database: Database, rows: list[tuple[Record, Row]], now
     def approval_of(record: Record) -> EventKey:
         return record.stream, awaited_approval(record) or 0
 
-    held = [(record.stream, record.version) for record, row in rows if row.verdict == "ask"]
-    later = await read.follow_ups(
-        database, list({*held, *(approval_of(record) for record, _ in rows)}), 0
-    )
-    decided = [
-        (e.record.stream, e.record.version)
-        for each in later.values()
-        for e in each
-        if type(e.record.event) is Decided
-    ]
-    results = await read.follow_ups(database, decided, 0)
-    asks = {(record.stream, record.version): record for record, _ in rows}
-    earlier = list({approval_of(record) for record, _ in rows} - asks.keys())
-    asks |= {
-        (e.record.stream, e.record.version): e.record for e in await read.entries(database, earlier)
+    found = await histories(database, {approval_of(record) for record, _ in rows})
+    approvals = {key: history.approval for key, history in found.items()}
+    # What may have a result: the held calls themselves, and the decisions that closed them.
+    calls = {(record.stream, record.version) for record, row in rows if row.verdict == "ask"}
+    calls |= {
+        (record.stream, record.version)
+        for history in found.values()
+        for record in history.later
+        if type(record.event) is Decided and record.event.verdict != "ask"
     }
+    results = await read.follow_ups(database, list(calls), 0)
     for record, row in rows:
-        about = later.get(approval_of(record), [])
-        if ask := asks.get(approval_of(record)):
-            _add_answers(row, Approval.opened_by(ask), about, now)
+        if not (history := found.get(approval_of(record))):
+            continue
+        _add_answers(row, approvals[approval_of(record)], now)
         if row.verdict == "ask" and row.kind == "call":
-            own = later.get((record.stream, record.version), [])
-            row.ran = _ran_after_ask(record, about + own, results)
+            own = [entry.record for entry in results.get((record.stream, record.version), [])]
+            row.ran = _ran_after_ask(record, history.later + own, results)
+        elif row.kind == "call" and record.version == (history.end and history.end.version):
+            row.ran = _ran_after_ask(history.ask, history.later, results)
 
 
-def _add_answers(row: Row, approval: Approval, later: list[Entry], now: datetime) -> None:
-    for entry in later:
-        approval.fold(entry.record)
-    row.approval_status = approval.status_at(now)
-    if approval.status == "denied":
+def _add_answers(row: Row, approval: Approval, now: datetime) -> None:
+    row.approval_status, row.approval_ending = approval.status_at(now), approval.ending_at(now)
+    if approval.ending == "erased" and approval.answered == "approved":
+        row.approval_status = "approved"  # nobody refused it, so there is no refusal to match
+    signatures = approval.signatures if approval.answered == "approved" else approval.granted
+    if approval.answered == "denied":
         row.denied_by = approval.answers[-1].by
-    elif approval.status == "approved" and not row.approved_by:
-        row.approved_by = ", ".join(signature.by for signature in approval.signatures)
-        row.approved_at = approval.answers[-1].at
+    elif signatures and not row.approved_by:
+        row.approved_by = ", ".join(signature.by for signature in signatures)
+        row.approved_at = signatures[-1].at
 
 
-def _ran_after_ask(ask: Record, later: list[Entry], results: dict[EventKey, list[Entry]]) -> Ran:
+def _ran_after_ask(ask: Record, later: list[Record], results: dict[EventKey, list[Entry]]) -> Ran:
     assert isinstance(ask.event, Decided)
     ran: Ran = "no"
-    for entry in later:
-        event = entry.record.event
-        if not isinstance(event, Decided) or entry.record.version <= ask.version:
+    for record in later:
+        event = record.event
+        if not isinstance(event, Decided) or record.version <= ask.version:
             continue
         is_this_call = event.request_id == ask.event.request_id or bool(
-            ask.event.expires_at and event.approved
+            ask.event.expires_at and event.verdict == "allow"
         )
-        has_result = event.verdict != "ask" and (ask.stream, entry.record.version) in results
+        has_result = event.verdict != "ask" and (ask.stream, record.version) in results
         if is_this_call and (event.kind == "result" or has_result):
             return "yes"
         if is_this_call and event.verdict == "allow":

@@ -36,6 +36,12 @@ _ROLE_SETS = {permission: frozenset(roles) for permission, roles in _ROLES_WITH.
 class Principal(Struct, frozen=True):
     name: str
     roles: tuple[Role, ...]
+    as_of: int | None = None
+    """The version of the control stream that gave these roles. None for the operator."""
+
+    @property
+    def permissions(self) -> set[Permission]:
+        return {permission for permission in _ROLE_SETS if self.may(permission)}
 
     def may(self, permission: Permission) -> bool:
         return not _ROLE_SETS[permission].isdisjoint(self.roles)

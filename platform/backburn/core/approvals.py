@@ -12,13 +12,40 @@ from backburn.core.events import (
     ApprovalExpired,
     ApprovalRule,
     ApprovalStatus,
+    ApprovalWithdrawn,
     Decided,
     Ruling,
     Signature,
 )
+from backburn.core.policy import Kind
 from backburn.core.records import Record
 
 ANY_APPROVER = ApprovalRule()
+
+Ending = Literal[
+    "released",  # the agent collected the approval
+    "granted",  # a grant let the request through before anyone approved it
+    "not_needed",  # the policies let it through before anyone approved it
+    "asked_again",  # it was held on a new card
+    "denied",  # by a person
+    "denied_by_policy",
+    "stopped",
+    "expired",  # nobody answered
+    "uncollected",  # approved, and the agent did not come back in time
+    "erased",
+]
+_STATUS: dict[Ending, ApprovalStatus] = {
+    "released": "approved",
+    "granted": "approved",
+    "not_needed": "approved",
+    "asked_again": "expired",
+    "denied": "denied",
+    "denied_by_policy": "denied",
+    "stopped": "denied",
+    "expired": "expired",
+    "uncollected": "expired",
+    "erased": "expired",
+}
 
 
 class Answer(Struct, frozen=True):
@@ -26,45 +53,108 @@ class Answer(Struct, frozen=True):
     decision: Literal["approve", "deny"]
     by: str
     at: datetime
+    control: int
 
 
 class Approval(Struct):
     version: int
+    kind: Kind
+    tool: str
     identity: str
     shown: str | None
     asks: tuple[Ruling, ...]
     """The rulings on the card."""
+    policy_set: int
     expires_at: datetime
-    status: ApprovalStatus = "pending"
+    waiter: int
+    """The version of the latest ask that waits for it. A retry under a new id shares the card."""
+    answered: ApprovalStatus = "pending"
+    """What people's answers come to. `status_at` also takes in what became of the request."""
     answers: tuple[Answer, ...] = ()
+    """Those that have not been withdrawn."""
+    ending: Ending | None = None
+    final_reason: str | None = None
+    """The reason of the decision that closed it, once the log has one."""
+    granted: tuple[Signature, ...] = ()
     collected: bool = False
 
     @staticmethod
     def opened_by(record: Record) -> "Approval":
         event = record.event
         assert isinstance(event, Decided) and event.expires_at
-        asks = tuple(r for r in event.policies if r.is_asking)
-        return Approval(record.version, event.identity, event.shown, asks, event.expires_at)
+        return Approval(
+            record.version,
+            event.kind,
+            event.tool,
+            event.identity,
+            event.shown,
+            tuple(ruling for ruling in event.policies if ruling.is_asking),
+            event.policy_set,
+            event.expires_at,
+            waiter=record.version,
+        )
 
     def fold(self, record: Record) -> None:
         """Take in a later event about this approval."""
         match record.event:
-            case ApprovalAnswered(decision=decision, by=by, status=status):
-                self.answers += (Answer(record.version, decision, by, record.at),)
-                self.status = status
-            case ApprovalExpired():
-                self.status = "expired"
-            case Decided(approved=approved) if approved:
-                self.collected = True
+            case ApprovalAnswered(decision=decision, by=by, status=status, control=control):
+                self.answers += (Answer(record.version, decision, by, record.at, control),)
+                self.answered = status
+                if status == "denied":
+                    self.ending = self.ending or "denied"
+            case ApprovalWithdrawn(by=by, status=status):
+                self.answers = tuple(answer for answer in self.answers if answer.by != by)
+                self.answered = status
+            case ApprovalExpired(cause=cause):
+                self.ending = self.ending or self._ending_by_expiry(cause, record.at)
+            case Decided(verdict="ask", expires_at=None):
+                self.waiter = record.version
+            case Decided() as event if self.final_reason is None and not event.retold:
+                self.ending = self.ending or self._ending_by_decision(event, record.at)
+                self.final_reason = event.reason
+                self.collected = self.answered == "approved" and bool(event.approved)
+                if self.ending == "granted":
+                    self.granted = event.approved
+
+    def _ending_by_expiry(self, cause: str, at: datetime) -> Ending:
+        if cause == "stop":
+            return "stopped"
+        # Logs of schema 0002 give no cause, and only an erasure ended an approval early there.
+        return "erased" if cause == "erasure" or at < self.expires_at else self._timed_out
+
+    def _ending_by_decision(self, event: Decided, at: datetime) -> Ending:
+        if event.verdict == "ask":
+            return "asked_again"
+        if event.verdict == "allow":
+            if self.answered == "approved":
+                return "released"
+            return "granted" if event.approved else "not_needed"
+        if event.judged:
+            return "denied_by_policy"
+        return self._timed_out if at >= self.expires_at else "stopped"
+
+    @property
+    def _timed_out(self) -> Ending:
+        return "uncollected" if self.answered == "approved" else "expired"
+
+    @property
+    def is_unsettled(self) -> bool:
+        """Pending, or approved and not collected. A proposal takes effect when it is approved."""
+        return not (self.ending or (self.kind == "proposal" and self.answered == "approved"))
+
+    def ending_at(self, now: datetime) -> Ending | None:
+        """An overdue approval has ended, whether or not the log says so yet."""
+        return self._timed_out if self.is_unsettled and now >= self.expires_at else self.ending
 
     def status_at(self, now: datetime) -> ApprovalStatus:
-        return "expired" if self.status == "pending" and now >= self.expires_at else self.status
+        ending = self.ending_at(now)
+        if ending is None or (ending == "asked_again" and self.collected):
+            return self.answered
+        return _STATUS[ending]
 
     def is_open(self, now: datetime) -> bool:
         """Whether a request can still wait for it, or collect it."""
-        return (
-            self.status in ("pending", "approved") and not self.collected and now < self.expires_at
-        )
+        return not self.ending and now < self.expires_at
 
     @property
     def signatures(self) -> tuple[Signature, ...]:
@@ -87,11 +177,12 @@ class Approval(Struct):
         self, decision: str, person: str, users: Collection[str], now: datetime
     ) -> ApprovalStatus:
         """The status if this person gives this answer. Refuses an answer that cannot count."""
-        status = self.status_at(now)
-        if status == "expired":
+        if self.answered != "pending":
+            raise Conflict(f"{self.answers[-1].by} has already {self.answered} this request.")
+        if self.ending_at(now) == "expired":
             raise Conflict("This request expired before it was answered, so it was denied.")
-        if status != "pending":
-            raise Conflict(f"{self.answers[-1].by} has already {status} this request.")
+        if self.ending:
+            raise Conflict(f"This request is no longer waiting. {self.final_reason or ''}".strip())
         if objection := self.objection_to(person, users):
             raise Forbidden(objection)
         if decision == "deny":
@@ -99,20 +190,23 @@ class Approval(Struct):
         signers = [answer.by for answer in self.answers]
         if _among(person, signers):
             raise Conflict("You have already approved this request; it needs another person.")
-        return "approved" if self.is_satisfied_by([*signers, person]) else "pending"
+        return self.status_with([*signers, person])
 
-    def is_satisfied_by(self, people: list[str]) -> bool:
-        return all(
-            sum(_may_answer(rule, person) for person in people) >= rule.quorum
+    def status_with(self, signers: list[str]) -> ApprovalStatus:
+        is_met = all(
+            sum(_may_answer(rule, person) for person in signers) >= rule.quorum
             for rule in self.rules
         )
+        return "approved" if is_met else "pending"
 
 
 def covers(card: tuple[Ruling, ...], ask: Ruling) -> bool:
-    """Whether whoever saw that card saw this ask: the same policy, about nothing new."""
+    """Whether whoever saw that card saw this ask: the same policy, about nothing new.
+
+    The caller leaves out of `card` any policy that has been changed since.
+    """
     return any(
-        (seen.name, seen.version, seen.rule) == (ask.name, ask.version, ask.rule)
-        and set(ask.topics) <= set(seen.topics)
+        (seen.name, seen.rule) == (ask.name, ask.rule) and set(ask.topics) <= set(seen.topics)
         for seen in card
     )
 

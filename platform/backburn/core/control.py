@@ -7,7 +7,7 @@ from datetime import datetime
 from msgspec import Struct
 from msgspec.structs import replace
 
-from backburn.core.access import Principal
+from backburn.core.access import Permission, Principal
 from backburn.core.events import (
     AgentResumed,
     AgentStopped,
@@ -21,7 +21,7 @@ from backburn.core.events import (
 )
 from backburn.core.jsons import Json
 from backburn.core.ledger import Ledger
-from backburn.core.records import CONTROL_STREAM, Entry, Head
+from backburn.core.records import CONTROL_STREAM, Entry, Head, Record
 from backburn.core.stops import Stop
 
 
@@ -41,6 +41,14 @@ class Person(Struct, frozen=True):
     removed: bool = False
 
 
+class LostRight(Struct, frozen=True):
+    """When a name last lost a right to approve, and who took it away."""
+
+    version: int
+    at: datetime
+    by: str
+
+
 def token_hash(token: str) -> str:
     """Tokens are 256 random bits, so a slow hash would add nothing."""
     return hashlib.sha256(token.encode()).hexdigest()
@@ -58,11 +66,13 @@ class Control:
     agents: set[str] = field(default_factory=set)
     """Every name that an agent's token has had."""
     stopped_agents: dict[str, Stop] = field(default_factory=dict)
+    lost_rights: dict[str, LostRight] = field(default_factory=dict)
+    """By casefolded name."""
+    unsettled_at: int = 0
+    """The version of the latest event that may have ended an approval or a grant."""
     policy_set: int = 0
     policy_document: Json = field(default_factory=dict)
     policy_history: dict[int, tuple[datetime, PoliciesActivated]] = field(default_factory=dict)
-    last_served: str | None = None
-    """The digest of the policies that `serve` was last started with."""
 
     def person(self, name: str) -> Person | None:
         person = self.people.get(name.casefold())
@@ -70,6 +80,27 @@ class Control:
 
     def stop_on(self, ledger: Ledger, agent: str) -> Stop | None:
         return ledger.stop or self.stopped_agents.get(agent)
+
+    def still_counts(self, name: str, control: int, at: datetime) -> bool:
+        """Whether an answer given in this name, at this version of this stream, still counts.
+
+        Answers in logs of schema 0002 have no version, and go by their time.
+        """
+        lost = self.lost_rights.get(name.casefold())
+        if lost is None:
+            return True
+        if control:
+            return control >= lost.version
+        # A removed person's token could still answer then, so being later is not enough.
+        return at > lost.at and self._may_approve(name)
+
+    def _may_approve(self, name: str) -> bool:
+        holders = [self.person(name), *self.tokens.values()]
+        return any(
+            holder.principal.name.casefold() == name.casefold() and holder.principal.may("approve")
+            for holder in holders
+            if holder
+        )
 
     def fold(self, entry: Entry) -> None:
         record, content = entry.record, entry.content
@@ -79,31 +110,67 @@ class Control:
             case LogForked(origin=origin, warrant=warrant):
                 self.forks += ((origin, warrant),)
             case TokenCreated(id=id, name=name, roles=roles, by=by) if content:
-                self.tokens[content["hash"]] = Token(id, Principal(name, roles), record.at, by)
+                self.tokens[content["hash"]] = Token(
+                    id, Principal(name, roles, record.version), record.at, by
+                )
                 if "agent" in roles:
                     self.agents.add(name)
-            case TokenRevoked(id=id):
-                self.tokens = {hash: t for hash, t in self.tokens.items() if t.id != id}
-            case PersonSaved(name=name, roles=roles, subject=subject):
+            case TokenRevoked(id=id, by=by):
+                for hash, token in list(self.tokens.items()):
+                    if token.id == id:
+                        del self.tokens[hash]
+                        if token.principal.may("approve"):
+                            self._end_answers(token.principal.name, record, by)
+            case PersonSaved(name=name, roles=roles, subject=subject, by=by):
+                principal = Principal(name, roles, record.version)
+                if old := self.person(name):
+                    lost = old.principal.permissions - principal.permissions
+                    self._take_away(name, lost, record, by)
                 since, password_hash = record.version, content and content["password_hash"]
                 if not record.content_digest and (old := self.person(name)):
                     since, password_hash = old.since, old.password_hash
                 self.people[name.casefold()] = Person(
-                    Principal(name, roles), since, password_hash or None, subject
+                    principal, since, password_hash or None, subject
                 )
-            case PersonRemoved(name=name):
+            case PersonRemoved(name=name, by=by):
+                self._take_away(name, Principal(name, ("admin",)).permissions, record, by)
                 self.people[name.casefold()] = replace(self.people[name.casefold()], removed=True)
             case AgentStopped(agent=agent, by=by):
                 self.stopped_agents[agent] = Stop.of("agent", by, entry)
+                self.unsettled_at = record.version
             case AgentResumed(agent=agent):
                 self.stopped_agents.pop(agent, None)
-            case PoliciesActivated(digest=digest, origin=origin) as event:
+            case PoliciesActivated() as event:
                 self.policy_set, self.policy_history[record.version] = (
                     record.version,
                     (record.at, event),
                 )
                 # Lost content leaves None, which cannot be loaded and so denies everything.
                 self.policy_document = content and content["document"]
-                if origin == "serve":
-                    self.last_served = digest
+                self.unsettled_at = record.version
         self.head = Head.after(entry)
+
+    def _take_away(self, name: str, lost: set[Permission], record: Record, by: str) -> None:
+        """A token acts in its name, so it loses each role that gives what that person has lost."""
+        for hash, token in list(self.tokens.items()):
+            holder = token.principal
+            if holder.name.casefold() == name.casefold():
+                kept = [r for r in holder.roles if not lost & Principal(name, (r,)).permissions]
+                if kept:
+                    self.tokens[hash] = replace(token, principal=replace(holder, roles=tuple(kept)))
+                else:
+                    del self.tokens[hash]
+        if "approve" in lost:
+            self._end_answers(name, record, by)
+
+    def _end_answers(self, name: str, record: Record, by: str) -> None:
+        """End the answers given so far in this name. What it can still sign in with may give more."""
+        key, version = name.casefold(), record.version
+        self.lost_rights[key], self.unsettled_at = LostRight(version, record.at, by), version
+        for hash, token in self.tokens.items():
+            if token.principal.name.casefold() == key:
+                self.tokens[hash] = replace(
+                    token, principal=replace(token.principal, as_of=version)
+                )
+        if person := self.people.get(key):
+            self.people[key] = replace(person, principal=replace(person.principal, as_of=version))

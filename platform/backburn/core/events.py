@@ -8,6 +8,7 @@ from datetime import datetime
 from typing import Literal
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from backburn.core.policy import Kind
 from backburn.core.policy import Label as Label
@@ -176,6 +177,11 @@ class Ruling(Part, frozen=True):
     def is_asking(self) -> bool:
         return self.verdict == "ask" and not (self.cleared_by or self.shadow)
 
+    @property
+    def objects(self) -> bool:
+        """It did anything but allow or, in shadow mode, would have."""
+        return self.verdict != "allow" or self.rewrote
+
 
 class Signature(Part, frozen=True):
     by: str
@@ -223,6 +229,8 @@ class Decided(BaseEvent, frozen=True, tag="decision"):
     approval: int | None = None
     """The version of an earlier ask that this one waits for, collects or was refused by."""
     approved: tuple[Signature, ...] = ()
+    retold: bool = False
+    """It tells the agent of a denial or an expiry that already counts as its refusal."""
     call: int | None = None
     """For a result, the version of the latest decision on its call."""
     shared: tuple[tuple[str, int], ...] = ()
@@ -238,12 +246,21 @@ class Decided(BaseEvent, frozen=True, tag="decision"):
             return readings[0]
         return max(readings, key=lambda risk: risk[0] / max(risk[1], 1), default=None)
 
-    @property
-    def objectors(self) -> list[str]:
-        """The policies that did anything but allow."""
-        return [
-            ruling.name for ruling in self.policies if ruling.verdict != "allow" or ruling.rewrote
-        ]
+    def refused(self, reason: str, approval: int) -> "Decided":
+        """The decision that follows this ask when its approval is denied, expires or is stopped."""
+        return replace(
+            self,
+            verdict="deny",
+            reason=reason,
+            policies=(),
+            again=True,
+            judged=False,
+            expires_at=None,
+            approval=approval,
+            approved=(),
+            call=None,
+            shared=(),
+        )
 
 
 class ApprovalAnswered(BaseEvent, frozen=True, tag="approval.answered"):
@@ -254,10 +271,21 @@ class ApprovalAnswered(BaseEvent, frozen=True, tag="approval.answered"):
     by: str
     status: ApprovalStatus
     """Still pending if another person has to approve too."""
+    control: int = 0
+    """The version of the control stream that was read."""
+
+
+class ApprovalWithdrawn(BaseEvent, frozen=True, tag="approval.withdrawn"):
+    """The person who gave this approval lost a right to approve before it was collected."""
+
+    approval: int
+    by: str
+    status: ApprovalStatus
 
 
 class ApprovalExpired(BaseEvent, frozen=True, tag="approval.expired"):
     approval: int
+    cause: Literal["timeout", "stop", "erasure"] = "timeout"
 
 
 class GrantIssued(BaseEvent, frozen=True, tag="grant.issued"):
@@ -272,6 +300,8 @@ class GrantIssued(BaseEvent, frozen=True, tag="grant.issued"):
 class GrantRevoked(BaseEvent, frozen=True, tag="grant.revoked"):
     grant: int
     by: str
+    cause: Literal["request", "giver", "policy"] = "request"
+    """`by` revoked it, changed its giver's access, or changed a policy that it answered."""
 
 
 class PolicyAttached(BaseEvent, frozen=True, tag="policy.attached"):
@@ -362,6 +392,7 @@ Event = (
     | SessionResumed
     | Decided
     | ApprovalAnswered
+    | ApprovalWithdrawn
     | ApprovalExpired
     | GrantIssued
     | GrantRevoked
@@ -373,6 +404,6 @@ def follows(event: Event) -> int | None:
     """The earlier event in the same stream whose outcome this one records."""
     if isinstance(event, Decided):
         return event.approval or event.call
-    if isinstance(event, ApprovalAnswered | ApprovalExpired | GrantIssued):
+    if isinstance(event, ApprovalAnswered | ApprovalWithdrawn | ApprovalExpired | GrantIssued):
         return event.approval
     return event.export if isinstance(event, ExportFinished) else None

@@ -38,19 +38,33 @@ class Grant(Struct, frozen=True):
     asks: tuple[Ruling, ...]
     signature: Signature
     expires_at: datetime
+    policy_set: int
+    control: int
+    """The version of the control stream when it was given."""
 
     def applies_to(self, request: Request) -> bool:
-        arguments = request.payload
         return (
             request.kind == "call"
             and request.tool == self.tool
             and request.at < self.expires_at
             and not is_barred(self.asks, self.signature.by, [request.user or ""])
-            # An argument that the approver never saw, such as a bcc, is outside the grant.
-            and self.pins.keys() <= arguments.keys() <= {*self.pins, *self.free}
-            and jsons.canonical({name: arguments[name] for name in self.pins})
-            == jsons.canonical(self.pins)
+            and self._fits(request.payload)
         )
+
+    def answers(self, tool: str, arguments: Json, waiting: Approval) -> bool:
+        """Whether it answers all that is asked on the card of a call that is already waiting."""
+        return (
+            tool == self.tool
+            and self._fits(arguments)
+            and all(covers(self.asks, ask) for ask in waiting.asks)
+        )
+
+    def _fits(self, arguments: Json) -> bool:
+        # An argument that the approver never saw, such as a bcc, is outside the grant.
+        if not self.pins.keys() <= arguments.keys() <= {*self.pins, *self.free}:
+            return False
+        pinned = {name: arguments[name] for name in self.pins}
+        return jsons.canonical(pinned) == jsons.canonical(self.pins)
 
 
 def lift(
@@ -77,7 +91,7 @@ def can_grant(event: Decided, approval: Approval) -> bool:
 def issue(ask: Entry, approval: Approval, terms: GrantTerms, by: str, now: datetime) -> Draft:
     event, content = ask.record.event, ask.content
     assert isinstance(event, Decided)
-    if not (content and can_grant(event, approval) and approval.is_satisfied_by([by])):
+    if not (content and can_grant(event, approval) and approval.status_with([by]) == "approved"):
         raise Invalid("Only a tool call that you can approve alone can be granted for the session.")
     arguments = released(content)
     if unknown := [name for name in terms.pin if name not in arguments]:

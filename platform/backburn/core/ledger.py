@@ -11,6 +11,7 @@ from backburn.core.approvals import Approval
 from backburn.core.events import (
     ApprovalAnswered,
     ApprovalExpired,
+    ApprovalWithdrawn,
     Counted,
     Decided,
     GrantIssued,
@@ -140,18 +141,20 @@ class Ledger(Struct):
                 self.members[event.session] = event
             case SessionLinked(root=root):
                 self.root = root
-            case ApprovalAnswered(approval=version) | ApprovalExpired(approval=version):
-                self._follow_up(self.approvals[version], record)
+            case ApprovalAnswered() | ApprovalExpired() | ApprovalWithdrawn() as event:
+                self._follow_up(self.approvals[event.approval], record)
             case GrantIssued() as event if content := entry.content:
-                asks, given = self.approvals[event.approval].asks, Signature(event.by, record.at)
+                approval = self.approvals[event.approval]
                 self.grants[record.version] = Grant(
                     record.version,
                     event.tool,
                     content["pins"],
                     content["free"],
-                    asks,
-                    given,
+                    approval.asks,
+                    Signature(event.by, record.at),
                     event.expires_at,
+                    approval.policy_set,
+                    approval.answers[-1].control,
                 )
             case GrantRevoked(grant=version):
                 self.grants.pop(version, None)
@@ -194,6 +197,5 @@ class Ledger(Struct):
 
     def _follow_up(self, approval: Approval, record: Record) -> None:
         approval.fold(record)
-        is_settled = approval.collected or approval.status in ("denied", "expired")
-        if is_settled and self.unsettled.get(approval.identity) == approval.version:
+        if approval.ending and self.unsettled.get(approval.identity) == approval.version:
             del self.unsettled[approval.identity]

@@ -39,9 +39,14 @@ class Outcome(Struct, frozen=True):
 
 
 ERASED = Outcome("deny", "This session was erased, so it is closed. Start a new one.")
+EXPIRED = Outcome("deny", "The request for approval expired.")
 IMPORTED = Outcome("allow", "Imported from a transcript. Nothing was enforced.")
 INSTALL_CHECK_TOOL = "backburn_install_check"
 INSTALL_CHECK = Outcome("deny", "The hook is connected: this test call is always denied.")
+
+
+def denied_by(person: str) -> Outcome:
+    return Outcome("deny", f"Denied by {person}.")
 
 
 def halted(stop: Stop) -> Outcome:
@@ -55,14 +60,17 @@ def combine(
     approval: Approval | None,
     ledger: Ledger,
 ) -> Outcome:
-    """One verdict from all the findings. `approval` is an open one for this very request."""
+    """One verdict from all the findings. `approval` is an open one for this very request.
+
+    Unless the request goes on waiting for it, the outcome names it, which closes its card.
+    """
     rulings = tuple([finding.ruling for finding in findings])
-    approved = approval if approval and approval.status == "approved" else None
+    approved = approval if approval and approval.answered == "approved" else None
     signatures = approved.signatures if approved else ()
     if denials := [ruling for ruling in rulings if ruling.verdict == "deny" and not ruling.shadow]:
         if all(ruling.error for ruling in denials):
             return Outcome("deny", reasons(denials), rulings, True)  # a failure uses up no approval
-        return Outcome("deny", reasons(denials), rulings, False, approved, signatures)
+        return Outcome("deny", reasons(denials), rulings, False, approval, signatures)
     granted: tuple[Signature, ...] = ()
     if ledger.grants:
         rulings, granted = lift(rulings, request, ledger.grants.values())
@@ -76,7 +84,7 @@ def combine(
         )
         return Outcome(
             "allow",
-            f"Approved by {_names(signatures)}.",
+            f"Approved by {signers(signatures)}.",
             cleared,
             False,
             approved,
@@ -84,15 +92,15 @@ def combine(
         )
     if not asks and request.kind != "proposal":
         reason = (
-            f"Granted for this session by {_names(granted)}." if granted else "No policy objects."
+            f"Granted for this session by {signers(granted)}." if granted else "No policy objects."
         )
-        return Outcome("allow", reason, rulings, approved=granted)
+        return Outcome("allow", reason, rulings, approval=approval, approved=granted)
     reason = reasons(asks) or "A person has to approve a proposed policy."
     if on_card:
         return Outcome("ask", reason, rulings, approval=approval)
     if ledger.is_full_of_approvals(request.at):
         reason = f"The session is at its limit of {limits.PENDING_APPROVALS_PER_SESSION:,} open approvals."
-        return Outcome("deny", reason, rulings, True, approved, signatures)
+        return Outcome("deny", reason, rulings, True, approval, signatures)
     timeouts = [
         finding.timeout
         for finding, ruling in zip(findings, rulings, strict=True)
@@ -103,13 +111,13 @@ def combine(
         reason,
         rulings,
         False,
-        approved,
+        approval,
         signatures,
         request.at + min(timeouts, default=APPROVAL_TIMEOUT),
     )
 
 
-def _names(signatures: tuple[Signature, ...]) -> str:
+def signers(signatures: tuple[Signature, ...]) -> str:
     return " and ".join(dict.fromkeys(signature.by for signature in signatures))
 
 

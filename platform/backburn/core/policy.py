@@ -232,3 +232,7 @@ class Policy(Settings):
     def show(self, state: State) -> Json:
         """The state as reviewers see it."""
         return state
+
+    def show_at(self, state: State, request: Request) -> Json:
+        """The state as it bears on one request, where that differs. Only for built-in policies."""
+        return self.show(state)

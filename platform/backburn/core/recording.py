@@ -63,6 +63,7 @@ def decision_event(
         expires_at=outcome.expires_at,
         approval=approval.version if approval else None,
         approved=outcome.approved,
+        retold=bool(approval and approval.ending and approval.final_reason is None),
         call=call,
         judged=judged,
         imported=submission.imported_at is not None,

@@ -2,11 +2,13 @@
 
 from datetime import datetime, timedelta
 
+from msgspec.structs import replace
+
 from backburn.core.approvals import Approval
 from backburn.core.errors import Conflict
 from backburn.core.events import Decided
 from backburn.core.ledger import Ledger
-from backburn.core.outcomes import Outcome
+from backburn.core.outcomes import EXPIRED, Outcome, denied_by
 from backburn.core.records import Record
 from backburn.core.submissions import Submission
 
@@ -22,7 +24,10 @@ def awaited_approval(record: Record) -> int | None:
 def on_repeat(
     submission: Submission, earlier: Record, ledger: Ledger, now: datetime
 ) -> Record | Outcome | Approval | None:
-    """What a repeated id gets: the earlier record, a denial, an approval to collect, or a new run."""
+    """What a repeated id gets: the earlier record, a denial, an approval to collect, or a new run.
+
+    The caller has recorded the expiry of an approval that is overdue.
+    """
     event = earlier.event
     assert isinstance(event, Decided)
     if event.identity != submission.identity:
@@ -38,12 +43,25 @@ def on_repeat(
     if event.verdict != "ask":
         return earlier
     approval = ledger.approvals[awaited_approval(earlier) or 0]
-    if approval.status == "denied":
-        return Outcome("deny", f"Denied by {approval.answers[-1].by}.", approval=approval)
-    if approval.collected:
-        return None
-    if now >= approval.expires_at and not (
-        event.kind == "proposal" and approval.status == "approved"
+    if approval.ending:
+        return refusal_after(approval)
+    if approval.answered == "approved":
+        return approval
+    if event.kind == "call" and any(
+        grant.version > earlier.version and grant.answers(event.tool, submission.payload, approval)
+        for grant in ledger.grants.values()
     ):
-        return Outcome("deny", "The request for approval expired.", approval=approval)
-    return earlier if approval.status == "pending" else approval
+        return approval  # judged again, for the grant to let it through
+    return earlier
+
+
+def refusal_after(approval: Approval) -> Outcome | None:
+    """What a request that waited for an approval gets now that it has ended. None to judge it anew."""
+    match approval.ending:
+        case "denied":
+            return replace(denied_by(approval.answers[-1].by), approval=approval)
+        case "expired" | "uncollected":
+            return replace(EXPIRED, approval=approval)
+        case "stopped":
+            return Outcome("deny", approval.final_reason or "It was stopped.", approval=approval)
+    return None

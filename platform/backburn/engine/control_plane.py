@@ -21,6 +21,8 @@ class ControlPlane:
     ) -> None:
         self._database, self._appender, self._clock = database, appender, clock
         self.state = Control()
+        self.swept_to = 0
+        """The `unsettled_at` for which this process has settled every open approval and grant."""
         self._lock = asyncio.Lock()
         self._refreshes_begun = self._refreshes_done = 0
         self._built = self.state.policy_document, PolicySet({})

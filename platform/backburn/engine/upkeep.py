@@ -7,7 +7,7 @@ from contextlib import asynccontextmanager
 import structlog
 
 from backburn.core.errors import Refusal
-from backburn.engine.deciding.approvals import expire_overdue
+from backburn.engine.deciding.settling import sweep
 from backburn.engine.engine import Engine
 from backburn.engine.state.snapshotting import Snapshotter
 from backburn.log import follow, read
@@ -47,7 +47,7 @@ def tending_the_log(engine: Engine) -> list[Chore]:
     return [
         # With a page's poll of 0.3 s, a new ask still shows within a second.
         ("follow the log", 0.4, lambda: follow.catch_up(engine.database)),
-        ("expire approvals", 0.5, lambda: expire_overdue(engine)),
+        ("settle approvals", 0.5, lambda: sweep(engine, skip_busy=True)),
     ]
 
 

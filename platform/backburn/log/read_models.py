@@ -12,6 +12,7 @@ from sqlalchemy.ext.asyncio import AsyncConnection
 from backburn.core.events import (
     ApprovalAnswered,
     ApprovalExpired,
+    ApprovalWithdrawn,
     Decided,
     GrantIssued,
     GrantRevoked,
@@ -22,7 +23,9 @@ from backburn.core.events import (
     SessionStopped,
 )
 from backburn.core.records import Record
-from backburn.log.schema import COUNT_SPANS, COUNTED_BY
+from backburn.log.approval_histories import History, histories_on, may_refuse
+from backburn.log.read import EventKey
+from backburn.log.schema import COUNT_SPANS, COUNTED_BY, IN_SHADOW
 
 _TOOLS_PER_SESSION = 200
 _COUNTED_BY = ", ".join(COUNTED_BY)
@@ -38,7 +41,6 @@ _SESSIONS = sa.text(f"""
         decisions = old.decisions + excluded.decisions,
         denials = old.denials + excluded.denials,
         errors = old.errors + excluded.errors,
-        pending = old.pending + excluded.pending,
         risk = coalesce(excluded.risk, old.risk),
         threshold = coalesce(excluded.threshold, old.threshold),
         tools = CASE WHEN old.tools @> excluded.tools THEN old.tools ELSE
@@ -76,7 +78,16 @@ _GRANTS = sa.text("""
 """)
 _APPROVALS = sa.text("""
     INSERT INTO approvals SELECT * FROM json_populate_recordset(null::approvals, CAST(:rows AS json))
-    ON CONFLICT (stream, version) DO UPDATE SET status = excluded.status
+    ON CONFLICT (stream, version) DO UPDATE SET
+        status = excluded.status, unsettled = excluded.unsettled
+""")
+_PENDING = sa.text("""
+    UPDATE sessions SET pending = (
+        SELECT count(*) FROM approvals a WHERE a.stream = sessions.stream AND status = 'pending'
+    )
+    WHERE stream = ANY(ARRAY(
+        SELECT stream FROM json_populate_recordset(null::approvals, CAST(:rows AS json))
+    ))
 """)
 
 
@@ -102,7 +113,8 @@ class _Session(Struct, gc=False):
 
 
 class _Changes:
-    def __init__(self) -> None:
+    def __init__(self, histories: dict[EventKey, History]) -> None:
+        self.histories = histories
         self.sessions: dict[str, _Session] = {}
         self.decisions: list[dict[str, Any]] = []
         self.approvals: dict[tuple[str, int], dict[str, Any]] = {}
@@ -112,8 +124,10 @@ class _Changes:
         self.stop_changed: list[str] = []
 
     def add(self, position: int, at: datetime, record: Record) -> None:
+        for key in _approvals_in(record):
+            self._approval(position, at, record, key)
         match record.event:
-            case Decided() as event:
+            case Decided(retold=False) as event:
                 self._decided(position, at, record, event)
             case SessionOpened() as event:
                 session = self._session(position, at, record)
@@ -121,10 +135,6 @@ class _Changes:
                 if event.parent is None:
                     session.name, session.agent = event.name, event.agent
                 session.user = session.user or event.user
-            case ApprovalAnswered(approval=version, status=status) if status != "pending":
-                self._settled(position, at, record, version, status)
-            case ApprovalExpired(approval=version):
-                self._settled(position, at, record, version, "expired")
             case GrantIssued(expires_at=expires_at):
                 _expiring(self.grants, record.stream, record.version, position, expires_at)
             case GrantRevoked(grant=version):
@@ -152,6 +162,7 @@ class _Changes:
         tools = session.tools
         if event.tool and event.tool not in tools and len(tools) < _TOOLS_PER_SESSION:
             tools.append(event.tool)
+        objections = [ruling for ruling in event.policies if ruling.objects]
         risk, threshold = event.risk or (None, None)
         if risk is not None:
             session.risk, session.threshold = risk, threshold
@@ -166,29 +177,44 @@ class _Changes:
                 "kind": event.kind,
                 "tool": event.tool,
                 "verdict": event.verdict,
-                "objectors": event.objectors,
+                "objectors": [r.name + IN_SHADOW if r.shadow else r.name for r in objections],
                 "error": event.error,
                 "ungoverned": event.ungoverned,
                 "risk": risk,
                 "threshold": threshold,
             }
         )
-        for ruling in event.policies:
-            if (ruling.verdict != "allow" or ruling.rewrote) and (
-                ruling.cleared_by or not event.again
-            ):
+        for ruling in objections:
+            # A request that is judged again has had its asks and rewrites counted already.
+            is_new = ruling.cleared_by or (ruling.verdict == "deny" and not ruling.shadow)
+            if is_new or not event.again:
                 self.outcomes[at.astimezone(UTC).date(), ruling.name, _outcome(ruling)] += 1
-        if event.expires_at:
-            session.pending += 1
-            _expiring(self.approvals, record.stream, record.version, position, event.expires_at)[
-                "status"
-            ] = "pending"
 
-    def _settled(
-        self, position: int, at: datetime, record: Record, version: int, status: str
-    ) -> None:
-        self._session(position, at, record).pending -= 1
-        _expiring(self.approvals, record.stream, version, position, at)["status"] = status
+    def _approval(self, position: int, at: datetime, record: Record, key: EventKey) -> None:
+        if not (history := self.histories.get(key)):
+            return
+        self._session(position, at, record)
+        if key not in self.approvals:
+            approval = history.approval
+            row = _expiring(self.approvals, *key, position, approval.expires_at)
+            row["status"] = approval.status_at(history.ask.at)  # an expiry counts once it is logged
+            row["unsettled"] = approval.is_unsettled
+        if may_refuse(record) and (implied := history.implied_refusal(record)):
+            assert isinstance(implied.event, Decided)
+            self._decided(position, at, implied, implied.event)
+
+
+def _approvals_in(record: Record) -> list[EventKey]:
+    """The approvals that an event opens or may change."""
+    event, versions = record.event, []
+    if type(event) is Decided:
+        if event.expires_at:
+            versions.append(record.version)
+        if event.approval and (event.verdict != "ask" or event.expires_at):
+            versions.append(event.approval)
+    elif isinstance(event, ApprovalAnswered | ApprovalExpired | ApprovalWithdrawn):
+        versions.append(event.approval)
+    return [(record.stream, version) for version in versions]
 
 
 def _expiring(
@@ -199,18 +225,22 @@ def _expiring(
     expires_at: datetime,
 ) -> dict[str, Any]:
     new = {"stream": stream, "version": version, "position": position, "expires_at": expires_at}
-    new["unsettled"] = False
     return rows.setdefault((stream, version), new)
 
 
 def _outcome(ruling: Ruling) -> str:
+    if ruling.shadow:
+        if ruling.error:
+            return "would_fail"
+        return "would_rewrite" if ruling.verdict == "allow" else f"would_{ruling.verdict}"
     if ruling.error or ruling.cleared_by:
         return "error" if ruling.error else "overruled"
     return "rewrote" if ruling.verdict == "allow" else ruling.verdict
 
 
 async def apply(connection: AsyncConnection, batch: list[tuple[int, datetime, Record]]) -> None:
-    changes = _Changes()
+    touched = {key for _, _, record in batch for key in _approvals_in(record)}
+    changes = _Changes(await histories_on(connection, touched))
     for position, at, record in batch:
         changes.add(position, at, record)
 
@@ -222,6 +252,7 @@ async def apply(connection: AsyncConnection, batch: list[tuple[int, datetime, Re
     await write(_SESSIONS, list(changes.sessions.values()), stop_changed=changes.stop_changed)
     await write(_DECISIONS, changes.decisions)
     await write(_APPROVALS, list(changes.approvals.values()))
+    await write(_PENDING, list(changes.approvals.values()))
     await write(_GRANTS, list(changes.grants.values()))
     await write(_ERASED, list(changes.erased.values()))
     counted = [

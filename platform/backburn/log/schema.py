@@ -7,6 +7,8 @@ from sqlalchemy.dialects.postgresql import ARRAY
 
 REVISION = "0004"
 COUNTED_BY = ("agent", "tool", "kind", "verdict", "objectors", "error", "ungoverned")
+IN_SHADOW = " (shadow)"
+"""Follows the name, among a decision's `objectors`, of a policy that was not enforced."""
 COUNT_SPANS = (86400, 3600, 60)
 
 

@@ -1,6 +1,5 @@
 """Filtered lists from the read models, newest first and paged by key."""
 
-from collections.abc import Sequence
 from datetime import datetime
 from typing import Annotated, Any, Generic, Literal, TypeVar
 
@@ -11,7 +10,7 @@ from backburn.core.events import ApprovalStatus
 from backburn.core.policy import Kind
 from backburn.core.verdicts import Verdict
 from backburn.log.database import Database, Row
-from backburn.log.schema import approvals, decisions, grants, positions, sessions
+from backburn.log.schema import IN_SHADOW, approvals, decisions, grants, positions, sessions
 
 T = TypeVar("T")
 Condition = sa.ColumnElement[bool]
@@ -121,7 +120,7 @@ def counted_conditions(table: sa.Table, where: DecisionFilter) -> list[Condition
         table, agent=where.agent, tool=where.tool, kind=where.kind, verdict=where.verdict
     )
     if where.policy:
-        conditions.append(table.c.objectors.contains([where.policy]))
+        conditions.append(table.c.objectors.overlap([where.policy, where.policy + IN_SHADOW]))
     if where.flag:
         conditions.append(table.c[where.flag])
     return conditions
@@ -167,12 +166,15 @@ async def find_grants(database: Database, now: datetime, window: Window) -> Page
     )
 
 
-async def overdue_approvals(database: Database, now: datetime) -> Sequence[Row]:
-    return await database.rows(
-        sa.select(approvals.c.stream)
-        .where(approvals.c.status == "pending", approvals.c.expires_at <= now)
-        .distinct()
-    )
+async def unsettled_streams(database: Database, now: datetime, *, overdue: bool) -> list[str]:
+    """The trees with an approval that is overdue, or else with any open approval or grant."""
+    unsettled = sa.select(approvals.c.stream).where(approvals.c.unsettled)
+    if overdue:
+        rows = await database.rows(unsettled.where(approvals.c.expires_at <= now).distinct())
+    else:
+        granted = sa.select(grants.c.stream).where(grants.c.expires_at > now)
+        rows = await database.rows(unsettled.union(granted))
+    return [row.stream for row in rows]
 
 
 def _equal(table: sa.Table, **values: Any) -> list[Condition]:

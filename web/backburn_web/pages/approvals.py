@@ -48,7 +48,14 @@ async def one(viewer: Viewing, approval: str) -> Response:
 @router.get("/approvals/{approval}/outcome")
 async def outcome(viewer: Viewing, approval: str) -> Response:
     card = await approval_cards.get_card(viewer.engine, viewer.person, approval)
-    return json_response({"status": card.status, "words": card.outcome})
+    return json_response(
+        {
+            "status": card.status,
+            "words": card.outcome,
+            "final": card.is_final,
+            "answerable": card.status == "pending" and not card.objection,
+        }
+    )
 
 
 @router.post("/approvals/{approval}")

@@ -1,6 +1,7 @@
 from fastapi import APIRouter, Response
 
 from backburn.engine.views import browse
+from backburn.log.schema import IN_SHADOW
 from backburn.log.search import DecisionFilter
 from backburn_web.pages.charts import bars
 from backburn_web.pages.filters import filter_from, window_from
@@ -25,5 +26,6 @@ async def decisions(viewer: Viewing) -> Response:
         counts=counts,
         bars=bars(counts),
         since=since,
+        in_shadow=IN_SHADOW,
         control=engine.control.state,
     )

@@ -21,6 +21,7 @@ new Worker("/static/pulse.js").onmessage = ({ data: { status, pulse } }) => {
   document.title = pulse.pending ? `(${pulse.pending}) ${title}` : title;
   Object.assign(document.getElementById("waiting"), { textContent: pulse.pending, hidden: !pulse.pending });
   if (pulse.pending !== last?.pending || pulse.newest !== last?.newest) changes.dispatchEvent(new Event("approvals"));
+  if (pulse.position !== last?.position) changes.dispatchEvent(new Event("log"));
   stale ||= pulse.position !== last?.position;
   last = pulse;
   refreshRegions();
@@ -28,8 +29,8 @@ new Worker("/static/pulse.js").onmessage = ({ data: { status, pulse } }) => {
 
 async function refreshRegions() {
   const regions = [...document.querySelectorAll("[data-live]")];
-  // Rows are not reordered under the pointer, and nothing is replaced under a selection.
-  const inUse = document.querySelector("[data-live=steady] tbody:hover") || !getSelection().isCollapsed;
+  // Rows and buttons are not changed under the pointer, and nothing is replaced under a selection.
+  const inUse = document.querySelector("[data-live=steady] tbody:hover, [data-live] button:hover") || !getSelection().isCollapsed;
   const notice = document.getElementById("paused");
   notice.hidden = !(regions.length && stale && (inUse || paused));
   if (!stale || resting || !regions.length || document.hidden || inUse) return;

@@ -15,7 +15,6 @@ from backburn.core.errors import Conflict, Forbidden, Invalid, NotFound
 from backburn.core.events import PersonRemoved, PersonRole, PersonSaved, Role
 from backburn.core.records import Draft
 from backburn.engine.accounts.tokens import checked_name
-from backburn.engine.deciding.grants import revoke_grants_by
 from backburn.engine.engine import Engine
 
 SHORTEST_PASSWORD, LONGEST_PASSWORD = 8, 1024
@@ -119,7 +118,6 @@ async def remove_person(engine: Engine, admin: Principal, name: str) -> None:
     await engine.control.change(
         lambda control: [(PersonRemoved(existing(control, name).principal.name, admin.name), None)]
     )
-    await revoke_grants_by(engine, admin, name)
 
 
 async def admit_from_provider(

@@ -1,19 +1,24 @@
-"""Answering approvals, and letting them expire."""
+"""Answering approvals."""
 
-from collections.abc import Iterable
 from datetime import datetime
 from typing import Literal
 
+from msgspec.structs import replace
+
 from backburn.core.access import Principal
 from backburn.core.approvals import Approval
-from backburn.core.errors import Invalid, NotFound
-from backburn.core.events import ApprovalAnswered, ApprovalExpired, Decided
+from backburn.core.control import Control
+from backburn.core.errors import Invalid, NotFound, Unauthenticated
+from backburn.core.events import ApprovalAnswered, Decided
 from backburn.core.grants import GrantTerms, issue
 from backburn.core.ledger import Ledger
-from backburn.core.records import Draft, Entry, split_event_id
+from backburn.core.outcomes import denied_by
+from backburn.core.records import Draft, Entry, seal, split_event_id
+from backburn.engine.deciding.settling import refusal, settle_approval
 from backburn.engine.engine import Engine
 from backburn.engine.policies.proposals import attachment
-from backburn.log import read, search
+from backburn.engine.state.tree import Tree
+from backburn.log import read
 
 
 async def find_ask(engine: Engine, approval_id: str) -> Entry:
@@ -36,14 +41,30 @@ async def answer(
     event, version = ask.record.event, ask.record.version
     assert isinstance(event, Decided)
 
-    def decide(ledger: Ledger, now: datetime) -> list[Draft]:
-        status = ledger.approvals[version].status_after(decision, person.name, ledger.users, now)
-        stop = engine.control.state.stop_on(ledger, ledger.agent)
-        if stop and decision == "approve":
+    async def attempt(tree: Tree) -> None:
+        ledger, control, now = tree.ledger, engine.control.state, engine.clock()
+        approval, control_head = ledger.approvals[version], control.head
+        await settle_approval(engine, tree, approval, now)
+        drafts = await engine.appender.drafts_on(
+            ledger.head, control_head, lambda: decide(ledger, control, now)
+        )
+        if decision == "deny":
+            said = " ".join(filter(None, [await comments(engine, ledger, approval), comment]))
+            outcome = replace(denied_by(person.name), comment=said)
+            drafts += await refusal(engine, ledger, approval, outcome)
+        await engine.trees.append(tree, seal(ledger.head, now, drafts), control_head)
+
+    def decide(ledger: Ledger, control: Control, now: datetime) -> list[Draft]:
+        # The request may have been under way for some time.
+        if person.as_of and not control.still_counts(person.name, person.as_of, now):
+            raise Unauthenticated("Your access changed while this answer was on its way.")
+        approval, stop = ledger.approvals[version], control.stop_on(ledger, ledger.agent)
+        if stop and decision == "approve" and approval.answered == "pending":
             raise Invalid(
                 f"{stop.by} has stopped this {stop.of_what}. Nothing can be approved until it is resumed."
             )
-        answered = ApprovalAnswered(version, decision, person.name, status)
+        status = approval.status_after(decision, person.name, ledger.users, now)
+        answered = ApprovalAnswered(version, decision, person.name, status, control.head.version)
         drafts: list[Draft] = [(answered, {"comment": comment} if comment else None)]
         if event.kind == "proposal" and status == "approved" and ask.content:
             proposal = ask.content["payload"]
@@ -51,21 +72,14 @@ async def answer(
                 attachment(ledger, proposal["name"], proposal["use"], proposal["with"], person.name)
             )
         if grant and decision == "approve":
-            drafts.append(issue(ask, ledger.approvals[version], grant, person.name, now))
+            drafts.append(issue(ask, approval, grant, person.name, now))
         return drafts
 
-    await engine.trees.change(ask.record.stream, engine.clock, decide)
+    await engine.trees.visit(ask.record.stream, attempt)
 
 
-def expiries(approvals: Iterable[Approval], now: datetime) -> list[Draft]:
-    return [(ApprovalExpired(a.version), None) for a in approvals if a.status != a.status_at(now)]
-
-
-async def expire_overdue(engine: Engine) -> None:
-    """Record expiries. An overdue approval denies whether or not this has run."""
-    for row in await search.overdue_approvals(engine.database, engine.clock()):
-        if engine.trees.is_busy(row.stream):
-            continue  # a policy that hangs there must not hold up the rest
-        await engine.trees.change(
-            row.stream, engine.clock, lambda ledger, now: expiries(ledger.approvals.values(), now)
-        )
+async def comments(engine: Engine, ledger: Ledger, approval: Approval) -> str:
+    """What those who answered have to say to the agent."""
+    keys = [(ledger.head.stream, answer.version) for answer in approval.answers]
+    answers = await read.entries(engine.database, keys, read.ANY_SIZE)
+    return " ".join(entry.content["comment"] for entry in answers if entry.content)

@@ -23,10 +23,11 @@ from backburn.core.outcomes import (
 from backburn.core.policy import Request
 from backburn.core.recording import decision_event
 from backburn.core.records import Draft, Entry, Head, Record, seal
-from backburn.core.repeats import on_repeat
+from backburn.core.repeats import awaited_approval, on_repeat
 from backburn.core.sharing import Shared, additions
 from backburn.core.submissions import Submission, request_for
-from backburn.engine.deciding.approvals import expiries
+from backburn.engine.deciding.approvals import comments
+from backburn.engine.deciding.settling import settle_approval, settle_grants, without_edited_asks
 from backburn.engine.engine import Engine
 from backburn.engine.state.counts import complete_counts
 from backburn.engine.state.tree import Tree
@@ -56,8 +57,11 @@ async def attempt_decision(
             raise Stale  # the log was restored from a backup
         if submission.imported_at:
             return entry
-        earlier = entry.record
-        plan = on_repeat(submission, earlier, ledger, engine.clock())
+        earlier, now = entry.record, engine.clock()
+        awaited = ledger.approvals.get(awaited_approval(earlier) or 0)
+        if awaited and await settle_approval(engine, tree, awaited, now):
+            raise Stale
+        plan = on_repeat(submission, earlier, ledger, now)
         if isinstance(plan, Record) and (
             not halt or (isinstance(plan.event, Decided) and plan.event.verdict == "deny")
         ):
@@ -83,6 +87,14 @@ async def attempt_decision(
         if isinstance(plan, Approval)
         else ledger.open_approval(submission.identity, request.at)
     )
+    if approval:
+        if await settle_approval(engine, tree, approval, request.at):
+            raise Stale
+        approval = await without_edited_asks(engine, approval)
+    if ledger.grants:
+        grants = [grant for grant in ledger.grants.values() if grant.tool == submission.tool]
+        if await settle_grants(engine, tree, grants, request.at):
+            raise Stale
     if not judges:
         return await attempt.record(request, combine(request, [], None, approval, ledger))
     if streams := tree.panel.shared_streams(request):
@@ -149,13 +161,12 @@ class _Attempt(Struct):
                 [(stream, tree.ledger.head.version) for stream, tree in self.shared.items()]
             ),
         )
-        if outcome.approval and outcome.verdict != "ask":
-            content |= await _comments(self.engine, ledger.head.stream, outcome.approval)
+        answered = outcome.approval if outcome.verdict != "ask" else None
+        if answered and (said := await comments(self.engine, ledger, answered)):
+            content["comment"] = said
         drafts: list[Draft] = [(opening, None) for opening in self.opened]
         # A retry in an erased session would otherwise put its content back.
         drafts.append((event, None if ledger.erased else content))
-        if outcome.approval:
-            drafts += expiries([outcome.approval], now)
         for new in self.opened:
             # Version 1 of a sub-agent's own stream can be written once, so it joins only one tree.
             if new.parent and new.session not in ledger.members:
@@ -181,10 +192,3 @@ def _halt(ledger: Ledger, control: Control, submission: Submission) -> Outcome |
         return INSTALL_CHECK
     stop = control.stop_on(ledger, submission.agent)
     return halted(stop) if stop and submission.kind == "call" else None
-
-
-async def _comments(engine: Engine, stream: str, approval: Approval) -> dict[str, str]:
-    keys = [(stream, answer.version) for answer in approval.answers]
-    answers = await read.entries(engine.database, keys, read.ANY_SIZE)
-    comment = " ".join(entry.content["comment"] for entry in answers if entry.content)
-    return {"comment": comment} if comment else {}

@@ -1,6 +1,5 @@
 """Listing and revoking grants."""
 
-from contextlib import suppress
 from datetime import datetime
 
 from msgspec import Struct
@@ -11,8 +10,9 @@ from backburn.core.events import GrantIssued, GrantRevoked
 from backburn.core.jsons import Json
 from backburn.core.ledger import Ledger
 from backburn.core.records import Draft, split_event_id
+from backburn.engine.deciding.settling import bring_up_to_date
 from backburn.engine.engine import Engine
-from backburn.log import follow, read, search
+from backburn.log import read, search
 from backburn.log.search import Page, Window
 
 
@@ -30,7 +30,7 @@ class GrantView(Struct):
 async def list_grants(engine: Engine, person: Principal, window: Window) -> Page[GrantView]:
     """The grants in force."""
     person.require("list_approvals")
-    await follow.catch_up(engine.database)
+    await bring_up_to_date(engine)
     page = await search.find_grants(engine.database, engine.clock(), window)
     views = []
     for entry in await read.entries(
@@ -59,16 +59,3 @@ async def revoke_grant(engine: Engine, person: Principal, grant_id: str) -> None
         return [(GrantRevoked(version, person.name), None)]
 
     await engine.trees.change(stream, engine.clock, decide)
-
-
-async def revoke_grants_by(engine: Engine, admin: Principal, name: str) -> None:
-    window = Window(limit=1000)
-    while True:
-        page = await list_grants(engine, admin, window)
-        for grant in page.items:
-            if grant.by.casefold() == name.casefold():
-                with suppress(NotFound):
-                    await revoke_grant(engine, admin, grant.id)
-        if page.next is None:
-            return
-        window = Window(int(page.next), window.limit)

@@ -5,6 +5,7 @@ from backburn.core.control import Control
 from backburn.core.errors import Invalid, NotFound
 from backburn.core.events import AgentResumed, AgentStopped, SessionResumed, SessionStopped
 from backburn.core.records import Content, Draft
+from backburn.engine.deciding.settling import settle_tree, sweep
 from backburn.engine.engine import Engine
 
 
@@ -20,6 +21,7 @@ async def stop_session(engine: Engine, person: Principal, session: str, reason: 
     await engine.trees.change(
         session, engine.clock, lambda ledger, _: [] if ledger.stop or ledger.erased else [draft]
     )
+    await settle_tree(engine, session)
 
 
 async def resume_session(engine: Engine, person: Principal, session: str) -> None:
@@ -41,6 +43,7 @@ async def stop_agent(engine: Engine, person: Principal, agent: str, reason: str)
 
     await engine.control.change(decide)
     engine.waiting.wake_all()
+    await sweep(engine)
 
 
 async def resume_agent(engine: Engine, person: Principal, agent: str) -> None:

@@ -203,6 +203,10 @@ class Panel:
 
     def _finding(self, policy: ActivePolicy, judgement: Judgement, rewrote: bool) -> Finding:
         verdict = judgement.verdict
+        if policy.shadow:
+            judgement = replace(
+                judgement, labels=()
+            )  # other policies would read them from the store
         if verdict == "allow":
             return Finding(
                 Ruling(

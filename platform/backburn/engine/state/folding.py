@@ -8,7 +8,7 @@ from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import suppress
 
 from backburn.core import limits
-from backburn.core.events import Decided, follows
+from backburn.core.events import Decided, Event, GrantIssued, follows
 from backburn.core.records import Entry
 from backburn.engine.control_plane import ControlPlane
 from backburn.engine.deciding.waiting import Waiting
@@ -76,12 +76,19 @@ class Folding:
         is_watched = ledger.head.stream in self._waiting.streams
         for entry in events:
             ledger.fold(entry)
-            event = entry.record.event
-            if is_watched and (not isinstance(event, Decided) or event.approved):
-                self._waiting.wake(ledger.head.stream, follows(event))
+            if is_watched:
+                self._wake_waiting(ledger.head.stream, entry.record.event)
         if ledger.agent:
             self._seat(tree, ledger.agent)
         await tree.fold_policies(events)
+
+    def _wake_waiting(self, stream: str, event: Event) -> None:
+        if isinstance(event, GrantIssued):
+            self._waiting.wake(stream)  # it may cover other calls than its own
+        elif not isinstance(event, Decided):
+            self._waiting.wake(stream, follows(event))
+        elif event.approval and (event.verdict != "ask" or event.expires_at):
+            self._waiting.wake(stream, event.approval)
 
     async def _fold_for_laggards(self, tree: Tree) -> None:
         head = tree.ledger.head

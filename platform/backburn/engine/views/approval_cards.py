@@ -6,18 +6,29 @@ import msgspec
 from msgspec import Struct, field
 
 from backburn.core.access import Principal
-from backburn.core.approvals import Approval
-from backburn.core.events import ApprovalAnswered, ApprovalStatus, Decided, GrantIssued
+from backburn.core.approvals import Approval, Ending
+from backburn.core.events import ApprovalAnswered, ApprovalStatus, GrantIssued
 from backburn.core.jsons import Json
+from backburn.core.outcomes import signers
 from backburn.core.records import Entry
 from backburn.engine.deciding.approvals import find_ask
+from backburn.engine.deciding.settling import bring_up_to_date
 from backburn.engine.engine import Engine
+from backburn.engine.policies.policy_changes import changed_asks
 from backburn.engine.state.tree import Tree
 from backburn.engine.views.events import event_view
-from backburn.log import follow, read, search, statistics
+from backburn.log import read, search, statistics
+from backburn.log.approval_histories import History, histories
 from backburn.log.search import Page, Window
 
 _LISTED_CONTENT_BYTES = 2**20
+_ENDINGS: dict[Ending | None, str] = {
+    "not_needed": "The policies then allowed it without an answer.",
+    "asked_again": "It was then held again, on a new card.",
+    "expired": "Expired, so it was denied.",
+    "uncollected": "It expired before the agent collected it, so it was denied.",
+    "erased": "The session was erased, so it was never let through.",
+}
 
 
 class GivenAnswer(Struct):
@@ -25,46 +36,81 @@ class GivenAnswer(Struct):
     by: str
     at: datetime
     comment: str | None
+    withdrawn: bool
+    """Its giver lost a right to approve before the agent collected it."""
 
 
 class Card(Struct):
     ask: Entry
     approval: Approval
     status: ApprovalStatus
+    ending: Ending | None
     answers: list[GivenAnswer]
     with_content: bool
     objection: str | None
     """Why the person looking cannot answer it."""
     granted_until: datetime | None = None
+    is_outdated: bool = False
+    """It is still open, and a policy that asked has been edited since."""
     lead_up: list[Entry] = field(default_factory=list)
     """Earlier prompts and calls, once `add_lead_ups` has been called."""
 
     @property
+    def is_final(self) -> bool:
+        return bool(self.ending) or not self.approval.is_unsettled
+
+    @property
+    def cited(self) -> list[str]:
+        """The values that the asks point to. A shadow policy's are left out."""
+        details = (self.ask.content or {}).get("details", {})
+        asked = [details[ask.name] for ask in self.approval.asks if ask.name in details]
+        return [citation["value"] for detail in asked for citation in detail["citations"]]
+
+    @property
     def outcome(self) -> str:
-        if self.status == "expired":
-            return "Expired, so it was denied."
+        """What people answered, and then what the agent got."""
+        return " ".join(filter(None, [self._answers_in_words(), self._ending_in_words()]))
+
+    def _answers_in_words(self) -> str:
+        approval = self.approval
+        if approval.answered == "denied":
+            return f"Denied by {approval.answers[-1].by}."
+        if not approval.answers:
+            withdrawn = " and ".join(answer.by for answer in self.answers)
+            return withdrawn and f"The approval by {withdrawn} ended with a change to their access."
+        approved = f"Approved by {signers(approval.signatures)}"
+        if approval.answered == "pending":
+            return f"{approved} only." if self.ending else f"{approved}; it needs another person."
         if self.granted_until:
-            return (
-                f"Approved by {self.answers[-1].by}, and granted until "
-                f"{self.granted_until:%d %b %H:%M} UTC."
-            )
-        names = " and ".join(answer.by for answer in self.answers if answer.decision == "approve")
-        if self.status == "pending":
-            return names and f"Approved by {names}; it needs another person."
-        return (
-            f"Approved by {names}."
-            if self.status == "approved"
-            else f"Denied by {self.answers[-1].by}."
-        )
+            return f"{approved}, and granted until {self.granted_until:%d %b %H:%M} UTC."
+        return f"{approved}."
+
+    def _ending_in_words(self) -> str:
+        approval = self.approval
+        match self.ending:
+            case None if self.is_outdated:
+                return "Its policy has changed since, so the agent may be asked again."
+            case None if approval.answered == "approved" and approval.is_unsettled:
+                return "The agent has yet to collect it."
+            case "granted":
+                return f"Allowed under a grant from {signers(approval.granted)}."
+            case "denied_by_policy":
+                return f"Then a policy denied it. {approval.final_reason}"
+            case "stopped":
+                return f"Denied by a stop. {approval.final_reason or ''}".strip()
+        return _ENDINGS.get(self.ending, "")
 
     def view(self) -> Json:
         view = event_view(self.ask, self.with_content)
         for name in ("original", "approved", "again", "comment"):
             view.pop(name, None)
-        last = self.answers[-1] if self.answers and self.status in ("approved", "denied") else None
+        counted = [answer for answer in self.answers if not answer.withdrawn]
+        last = counted[-1] if self.approval.answered != "pending" else None
         return view | {
             "type": "approval",
             "status": self.status,
+            "ending": self.ending,
+            "outcome": self.outcome,
             "collected": self.approval.collected,
             "answers": msgspec.to_builtins(self.answers),
             "answered_by": last and last.by,
@@ -78,7 +124,7 @@ async def list_cards(
 ) -> Page[Card]:
     """Content over 1 MiB is left out of a list; `get_card` has it."""
     person.require("list_approvals")
-    await follow.catch_up(engine.database)
+    await bring_up_to_date(engine)
     page = await search.find_approvals(engine.database, status, engine.clock(), window)
     keys = [(row.stream, row.version) for row in page.items]
     asks = await read.entries(engine.database, keys, _LISTED_CONTENT_BYTES)
@@ -88,7 +134,9 @@ async def list_cards(
 
 async def get_card(engine: Engine, person: Principal, approval_id: str) -> Card:
     person.require("list_approvals")
-    return (await _cards(engine, person, [await find_ask(engine, approval_id)]))[0]
+    ask = await find_ask(engine, approval_id)
+    await bring_up_to_date(engine)
+    return (await _cards(engine, person, [ask]))[0]
 
 
 async def add_lead_ups(engine: Engine, cards: list[Card]) -> None:
@@ -109,11 +157,29 @@ async def add_lead_ups(engine: Engine, cards: list[Card]) -> None:
 
 async def _cards(engine: Engine, person: Principal, asks: list[Entry]) -> list[Card]:
     keys = [(ask.record.stream, ask.record.version) for ask in asks]
-    later = await read.follow_ups(engine.database, keys)
-    return [
-        _card(ask, later.get(key, []), person, await _barred(engine, ask), engine.clock())
-        for ask, key in zip(asks, keys, strict=True)
+    found = await histories(engine.database, keys)
+    answers = [
+        (record.stream, record.version)
+        for history in found.values()
+        for record in history.later
+        if isinstance(record.event, ApprovalAnswered) and record.content_digest
     ]
+    comments = {
+        entry.record.id: entry.content["comment"]
+        for entry in await read.entries(engine.database, answers, read.SMALL)
+        if entry.content
+    }
+    cards = []
+    for ask, key in zip(asks, keys, strict=True):
+        card = _card(ask, found[key], comments, person, await _barred(engine, ask), engine.clock())
+        if not card.is_final:
+            approval = card.approval
+            edited, _ = await changed_asks(
+                engine, approval.asks, approval.tool, approval.policy_set
+            )
+            card.is_outdated = bool(edited)
+        cards.append(card)
+    return cards
 
 
 async def _barred(engine: Engine, ask: Entry) -> set[str]:
@@ -127,25 +193,36 @@ async def _barred(engine: Engine, ask: Entry) -> set[str]:
 
 
 def _card(
-    ask: Entry, later: list[Entry], person: Principal, users: set[str], now: datetime
+    ask: Entry,
+    history: History,
+    comments: dict[str, str],
+    person: Principal,
+    users: set[str],
+    now: datetime,
 ) -> Card:
-    event, approval = ask.record.event, Approval.opened_by(ask.record)
-    assert isinstance(event, Decided)
+    approval = history.approval
     objection: str | None = "Answering needs the approver role."
     if person.may("approve"):
         objection = approval.objection_to(person.name, users)
     with_content = person.may("read_content") or objection is None
-    answers = []
-    for entry in later:
-        approval.fold(entry.record)
-        if isinstance(given := entry.record.event, ApprovalAnswered):
-            comment = entry.content["comment"] if with_content and entry.content else None
-            answers.append(GivenAnswer(given.decision, given.by, entry.record.at, comment))
-    grants = [e.record.event.expires_at for e in later if isinstance(e.record.event, GrantIssued)]
+    counted = {answer.version for answer in approval.answers}
+    answers = [
+        GivenAnswer(
+            record.event.decision,
+            record.event.by,
+            record.at,
+            comments.get(record.id) if with_content else None,
+            withdrawn=record.version not in counted,
+        )
+        for record in history.later
+        if isinstance(record.event, ApprovalAnswered)
+    ]
+    grants = [r.event.expires_at for r in history.later if isinstance(r.event, GrantIssued)]
     return Card(
         ask,
         approval,
         approval.status_at(now),
+        approval.ending_at(now),
         answers,
         with_content,
         objection,

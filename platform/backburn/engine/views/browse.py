@@ -11,10 +11,12 @@ from backburn.core.events import Decided, SessionOpened
 from backburn.core.jsons import Json
 from backburn.core.ledger import Ledger
 from backburn.core.records import Entry, checked_stream, split_event_id
+from backburn.engine.deciding.settling import bring_up_to_date
 from backburn.engine.engine import Engine
 from backburn.engine.state.tree import Tree
 from backburn.engine.views.events import event_view
-from backburn.log import follow, read, search, statistics
+from backburn.log import read, search, statistics
+from backburn.log.approval_histories import implied_refusals
 from backburn.log.search import DecisionFilter, Page, SessionFilter, Window
 
 
@@ -56,7 +58,7 @@ async def list_sessions(
     engine: Engine, person: Principal, where: SessionFilter, window: Window
 ) -> Page[SessionSummary]:
     person.require("browse")
-    await follow.catch_up(engine.database)
+    await bring_up_to_date(engine)
     page = await search.find_sessions(engine.database, where, window)
     return Page(
         [msgspec.convert(row, SessionSummary, from_attributes=True) for row in page.items],
@@ -132,11 +134,22 @@ async def list_decisions(
     engine: Engine, person: Principal, where: DecisionFilter, window: Window
 ) -> Page[Entry]:
     person.require("browse")
-    await follow.catch_up(engine.database)
+    await bring_up_to_date(engine)
     page = await search.find_decisions(engine.database, await _by_root(engine, where), window)
-    return Page(
-        await read.entries(engine.database, [(r.stream, r.version) for r in page.items]), page.next
-    )
+    found = await read.entries(engine.database, [(r.stream, r.version) for r in page.items])
+    return Page(await _as_decisions(engine, found), page.next)
+
+
+async def _as_decisions(engine: Engine, entries: list[Entry]) -> list[Entry]:
+    """The decisions among these, with those that a denial or an expiry stands for."""
+    implied = await implied_refusals(engine.database, [entry.record for entry in entries])
+    return [
+        Entry(implied[entry.record.id], entry.envelope, entry.hash, None)
+        if entry.record.id in implied
+        else entry
+        for entry in entries
+        if entry.record.id in implied or isinstance(entry.record.event, Decided)
+    ]
 
 
 async def count_decisions(
@@ -157,7 +170,7 @@ async def get_decision(engine: Engine, person: Principal, decision_id: str) -> J
     person.require("list_approvals")
     stream, version = split_event_id(decision_id)
     _, with_content = await open_tree(engine, person, stream)
-    entry = await read.entry(engine.database, stream, version)
-    if not (entry and isinstance(entry.record.event, Decided)):
+    found = await read.entries(engine.database, [(stream, version)], read.ANY_SIZE)
+    if not (decisions := await _as_decisions(engine, found)):
         raise NotFound("There is no decision with that id.")
-    return event_view(entry, with_content)
+    return event_view(decisions[0], with_content)

@@ -10,11 +10,12 @@ from backburn.core.jsons import Json
 from backburn.core.ledger import Attachment
 from backburn.core.records import Entry, split_event_id
 from backburn.core.stops import Stop
+from backburn.engine.deciding.settling import bring_up_to_date
 from backburn.engine.engine import Engine
 from backburn.engine.state.tree import Tree
 from backburn.engine.views.browse import sees_content
 from backburn.engine.views.history import states_around
-from backburn.log import follow, read, search, statistics
+from backburn.log import read, search, statistics
 from backburn.log.database import Row
 
 PAGE_EVENTS = 100
@@ -53,6 +54,7 @@ class StepDetail:
 
 async def outline(engine: Engine, person: Principal, session: str) -> Outline:
     person.require("list_approvals")
+    await bring_up_to_date(engine)
 
     async def describe(tree: Tree) -> Outline:
         ledger, now = tree.ledger, engine.clock()
@@ -76,7 +78,6 @@ async def outline(engine: Engine, person: Principal, session: str) -> Outline:
 
 
 async def timeline(engine: Engine, tree: Outline, upto: int) -> Timeline:
-    await follow.catch_up(engine.database)
     keys = [(tree.stream, version) for version in range(max(1, upto - PAGE_EVENTS + 1), upto + 1)]
     entries = await read.entries(engine.database, keys, _PREVIEW_BYTES if tree.with_content else 0)
     found = await search.find_sessions(

@@ -1,0 +1,116 @@
+"""Recording what has become of approvals and grants, so that the log is true if no agent returns.
+
+A decision settles the ones that it is about to use, and its append checks the control stream. So
+enforcement is exact on every server, and the sweep only keeps the record current.
+"""
+
+from contextlib import suppress
+from datetime import datetime
+
+from msgspec.structs import replace
+
+from backburn.core.approvals import Approval
+from backburn.core.errors import Unavailable
+from backburn.core.events import GrantRevoked
+from backburn.core.grants import Grant
+from backburn.core.ledger import Ledger
+from backburn.core.outcomes import Outcome
+from backburn.core.records import Draft, seal
+from backburn.core.settling import due_refusal, due_withdrawals, refusal_of
+from backburn.engine.engine import Engine
+from backburn.engine.policies.policy_changes import changed_asks
+from backburn.engine.state.tree import Tree
+from backburn.log import follow, read, search
+
+
+async def settle_approval(engine: Engine, tree: Tree, approval: Approval, now: datetime) -> bool:
+    """True if there was something to record. The caller holds the tree's lock."""
+    if not approval.is_unsettled:
+        return False
+    ledger, control = tree.ledger, engine.control.state
+    control_head = control.head
+    if due := due_refusal(approval, ledger, control, now):
+        ending, outcome = due
+        drafts: list[Draft] = [(ending, None)]
+        if outcome:
+            drafts += await refusal(engine, ledger, approval, outcome)
+    elif not (drafts := due_withdrawals(approval, control)):
+        return False
+    await engine.trees.append(tree, seal(ledger.head, now, drafts), control_head)
+    return True
+
+
+async def settle_grants(engine: Engine, tree: Tree, grants: list[Grant], now: datetime) -> bool:
+    """Revoke those whose giver or whose policies have changed. True if there were any."""
+    control_head = engine.control.state.head
+    drafts: list[Draft] = [
+        (revoked, None)
+        for grant in grants
+        if now < grant.expires_at and (revoked := await _due_revocation(engine, grant))
+    ]
+    if drafts:
+        await engine.trees.append(tree, seal(tree.ledger.head, now, drafts), control_head)
+    return bool(drafts)
+
+
+async def _due_revocation(engine: Engine, grant: Grant) -> GrantRevoked | None:
+    control, giver = engine.control.state, grant.signature
+    if not control.still_counts(giver.by, grant.control, giver.at):
+        return GrantRevoked(grant.version, control.lost_rights[giver.by.casefold()].by, "giver")
+    edited, gone = await changed_asks(engine, grant.asks, grant.tool, grant.policy_set)
+    if edited or (gone and len(gone) == len(grant.asks)):
+        _, activated = control.policy_history[control.policy_set]
+        return GrantRevoked(grant.version, activated.by, "policy")
+    return None
+
+
+async def without_edited_asks(engine: Engine, approval: Approval) -> Approval:
+    """An approval does not answer a policy that was edited after its card was made."""
+    edited, _ = await changed_asks(engine, approval.asks, approval.tool, approval.policy_set)
+    return replace(approval, asks=tuple(ask for ask in approval.asks if ask not in edited))
+
+
+async def refusal(
+    engine: Engine, ledger: Ledger, approval: Approval, outcome: Outcome
+) -> list[Draft]:
+    waiter = await read.entry(engine.database, ledger.head.stream, approval.waiter)
+    return refusal_of(waiter, approval, outcome, ledger, engine.control.state) if waiter else []
+
+
+async def settle_tree(engine: Engine, session: str) -> None:
+    async def settle(tree: Tree) -> None:
+        # One at a time, since each refusal carries its request's content.
+        for approval in list(tree.ledger.approvals.values()):
+            await settle_approval(engine, tree, approval, engine.clock())
+        await settle_grants(engine, tree, list(tree.ledger.grants.values()), engine.clock())
+
+    await engine.trees.visit(session, settle)
+
+
+async def sweep(engine: Engine, *, skip_busy: bool = False) -> bool:
+    """Settle what is overdue, or everything open if the control stream may have ended any of it.
+
+    A chore skips busy trees, since a policy that hangs in one must not hold up the rest.
+    """
+    changed_at = engine.control.state.unsettled_at
+    is_all = engine.control.swept_to != changed_at
+    if is_all:
+        await follow.catch_up(engine.database)  # so that no approval from before it is missed
+    streams = await search.unsettled_streams(engine.database, engine.clock(), overdue=not is_all)
+    is_complete = True
+    for stream in streams:
+        if skip_busy and engine.trees.is_busy(stream):
+            is_complete = False
+        else:
+            await settle_tree(engine, stream)
+    if is_complete:
+        engine.control.swept_to = changed_at
+    return bool(streams)
+
+
+async def bring_up_to_date(engine: Engine) -> None:
+    """Make the log and the read models say what is so now, before a list or an export reads them."""
+    await follow.catch_up(engine.database)
+    with suppress(Unavailable):  # a log that cannot be written to can still be read
+        if await sweep(engine):
+            await follow.catch_up(engine.database)
