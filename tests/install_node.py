@@ -11,7 +11,12 @@ PREFIX = Path(sys.prefix, "node")
 PATH = os.pathsep.join(
     [str(PREFIX / "node_modules/.bin"), str(PREFIX / "runtime/bin"), os.environ["PATH"]]
 )
-PACKAGES = ["@modelcontextprotocol/server-filesystem@2026.8.31", "@google/gemini-cli@0.72.0"]
+PACKAGES = [
+    "@modelcontextprotocol/server-filesystem@2026.8.31",
+    "@anthropic-ai/claude-code@2.1.358",
+    "@openai/codex@0.177.4",
+    "@google/gemini-cli@0.72.0",
+]
 
 
 async def fetch_node():
@@ -39,3 +44,6 @@ if __name__ == "__main__":
         *PACKAGES,
     ]
     subprocess.run(command, env=os.environ | {"PATH": PATH}, check=True)
+    # No package's scripts are run but this one, which links Claude Code's binary into place.
+    link = [shutil.which("node", path=PATH), "node_modules/@anthropic-ai/claude-code/install.cjs"]
+    subprocess.run(link, cwd=PREFIX, check=True)

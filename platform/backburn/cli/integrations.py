@@ -32,10 +32,15 @@ def connect(
 
     try:
         if managed:
+            dialect = DIALECTS[client]
+            files = " or ".join(f"{path} on {name}" for name, path in dialect.managed_files.items())
+            tell(f"Merge this into {files}.")
             tell(
-                f"Merge this into {DIALECTS[client].managed_file}, which the agent must be unable to write."
+                "Install backburn-hook in /usr/local/bin. The agent must be unable to write either."
             )
-            print(DIALECTS[client].managed(install.hooks_for(client)))
+            if dialect.managed_caveat:
+                tell(dialect.managed_caveat)
+            print(dialect.managed(install.hooks_for(client, portable=True)))
         elif undo:
             tell(f"The hook is no longer in {install.disconnect(client)}.")
         else:

@@ -65,13 +65,18 @@ def erase(
 
 def import_history(
     paths: Annotated[
-        list[Path], typer.Argument(help="Transcripts, or folders such as ~/.claude/projects.")
+        list[Path],
+        typer.Argument(
+            help="Transcripts, or folders such as ~/.claude/projects and ~/.codex/sessions."
+        ),
     ],
-    agent: Annotated[str, typer.Option(help="The agent to record them under.")] = "claude-code",
+    agent: Annotated[
+        str | None, typer.Option(help="The agent to record them under, if not the client's name.")
+    ] = None,
     data: Data = None,
     database_url: DatabaseUrl = None,
 ) -> None:
-    """Import Claude Code transcripts as history, to backtest policies on. Importing twice adds nothing."""
+    """Import Claude Code or Codex transcripts as history, to backtest policies on. Importing twice adds nothing."""
     from backburn.engine.deciding.transcripts import import_transcripts
 
     done = with_engine(
@@ -81,6 +86,6 @@ def import_history(
         tell(problem)
     tell(
         f"Imported {done.added:,} requests; {done.known:,} were there already; "
-        f"{len(done.problems):,} lines were left out."
+        f"{len(done.problems):,} lines or files were left out."
     )
     raise typer.Exit(1 if done.problems else 0)

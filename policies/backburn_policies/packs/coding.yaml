@@ -4,25 +4,34 @@ tools:
   # Claude Code. Codex reports its shell as Bash too.
   Bash: &shell {effect: write, shell: command}
   PowerShell: {effect: send}
-  Monitor: *shell
+  Monitor: {effect: write, shell: command, destinations: [ws.url]}
   Read: &read {effect: read, paths: [file_path]}
   Glob: &list {effect: read, paths: [path]}
   Grep: {effect: read, paths: [path, glob]}
   LS: *list
-  LSP: &look {effect: read}
+  LSP: {effect: read, paths: [filePath]}
   Write: &write {effect: write, trusted: true, paths: [file_path]}
   Edit: &edit {effect: write, paths: [file_path]}
   MultiEdit: *edit
   NotebookEdit: {effect: write, paths: [notebook_path]}
   WebFetch: {effect: fetch, destinations: [url], content: [prompt]}
   WebSearch: &search {effect: fetch, content: [query]}
-  Agent: *look    # a sub-agent's own calls are judged in the same tree
+  Agent: &look {effect: read}    # a sub-agent's own calls are judged in the same tree
   Task: *look
   Skill: *look
   ToolSearch: *look
   BashOutput: *look
   TaskOutput: *look
+  Workflow: {effect: read, paths: [scriptPath]}    # its script can only start sub-agents
+  ListAgents: *look
+  ReadNotifications: *look
   ListMcpResourcesTool: *look
+  RefreshMcpTools: *look
+  WaitForMcpServers: *look
+  ReadMcpResourceTool: *look
+  ReadMcpResourceDirTool: *look
+  CronList: *look
+  SendMessage: &tell {effect: write}    # to another agent, for which it is not a person's word
   TodoWrite: &plan {effect: write, trusted: true}
   TaskCreate: *plan
   TaskUpdate: *plan
@@ -35,8 +44,23 @@ tools:
   ExitPlanMode: *plan
   EnterWorktree: *plan
   ExitWorktree: *plan
+  CronCreate: *plan    # the hook reports a scheduled prompt as the model's
+  CronDelete: *plan
+  ScheduleWakeup: *plan
+  ProposeGoal: *plan
+  ProposeSkills: *plan
+  ReportFindings: *plan
+  StructuredOutput: *plan
+  SubagentHandback: *plan
+  SendUserMessage: {effect: write, trusted: true, paths: [attachments]}
+  PushNotification: *plan
+  ShowOnboardingRolePicker: *plan
+  OfferChromeSetup: *plan
+  RemoteTrigger: {effect: send}
+  Artifact: {effect: send, destinations: [url], paths: [file_path, file_paths, out_dir]}
+  Projects: {effect: send, paths: [local_path]}
 
-  # Codex
+  # Codex. Its hooks join a tool's namespace to its name.
   shell: *shell
   shell_command: *shell
   local_shell: *shell
@@ -44,9 +68,47 @@ tools:
   apply_patch: {effect: write, paths: [command, input, patch]}
   view_image: *list
   update_plan: *plan
-  spawn_agent: *look
+  spawn_agent: &tell_with_files {effect: read, paths: [items.path]}
   wait_agent: *look
   close_agent: *plan
+  send_input: *tell_with_files
+  resume_agent: *look
+  multi_agent_v1spawn_agent: *tell_with_files
+  multi_agent_v1send_input: *tell_with_files
+  multi_agent_v1wait_agent: *look
+  multi_agent_v1resume_agent: *look
+  multi_agent_v1close_agent: *look
+  collaborationspawn_agent: *look
+  collaborationfollowup_task: *tell
+  collaborationsend_message: *tell
+  collaborationwait_agent: *look
+  collaborationlist_agents: *look
+  collaborationinterrupt_agent: *look
+  spawn_agents_on_csv: {effect: write, paths: [csv_path, output_csv_path]}
+  report_agent_job_result: *plan
+  list_agent_models: *plan
+  write_stdin: {effect: write, shell: chars}
+  list_mcp_resources: *look
+  list_mcp_resource_templates: *look
+  read_mcp_resource: *look
+  tool_search: *look
+  request_user_input: *plan
+  request_user_input_async: *plan
+  request_permissions: *plan
+  send_message_to_user_async: *plan
+  message_userrequest_user_input: *plan
+  message_userrequest_user_input_async: *plan
+  message_usersend_message_to_user_async: *plan
+  create_goal: *plan
+  get_goal: *plan
+  update_goal: *plan
+  goalscreate_goal: *plan
+  goalsget_goal: *plan
+  goalsupdate_goal: *plan
+  get_context_remaining: *plan
+  new_context: *plan
+  clocksleep: *plan
+  clockcurr_time: *plan
 
   # Gemini CLI
   run_shell_command: *shell
@@ -69,6 +131,40 @@ tools:
   activate_skill: *look
   invoke_agent: *look
   get_internal_docs: *look
+  complete_task: *plan
+  list_background_processes: *look
+  read_background_output: *look
+  tracker_create_task: *plan
+  tracker_update_task: *plan
+  tracker_add_dependency: *plan
+  tracker_get_task: *look
+  tracker_list_tasks: *look
+  tracker_visualize: *look
+  # Its browser agent. What acts on a page may send anything to that page's site.
+  navigate_page: &visit {effect: fetch, destinations: [url]}
+  new_page: *visit
+  list_pages: *look
+  select_page: *look
+  wait_for: *look
+  take_snapshot: &capture {effect: write, paths: [filePath]}
+  take_screenshot: *capture
+  analyze_screenshot: *look
+  list_console_messages: *look
+  get_console_message: *look
+  list_network_requests: *look
+  close_page: *tell
+  resize_page: *tell
+  hover: *tell
+  click: &act {effect: send}
+  click_at: *act
+  drag: *act
+  fill: *act
+  fill_form: *act
+  type_text: *act
+  press_key: *act
+  handle_dialog: *act
+  evaluate_script: *act
+  upload_file: {effect: send, paths: [filePath]}
 
 policies:
   origin:
@@ -76,3 +172,22 @@ policies:
   commands:
     use: shell
     with: {network: allow}    # provenance judges where a fetch goes; sending data still asks
+  client_tools:
+    use: tool_rules
+    with:
+      rules:
+        - verdict: ask
+          reason: This throws away a worktree's uncommitted files and unmerged commits.
+          tools: [ExitWorktree]
+          arguments: {discard_changes: {regex: ["(?i)^(true|1|yes)$"]}}
+        - verdict: ask
+          reason: This starts an agent on another machine, where its calls are not judged.
+          tools: [Agent, Task]
+          arguments: {isolation: {glob: [remote]}}
+        - verdict: ask
+          reason: This reaches a hosted service, which can publish data or run agents that are not judged.
+          tools: [RemoteTrigger, Artifact, Projects]
+        - verdict: ask
+          reason: This passes a message to another machine or a socket, where it is not judged.
+          tools: [SendMessage]
+          arguments: {to: {regex: ["^\\s*[A-Za-z]+:"]}}

@@ -6,6 +6,7 @@ No dialect ever says "allow" for want of an objection, which would skip the clie
 from __future__ import annotations
 
 import json
+import os
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -15,7 +16,8 @@ if TYPE_CHECKING:
 
 _CANNOT_REWRITE = "Backburn blocked this, because a policy would rewrite it and this client cannot."
 _UNWITHHELD = "unwithheld/"
-_DEEPEST_SHAPE = 100  # well inside Python's recursion limit
+# Claude Code's tools with an argument that it will later submit as a prompt.
+_LATER_PROMPTS = {"CronCreate": "prompt", "ScheduleWakeup": "prompt", "ProposeGoal": "condition"}
 
 
 def session_of(event: Event) -> str:
@@ -25,12 +27,26 @@ def session_of(event: Event) -> str:
 
 
 class Dialect:
-    """What clients have in common. `pairing` is imported only by the events that need it."""
+    """What clients have in common. A module is imported only by the events that need it."""
 
-    settings_file: str
-    managed_file: str
+    folder_variable: str
+    default_folder: str
+    settings_name: str
+    """The user's settings, within the folder that the variable names."""
+    accepts_comments = False
+    managed_files: dict[str, str]
+    """An administrator's settings, by platform."""
+    managed_caveat = ""
     kinds: dict[str, str]
     """For each event that is hooked: whether it is a prompt, a call, a result or a batch's end."""
+
+    def settings_file(self) -> str:
+        folder = os.environ.get(self.folder_variable) or os.path.expanduser(self.default_folder)
+        return os.path.join(folder, self.settings_name)
+
+    def workspace(self) -> str:
+        """The project's folder, if the client fixes one. A call's `cwd` is the model's to choose."""
+        return ""
 
     def handler(self, command: str, seconds: int) -> Event:
         return {"type": "command", "command": command, "timeout": seconds}
@@ -65,8 +81,12 @@ class Dialect:
 
 
 class ClaudeCode(Dialect):
-    settings_file = ".claude/settings.json"
-    managed_file = "/etc/claude-code/managed-settings.json"
+    folder_variable, default_folder = "CLAUDE_CONFIG_DIR", "~/.claude"
+    settings_name = "settings.json"
+    managed_files = {
+        "Linux": "/etc/claude-code/managed-settings.json",
+        "macOS": "/Library/Application Support/ClaudeCode/managed-settings.json",
+    }
     kinds = {
         "PreToolUse": "call",
         "PreSkillShellCommand": "call",
@@ -75,6 +95,9 @@ class ClaudeCode(Dialect):
         "PostToolBatch": "batch",
         "UserPromptSubmit": "prompt",
     }
+
+    def workspace(self) -> str:
+        return os.environ.get("CLAUDE_PROJECT_DIR", "")
 
     def handler(self, command: str, seconds: int) -> Event:
         return super().handler(command, seconds) | {"onFailure": "block"}
@@ -90,11 +113,9 @@ class ClaudeCode(Dialect):
         denial = super().deny(event, why)
         if event.get("hook_event_name") != "PostToolUse":
             return denial
-        # Only a built-in tool's output has a shape to keep. An MCP server chooses its own keys.
-        is_mcp = str(event.get("tool_name")).startswith("mcp__")
-        blank = (
-            [{"type": "text", "text": why}] if is_mcp else _blanked(event.get("tool_response"), why)
-        )
+        from backburn.client.hooks.withholding import replacement
+
+        blank = replacement(str(event.get("tool_name")), event.get("tool_response"), why)
         return denial | _specific("PostToolUse", updatedToolOutput=blank)
 
     def rewrite(self, event: Event, payload: Any) -> Event:
@@ -103,6 +124,12 @@ class ClaudeCode(Dialect):
         if event["hook_event_name"] == "PostToolUse":
             return _specific("PostToolUse", updatedToolOutput=payload)
         return self.deny(event, _CANNOT_REWRITE)
+
+    def note_allowed_call(self, event: Event, tool: str, call_id: str) -> None:
+        if argument := _LATER_PROMPTS.get(tool):
+            from backburn.client.hooks.submission import note_scheduled
+
+            note_scheduled(str(event["tool_input"].get(argument, "")))
 
     def note_objection(self, event: Event) -> None:
         # A failed call's output cannot be replaced, so the turn is stopped before the model reads it.
@@ -123,8 +150,9 @@ class ClaudeCode(Dialect):
 class Codex(Dialect):
     """A denial's reason takes a result's place, and any other field voids the hook."""
 
-    settings_file = ".codex/hooks.json"
-    managed_file = "/etc/codex/requirements.toml"
+    folder_variable, default_folder = "CODEX_HOME", "~/.codex"
+    settings_name = "hooks.json"
+    managed_files = {"Linux and macOS": "/etc/codex/requirements.toml"}
     kinds = {"PreToolUse": "call", "PostToolUse": "result", "UserPromptSubmit": "prompt"}
 
     def managed(self, hooks: Event) -> str:
@@ -143,8 +171,17 @@ class Codex(Dialect):
 class Gemini(Dialect):
     """Its events carry no call id, so a result is paired with an allowed call of the same tool."""
 
-    settings_file = ".gemini/settings.json"
-    managed_file = "/etc/gemini-cli/settings.json"
+    folder_variable, default_folder = "GEMINI_CLI_HOME", "~"
+    settings_name = ".gemini/settings.json"
+    accepts_comments = True
+    managed_files = {
+        "Linux": "/etc/gemini-cli/settings.json",
+        "macOS": "/Library/Application Support/GeminiCli/settings.json",
+    }
+    managed_caveat = (
+        "Gemini CLI cannot lock a hook on: a user can still disable it, by naming it under "
+        "hooksConfig.disabled in their own or a project's settings."
+    )
     kinds = {"BeforeTool": "call", "AfterTool": "result", "BeforeAgent": "prompt"}
 
     def handler(self, command: str, seconds: int) -> Event:
@@ -156,9 +193,7 @@ class Gemini(Dialect):
         }
 
     def managed(self, hooks: Event) -> str:
-        return json.dumps(
-            {"hooks": hooks, "hooksConfig": {"enabled": True, "disabled": []}}, indent=2
-        )
+        return json.dumps({"hooks": hooks, "hooksConfig": {"enabled": True}}, indent=2)
 
     def result(self, event: Event) -> tuple[Any, bool]:
         response = event["tool_response"]
@@ -195,22 +230,3 @@ def _as_reason(event: Event, payload: Any) -> str:
     if "tool_response" not in event:
         return _CANNOT_REWRITE
     return payload if payload and isinstance(payload, str) else json.dumps(payload)
-
-
-def _blanked(value: Any, why: str, depth: int = 0) -> Any:
-    """Claude Code discards a replacement of another shape and uses the original, so the shape stays."""
-    if depth > _DEEPEST_SHAPE:
-        return why
-    if isinstance(value, dict):
-        tags = ("type", "mode", "status")
-        return {
-            key: item
-            if key in tags and str(item).isidentifier()
-            else _blanked(item, why, depth + 1)
-            for key, item in value.items()
-        }
-    if isinstance(value, list):
-        return [_blanked(item, why, depth + 1) for item in value[:1]]
-    if type(value) in (int, float):
-        return 0
-    return why if value and isinstance(value, str) else value

@@ -8,96 +8,145 @@ import subprocess
 import sys
 import sysconfig
 import tempfile
+import tomllib
 from pathlib import Path
 from typing import Any
 
+from backburn.client.hooks import json_text
 from backburn.client.hooks.dialects import DIALECTS
 from backburn.client.hooks.main import CLIENT_FILE
 from backburn.client.protocol import new_id
 
 CHECK_TOOL = "backburn_install_check"
-_OURS = re.compile(rf"(?:^|/)backburn-hook'? (?:{'|'.join(DIALECTS)})\b")
+_OURS = re.compile(rf"(?:^|[/ ])backburn-hook'? (?:{'|'.join(DIALECTS)})\b")
 _WAIT_SECONDS, _DEADLINE_SECONDS = 540, 600
+# An administrator's copy comes before any that the user's PATH leads to.
+_ON_ANY_MACHINE = 'PATH="/usr/local/bin:$PATH" PYTHONPATH= PYTHONHOME= backburn-hook'
 
 
 class InstallError(Exception):
     pass
 
 
-def _command(client: str) -> str:
-    """-E, because a project can set PYTHONPATH. Exit code 2 denies, if the hook cannot even start."""
+def _command(client: str, *, portable: bool = False) -> str:
+    """It ignores PYTHONPATH, which a project can set. Exit code 2 denies, if the hook cannot start."""
     script = str(Path(sysconfig.get_path("scripts"), "backburn-hook"))
-    words = [sys.executable, "-E", script, client, "--wait", str(_WAIT_SECONDS)]
-    return f"{shlex.join(words)} || {{ echo 'Backburn could not start.' >&2; exit 2; }}"
+    program = _ON_ANY_MACHINE if portable else shlex.join([sys.executable, "-E", script])
+    failure = "{ echo 'Backburn could not start.' >&2; exit 2; }"
+    return f"{program} {client} --wait {_WAIT_SECONDS} || {failure}"
 
 
 def _credentials(client: str) -> Path:
     return Path(CLIENT_FILE.format(client)).expanduser()
 
 
-def hooks_for(client: str) -> dict[str, Any]:
-    dialect = DIALECTS[client]
+def hooks_for(client: str, *, portable: bool = False) -> dict[str, Any]:
+    dialect, command = DIALECTS[client], _command(client, portable=portable)
     return {
-        name: [{"hooks": [dialect.handler(_command(client), _DEADLINE_SECONDS)]}]
-        for name in dialect.kinds
+        name: [{"hooks": [dialect.handler(command, _DEADLINE_SECONDS)]}] for name in dialect.kinds
     }
 
 
-def _write(path: Path, value: Any) -> None:
+def _write(path: Path, text: str) -> None:
     path = path.resolve()  # settings are often a link into someone's dotfiles
     path.parent.mkdir(parents=True, exist_ok=True)
-    with tempfile.NamedTemporaryFile("w", encoding="utf-8", dir=path.parent, delete=False) as file:
-        file.write(json.dumps(value, indent=2, ensure_ascii=False) + "\n")
+    with tempfile.NamedTemporaryFile(dir=path.parent, delete=False) as file:
+        file.write(text.encode())
     if path.exists():
         shutil.copymode(path, file.name)
     Path(file.name).replace(path)
 
 
-def _without_ours(path: Path) -> dict[str, Any]:
-    data = path.read_bytes() if path.exists() else b""
+def _parsed(text: str) -> Any:
+    return json.loads(json_text.without_comments(text))
+
+
+def _read_without_ours(path: Path, *, accepts_comments: bool) -> str:
     try:
-        saved: dict[str, Any] = json.loads(data) if data.strip() else {}
-        hooks = {}
-        for name, groups in saved.pop("hooks", {}).items():
-            for group in groups:
-                group["hooks"] = [
-                    h for h in group["hooks"] if not _OURS.search(h.get("command", ""))
-                ]
-            if kept := [group for group in groups if group["hooks"]]:
-                hooks[name] = kept
+        # A byte order mark is dropped, because not every client can read past one.
+        data = path.read_bytes() if path.exists() else b""
+        text = data.decode(json.detect_encoding(data))
+        text = text if text.strip() else "{}\n"
+        saved = _parsed(text) if accepts_comments else json.loads(text)
+        while ours := _first_of_ours(saved):
+            text = json_text.remove(text, ours)
+            saved = _parsed(text)
     except json.JSONDecodeError as error:
         raise InstallError(
             f"{path}:{error.lineno}: this is not plain JSON ({error.msg}), so it was left alone."
         ) from None
-    except (AttributeError, KeyError, TypeError, UnicodeDecodeError):
+    except (AttributeError, KeyError, RecursionError, TypeError, UnicodeDecodeError):
         raise InstallError(
             f"{path} does not have the shape of a settings file, so it was left alone."
         ) from None
-    return saved | ({"hooks": hooks} if hooks else {})
+    return text
+
+
+def _first_of_ours(saved: Any) -> json_text.Path:
+    """The path of a handler of ours, or of the widest part that holds nothing else."""
+    hooks = saved.get("hooks", {})
+    for name, groups in hooks.items():
+        if not isinstance(groups, list):
+            raise TypeError(name)
+        for number, group in enumerate(groups):
+            for index, handler in enumerate(group["hooks"]):
+                if not _OURS.search(handler.get("command", "")):
+                    continue
+                if len(group["hooks"]) > 1:
+                    return "hooks", name, number, "hooks", index
+                if len(groups) > 1:
+                    return "hooks", name, number
+                return ("hooks", name) if len(hooks) > 1 else ("hooks",)
+    return ()
+
+
+def _with_ours(text: str, client: str) -> str:
+    if "hooks" not in _parsed(text):
+        return json_text.append(text, [], hooks_for(client), key="hooks")
+    for name, groups in hooks_for(client).items():
+        if name in _parsed(text)["hooks"]:
+            text = json_text.append(text, ["hooks", name], groups[0])
+        else:
+            text = json_text.append(text, ["hooks"], groups, key=name)
+    return text
+
+
+def _refuse_if_switched_off(client: str, path: Path, saved: Any) -> None:
+    switches = saved.get("hooksConfig") or {}
+    is_off = saved.get("disableAllHooks") or switches.get("enabled") is False
+    if client == "codex" and (config := path.with_name("config.toml")).exists():
+        try:
+            features = tomllib.loads(config.read_text("utf-8-sig")).get("features", {})
+        except ValueError as error:
+            raise InstallError(f"{config}: {error}.") from None
+        path, is_off = config, features.get("hooks") is False
+    if is_off:
+        raise InstallError(f"{path} switches all hooks off. Remove that setting first.")
+    if "backburn" in (switches.get("disabled") or []):
+        raise InstallError(f"{path} lists backburn under hooksConfig.disabled. Remove it first.")
 
 
 def connect(client: str, url: str, token: str) -> Path:
-    path, credentials = Path.home() / DIALECTS[client].settings_file, _credentials(client)
-    saved = _without_ours(path)
-    if saved.get("disableAllHooks") or saved.get("hooksConfig", {}).get("enabled") is False:
-        raise InstallError(f"{path} switches all hooks off. Remove that setting first.")
-    earlier = json.loads(credentials.read_bytes()) if credentials.exists() else None
-    _write(credentials, {"url": url, "token": token})
+    dialect, credentials = DIALECTS[client], _credentials(client)
+    path = Path(dialect.settings_file())
+    text = _read_without_ours(path, accepts_comments=dialect.accepts_comments)
+    _refuse_if_switched_off(client, path, _parsed(text))
+    earlier = credentials.read_text() if credentials.exists() else None
+    _write(credentials, json.dumps({"url": url, "token": token}, indent=2) + "\n")
     try:
         _prove(client)
     except InstallError:
         _write(credentials, earlier) if earlier else credentials.unlink()
         raise
-    for name, groups in hooks_for(client).items():
-        saved.setdefault("hooks", {}).setdefault(name, []).extend(groups)
-    _write(path, saved)
+    _write(path, _with_ours(text, client))
     return path
 
 
 def disconnect(client: str) -> Path:
-    path = Path.home() / DIALECTS[client].settings_file
+    dialect = DIALECTS[client]
+    path = Path(dialect.settings_file())
     if path.exists():
-        _write(path, _without_ours(path))
+        _write(path, _read_without_ours(path, accepts_comments=dialect.accepts_comments))
     _credentials(client).unlink(missing_ok=True)
     return path
 

@@ -21,6 +21,7 @@ if TYPE_CHECKING:
     from collections.abc import Callable
 
     from backburn.client.hooks.dialects import Event
+    from backburn.client.protocol import Flow
 
 CLIENT_FILE = "~/.config/backburn/{}.json"  # one each, because a token names the session's agent
 _WAIT_SECONDS = 15  # with the grace, inside the shortest deadline that any client has by default
@@ -49,20 +50,28 @@ def _decide(client: str, event: Event, wait: float) -> Event:
     url, token = _server(client)
     lineage = (event["session_id"],) if event.get("agent_id") else ()
     talk = Conversation(session_of(event), Patience(4, 1, wait), lineage=lineage)
-    tool = event.get("tool_name", "Bash")
+    tool, cwd = event.get("tool_name", "Bash"), event.get("cwd") or ""
+
+    def decided(flow: Flow[Event]) -> Event:
+        return drive(flow, lambda request: wire.send(url, token, request))
+
     if kind == "prompt":
-        author = "person" if event.get("source", "user") == "user" else "model"
-        field, flow = "text", talk.prompt(event["prompt"], author)
+        from backburn.client.hooks import authorship, submission
+
+        persons = submission.persons_words(client, event)
+        for text, author in authorship.parts(event["prompt"], persons):
+            field, decision = "text", decided(talk.prompt(text, author, cwd))
+            if field in decision:
+                break
     elif kind == "call":
         call_id = event.get("tool_use_id") or new_id()
-        workspace = os.environ.get("CLAUDE_PROJECT_DIR") or event.get("cwd") or ""
-        field, flow = "arguments", talk.call(call_id, tool, event["tool_input"], workspace)
+        flow = talk.call(call_id, tool, event["tool_input"], dialect.workspace(), cwd)
+        field, decision = "arguments", decided(flow)
+        allowed = event | {"tool_input": decision.get(field, event["tool_input"])}
+        dialect.note_allowed_call(allowed, tool, call_id)
     else:
         call_id = dialect.call_id_of_result(event, tool) or new_id()  # a new id is ungoverned
-        field, flow = "result", talk.result(call_id, tool, *dialect.result(event))
-    decision = drive(flow, lambda request: wire.send(url, token, request))
-    if kind == "call":
-        dialect.note_allowed_call(event, tool, call_id)
+        field, decision = "result", decided(talk.result(call_id, tool, *dialect.result(event)))
     return dialect.rewrite(event, decision[field]) if field in decision else {}
 
 

@@ -25,3 +25,9 @@ def recall(session: str, tool: str) -> str | None:
             continue
         return call_id
     return None
+
+
+def remembered(session: str, tool: str) -> set[str]:
+    """All of them, which stay."""
+    folder = _folder(session, tool)
+    return set(os.listdir(folder)) if os.path.isdir(folder) else set()
