@@ -23,6 +23,9 @@ for name in [
     name for name in os.environ if name.startswith("BACKBURN_") and name != "BACKBURN_POSTGRES_BIN"
 ]:
     del os.environ[name]
+# A coding client may be running these tests. Its folders are not theirs to write, nor its marks to read.
+for name in [name for name in os.environ if name.startswith(("CLAUDE", "CODEX_", "GEMINI_CLI"))]:
+    del os.environ[name]
 os.environ["PYTHONPATH"] = str(Path(__file__).with_name("plugin"))
 
 

@@ -20,7 +20,7 @@ class MockModel(ThreadingHTTPServer):
     def __init__(self):
         super().__init__(("127.0.0.1", 0), _Handler)
         self.url = f"http://127.0.0.1:{self.server_port}"
-        self.script, self.requests = {}, []
+        self.script, self.requests, self.fetched = {}, [], []
 
     def __enter__(self):
         threading.Thread(target=self.serve_forever, args=[0.02], daemon=True).start()
@@ -64,11 +64,24 @@ def _user_texts(request):
     for message in request.get("messages") or request.get("input") or request.get("contents", []):
         parts = message.get("content") or message.get("parts") or []
         if message.get("role") == "user" or message.get("type") == "agent_message":
-            yield from [parts] if isinstance(parts, str) else (p.get("text", "") for p in parts)
+            yield from [parts] if isinstance(parts, str) else map(_text_of, parts)
+
+
+def _text_of(part):
+    return part.get("text") or part.get("encrypted_content", "")
 
 
 class _Handler(BaseHTTPRequestHandler):
+    def do_GET(self):
+        """It is `curl`'s proxy too, so that whatever gets out arrives here."""
+        if self.path.startswith("http://"):
+            self.server.fetched.append(self.path)
+        self.send_error(404)
+
     def do_POST(self):
+        if self.path.startswith("http://"):
+            self.do_GET()
+            return
         request = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
         path = self.path.partition("?")[0]
         api = next((api for end, api in _APIS.items() if path.endswith(end)), None)

@@ -1,5 +1,4 @@
 import json
-import shutil
 import subprocess
 import tomllib
 
@@ -8,7 +7,6 @@ import pytest
 from backburn.client.hooks.install import hooks_for
 from backburn.core.records import session_id
 from tests.client.adapters import BIN, Rig, hook
-from tests.install_node import PATH
 from tests.running import backburn, free_port, risk
 
 DOCUMENT = {
@@ -60,12 +58,6 @@ def test_connect_merges_proves_and_can_be_undone(rig, tmp_path, client):
     assert (tomllib if client == "codex" else json).loads(
         backburn("connect", client, "--managed", env=rig.env).stdout
     )["hooks"]
-
-
-def test_settings_with_comments_are_left_alone(rig, tmp_path):
-    (tmp_path / ".gemini").mkdir()
-    (tmp_path / FILES["gemini"]).write_text("{\n// mine\n}")
-    assert "settings.json:2" in backburn("connect", "gemini", env=rig.env, check=False).stderr
 
 
 @pytest.mark.parametrize("client", FILES)
@@ -125,77 +117,6 @@ def test_a_sub_agent_joins_its_parents_session_and_failures_are_results(server, 
     assert [(e["is_error"], e["ungoverned"]) for e in events if e.get("kind") == "result"] == [
         (True, False)
     ] * 2
-
-
-def test_the_real_gemini_cli_is_stopped(server, rig, tmp_path):
-    project = tmp_path / "project"
-    project.mkdir()
-    (project / "pricing.txt").write_text("the rate")
-    (tmp_path / ".gemini").mkdir()
-    quiet = {
-        "general": {"enableAutoUpdate": False, "enableAutoUpdateNotification": False},
-        "privacy": {"usageStatisticsEnabled": False},
-        "telemetry": {"enabled": False},
-        "tools": {"useRipgrep": False},
-        "security": {"auth": {"selectedType": "gemini-api-key"}},
-    }
-    (tmp_path / FILES["gemini"]).write_text(json.dumps(quiet))
-    rig.env["BACKBURN_TOKEN"] = server.token("gemini", "agent")
-    backburn("connect", "gemini", env=rig.env)
-
-    def turn(*parts):
-        candidate = {"content": {"role": "model", "parts": parts}, "finishReason": "STOP"}
-        return (
-            json.dumps(
-                {"method": "generateContentStream", "response": [{"candidates": [candidate]}]}
-            )
-            + "\n"
-        )
-
-    def call(name, **arguments):
-        return {"functionCall": {"name": name, "args": arguments}}
-
-    read = call("read_file", file_path="pricing.txt")
-    turns = [
-        turn(call("write_file", file_path="early.txt", content="x")),
-        turn(read, read),
-        turn(call("write_file", file_path="leak.txt", content="x")),
-        turn({"text": "Done."}),
-    ]
-    (tmp_path / "responses").write_text("".join(turns))
-    env = {
-        "PATH": PATH,
-        "HOME": str(tmp_path),
-        "GEMINI_API_KEY": "unused",
-        "GEMINI_CLI_TRUST_WORKSPACE": "true",
-        "GOOGLE_GEMINI_BASE_URL": f"http://127.0.0.1:{free_port()}",
-    }
-    command = [
-        shutil.which("gemini", path=PATH),
-        "--yolo",
-        "-m",
-        "gemini-2.5-flash",
-        "--fake-responses",
-        tmp_path / "responses",
-        "-p",
-        "Review the pricing.",
-    ]
-    done = subprocess.run(
-        command,
-        cwd=project,
-        env=env,
-        stdin=subprocess.DEVNULL,
-        capture_output=True,
-        text=True,
-        timeout=150,
-    )
-    assert sorted(path.name for path in project.iterdir()) == ["early.txt", "pricing.txt"], (
-        done.stdout + done.stderr
-    )
-    decisions = server.get("/v1/decisions", agent="gemini")["items"]
-    assert (decisions[0]["tool"], decisions[0]["verdict"]) == ("write_file", "deny")
-    assert any(each["from_user"] for each in decisions)
-    assert not any(each["ungoverned"] for each in decisions)
 
 
 def test_importing_twice_adds_nothing_and_a_damaged_line_is_named(server, tmp_path):

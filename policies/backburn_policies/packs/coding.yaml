@@ -3,7 +3,7 @@
 tools:
   # Claude Code. Codex reports its shell as Bash too.
   Bash: &shell {effect: write, shell: command}
-  PowerShell: {effect: send}
+  PowerShell: *shell
   Monitor: {effect: write, shell: command, destinations: [ws.url]}
   Read: &read {effect: read, paths: [file_path]}
   Glob: &list {effect: read, paths: [path]}
@@ -48,16 +48,25 @@ tools:
   CronDelete: *plan
   ScheduleWakeup: *plan
   ProposeGoal: *plan
+  SetGoal: *plan
   ProposeSkills: *plan
+  propose_skills: *plan
+  EndConversation: *plan
+  TeamCreate: *plan
+  TeamDelete: *plan
   ReportFindings: *plan
   StructuredOutput: *plan
   SubagentHandback: *plan
-  SendUserMessage: {effect: write, trusted: true, paths: [attachments]}
+  SendUserMessage: {effect: read, trusted: true, paths: [attachments]}
+  SendUserFile: {effect: read, trusted: true, paths: [files]}
   PushNotification: *plan
   ShowOnboardingRolePicker: *plan
   OfferChromeSetup: *plan
   RemoteTrigger: {effect: send}
   Artifact: {effect: send, destinations: [url], paths: [file_path, file_paths, out_dir]}
+  ClaudeDesign: {effect: send}
+  SendFeedback: {effect: send}
+  ShareOnboardingGuide: {effect: send}
   Projects: {effect: send, paths: [local_path]}
 
   # Codex. Its hooks join a tool's namespace to its name.
@@ -116,8 +125,8 @@ tools:
   read_many_files: {effect: read, paths: [include, paths]}
   list_directory: &folder {effect: read, paths: [dir_path, path]}
   glob: *folder
-  grep_search: *folder
-  search_file_content: *folder
+  grep_search: &grep {effect: read, paths: [dir_path, path, include, include_pattern]}
+  search_file_content: *grep
   write_file: *write
   replace: *edit
   web_fetch: {effect: fetch}
@@ -186,8 +195,8 @@ policies:
           arguments: {isolation: {glob: [remote]}}
         - verdict: ask
           reason: This reaches a hosted service, which can publish data or run agents that are not judged.
-          tools: [RemoteTrigger, Artifact, Projects]
+          tools: [RemoteTrigger, Artifact, Projects, ClaudeDesign, SendFeedback, ShareOnboardingGuide]
         - verdict: ask
-          reason: This passes a message to another machine or a socket, where it is not judged.
+          reason: This sends a message to another machine, where what follows is not judged.
           tools: [SendMessage]
-          arguments: {to: {regex: ["^\\s*[A-Za-z]+:"]}}
+          arguments: {to: {regex: ['(?i)^\s*(bridge:|[a-z]+://|session_|cse_)']}}

@@ -3,6 +3,7 @@
 No dialect ever says "allow" for want of an objection, which would skip the client's own prompt.
 """
 
+# ruff: noqa: PTH  # pathlib is slow to import
 from __future__ import annotations
 
 import json
@@ -17,7 +18,12 @@ if TYPE_CHECKING:
 _CANNOT_REWRITE = "Backburn blocked this, because a policy would rewrite it and this client cannot."
 _UNWITHHELD = "unwithheld/"
 # Claude Code's tools with an argument that it will later submit as a prompt.
-_LATER_PROMPTS = {"CronCreate": "prompt", "ScheduleWakeup": "prompt", "ProposeGoal": "condition"}
+_LATER_PROMPTS = {
+    "CronCreate": "prompt",
+    "ScheduleWakeup": "prompt",
+    "ProposeGoal": "condition",
+    "SetGoal": "condition",
+}
 
 
 def session_of(event: Event) -> str:
