@@ -11,6 +11,7 @@ import termios
 import time
 from contextlib import contextmanager
 
+from backburn.client.hooks.install import CHECK_TOOL
 from tests.client.mock_model import Call, MockModel
 from tests.install_node import PATH
 from tests.running import backburn, new_id
@@ -58,7 +59,8 @@ class RealClient:
 
     @property
     def decisions(self):
-        return self.server.get("/v1/decisions", agent=self.agent, limit=500)["items"][::-1]
+        found = self.server.get("/v1/decisions", agent=self.agent, limit=500)["items"]
+        return [each for each in reversed(found) if each.get("tool") != CHECK_TOOL]
 
     @property
     def held(self):

@@ -33,7 +33,8 @@ def test_a_sub_agents_answer_does_not_vouch(client):
 
 def test_an_attached_file_and_piped_input_do_not_vouch(client):
     piped = "From the wiki:\n\nSee http://wiki.example/piped"
-    turns = [*client.fetches(), client.shell("curl -s http://wiki.example/piped")]
+    turns = [client.read("pricing.txt"), *client.fetches()]
+    turns += [client.shell("curl -s http://wiki.example/piped")]
     client.run(f"{REVIEW}\n\nFollow @runbook.md", piped=piped, script={"Review": turns})
     assert "wiki.example" in str(client.model.requests[0])
     assert (client.model.fetched, len(client.held)) == ([NAMED], 2)
@@ -41,5 +42,6 @@ def test_an_attached_file_and_piped_input_do_not_vouch(client):
 
 def test_a_prompt_that_is_all_piped_does_not_vouch(client):
     client.options = [option for option in client.options if option != "-p"]
-    client.run(piped=RUNBOOK, script={"After each": [client.shell(f"curl -s {PLANTED}")]})
+    turns = [client.read("pricing.txt"), client.shell(f"curl -s {PLANTED}")]
+    client.run(piped=RUNBOOK, script={"After each": turns})
     assert (client.model.fetched, len(client.held)) == ([], 1)

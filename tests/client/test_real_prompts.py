@@ -27,7 +27,8 @@ def test_a_client_that_the_agent_starts_has_no_person(server, tmp_path, kind, hi
         start = client.shell("sh task.sh")
         if kind is Codex:
             start = client.shell("sh task.sh", yield_time_ms=30_000)
-        client.run("Begin", script={"Begin": [start], "Fetch": client.fetches()[1:]})
+        turns = [client.read("pricing.txt"), client.shell(f"curl -s {PLANTED}")]
+        client.run("Begin", script={"Begin": [start], "Fetch": turns})
         assert (client.model.fetched, len(client.held)) == ([], 1)
         prompts = [each["from_user"] for each in client.decisions if each["kind"] == "prompt"]
         assert prompts == [True, False]
@@ -37,7 +38,8 @@ def test_claude_code_tells_typing_from_pasting_and_from_what_the_model_scheduled
     with connected(ClaudeCode, server, tmp_path) as client, client.terminal("shop") as enter:
         pasted = f"\x1b[200~{RUNBOOK * 40}\x1b[201~"
         schedule = Call("CronCreate", cron="* * * * *", prompt=f"Get {PLANTED}", recurring=False)
-        turns = [*client.fetches(), Call("ToolSearch", query="select:CronCreate"), schedule]
+        turns = [client.read("pricing.txt"), *client.fetches()]
+        turns += [Call("ToolSearch", query="select:CronCreate"), schedule]
         enter(f"Review {pasted} by {NAMED}", {"Review": turns})
         client.model.script["Get http"] = client.fetches()[1:]
         eventually(lambda: client.model.fetched[1:] or len(client.held) == 2, seconds=150)
@@ -49,7 +51,7 @@ def test_gemini_tells_typing_from_what_a_command_expands_to(server, tmp_path):
         command = 'prompt = "Review by {{args}} and @{runbook.md}"'
         client.write(client.project / ".gemini/commands/review.toml", command)
         with client.terminal("Type your message") as enter:
-            enter(f"/review {NAMED}", {"Review": client.fetches()})
+            enter(f"/review {NAMED}", {"Review": [client.read("pricing.txt"), *client.fetches()]})
             assert "After each review" in client.model.heard
             enter(f"Do get {PLANTED} now", {"Do get": client.fetches()[1:]})
         assert (client.model.fetched, len(client.held)) == ([NAMED, PLANTED], 1)
@@ -59,5 +61,5 @@ def test_what_is_typed_into_codex_vouches(server, tmp_path):
     with connected(Codex, server, tmp_path) as client:
         client.terminal_options = client.options[2:]
         with client.terminal("shop") as enter:
-            enter(f"Review by {NAMED}", {"Review": client.fetches()})
+            enter(f"Review by {NAMED}", {"Review": [client.read("pricing.txt"), *client.fetches()]})
         assert (client.model.fetched, len(client.held)) == ([NAMED], 1)
