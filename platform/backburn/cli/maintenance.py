@@ -76,7 +76,7 @@ def import_history(
     data: Data = None,
     database_url: DatabaseUrl = None,
 ) -> None:
-    """Import Claude Code or Codex transcripts as history, to backtest policies on. Importing twice adds nothing."""
+    """Import Claude Code or Codex transcripts to backtest policies on. Importing twice adds nothing."""
     from backburn.engine.deciding.transcripts import import_transcripts
 
     done = with_engine(

@@ -3,7 +3,6 @@
 No dialect ever says "allow" for want of an objection, which would skip the client's own prompt.
 """
 
-# ruff: noqa: PTH  # pathlib is slow to import
 from __future__ import annotations
 
 import json

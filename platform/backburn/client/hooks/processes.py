@@ -1,6 +1,5 @@
 """What the system knows of a running process: who started it, how, and what feeds its input."""
 
-# ruff: noqa: PTH  # pathlib is slow to import
 from __future__ import annotations
 
 import os

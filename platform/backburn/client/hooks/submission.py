@@ -4,7 +4,6 @@ The prompt's text cannot show that it was piped in, scheduled by the model, or g
 started this client. The client's process and the hook's own notes can.
 """
 
-# ruff: noqa: PTH  # pathlib is slow to import
 from __future__ import annotations
 
 import json
