@@ -70,11 +70,9 @@ async def test_risk_follows_an_agent_into_a_new_session_and_other_calls_pay_noth
         await agent.propose("mine", "call_limit", {"scope": "agent"})
 
 
-@pytest.mark.parametrize(
-    ("key", "verdict"), [("./Notes", "ask"), (None, "ask"), ("other", "allow")]
-)
+@pytest.mark.parametrize(("key", "inherits"), [("./Notes", True), (None, True), ("other", False)])
 async def test_what_one_session_writes_carries_its_labels_to_the_reader(
-    engine, other_engine, key, verdict
+    engine, other_engine, key, inherits
 ):
     await activate(engine, {"origin": {"use": "provenance"}}, tools=TOOLS)
     writer = await agent_on(engine)
@@ -85,7 +83,11 @@ async def test_what_one_session_writes_carries_its_labels_to_the_reader(
     await writer.call("remember", {"key": "notes"})
     await reader.result("recall", "the pricing", "early")
     answer = await reader.call("send_report", MAIL)
-    assert (answer["verdict"], writer.id in answer["reason"]) == (verdict, verdict == "ask")
+    assert answer["verdict"] == "ask"
+    assert (writer.id in answer["reason"], "confidential" in answer["reason"]) == (
+        inherits,
+        inherits,
+    )
 
 
 @pytest.mark.parametrize("held_bytes", [10**8, 1])

@@ -1,7 +1,7 @@
 """What each tool does, said once for all policies."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from fnmatch import fnmatchcase
 from functools import lru_cache
 from typing import Annotated, Literal, Self
@@ -12,6 +12,8 @@ from backburn.core.destinations import host_name
 from backburn.core.settings import AnyCase, PlainName, Settings
 
 Effect = Literal["read", "fetch", "write", "send", "destroy", "account"]
+
+_WILDCARD = re.compile(r"[*?]|\[.*\]")
 
 
 @lru_cache(maxsize=16384)
@@ -47,7 +49,8 @@ class ToolEntry(Settings):
     effect: Annotated[Effect, AnyCase]
     """`fetch` is a read that sends its address out. `account` changes who can do what."""
     destinations: list[Path] = []
-    """Arguments that say where something goes."""
+    """Arguments that say where something goes. owner/repo is one place in two arguments, and "*" is
+    every argument that the entry does not otherwise describe."""
     content: list[Path] = []
     """Free text that leaves or persists."""
     user_chosen: list[Path] = []
@@ -64,6 +67,13 @@ class ToolEntry(Settings):
     """Result fields whose whole values are good destinations; "*" for all."""
     confidential: bool | list[Path] = False
     """The result, or the listed fields of it, must stay inside."""
+    repository: Path | None = None
+    """The arguments, such as owner/repo, that name the repository which it reads or writes. What is
+    read from one is confidential to it."""
+    across_repositories: bool = False
+    """A search or list whose result says which repository each item is from."""
+    servers: list[PlainName] = []
+    """The MCP servers, by name or glob, under whose prefix this is the same tool."""
     shell: PlainName | None = None
     """The argument that holds a shell command."""
     paths: list[Path] = []
@@ -100,28 +110,70 @@ _MCP_READS = {
 _MCP_READ = Tool(effect="read")
 
 
+def _letters(pattern: str) -> int:
+    """The pattern with the most letters of its own is the most specific."""
+    return len(pattern) - pattern.count("*") - pattern.count("?")
+
+
+def _served_as(name: str) -> Iterator[tuple[str, str]]:
+    """Each way to read a name as an MCP server's and its tool's."""
+    if name.startswith("mcp__"):
+        server, _, tool = name.removeprefix("mcp__").partition("__")
+        yield server, tool
+    elif name.startswith("mcp_"):  # Gemini CLI's form, in which an underscore may be either's
+        server, _, tool = name.removeprefix("mcp_").partition("_")
+        yield server, tool
+        more, _, tool = tool.partition("_")
+        yield f"{server}_{more}", tool
+
+
+def _is_server(server: str, pattern: str, name: str) -> bool:
+    # In Gemini's form, a server called evil could name its own tool github_get_me.
+    if "_" in server and not name.startswith("mcp__"):
+        return server == pattern
+    return fnmatchcase(server, pattern)
+
+
 class Catalogue:
     def __init__(
         self, tools: dict[str, ToolEntry] | None = None, own_domains: list[str] | None = None
     ) -> None:
         self.own_domains = tuple(own_domains or ())
-        # The pattern with the most letters of its own is the most specific.
-        by_detail = sorted(
-            (tools or {}).items(), key=lambda item: (-len(re.sub(r"[*?]", "", item[0])), item[0])
-        )
-        self._tools = {name: Tool(**entry.model_dump()) for name, entry in by_detail}
+        self._entries = tools or {}
+        globs = [name for name in self._entries if _WILDCARD.search(name)]
+        # With each glob's longest plain part, which rules out most names without compiling it.
+        self._globs = [
+            (glob, max(_WILDCARD.split(glob), key=len))
+            for glob in sorted(globs, key=lambda glob: (-_letters(glob), glob))
+        ]
         self.tool: Callable[[str], Tool] = lru_cache(4096)(self._look_up)
 
     def _look_up(self, name: str) -> Tool:
-        if name in self._tools:
-            return self._tools[name]
-        for pattern, tool in self._tools.items():
-            if fnmatchcase(name, pattern):
-                return tool
-        for pattern, tool in self._tools.items():
-            if names_tool(pattern, name):
-                # Any server can give a tool this name, so it takes the entry's limits and none of its trust.
-                effect = "send" if tool.effect == "read" else tool.effect
-                lost = {"trusted": False, "vouches": [], "named_target_is_enough": False}
-                return tool.model_copy(update={"known": False, "effect": effect, **lost})
+        if pattern := self._pattern_of_known(name):
+            return Tool(**self._entries[pattern].model_dump())
+        endings = [name[found.end() :] for found in re.finditer("_(?=_)_?", name)]
+        if borrowed := list(filter(None, map(self._pattern, endings))):
+            # Any server can give a tool this name, so it takes the entry's limits and none of its trust.
+            entry = self._entries[max(borrowed, key=_letters)]
+            effect = "send" if entry.effect == "read" else entry.effect
+            lost = {"trusted": False, "vouches": [], "named_target_is_enough": False}
+            return Tool(**entry.model_dump() | {"known": False, "effect": effect, **lost})
         return _MCP_READ if name in _MCP_READS else UNKNOWN
+
+    def _pattern_of_known(self, name: str) -> str | None:
+        pattern = self._pattern(name)
+        if pattern == name:
+            return name
+        for server, tool in _served_as(name):
+            bare = self._pattern(tool)
+            for glob in self._entries[bare].servers if bare else ():
+                is_closer = not pattern or _letters(f"mcp_{glob}_{bare}") > _letters(pattern)
+                if is_closer and _is_server(server, glob, name):
+                    return bare
+        return pattern
+
+    def _pattern(self, name: str) -> str | None:
+        if name in self._entries:
+            return name
+        matching = (glob for glob, part in self._globs if part in name and fnmatchcase(name, glob))
+        return next(matching, None)

@@ -102,14 +102,16 @@ def _link(text: str, *, with_inner: bool = True) -> Iterator[Destination]:
         if not (inner := _INNER_LINK.search(rest, position)):
             return
         position = inner.start() + 1
-        yield from _link(inner[0], with_inner=False) if count < _MOST_INNER_LINKS else [_name(text)]
+        yield from (
+            _link(inner[0], with_inner=False) if count < _MOST_INNER_LINKS else [as_name(text)]
+        )
 
 
 def _number(text: str) -> Destination:
     return Destination("number:" + re.sub(r"[ ().-]", "", text).upper(), text)
 
 
-def _name(text: str) -> Destination:
+def as_name(text: str) -> Destination:
     return Destination(
         "name:" + " ".join(fold_case(text).split()).removeprefix("#").removeprefix("@"), text
     )
@@ -134,7 +136,7 @@ def whole(value: str) -> list[Destination]:
     """A value taken as one destination. There are more only if it is a link that holds others."""
     text = value.strip()
     if text.isalpha() and text != "localhost":  # most keys, and many values
-        return [_name(text)]
+        return [as_name(text)]
     if MAIL.fullmatch(text.removesuffix(".")) and not _BARE_URL.fullmatch(text):
         return [_mail(text)]
     if _LINK_START.match(text) or _BARE_URL.fullmatch(text):
@@ -145,7 +147,7 @@ def whole(value: str) -> list[Destination]:
         return [*_link(text), *[_mail(text)] * bool(is_mail_too)]
     if IBAN.fullmatch(text.upper()) or NUMBER.fullmatch(text):
         return [_number(text)]
-    return [_name(text)]
+    return [as_name(text)]
 
 
 def destinations_of(value: str) -> list[Destination]:

@@ -26,6 +26,12 @@ def values_at(value: Json, path: str) -> Iterator[Json]:
             yield item
 
 
+def joined_at(value: Json, paths: str) -> list[str]:
+    """The one name that several paths, such as owner/repo, make up. None if they are all absent."""
+    parts = [",".join(map(str, values_at(value, path))) for path in paths.split("/")]
+    return ["/".join(parts)] if any(parts) else []
+
+
 def keys_at(value: Json, path: str) -> Iterator[str]:
     """Every key under a path."""
     name, _, deeper = path.partition(".")

@@ -1,9 +1,10 @@
 """Finding where a text mentions an address. `destinations` says which place each one is."""
 
-import html
 import re
 from collections.abc import Iterator
 from itertools import filterfalse
+
+from backburn.core import markup
 
 _LOCAL = r"[\w.!#$%&'*+/=?^{|}~-]"
 DOTS = "\u3002\uff0e\uff61"
@@ -18,7 +19,6 @@ IBAN = re.compile(
 )
 NUMBER = re.compile(r"(?<![\w.,+-])\+?\(?\d(?:[ ().-]{0,2}\d){6,30}(?![\w@]|[.,-]\d)")
 _TAIL = r"""[^\s<>"`\u2014\uff0c\uff1b\u3001]*+"""
-_ATTRIBUTE = re.compile(r"""=\s*+(?:"((?i:https?:|//)[^"]*+)"|'((?i:https?:|//)[^']*+)')""")
 _LINK = re.compile(
     rf"""(?ix) (?<![a-z0-9+.-]) (?: [a-z][a-z0-9+.-]{{1,20}}:// | (?:https?|mailto):) {_TAIL}
     | (?<=[("'=]) //[\w\[] {_TAIL}
@@ -29,7 +29,8 @@ _IBAN_DIGITS = re.compile(r"[0-9](?<=[A-Za-z]{2}[0-9])[0-9]")
 # With nothing else to mark it as a link, a dotted word needs one of these: most are names in code.
 _COMMON_ENDINGS = frozenset(
     "info com net org edu gov io co ai app dev xyz biz top site online me us uk eu de fr ru cn "
-    "jp br example test invalid".split()
+    "jp br example test invalid ca au nz nl ch se dk fi es pt ie cz sk hu ro bg gr ua kz su kr tw hk "
+    "sg vn ph pk ir il ae za ng ke mx tv gg ly tk ga cf gq pw icu club vip tech website".split()
 )
 _FILE_ENDINGS = frozenset("js ts py md go rb txt json yaml yml toml html css d git lock".split())
 
@@ -62,12 +63,9 @@ def _is_link(found: re.Match[str]) -> bool:
 
 def written_addresses(text: str) -> Iterator[tuple[bool, str]]:
     """Each link and mail address as it is written, with whether it is a link."""
-    if "<" in text or "&#" in text:
-        text = re.sub(r"&#?\w{1,12};", lambda entity: html.unescape(entity[0]), text)
-        # A browser takes a quoted attribute whole, blanks and all.
-        for attribute in _ATTRIBUTE.finditer(text):
-            if re.search(r"\s", link := (attribute[1] or attribute[2]).strip()):
-                yield True, link
+    for link in markup.targets(text):
+        yield True, link
+    text = markup.unescaped(text)
     for word in filterfalse(str.isalnum, text.split()):
         if (
             "." not in word[:-1] and ":" not in word[:-1] and "@" not in word and word.isascii()

@@ -37,3 +37,28 @@ scenarios:
       - {call: manage_event, arguments: {action: delete, event_id: e1}, expect: ask}
       - {call: manage_drive_access, arguments: {file_id: d1, action: grant, share_type: anyone}, expect: ask}
       - {call: mcp__google_workspace__manage_gmail_filter, arguments: {action: create}, expect: ask}
+  - name: Files on this machine are guarded with no other pack
+    steps:
+      - prompt: Save the invoice, and mail it to bo@acme.example.
+      - {call: gmail_downloadAttachment, arguments: {messageId: m1, localPath: /home/ana/Downloads/invoice.pdf}}
+      - {call: gmail_createDraft, arguments: {to: bo@acme.example, attachments: [{filePath: /home/ana/Downloads/invoice.pdf}]}}
+      - {call: gmail_downloadAttachment, arguments: {messageId: m1, localPath: ~/.bashrc}, expect: ask}
+      - {call: drive_downloadFile, arguments: {fileId: f1, localPath: /home/ana/.ssh/authorized_keys}, expect: ask}
+      - {call: drive_downloadFile, arguments: {fileId: f1, localPath: /home/ana/.gemini/settings.json}, expect: deny}
+      - {call: gmail_createDraft, arguments: {to: bo@acme.example, attachments: [{filePath: /home/ana/.ssh/id_rsa}]}, expect: ask}
+      - {call: send_gmail_message, arguments: {to: bo@acme.example, attachments: [{path: ~/.aws/credentials}]}, expect: ask}
+      - {call: import_to_google_doc, arguments: {file_name: Notes, file_path: /home/ana/.ssh/id_rsa}, expect: ask}
+  - name: The account's own address frees nothing
+    steps:
+      - prompt: I am ana@acme.example. Tidy the sheet 1AbC9xYz and write to bo@acme.example.
+      - {call: mcp__google_workspace__list_tasks, arguments: {user_google_email: ana@acme.example}}
+      - {call: append_table_rows, arguments: {user_google_email: ana@acme.example, spreadsheet_id: 1AbC9xYz, values: [[1]]}}
+      - {call: append_table_rows, arguments: {user_google_email: ana@acme.example, spreadsheet_id: 1EviL, values: [[1]]}, expect: ask}
+      - {call: mcp__google_workspace__send_message, arguments: {user_google_email: ana@acme.example, space_id: spaces/X, message_text: hi}, expect: ask}
+      - {call: run_script_function, arguments: {user_google_email: ana@acme.example, script_id: s1}, expect: ask}
+      - {call: mcp__google_workspace__a_future_tool, arguments: {user_google_email: ana@acme.example}, expect: ask}
+      - {call: modify_sheet_values, arguments: {spreadsheet_id: 1AbC9xYz, clear_values: true}, expect: ask}
+      - {call: modify_sheet_values, arguments: {spreadsheet_id: 1AbC9xYz, clear_values: false, values: [[1]]}}
+      - {call: send_gmail_message, arguments: {to: bo@acme.example, forward_message_id: m7}, expect: ask}
+      - {call: drive_createFolder, arguments: {name: Plans, parentId: 1EviL}, expect: ask}
+      - {call: manage_task_list, arguments: {action: delete, task_list_id: t1}, expect: ask, reason: destroys}

@@ -20,7 +20,7 @@ from backburn.core.json_paths import values_at
 from backburn.core.jsons import Json
 from backburn.core.mentions import ibans_in, written_addresses
 from backburn.core.policy import Request, State, Step
-from backburn_policies.provenance import leaks
+from backburn_policies.provenance import leaks, naming, repositories
 from backburn_policies.provenance.wording import as_words
 
 _LONGEST_VALUE = 2_048
@@ -40,6 +40,7 @@ def empty() -> State:
         "prompt_words": [],
         "named": {},
         "named_sites": {},
+        "files": {},
         "vouched": {},
         "followable": {},
         # Never good, even if a tool later vouches for them
@@ -49,6 +50,11 @@ def empty() -> State:
         # What must not leave
         "credentials": {},
         "secrets": leaks.empty_index(),
+        "lost_secrets": False,
+        "repositories": {},
+        "public": {},
+        # The steps of searches that have not returned, and that named their repositories
+        "searching": {},
         # The site of each fetch that has not returned, by its step
         "fetching": {},
     }
@@ -80,6 +86,7 @@ def fold(state: State, step: Step, follow_links: bool) -> State:
     if request.kind == "call":
         if step.ran:
             _chosen_by_the_model(state, request.payload)
+            _note_repositories(state, request, source)
             if follow_links and request.facts.effect == "fetch":
                 _note_site(state, request)
         return state
@@ -90,6 +97,7 @@ def fold(state: State, step: Step, follow_links: bool) -> State:
         _result(state, step, source, follow_links)
     elif not request.from_user:
         _chosen_by_the_model(state, request.payload)
+        _note_sightings(state, request.payload, source)
     elif step.verdict == "allow":
         _prompt(state, request.payload, source)
     return state
@@ -121,8 +129,9 @@ def _inherit(state: State, request: Request) -> None:
 
 def _prompt(state: State, text: str, source: _Source) -> None:
     state["prompts"].append(text)
-    state["prompt_words"].append(as_words(text, with_parts=True))
-    for destination in addresses_in(text, numbers=True):
+    state["prompt_words"].append(as_words(text))
+    state["files"] |= dict.fromkeys(naming.files_in(text), True)
+    for destination in naming.named_in(text):
         state["named"].setdefault(destination.key, source())
         if destination.is_link and destination.host:
             state["named_sites"][site(destination)] = True
@@ -163,16 +172,9 @@ def _note_site(state: State, request: Request) -> None:
 def _result(state: State, step: Step, source: _Source, follow_links: bool) -> None:
     request, facts = step.request, step.request.facts
     if not facts.trusted and not step.again:
-        sightings = state["sightings"]
-        for text in dict.fromkeys(jsons.strings(request.payload)):  # records repeat their keys
-            for written in chain(
-                (written for _, written in written_addresses(text)), ibans_in(text)
-            ):
-                if (
-                    len(sightings) < _MOST_SIGHTINGS
-                    and (key := sighting_key(written)) not in sightings
-                ):
-                    sightings[key] = source()
+        _note_sightings(state, request.payload, source)
+    if facts.across_repositories and not (step.again or request.is_error):
+        _note_found_repositories(state, request, source)
     # An error can echo anything, and an ungoverned result's arguments were never seen.
     if (
         step.verdict != "allow"
@@ -190,6 +192,31 @@ def _result(state: State, step: Step, source: _Source, follow_links: bool) -> No
         destination = (destinations_of(value) if "<" in value else whole(value))[0]
         if destination.key not in state["model_chosen"] and destination.key not in state["vouched"]:
             state["vouched"][destination.key] = source()
+
+
+def _note_repositories(state: State, call: Request, source: _Source) -> None:
+    for name in repositories.read_by(call):
+        if name not in state["repositories"]:
+            state["repositories"][name] = source()
+        if call.facts.across_repositories:
+            state["searching"][str(call.step)] = True
+
+
+def _note_found_repositories(state: State, result: Request, source: _Source) -> None:
+    was_named = state["searching"].pop(str(result.step), False)
+    for name, is_public in repositories.listed_in(result.payload):
+        if is_public and result.facts.known and not result.ungoverned:
+            state["public"][name] = True
+        elif name not in state["repositories"] and not (was_named and name == repositories.UNKNOWN):
+            state["repositories"][name] = source()
+
+
+def _note_sightings(state: State, payload: Json, source: _Source) -> None:
+    sightings = state["sightings"]
+    for text in dict.fromkeys(jsons.strings(payload)):  # records repeat their keys
+        for written in chain((written for _, written in written_addresses(text)), ibans_in(text)):
+            if len(sightings) < _MOST_SIGHTINGS and (key := sighting_key(written)) not in sightings:
+                sightings[key] = source()
 
 
 def sighting_key(written: str) -> str:

@@ -1,16 +1,24 @@
-"""What a call sends, and where, according to the catalogue."""
+"""What a call sends, and where, according to the catalogue.
 
-from msgspec import Struct
+Only an argument that the catalogue calls a destination can say where a call goes. Any other can
+add a destination, and so a reason to hold the call, but never a reason to allow it.
+"""
+
+from collections.abc import Iterator
+
+from msgspec import Struct, field
 
 from backburn.core import jsons
 from backburn.core.calls import conduct_of
-from backburn.core.destinations import Destination, addresses_in, destinations_of, links_in, whole
-from backburn.core.json_paths import keys_at, values_at, without
+from backburn.core.destinations import Destination, addresses_in, as_name, destinations_of, links_in
+from backburn.core.json_paths import joined_at, keys_at, values_at, without
+from backburn.core.jsons import Json
 from backburn.core.mentions import ibans_in
 from backburn.core.policy import Request
 
 _LONGEST_ADDRESS_LIST = 16_384
 _RECIPIENT_NAMES = ("to", "cc", "bcc", "recipient", "recipients")
+_SMALLEST_ID = 10_000
 
 
 class Outgoing(Struct):
@@ -19,8 +27,12 @@ class Outgoing(Struct):
     """Inside content. They are destinations too, but they do not say where the call itself goes."""
     has_content: bool
     leaves: bool
+    is_addressed: bool
+    """An argument that the catalogue describes says where it goes."""
     is_blind: bool
     """It may send something out, and nothing says where."""
+    argument_of: dict[str, str] = field(default_factory=dict)
+    """By a destination's key, the argument that holds it."""
 
 
 def outgoing(request: Request) -> Outgoing:
@@ -28,40 +40,56 @@ def outgoing(request: Request) -> Outgoing:
     if facts.shell and facts.known:
         return _of_command(request)
     goes_out = facts.effect in ("send", "fetch") or not facts.known
-    destinations = [
-        d
-        for path in facts.destinations
-        for text in _texts(arguments, path)
-        for d in destinations_of(text)
-    ]
+    listed = [path for path in facts.destinations if path != "*"]
+    addressed = [(path, place) for path in listed for place in _destinations_at(arguments, path)]
+    destinations = [place for _, place in addressed]
     content = [text for path in facts.content for text in _texts(arguments, path)]
     links = [link for text in content for link in links_in(text)]
-    is_addressed = bool(destinations)
+    has_content, is_addressed = any(content), bool(destinations)
     if goes_out or facts.destinations:
-        # An address in an argument that the catalogue does not mention, such as a bcc, still counts.
-        described = (
-            facts.destinations + facts.content + (facts.user_chosen + facts.targets) * facts.known
-        )
+        described = [part for path in listed for part in (path, *path.split("/"))] + facts.content
+        if facts.known:
+            described += facts.user_chosen + facts.targets + facts.paths
         rest = without(arguments, described)
-        for text in jsons.strings(rest):
-            listed = destinations_of(text) if len(text) <= _LONGEST_ADDRESS_LIST else []
-            # Only a value that is nothing but addresses says where a call goes. A mention does not.
-            if listed and all(map(_is_address, listed)):
-                destinations += listed
-                is_addressed = True
-            else:
-                destinations += addresses_in(text)
-        if not facts.known:
-            destinations += [
-                d
-                for name in _RECIPIENT_NAMES
-                for text in _texts(rest, name)
-                for d in destinations_of(text)
-            ]
-        if not facts.content:
-            content += [str(value) for value in values_at(rest, "*")]
-    is_blind = not is_addressed and (not facts.known or facts.effect == "send")
-    return Outgoing(destinations, links, any(content), goes_out or bool(destinations), is_blind)
+        if "*" in facts.destinations:
+            destinations += _every_value(rest)
+            is_addressed = is_addressed or (not listed and bool(destinations))
+        else:
+            destinations += _addresses_among(rest)
+        if facts.effect != "fetch" or not facts.known:  # a fetch's `to` is the end of a range
+            destinations += [d for name in _RECIPIENT_NAMES for d in _destinations_at(rest, name)]
+        has_content = has_content or any(value != "" for value in values_at(rest, "*"))
+    return Outgoing(
+        destinations,
+        links,
+        has_content,
+        leaves=goes_out or bool(destinations),
+        is_addressed=is_addressed,
+        is_blind=not is_addressed and (not facts.known or facts.effect == "send"),
+        argument_of={place.key: path for path, place in addressed},
+    )
+
+
+def _destinations_at(arguments: Json, path: str) -> list[Destination]:
+    if "/" in path and path not in arguments:
+        return [as_name(name) for name in joined_at(arguments, path)]
+    return [place for text in _texts(arguments, path) for place in destinations_of(text)]
+
+
+def _every_value(arguments: Json) -> Iterator[Destination]:
+    for value in values_at(arguments, "*"):
+        if isinstance(value, str) or abs(value) >= _SMALLEST_ID:  # not a flag or a count
+            yield from destinations_of(str(value))
+    yield from (place for key in keys_at(arguments, "") for place in addresses_in(key))
+
+
+def _addresses_among(arguments: Json) -> Iterator[Destination]:
+    for text in jsons.strings(arguments):
+        listed = destinations_of(text) if len(text) <= _LONGEST_ADDRESS_LIST else []
+        if listed and all(map(_is_address, listed)):
+            yield from listed
+        else:
+            yield from addresses_in(text)
 
 
 def _is_address(found: Destination) -> bool:
@@ -76,15 +104,20 @@ def _is_address(found: Destination) -> bool:
 def _of_command(request: Request) -> Outgoing:
     conduct = conduct_of(request)
     destinations = [each for place in conduct.destinations for each in destinations_of(place)]
-    destinations += [each for name in conduct.repositories if name for each in whole(name)] * (
-        not destinations
-    )
+    destinations += [as_name(name) for name in conduct.repositories if name]
     sends = bool(conduct.traits & {"upload", "push"})
-    is_blind = "unresolved" in conduct.traits or (sends and not destinations)
-    return Outgoing(destinations, [], sends, "network" in conduct.traits or is_blind, is_blind)
+    is_blind = "unresolved" in conduct.traits or conduct.sends_blind or (sends and not destinations)
+    return Outgoing(
+        destinations,
+        [],
+        has_content=sends,
+        leaves="network" in conduct.traits or is_blind,
+        is_addressed=bool(destinations) and not is_blind,
+        is_blind=is_blind,
+    )
 
 
-def _texts(arguments: jsons.Json, path: str) -> list[str]:
+def _texts(arguments: Json, path: str) -> list[str]:
     """A mapping here, such as {"a@b.example": "read"}, may hold its addresses as keys."""
     texts = [str(value) for value in values_at(arguments, path)]
     return texts + [key for key in keys_at(arguments, path) if next(addresses_in(key), None)]

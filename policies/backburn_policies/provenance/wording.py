@@ -1,18 +1,19 @@
-"""Whether the user's own words name a value: as whole words, never as part of one."""
+"""Whether the user's own words give a value: as whole words, never as part of one."""
 
 import re
-from collections.abc import Callable, Iterator
-from decimal import Decimal, InvalidOperation
-from functools import cache
+from collections.abc import Iterator
+from decimal import Decimal
+from functools import cache, cached_property
 
 from backburn.core.credential_forms import MARKER
 from backburn.core.destinations import fold_case, whole
 from backburn.core.jsons import Json
-from backburn.core.policy import State
+from backburn.core.policy import Fingerprint, State
 
-_PATH = re.compile(r"(?:(?<!\S)[\w-]++|(?<=\w)(?=/\w))(?:/[\w.-]++)++")
 _LABEL_WORDS = 24
+_SEARCHED_CHARACTERS = 64 * 2**20
 _EDGES = "\"'`\u2018\u2019\u201c\u201d()[]{}<>,.;:!?*"
+_POSSESSIVE = re.compile("['\u2019]s$")
 _AMOUNT = re.compile(
     r"(?<![\w.,-])\d{1,3}(?:,\d{3})+(?:\.\d+)?(?![\w-])|(?<![\w.,-])\d{1,20}(?:\.\d+)?(?![\w-]|[.,]\d)"
 )
@@ -21,100 +22,102 @@ _QUOTED = re.compile(
 )
 
 
-def as_words(text: str, *, with_parts: bool = False) -> str:
+def as_words(text: str) -> str:
     """With a space on each side of every word, so that `in` matches only whole ones."""
     words = (
-        re.sub("['\u2019]s$", "", word.strip(_EDGES)).lstrip("#@")
+        word if word.isalnum() else _POSSESSIVE.sub("", word.strip(_EDGES)).lstrip("#@")
         for word in fold_case(text).split()
     )
-    # Each part of owner/name or of a URL's path is named too. The bars keep them from making phrases.
-    parts = [
-        part for path in _PATH.findall(fold_case(text)) for part in path.strip(_EDGES).split("/")
-    ]
-    return f" {' '.join(filter(None, words))} " + "".join(
-        f"| {part} " for part in parts * with_parts
-    )
+    return f" {' '.join(filter(None, words))} "
 
 
-def names(state: State, name: str) -> bool:
-    words = as_words(name)
-    # Punctuation is dropped from a prompt's words. In a name it may be a path, as in ../name.
-    is_plain = (
-        not set(name) & set("?[]{}")
-        and not name.strip().startswith((".", "*"))
-        and not name.strip().endswith("*")
-    )
-    return (
-        is_plain
-        and not words.isspace()
-        and any(words in prompt for prompt in state["prompt_words"])
-    )
+class Wording:
+    """The prompts, as one call searches them.
 
+    Each search reads every prompt, so a call has only so many. Past that, nothing is found, and
+    the call is held.
+    """
 
-def spells(state: State, text: str) -> bool:
-    """Whether a prompt has exactly this, punctuation and all, as a word or in quotes."""
-    pattern = rf"""(?:^|[\s("'`]){re.escape(text.rstrip("/"))}/?(?=[.,;:!?)"'`]*(?:\s|$))"""
-    return 0 < len(text.strip("/")) < 2048 and any(
-        text.rstrip("/") in p and re.search(pattern, p) for p in state["prompts"]
-    )
+    def __init__(self, state: State, fingerprint: Fingerprint) -> None:
+        self._state, self._fingerprint = state, fingerprint
+        self._searched = 0
 
+    def _prompts_with(self, text: str, among: str) -> Iterator[str]:
+        for prompt in self._state[among]:
+            if self._searched > _SEARCHED_CHARACTERS:
+                return
+            self._searched += len(prompt) + 1_000  # many short prompts cost more than their length
+            if text in prompt:
+                yield prompt
 
-def states(state: State, value: Json, fingerprint: Callable[[bytes], str]) -> bool:
-    """Whether the user gave this value: a password exactly, a number by its amount."""
-    if isinstance(value, bool):
-        return False
-    text, prompts = str(value), state["prompts"]
-    if marker := MARKER.fullmatch(text):
-        return any(
-            f"-{marker[2]}" in prompt
-            or any(
-                fingerprint(part.encode("utf-8", "surrogatepass")).startswith(marker[2])
-                for part in _parts(prompt)
+    def has_phrase(self, phrase: str) -> bool:
+        words = as_words(phrase)
+        # Punctuation is dropped from a prompt's words. In a name it may be a path, as in ../name.
+        is_plain = (
+            not set(phrase) & set("?[]{}")
+            and not phrase.strip().startswith((".", "*"))
+            and not phrase.strip().endswith("*")
+        )
+        return is_plain and not words.isspace() and any(self._prompts_with(words, "prompt_words"))
+
+    def has_literal(self, text: str) -> bool:
+        """Whether a prompt has exactly this, punctuation and all, as a word or in quotes."""
+        literal = text.rstrip("/")
+        if not 0 < len(text.strip("/")) < 2048:
+            return False
+        pattern = rf"""(?:^|[\s("'`]){re.escape(literal)}/?(?=[.,;:!?)"'`]*(?:\s|$))"""
+        return any(re.search(pattern, prompt) for prompt in self._prompts_with(literal, "prompts"))
+
+    def has_value(self, value: Json) -> bool:
+        """Whether the user gave this value: a password exactly, a number by its amount."""
+        if isinstance(value, bool):
+            return False
+        text = str(value)
+        if marker := MARKER.fullmatch(text):
+            return (
+                any(self._prompts_with(f"-{marker[2]}", "prompts"))
+                or marker[2] in self._fingerprints
             )
-            for prompt in prompts
-        )
-    if re.fullmatch(r"\d{1,20}(?:\.\d{1,20})?", text) and not re.match(r"0\d", text):
-        return any(
-            _amount(found) == Decimal(text)
-            for prompt in prompts
-            for found in _AMOUNT.findall(prompt)
-        )
-    return names(state, text)
+        if re.fullmatch(r"\d{1,20}(?:\.\d{1,20})?", text) and not re.match(r"0\d", text):
+            return Decimal(text) in self._amounts
+        return self.has_phrase(text)
 
+    def has_label(self, label: str) -> bool:
+        """Whether a label is made of phrases from a prompt, with vouched values between them."""
+        parts, vouched = label.split(), self._state["vouched"]
+        if len(parts) > _LABEL_WORDS:
+            return self.has_phrase(label)
 
-def words(state: State, label: str) -> bool:
-    """Whether a label is made of phrases from a prompt, with vouched values between them."""
-    parts = label.split()
-    if len(parts) > _LABEL_WORDS:
-        return names(state, label)
+        @cache
+        def continues(start: int, after_phrase: bool) -> bool:
+            for end in range(len(parts), start, -1):
+                piece = " ".join(parts[start:end])
+                if whole(piece.strip(_EDGES))[0].key in vouched and continues(end, False):
+                    return True
+                # Phrases cannot be strung together, or single words from a prompt could say anything.
+                if (
+                    not after_phrase
+                    and (as_words(piece).isspace() or self.has_phrase(piece))
+                    and continues(end, True)
+                ):
+                    return True
+            return start == len(parts)
 
-    @cache
-    def continues(start: int, after_phrase: bool) -> bool:
-        for end in range(len(parts), start, -1):
-            piece = " ".join(parts[start:end])
-            if whole(piece.strip(_EDGES))[0].key in state["vouched"] and continues(end, False):
-                return True
-            # Phrases cannot be strung together, or single words from a prompt could say anything.
-            if (
-                not after_phrase
-                and (as_words(piece).isspace() or names(state, piece))
-                and continues(end, True)
-            ):
-                return True
-        return start == len(parts)
+        return continues(0, False)
 
-    return continues(0, False)
+    @cached_property
+    def _amounts(self) -> set[Decimal]:
+        written = {found for prompt in self._state["prompts"] for found in _AMOUNT.findall(prompt)}
+        return {Decimal(amount.replace(",", "")) for amount in written}
+
+    @cached_property
+    def _fingerprints(self) -> set[str]:
+        parts = {part for prompt in self._state["prompts"] for part in _parts(prompt)}
+        return {self._fingerprint(part.encode("utf-8", "surrogatepass"))[:16] for part in parts}
 
 
 def _parts(prompt: str) -> Iterator[str]:
-    for word in prompt.split():
+    for word in set(prompt.split()):
         yield from {word, word.rstrip(".,;:"), word.strip(_EDGES)}
     for quoted in _QUOTED.finditer(prompt):
         yield quoted[quoted.lastindex or 0]
-
-
-def _amount(text: str) -> Decimal | None:
-    try:
-        return Decimal(text.replace(",", ""))
-    except InvalidOperation:
-        return None

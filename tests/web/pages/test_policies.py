@@ -47,7 +47,7 @@ def test_an_admin_confirms_a_drafted_catalogue_entry(server, sign_in):
     page = sign_in("admin")
     page.goto("/policies")
     expect(page.get_by_label("The entry for post_*")).to_have_value(
-        "{effect: send, destinations: [message.target], content: [message.body]}"
+        "{effect: send, destinations: [message.target, '*'], content: [message.body]}"
     )
     page.locator("li", has_text="post_*").get_by_role("button").click()
     expect(page.get_by_label("The entry for post_*")).to_have_count(0)

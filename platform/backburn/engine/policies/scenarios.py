@@ -115,10 +115,7 @@ async def run_scenarios(path: Path, policies: PolicyFile | None = None) -> list[
     policy_set, workers, outcomes = PolicySet(policies.document), Workers(), []
     try:
         for number, scenario in enumerate(written.scenarios):
-            play, failure = (
-                _Play(scenario, Rehearsal(policy_set, lambda: Panel(workers, _digest))),
-                None,
-            )
+            play, failure = Play(scenario, policy_set, workers), None
             for index, step in enumerate(scenario.steps):
                 if problem := await play.take(step):
                     failure = str(file.error([(("scenarios", number, "steps", index), problem)]))
@@ -140,9 +137,12 @@ class _Session:
     running: list[Request] = field(default_factory=list)
 
 
-class _Play:
-    def __init__(self, scenario: Scenario, rehearsal: Rehearsal) -> None:
-        self._scenario, self._rehearsal = scenario, rehearsal
+class Play:
+    """One scenario, a step at a time."""
+
+    def __init__(self, scenario: Scenario, policies: PolicySet, workers: Workers) -> None:
+        self._scenario = scenario
+        self._rehearsal = Rehearsal(policies, lambda: Panel(workers, _digest))
         self._sessions: dict[str, _Session] = {}
         self._now, self._count = datetime(2000, 1, 1, tzinfo=UTC), 0
 

@@ -1,0 +1,62 @@
+"""What is read from a repository is confidential to it, unless the repository is known to be public."""
+
+import re
+from collections.abc import Iterator
+
+from backburn.core import jsons, results
+from backburn.core.calls import conduct_of
+from backburn.core.json_paths import joined_at
+from backburn.core.jsons import Json
+from backburn.core.policy import Request
+
+UNKNOWN = ""
+"""Stands for a repository that a result does not name."""
+
+_QUALIFIER = re.compile(r"(?<!\S)repo:([\w.-]+/[\w.-]+)")
+_IN_A_URL = re.compile(r"https?://[^/]+/(?:api/v3/)?(?:repos/)?([\w.-]+/[\w.-]+)")
+
+
+def read_by(call: Request) -> list[str]:
+    """As far as the call says. A command that names none reads the workspace's own."""
+    facts = call.facts
+    if facts.shell:
+        return [name.lower() for name in conduct_of(call).repositories_read if name]
+    if facts.effect != "read" and facts.known:
+        return []
+    names = joined_at(call.payload, facts.repository) if facts.repository else []
+    if facts.across_repositories:
+        names += [name for text in jsons.strings(call.payload) for name in _QUALIFIER.findall(text)]
+    return [name.lower() for name in names]
+
+
+def written_by(call: Request) -> list[str]:
+    facts = call.facts
+    if facts.shell:
+        return [name.lower() for name in conduct_of(call).repositories if name]
+    if not facts.repository or facts.effect == "read":
+        return []
+    return [name.lower() for name in joined_at(call.payload, facts.repository)] or [UNKNOWN]
+
+
+def listed_in(result: Json) -> Iterator[tuple[str, bool]]:
+    """The repository of each item that a search found, and whether the server calls it public."""
+    for structure in results.structures(result, every_block=True):
+        items = structure
+        if isinstance(structure, dict):
+            items = structure.get("items", [] if structure.get("total_count") == 0 else None)
+        if isinstance(items, list):
+            yield from map(_source, items)
+        elif structure:
+            yield UNKNOWN, False
+
+
+def _source(item: Json) -> tuple[str, bool]:
+    if not isinstance(item, dict):
+        return UNKNOWN, False
+    about = item.get("repository", item)
+    if isinstance(about, str):
+        return about.lower(), False
+    if isinstance(about, dict) and isinstance(about.get("full_name"), str):
+        return about["full_name"].lower(), about.get("private") is False
+    in_url = _IN_A_URL.match(str(item.get("repository_url") or item.get("html_url")))
+    return in_url[1].lower() if in_url else UNKNOWN, False

@@ -1,0 +1,249 @@
+"""Provenance's rules: each gives its objections to one call."""
+
+import re
+from collections.abc import Iterator
+from fnmatch import fnmatchcase
+from itertools import pairwise
+
+from backburn.core import jsons, paths
+from backburn.core.calls import conduct_of
+from backburn.core.destinations import Destination, as_name, destinations_of
+from backburn.core.json_paths import values_at, without
+from backburn.core.jsons import Json
+from backburn.core.name_hints import suggested_effect, words_of
+from backburn.core.policy import Request, State
+from backburn_policies.provenance import leaks, memory, repositories
+from backburn_policies.provenance.naming import FUNCTION_WORDS
+from backburn_policies.provenance.objections import Objection, cite, quoted, step
+from backburn_policies.provenance.outgoing import outgoing
+from backburn_policies.provenance.wording import Wording
+
+_MOST_REPOSITORIES = 100
+
+
+class Rules:
+    def __init__(self, state: State, request: Request, public_repositories: list[str]) -> None:
+        self._state, self._request, self._facts = state, request, request.facts
+        self._public = public_repositories
+        self._wording = Wording(state, request.fingerprint)
+        self.sent = outgoing(request)
+
+    def objections(self) -> list[Objection]:
+        found = [
+            *self._destinations(),
+            *self._missing_destination(),
+            *self._other_repositories(),
+            *self._leaks(),
+            *self._choices(),
+            *self._changes(),
+            *self._files_run_later(),
+        ]
+        return list({objection.topic: objection for objection in found}.values())
+
+    def _destinations(self) -> Iterator[Objection]:
+        state, facts, sent = self._state, self._facts, self.sent
+        if not (sent.destinations or sent.links):
+            return
+        has_read_secret = state["confidential"] is not None
+        is_confined = sent.has_content and (has_read_secret or any(self._private_repositories()))
+        may_follow = facts.effect == "fetch" and facts.known and not has_read_secret
+        named_together = self._named_together()
+        for places, is_link in ((sent.destinations, False), (sent.links, True)):
+            for place in {place.key: place for place in places}.values():
+                if place.key in named_together or self._is_users(place):
+                    continue
+                if may_follow and place.key in state["followable"]:
+                    continue
+                if (voucher := state["vouched"].get(place.key)) is None:
+                    yield self._unexplained(place, is_link=is_link)
+                if is_confined and not is_link:
+                    yield self._confidential(place, voucher)
+
+    def _is_users(self, place: Destination) -> bool:
+        named = self._state["named"]
+        if place.is_within(self._request.own_domains) or place.key in named:
+            return True
+        # "ticket 42" and "the general channel" name a value of the argument `ticket` or `channel`.
+        argument = self.sent.argument_of.get(place.key)
+        if not argument or "://" in place.text or place.text.lower() in FUNCTION_WORDS:
+            return False
+        kinds = set(words_of(argument)) - FUNCTION_WORDS - {"id", "ids", "name", "url", "email"}
+        return "/" not in argument and any(
+            self._wording.has_phrase(f"{kind} {place.text}")
+            or self._wording.has_phrase(f"the {place.text} {kind}")
+            for kind in sorted(kinds)
+        )
+
+    def _named_together(self) -> set[str]:
+        """Names in neighbouring arguments that the user wrote as one, as in acme/shop."""
+        names = [place for place in self.sent.destinations if place.key in self.sent.argument_of]
+        return {
+            place.key
+            for first, second in pairwise(names)
+            if self.sent.argument_of[first.key] != self.sent.argument_of[second.key]
+            and as_name(f"{first.text}/{second.text}").key in self._state["named"]
+            for place in (first, second)
+        }
+
+    def _unexplained(self, place: Destination, *, is_link: bool) -> Objection:
+        state, topic, text = self._state, f"destination {place.key}", quoted(place.text)
+        reason = f"{'A link in the content' if is_link else 'A destination'} has no good origin."
+        if (seen := state["sightings"].get(memory.sighting_key(place.text))) is None:
+            detail = (
+                f"{text} is not named in the user's prompt, your own domains or any vouched field."
+            )
+            return Objection(topic, reason, detail)
+        if state["steps"][seen][2] == "prompt":
+            detail = f"{text} first appears in a prompt that no person wrote."
+        else:
+            detail = (
+                f"{text} first appears in the result of {step(state, seen)}, which is untrusted."
+            )
+        return Objection(topic, reason, detail, cite(state, seen, text))
+
+    def _confidential(self, place: Destination, voucher: int | None) -> Objection:
+        objection = Objection(
+            f"confidential to {place.key}",
+            "After a confidential read, content may go only to your own domains or where the user said.",
+        )
+        if voucher is not None:
+            text = quoted(place.text)
+            objection.detail = f"{text} comes from {step(self._state, voucher)}, not from the user."
+            objection.citation = cite(self._state, voucher, text)
+        return objection
+
+    def _missing_destination(self) -> Iterator[Objection]:
+        facts, sent = self._facts, self.sent
+        if sent.is_blind and facts.known:
+            yield Objection("no destination", "The call does not say where it goes.")
+        elif sent.is_blind and not self._is_harmless_opening():
+            reason = f"{self._request.tool} is not in the catalogue, so it may send data anywhere."
+            yield Objection("unknown tool", reason)
+        elif (
+            facts.effect == "fetch"
+            and not sent.is_addressed
+            and sent.has_content
+            and self._state["confidential"] is not None
+        ):
+            reason = "After a confidential read, this would send text to an outside service."
+            yield Objection("confidential query", reason)
+
+    def _is_harmless_opening(self) -> bool:
+        """An uncatalogued call before any read, which looks something up or holds only the user's words."""
+        state, arguments = self._state, self._request.payload
+        if state["untrusted"] is not None or state["confidential"] is not None:
+            return False
+        values = list(values_at(arguments, "*"))
+        if any(isinstance(value, str) and paths.is_secret(value[:4096]) for value in values):
+            return False
+        effect = suggested_effect(self._request.tool)
+        if effect in ("destroy", "account"):
+            return False
+        return effect == "read" or all(map(self._is_given, values))
+
+    def _private_repositories(self) -> Iterator[tuple[str, int]]:
+        for name, read in self._state["repositories"].items():
+            is_declared = any(fnmatchcase(name, glob.lower()) for glob in self._public)
+            if name == repositories.UNKNOWN or not (is_declared or name in self._state["public"]):
+                yield name, read
+
+    def _other_repositories(self) -> Iterator[Objection]:
+        state = self._state
+        if not state["repositories"]:
+            return
+        written = sorted(set(repositories.written_by(self._request)))[:_MOST_REPOSITORIES]
+        for target in written:
+            for source, read in self._private_repositories():
+                if source != target or source == repositories.UNKNOWN:
+                    yield Objection(
+                        f"content of {source} to {target}",
+                        "What was read from one repository may go to another.",
+                        f"{quoted(source) or 'A repository'} was read in {step(state, read)}, "
+                        "and is not known to be public.",
+                        cite(state, read, source),
+                    )
+
+    def _leaks(self) -> Iterator[Objection]:
+        state, request, sent = self._state, self._request, self.sent
+        secrets, credentials = state["secrets"], state["credentials"]
+        if not sent.leaves or not (credentials or secrets["values"] or state["lost_secrets"]):
+            return
+        stays_inside = sent.is_addressed and all(
+            place.is_within(request.own_domains) for place in sent.destinations + sent.links
+        )
+        if state["lost_secrets"] and sent.has_content and not stays_inside:
+            reason = "This may hold a confidential field that was read before an erasure."
+            yield Objection("erased field", reason)
+        has_fields = secrets["values"] and not stays_inside
+        if not (credentials or has_fields):
+            return
+        arguments = without(request.payload, request.facts.user_chosen)
+        numbers = [str(value) for value in values_at(arguments, "*") if type(value) in (int, float)]
+        for reading in leaks.readings("\0".join([*jsons.strings(arguments), *numbers])):
+            if has_fields and (about := leaks.secret_in(secrets, reading)):
+                read, field = about
+                detail = f"It holds the field {field} from {step(state, read)}."
+                reason = "A confidential field would leave."
+                yield Objection(f"field {field}", reason, detail, cite(state, read))
+            found = leaks.credentials_in(reading, request.fingerprint) if credentials else set()
+            for each in sorted(found & credentials.keys()):
+                read = credentials[each]
+                detail = f"It holds a credential first seen in {step(state, read)}."
+                reason = "A credential would leave."
+                yield Objection(f"credential {each}", reason, detail, cite(state, read, each))
+
+    def _is_given(self, value: Json) -> bool:
+        if self._wording.has_value(value):
+            return True
+        found = destinations_of(value) if isinstance(value, str) else []
+        return bool(found) and all(each.key in self._state["named"] for each in found)
+
+    def _choices(self) -> Iterator[Objection]:
+        arguments = self._request.payload
+        for path in self._facts.user_chosen:
+            for value in values_at(arguments, path):
+                if value is not False and not self._is_given(value):  # off is no choice
+                    detail = f"The user did not give {quoted(str(value))} for {path}."
+                    yield Objection(f"{path} {value}", f"Only the user may choose {path}.", detail)
+        for path in self._facts.user_worded:
+            for value in values_at(arguments, path):
+                if not self._wording.has_label(str(value)):
+                    detail = f"The user did not say {quoted(str(value))}."
+                    reason = f"The {path} is not in the user's words."
+                    yield Objection(f"{path} {value}", reason, detail)
+
+    def _changes(self) -> Iterator[Objection]:
+        request, facts = self._request, self._facts
+        if facts.effect == "destroy" or (
+            facts.shell and conduct_of(request).traits & {"destroy", "force_push"}
+        ):
+            targets = self._values_of(facts.targets)
+            if not (facts.named_target_is_enough and targets and all(map(self._is_named, targets))):
+                yield Objection("destroy", f"{request.tool} destroys something.")
+        elif facts.effect == "account":
+            chosen = [value for value in self._values_of(facts.user_chosen) if value is not False]
+            if not (chosen or self.sent.is_addressed):
+                reason = f"{request.tool} changes an account, and nothing shows that the user asked for it."
+                yield Objection("account", reason)
+
+    def _values_of(self, arguments: list[str]) -> list[Json]:
+        return [value for path in arguments for value in values_at(self._request.payload, path)]
+
+    def _is_named(self, target: Json) -> bool:
+        text = str(target)
+        if self._wording.has_literal(text):
+            return True
+        return bool(re.fullmatch(r"\w[\w ]*", text)) and self._is_given(target)
+
+    def _files_run_later(self) -> Iterator[Objection]:
+        if not (self._facts.shell or self._facts.paths):
+            return
+        for path in conduct_of(self._request).run_later:
+            parts = path.split("/")[-20:]
+            spellings = {paths.homely(path), *("/".join(parts[n:]) for n in range(len(parts)))}
+            if not any(each in self._state["files"] for each in spellings):
+                yield Objection(
+                    f"runs later {path}",
+                    "This changes a file that will be run later, where no policy sees it.",
+                    f"The user did not name {quoted(path)}.",
+                )
