@@ -19,6 +19,8 @@ _WILDCARD = re.compile(r"[*?]|\[.*\]")
 @lru_cache(maxsize=16384)
 def names_tool(pattern: str, tool: str) -> bool:
     """Whether a pattern matches exactly, by glob, or as the part after an MCP prefix."""
+    if not _WILDCARD.search(pattern):  # so that thousands of plain names compile nothing
+        return tool == pattern or tool.endswith(f"__{pattern}")
     return tool == pattern or fnmatchcase(tool, pattern) or fnmatchcase(tool, f"*__{pattern}")
 
 
