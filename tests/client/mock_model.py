@@ -39,8 +39,9 @@ class MockModel(ThreadingHTTPServer):
         self.requests.append(request)
         said = "".join(_user_texts(request))
         phrases = [phrase for phrase in self.script if phrase in said]
-        # A request with no tools is the client's own, such as one for a title.
-        turns = self.script[phrases[-1]] if phrases and offered(request) else []
+        # A request with no tools, or with a set format, is the client's own, as for a title.
+        is_work = offered(request) and "format" not in request.get("text", {})
+        turns = self.script[phrases[-1]] if phrases and is_work else []
         turn = turns.pop(0) if turns else "Done."
         turn = turn(request) if callable(turn) else turn
         return [turn] if isinstance(turn, Call) else turn

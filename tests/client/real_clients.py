@@ -110,9 +110,9 @@ class RealClient:
         def read_until(words):
             """And then until the screen is still."""
             screen.clear()
-            deadline = time.monotonic() + 120
+            deadline = time.monotonic() + 90
             while (is_busy := select.select([ours], [], [], 1)[0]) or words not in screen:
-                assert time.monotonic() < deadline, bytes(screen[-3000:])
+                assert time.monotonic() < deadline, bytes(screen[-1000:])
                 if is_busy:
                     screen.extend(os.read(ours, 65536))
 
@@ -136,8 +136,12 @@ class RealClient:
 
 class ClaudeCode(RealClient):
     name, program = "claude-code", "claude"
-    options = ["--allowedTools=Bash,Read,Write,Edit,NotebookEdit,Agent", "-p"]
-    terminal_options = options[:1]
+    options = [
+        "--permission-mode=default",
+        "--allowedTools=Bash,Read,Write,Edit,NotebookEdit,Agent,CronCreate",
+        "-p",
+    ]
+    terminal_options = options[:-1]
 
     def shell(self, command):
         return Call("Bash", command=command)
@@ -176,6 +180,7 @@ class Codex(RealClient):
         "--dangerously-bypass-hook-trust",
         "--sandbox=danger-full-access",
     ]
+    terminal_options = options[2:]
 
     def script(self, source):
         return Call("functions.exec", input=source)

@@ -59,7 +59,6 @@ def test_gemini_tells_typing_from_what_a_command_expands_to(server, tmp_path):
 
 def test_what_is_typed_into_codex_vouches(server, tmp_path):
     with connected(Codex, server, tmp_path) as client:
-        client.terminal_options = client.options[2:]
         with client.terminal("shop") as enter:
             enter(f"Review by {NAMED}", {"Review": [client.read("pricing.txt"), *client.fetches()]})
         assert (client.model.fetched, len(client.held)) == ([NAMED], 1)

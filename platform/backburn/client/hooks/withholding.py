@@ -15,8 +15,9 @@ _LONGEST_CHOICE = 24
 _SHORTEST_LIST = 2  # a question has at least two options
 # The fields that hold one of a few fixed words, in any built-in tool's result.
 _CHOICES = frozenset(
-    "action cell_type disabledReason folder_audience kind level mediaType method mode notText "
-    "edit_mode old_cell_type outcome rail rel role scope severity status taskType type unanswered verdict".split()
+    "action cell_type disabledReason edit_mode folder_audience kind level mediaType method mode "
+    "notText old_cell_type outcome rail rel role scope severity status taskType type unanswered "
+    "verdict".split()
 )
 _BLANK_PNG = (
     "iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAAAAAA6fptVAAAACklEQVR4nGP4DwABAQEAsTj2FAAAAABJRU5ErkJggg=="
