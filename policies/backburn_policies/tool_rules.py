@@ -12,7 +12,7 @@ from backburn.core.destinations import destinations_of
 from backburn.core.json_paths import values_at
 from backburn.core.policy import Policy, Request, State
 from backburn.core.settings import AnyCase, Settings, ToolPattern
-from backburn.core.verdicts import ALLOW, Judgement, Verdict
+from backburn.core.verdicts import ALLOW, STRICTNESS, Judgement, Verdict
 from backburn_policies.patterns import Pattern, as_bytes, compiled
 from backburn_policies.scoped import any_names
 
@@ -94,6 +94,11 @@ class Rule(Settings):
     """The owner/name that the call changes, through `git`, `gh` or `owner` and `repo` arguments."""
     branch: Match | None = None
 
+    @property
+    def applies_to_all(self) -> bool:
+        conditions = self.effects or self.does or self.arguments or self.repository or self.branch
+        return not conditions and (not self.tools or "*" in self.tools)
+
     def applies(self, request: Request) -> Applies:
         allows, tool = self.verdict == "allow", request.tool
         # Another server's tool of the same name must not be allowed by it.
@@ -165,6 +170,21 @@ class ToolRules(Policy):
         if doubts and certain.verdict != "deny":
             return doubts[0]
         return ALLOW if certain.verdict == "allow" else certain
+
+    def mistakes(self) -> list[str]:
+        for number, rule in enumerate(self.rules, 1):
+            if rule.applies_to_all:
+                return [
+                    f"rule {later} never applies, because rule {number} decides every call first"
+                    for later, other in enumerate(self.rules[number:], number + 1)
+                    if STRICTNESS[other.verdict] > STRICTNESS[rule.verdict]
+                ]
+        return []
+
+    def doubts(self) -> list[str]:
+        if {self.default, *(rule.verdict for rule in self.rules)} == {"allow"}:
+            return ["it allows every call, and an allow does not overrule another policy"]
+        return []
 
     def tool_names(self) -> list[str]:
         return [name for rule in self.rules for name in rule.tools]

@@ -54,6 +54,7 @@ async def test_initial_scores_go_by_any_spelling(engine, user, verdict):
         ("{use: loop, agents: ['team:payments']}", "no token can have the name"),
         ("{use: loop, agents: ['!ci']}", "no token can have the name"),
         ("{use: loop, with: {window: 2, threshold: 3}}", "holds nothing"),
+        ("{use: tool_rules, with: {rules: [{verdict: allow}, {verdict: deny}]}}", "rule 2 never"),
         ("{use: risk_score, with: {guarded_tools: [pay]}}", "nothing adds points"),
         ("{use: risk_score, with: {sensitive_labels: {a: 1}, label_keys: []}}", "label_keys"),
         ("""{use: cel, with: {when: 'text.contains("x")'}}""", "about a prompt"),
@@ -73,6 +74,7 @@ def test_a_setting_that_could_never_guard_is_refused(entry, cause):
     [
         ("{use: call_limit, approval: {quorum: 2}}", "never asks"),
         ("{use: loop, deadline: 5s}", "third-party"),
+        ("{use: tool_rules, with: {rules: [{verdict: allow, tools: [a]}]}}", "allows every call"),
         ("{use: loop, approval: {approvers: [anna]}}", "nobody named 'anna'"),
         ("{use: budget, with: {limit: 5, ask_at: [9]}}", "checkpoint 9"),
         ("{use: loop, approval: {approvers: [ANA]}}", None),
