@@ -25,6 +25,8 @@ class Exchange:
     body: dict
     statuses: list = field(default_factory=list)
     """One for each attempt. None where the connection failed."""
+    attempts: list = field(default_factory=list)
+    """For each, the port and when it began and ended."""
     first_sent: float = 0
     last_sent: float = 0
     answered: float = 0
@@ -94,13 +96,15 @@ class Client:
                 time.sleep(1 / _REQUESTS_PER_SECOND)
             if self._closed.is_set():
                 raise Abandoned
-            url = f"http://127.0.0.1:{port or self._random.choice(self.ports)}{exchange.path}"
+            port = port or self._random.choice(self.ports)
+            url = f"http://127.0.0.1:{port}{exchange.path}"
             exchange.last_sent = time.monotonic()
             try:
                 reply = self._http.request(method, url, headers=headers, **content)
             except httpx.TransportError:
                 reply = None
             exchange.statuses.append(reply and reply.status_code)
+            exchange.attempts.append((port, exchange.last_sent, time.monotonic()))
             if reply and reply.status_code < 500:
                 break
             waited = time.monotonic() - exchange.first_sent

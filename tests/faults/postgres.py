@@ -15,6 +15,7 @@ from psycopg.conninfo import make_conninfo
 
 from backburn.log.binaries import postgres_bin
 from backburn.log.cluster import _server_account
+from tests.faults.freezing import frozen
 from tests.faults.proxy import Proxy
 from tests.running import eventually
 
@@ -83,6 +84,9 @@ class Machine:
                         os.kill(pid, signal.SIGKILL)
             finally:
                 self._end(signal.SIGKILL)
+
+    def frozen(self):
+        return frozen(self._process.pid, with_children=True)
 
     def stop(self):
         if self._process:

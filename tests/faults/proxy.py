@@ -1,4 +1,4 @@
-"""A TCP proxy on loopback that can cut, or stall, what passes through it."""
+"""A TCP proxy on loopback that can cut, stall or silence what passes through it."""
 
 import socket
 import threading
@@ -30,6 +30,11 @@ class Proxy:
         """Each open connection delivers one more request, and is cut when the reply comes."""
         for link in self._links.copy():
             link.loses_reply = True
+
+    def silence(self):
+        """The open connections pass nothing more, not even a close. New ones work."""
+        for link in self._links.copy():
+            link.silence()
 
     def stall(self):
         self._flowing.clear()
@@ -63,7 +68,8 @@ class Proxy:
 class _Link:
     def __init__(self, caller, callee, flowing):
         self._caller, self._callee, self._flowing = caller, callee, flowing
-        self.loses_reply = False
+        self.loses_reply = self._is_silent = False
+        self._was_cut = threading.Event()
 
     def relay(self):
         replies = threading.Thread(
@@ -73,7 +79,11 @@ class _Link:
         self._copy(self._caller, self._callee)
         replies.join()
 
+    def silence(self):
+        self._is_silent = True
+
     def cut(self):
+        self._was_cut.set()
         for end in (self._caller, self._callee):
             with suppress(OSError):
                 end.shutdown(socket.SHUT_RDWR)
@@ -82,5 +92,9 @@ class _Link:
         with suppress(OSError):
             while (data := source.recv(2**16)) and not (self.loses_reply and sink is self._caller):
                 self._flowing.wait()
+                if self._is_silent:
+                    break
                 sink.sendall(data)
+        if self._is_silent:
+            self._was_cut.wait()
         self.cut()

@@ -22,6 +22,7 @@ class Fault:
 class Report:
     faults: list[Fault]
     history: History
+    longest_wait: tuple[float, str]
     problems: dict[str, list[str]]
     """By check, for those that failed."""
 
@@ -36,6 +37,9 @@ class Report:
         lines += [
             _row("all", self.faults),
             f"{len(exchanges):,} requests, {retries:,} retries, {decisions:,} decisions",
+            "The longest wait for an answer or a 503 was {:.1f} s, at {}".format(
+                *self.longest_wait
+            ),
             ", ".join(f"{count:,} {what}" for what, count in occurrences(self.history).items()),
         ]
         for check, problems in self.problems.items():

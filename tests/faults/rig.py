@@ -5,7 +5,7 @@ import socket
 import sys
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from tests.faults.postgres import ReplicatedPostgres, replicated_postgres
 from tests.faults.proxy import Proxy
@@ -20,6 +20,8 @@ class Rig:
     servers: list[Server]
     proxies: list[Proxy]
     tokens: dict[str, str]
+    freezes: list = field(default_factory=list)
+    """For each time that a server was frozen, its proxy's port and when that began and ended."""
 
 
 def tokens_from(server):

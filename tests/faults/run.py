@@ -6,6 +6,7 @@ from random import Random
 from tests.faults.checks import CHECKS
 from tests.faults.client import Client
 from tests.faults.coverage import the_run_was_not_vacuous
+from tests.faults.deadlines import every_attempt_ended_in_time, waits
 from tests.faults.evidence import every_folder_verifies, every_server_signs
 from tests.faults.history import read_history
 from tests.faults.kinds import KINDS, schedule
@@ -36,9 +37,12 @@ def run_faults(folder, seed, count, kinds=tuple(KINDS), server_count=3, announce
         workload.finish()
         history = read_history(rig.postgres.primary.conninfo, client.exchanges)
         found = {c.__name__: list(c(history)) for c in [*CHECKS, the_run_was_not_vacuous]}
+        waited = waits(history.exchanges, rig.freezes)
+        found["every_attempt_ended_in_time"] = list(every_attempt_ended_in_time(waited))
         found["every_server_signs"] = list(every_server_signs(rig, client))
         found["every_folder_verifies"] = list(every_folder_verifies(rig))
-    return Report(faults, history, {check: wrong for check, wrong in found.items() if wrong})
+    problems = {check: wrong for check, wrong in found.items() if wrong}
+    return Report(faults, history, max(waited), problems)
 
 
 def _let_work_go_on(workload, client, random):

@@ -19,6 +19,7 @@ from backburn.engine.deployment import open_deployment
 from backburn.log import follow
 from backburn.log.schema import REVISION
 from tests.in_process import ADMIN
+from tests.log.waits import check_long_work_and_silence
 from tests.running import Server, backburn, eventually, free_port, risk
 from tests.test_docs import blocks
 
@@ -109,6 +110,10 @@ def test_the_server_role_cannot_migrate_or_change_the_log(direct, tmp_path):
     ]:
         with pytest.raises(psycopg.errors.InsufficientPrivilege):
             server.sql(statement)
+
+
+async def test_long_work_is_told_from_silence_through_pgbouncer(pooled, monkeypatch):
+    await check_long_work_and_silence(as_role(pooled, "backburn_server"), monkeypatch)
 
 
 def test_everything_works_under_the_server_role_through_pgbouncer(pooled, tmp_path):

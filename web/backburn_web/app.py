@@ -2,7 +2,6 @@
 
 import os
 from importlib.metadata import version
-from time import monotonic
 
 from fastapi import FastAPI, Request, Response
 from fastapi.exceptions import RequestValidationError
@@ -12,7 +11,7 @@ from starlette.types import ASGIApp, Receive, Scope, Send
 from uvicorn.middleware.proxy_headers import ProxyHeadersMiddleware
 
 from backburn.engine.process_log import log_to_stderr
-from backburn.log.deadlines import request_began
+from backburn.log.deadlines import begin_work
 from backburn_web.annex import HandingOn
 from backburn_web.api import evidence, people, service
 from backburn_web.api import policies as policy_api
@@ -64,8 +63,8 @@ def create_app() -> ASGIApp:
 
     async def dispatch(scope: Scope, receive: Receive, send: Send) -> None:
         path = scope.get("path", "")
-        if path:  # the lifespan has none, and its chores are no requests
-            request_began.set(monotonic())
+        if path:  # the lifespan has none
+            begin_work(is_request=True)
         if path in DECIDING_ROUTES and scope["method"] == "POST":
             await answer_agent(DECIDING_ROUTES[path], scope, receive, send)
         else:

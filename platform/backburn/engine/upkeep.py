@@ -10,7 +10,7 @@ from backburn.core.errors import Refusal
 from backburn.engine.deciding.settling import sweep
 from backburn.engine.engine import Engine
 from backburn.engine.state.snapshotting import Snapshotter
-from backburn.log import follow, read
+from backburn.log import deadlines, follow, read
 
 log = structlog.get_logger()
 
@@ -73,6 +73,7 @@ async def _repeat(
     failing, task = False, asyncio.current_task()
     # A database that fails while the work is being cancelled turns the cancellation into its own error.
     while task and not task.cancelling():
+        deadlines.begin_work(is_request=False)
         try:
             await work()
         except Exception as error:

@@ -64,6 +64,10 @@ class Connection(psycopg.Connection[Any]):
             self.pgconn.finish()
             raise
 
+    def rollback(self) -> None:
+        if not self.closed:  # or its error would hide the one that closed it
+            super().rollback()
+
 
 def _watched(operation: PQGen[T], connection: AsyncConnection | Connection) -> PQGen[T]:
     silence = None
@@ -113,7 +117,7 @@ class _Silence:
         same_host = make_conninfo(
             info.dsn, host=info.host, hostaddr=info.hostaddr, port=info.port, password=info.password
         )
-        arguments = same_host, info.backend_pid, not deadlines.is_serving_request()
+        arguments = same_host, info.backend_pid, not deadlines.current_work.get().is_request
         if _probe_slots.acquire(blocking=False):
             self._is_probing = True
             threading.Thread(target=self._probe, args=arguments, daemon=True).start()

@@ -22,8 +22,6 @@ Row = sa.Row[*tuple[Any, ...]]
 
 _QUEUE_SECONDS = 6
 """For a pooled connection, and for a request's turn at a lock."""
-_LONGEST_QUEUE_SECONDS = 10
-"""A request that is older is long by nature, as an export or a held ask is."""
 # A frozen process that is in another's way is ended sooner, by a probe. This one also reaches a
 # process of another role, and one that only holds back vacuuming.
 _END_IF_FROZEN = sa.text("SET LOCAL idle_in_transaction_session_timeout = '15s'")
@@ -98,13 +96,12 @@ class Database:
             self.stalled_at = monotonic()
 
     def refuse_if_stalled(self) -> None:
-        """Refuse a request that was queued behind a wait that has just run out.
+        """Refuse work that was queued behind a wait that has just run out.
 
         Otherwise each request in the queue for a session, say, would wait a whole deadline in turn.
         """
         stalled_at = self.stalled_at
-        waited = stalled_at - deadlines.request_began.get()
-        if 0 < waited < _LONGEST_QUEUE_SECONDS and monotonic() - stalled_at < 1:
+        if deadlines.current_work.get().began < stalled_at and monotonic() - stalled_at < 1:
             raise unavailable(TimeoutError())
 
     async def connect(self) -> connections.AsyncConnection:
@@ -138,7 +135,7 @@ class Database:
 
         A process's tasks queue here first, so a lock that is not let go ties up one connection only.
         """
-        seconds = _QUEUE_SECONDS if deadlines.is_serving_request() else None
+        seconds = _QUEUE_SECONDS if deadlines.current_work.get().is_request else None
         try:
             async with asyncio.timeout(seconds):
                 await self._turns[lock].acquire()

@@ -9,6 +9,7 @@ import math
 from collections.abc import Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
+from time import monotonic
 from typing import NamedTuple
 
 
@@ -30,8 +31,21 @@ LONG = Patience(silent=15, blocked=120, working=24 * 3600)
 
 patience = ContextVar("patience", default=ORDINARY)
 
-request_began = ContextVar("request_began", default=math.inf)
-"""When the request that this task serves arrived, by the monotonic clock."""
+
+class Work(NamedTuple):
+    began: float
+    """By the monotonic clock."""
+    is_request: bool
+    """A request is refused rather than left to wait for others' work. A chore or a command waits."""
+
+
+_COMMAND = Work(math.inf, is_request=False)
+current_work = ContextVar("current_work", default=_COMMAND)
+
+
+def begin_work(*, is_request: bool) -> None:
+    """Say that this task now begins to serve a request, or to run a chore."""
+    current_work.set(Work(monotonic(), is_request))
 
 
 @contextmanager
@@ -41,8 +55,3 @@ def waiting(amount: Patience) -> Iterator[None]:
         yield
     finally:
         patience.reset(before)
-
-
-def is_serving_request() -> bool:
-    """A request is refused rather than left to wait for others' work. A chore or a command waits."""
-    return request_began.get() < math.inf
