@@ -94,7 +94,7 @@ async def test_a_peer_that_froze_while_receiving_loses_its_lock(engine, conninfo
     assert await follow.projected(engine.database) == await follow.log_size(engine.database) > 0
 
 
-async def test_a_strangers_lock_is_not_broken_and_takes_one_connection(
+async def test_a_lock_that_is_never_let_go_takes_one_connection_and_is_reported(
     engine, conninfo, monkeypatch
 ):
     monkeypatch.setattr(connections, "_PROBE_EVERY_SECONDS", 0.1)
@@ -104,7 +104,7 @@ async def test_a_strangers_lock_is_not_broken_and_takes_one_connection(
         with deadlines.waiting(SHORT), pytest.raises(Unavailable):
             await follow.catch_up(engine.database)
 
-    with psycopg.connect(conninfo, application_name="psql", autocommit=True) as stranger:
+    with psycopg.connect(conninfo, autocommit=True) as stranger:
         stranger.execute("SELECT pg_advisory_lock(%s)", [int(Lock.FOLLOW)])
         requests = asyncio.gather(*(request() for _ in range(30)))
         while not (waiting := stranger.execute(WAITING).fetchall()):

@@ -18,7 +18,6 @@ from backburn.core.errors import Conflict
 from backburn.core.records import CONTROL_STREAM
 from backburn.log import connections, deadlines, migrate, schema
 from backburn.log.database import unavailable
-from backburn.log.probe import EXEMPT_FROM_ENDING
 
 # Every other table is derived or disposable. `tree_nodes` is derived too, but it is small, and
 # nothing fills it in below the latest checkpoint.
@@ -121,7 +120,6 @@ def _transaction(conninfo: str, isolation: str) -> Iterator[sa.Connection]:
         with deadlines.waiting(deadlines.LONG), engine.begin() as connection:
             connection.execute(sa.text(f"SET TRANSACTION ISOLATION LEVEL {isolation}"))
             connection.execute(_NO_TIME_LIMITS)
-            connection.execute(sa.text(EXEMPT_FROM_ENDING))
             yield connection
     except (sa.exc.OperationalError, psycopg.OperationalError) as error:
         raise unavailable(getattr(error, "orig", error)) from error

@@ -6,7 +6,6 @@ import re
 from collections import defaultdict
 from collections.abc import AsyncIterator, Sequence
 from contextlib import asynccontextmanager
-from enum import IntEnum
 from time import monotonic
 from typing import Any
 
@@ -17,6 +16,7 @@ from sqlalchemy.ext.asyncio import AsyncConnection, create_async_engine
 
 from backburn.core.errors import Invalid, Unavailable
 from backburn.log import connections, deadlines
+from backburn.log.locks import Lock as Lock
 
 Row = sa.Row[*tuple[Any, ...]]
 
@@ -26,15 +26,6 @@ _QUEUE_SECONDS = 6
 # process of another role, and one that only holds back vacuuming.
 _END_IF_FROZEN = sa.text("SET LOCAL idle_in_transaction_session_timeout = '15s'")
 _CONNECTION_ERRORS = (psycopg.OperationalError, psycopg.errors.IdleInTransactionSessionTimeout)
-
-
-class Lock(IntEnum):
-    """Advisory locks. Each is held for one transaction, so they work through PgBouncer."""
-
-    MIGRATE = 0x6261636B_00000001
-    FOLLOW = 0x6261636B_00000002
-    SIGN = 0x6261636B_00000003
-    ERASE = 0x6261636B_00000004
 
 
 def conninfo_for(url: str) -> str:

@@ -10,7 +10,6 @@ import backburn
 from backburn.core.errors import Conflict
 from backburn.log import deadlines
 from backburn.log.database import Database, Lock
-from backburn.log.probe import EXEMPT_FROM_ENDING
 from backburn.log.schema import REVISION
 
 if TYPE_CHECKING:
@@ -21,7 +20,6 @@ async def migrate(database: Database) -> str | None:
     """Returns the revision that it had before."""
 
     def to_head(connection: sa.Connection) -> str | None:
-        connection.execute(sa.text(EXEMPT_FROM_ENDING))
         lock_schema(connection)
         revision = revision_of(connection)
         if revision != REVISION:

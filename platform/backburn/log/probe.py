@@ -4,18 +4,22 @@ from typing import Any, Literal
 
 import psycopg
 
+from backburn.log.locks import Lock
+
 Status = Literal["silent", "blocked", "working"]
 
-EXEMPT_FROM_ENDING = "SET LOCAL application_name = 'backburn maintenance'"
-"""For a transaction that may pause while it holds others up: a migration, a backup or a restore."""
-
+_BRIEF_LOCKS = ", ".join(str(lock.value) for lock in Lock if lock is not Lock.MIGRATE)
 # Postgres's own timeouts would miss a peer that froze in the middle of sending or receiving.
-_END_FROZEN_HOLDERS = """
+# Only the holder of one of Backburn's own locks is ended, and not a migration or a restore.
+_END_FROZEN_HOLDERS = f"""
     WITH ours AS MATERIALIZED (
         SELECT * FROM pg_stat_activity WHERE usename = current_user AND datname = current_database()
     ), frozen AS MATERIALIZED (
         SELECT pid FROM ours
-        WHERE application_name = current_setting('application_name') AND wait_event_type = 'Client'
+        WHERE wait_event_type = 'Client' AND pid IN (
+                SELECT pid FROM pg_locks WHERE locktype = 'advisory' AND granted
+                    AND (classid::bigint << 32) + objid::bigint IN ({_BRIEF_LOCKS})
+            )
             AND xact_start < now() - interval '3 s' AND state_change < now() - interval '2 s'
             AND pid IN (SELECT unnest(pg_blocking_pids(pid)) FROM ours WHERE wait_event_type = 'Lock')
     )
