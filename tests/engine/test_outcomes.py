@@ -15,8 +15,9 @@ from backburn.core.grants import GrantTerms
 from backburn.engine.deciding import stops
 from backburn.engine.views import approval_cards, browse, timelines
 from backburn.log import follow, statistics
+from backburn.log.backlog import backlog
 from backburn.log.search import DecisionFilter, SessionFilter, Window
-from tests.audit.evidence import exported, rows
+from tests.audit.evidence import exported, rows, tamper
 from tests.in_process import ADMIN, activate, agent_on
 from tests.running import risk
 
@@ -104,6 +105,7 @@ async def test_a_refusal_counts_once_whether_or_not_the_agent_returns(
     assert (shown["status"], shown["ending"]) == (status, ending)
     assert words in shown["outcome"]
     assert await listed(engine, status) == [ask["id"]]
+    assert (await backlog(engine.database)).closed_approvals == {status: 1}
     (refusal,) = await refusals(engine)
     assert b"1 held, 1 denied" in (await exported(engine, "bundle"))[0]
     _, export = await exported(engine)
@@ -234,6 +236,17 @@ async def test_every_verdict_told_is_a_row_and_every_card_agrees_with_it(
         status = (await card(engine, ask))["status"]
         assert about == {"allow" if status == "approved" else "deny"}
     await refusals(engine)
+
+
+async def test_a_damaged_tree_keeps_no_other_from_being_settled(engine, agent, clock):
+    damaged, sound = agent.session(), agent.session()
+    for session in (damaged, sound):
+        await session.call("send_report", MAIL)
+    await follow.catch_up(engine.database)
+    tamper(engine, "DELETE FROM events WHERE stream = %s", damaged.id)
+    clock.advance(hours=1)
+    page = await browse.list_decisions(engine, ADMIN, DecisionFilter(**DENIED), Window())
+    assert [entry.record.stream for entry in page.items] == [sound.id]
 
 
 async def test_a_shadow_verdict_is_marked_in_every_export_and_counted_apart(engine):

@@ -78,6 +78,12 @@ class _Gauges(Collector):
             yield GaugeMetricFamily(
                 "backburn_pending_approvals", "Requests waiting for a person.", backlog.approvals
             )
+            closed = GaugeMetricFamily(
+                "backburn_closed_approvals", "Held requests that no longer wait.", labels=["status"]
+            )
+            for status in ("approved", "denied", "expired"):
+                closed.add_metric([status], backlog.closed_approvals.get(status, 0))
+            yield closed
             yield GaugeMetricFamily(
                 "backburn_follower_lag_seconds",
                 "The age of the oldest event that is not yet in the read models.",

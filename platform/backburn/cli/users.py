@@ -73,7 +73,7 @@ def list_people(data: Data = None, database_url: DatabaseUrl = None) -> None:
 
 @app.command()
 def remove(name: str, data: Data = None, database_url: DatabaseUrl = None) -> None:
-    """Remove a person, and end their sign-ins."""
+    """Remove a person, and end their sign-ins, tokens, grants and uncollected approvals."""
     from backburn.engine.accounts.people import remove_person
 
     with_engine(data, database_url, lambda engine: remove_person(engine, operator(), name))

@@ -14,7 +14,10 @@ _BACKLOG = sa.text("""
                 WHERE position = (SELECT coalesce(min(next_position), 0) FROM progress))
            )))::float8,
            (SELECT coalesce(max(position) + 1, 0) FROM positions)
-               - (SELECT coalesce(max(size), 0) FROM checkpoints)
+               - (SELECT coalesce(max(size), 0) FROM checkpoints),
+           (SELECT coalesce(json_object_agg(status, count), '{}') FROM (
+               SELECT status, count(*) FROM approvals WHERE status <> 'pending' GROUP BY status
+           ) AS closed)
 """)
 
 
@@ -22,6 +25,8 @@ class Backlog(NamedTuple):
     approvals: int
     lag_seconds: float
     unsigned: int
+    closed_approvals: dict[str, int]
+    """By status."""
 
 
 async def backlog(database: Database) -> Backlog:

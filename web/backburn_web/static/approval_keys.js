@@ -58,7 +58,7 @@ document.addEventListener("keydown", (event) => {
     if (hasStrayText || (key === " " && takeAnswer())) strayText(event);
     return;
   }
-  if (key.length > 1 || event.repeat || target.matches("select")) return;
+  if (key?.length !== 1 || event.repeat || target.matches("select, [name=pin]")) return;
   const isMove = key === "j" || key === "k";
   if (isTyping || !"jkadc".includes(key) || (answer && !isMove)) {
     takeAnswer();

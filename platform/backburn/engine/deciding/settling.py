@@ -4,8 +4,9 @@ A decision settles the ones that it is about to use, and its append checks the c
 enforcement is exact on every server, and the sweep only keeps the record current.
 """
 
-from contextlib import suppress
+import asyncio
 from datetime import datetime
+from time import monotonic
 
 from msgspec.structs import replace
 
@@ -21,6 +22,8 @@ from backburn.engine.engine import Engine
 from backburn.engine.policies.policy_changes import changed_asks
 from backburn.engine.state.tree import Tree
 from backburn.log import follow, read, search
+
+_BUSY_SECONDS = 1
 
 
 async def settle_approval(engine: Engine, tree: Tree, approval: Approval, now: datetime) -> bool:
@@ -90,27 +93,43 @@ async def settle_tree(engine: Engine, session: str) -> None:
 async def sweep(engine: Engine, *, skip_busy: bool = False) -> bool:
     """Settle what is overdue, or everything open if the control stream may have ended any of it.
 
-    A chore skips busy trees, since a policy that hangs in one must not hold up the rest.
+    True if there was any. A tree that stays busy or fails, as one with a hung policy or a damaged
+    event does, holds up no other. The first failure is raised at the end.
     """
     changed_at = engine.control.state.unsettled_at
     is_all = engine.control.swept_to != changed_at
     if is_all:
         await follow.catch_up(engine.database)  # so that no approval from before it is missed
     streams = await search.unsettled_streams(engine.database, engine.clock(), overdue=not is_all)
-    is_complete = True
+    deadline = monotonic() + (0 if skip_busy else _BUSY_SECONDS)
+    has_skipped, failures = False, list[Exception]()
     for stream in streams:
-        if skip_busy and engine.trees.is_busy(stream):
-            is_complete = False
-        else:
+        while engine.trees.is_busy(stream) and monotonic() < deadline:
+            await asyncio.sleep(0.01)
+        if engine.trees.is_busy(stream):
+            has_skipped = True
+            continue
+        try:
             await settle_tree(engine, stream)
-    if is_complete:
+        except (Unavailable, read.Heavy):
+            raise
+        except Exception as error:
+            failures.append(error)
+    if not has_skipped:
         engine.control.swept_to = changed_at
+    if failures:
+        raise failures[0]
     return bool(streams)
 
 
 async def bring_up_to_date(engine: Engine) -> None:
     """Make the log and the read models say what is so now, before a list or an export reads them."""
     await follow.catch_up(engine.database)
-    with suppress(Unavailable):  # a log that cannot be written to can still be read
-        if await sweep(engine):
-            await follow.catch_up(engine.database)
+    try:
+        if not await sweep(engine):
+            return
+    except read.Heavy:
+        raise
+    except Exception:
+        pass  # a log that is full or damaged can still be read, and the chore reports it
+    await follow.catch_up(engine.database)

@@ -5,7 +5,7 @@ from backburn.core.control import Control
 from backburn.core.errors import Invalid, NotFound
 from backburn.core.events import AgentResumed, AgentStopped, SessionResumed, SessionStopped
 from backburn.core.records import Content, Draft
-from backburn.engine.deciding.settling import settle_tree, sweep
+from backburn.engine.deciding.settling import bring_up_to_date, settle_tree
 from backburn.engine.engine import Engine
 
 
@@ -43,7 +43,7 @@ async def stop_agent(engine: Engine, person: Principal, agent: str, reason: str)
 
     await engine.control.change(decide)
     engine.waiting.wake_all()
-    await sweep(engine)
+    await bring_up_to_date(engine)
 
 
 async def resume_agent(engine: Engine, person: Principal, agent: str) -> None:
