@@ -18,6 +18,7 @@ _BASE64 = re.compile(
 _HEX = re.compile(r"[0-9A-Fa-f]{8,}+|(?:[ :,-]{0,2}(?:\\x|0x)?[0-9A-Fa-f]{2}){4,}+")
 _URL_SAFE = str.maketrans("-_", "+/", "\r\n")
 _READABLE = re.compile(r"[^\x00-\x08\x0e-\x1f\ufffd]{4,}")
+_QUOTED = re.compile(rb"""(["'`])([^"'`\n]{1,256}+)\1""")
 _NOT_ALPHANUMERIC = re.compile(r"[\W_]+")
 
 
@@ -88,8 +89,16 @@ def credentials_in(text: str, fingerprint: Callable[[bytes], str]) -> set[str]:
         candidates |= {
             word,
             word.strip(b"\"'`,.;:()"),
+            word.partition(b"=")[2],
             *re.split(rb"""[=&?:@"',]""", word),
             *re.split(rb"[^\w-]", word),
+        }
+    # A password may hold any of those separators, or blanks, so it is also tried with them.
+    candidates |= {found[2] for found in _QUOTED.finditer(data)}
+    for line in set(re.split(rb"[\r\n\0]", data)):
+        candidates |= {
+            line.strip(),
+            *(rest.strip() for rest in re.split(rb"[=:]", line, maxsplit=1)),
         }
     found = {fingerprint(each)[:16] for each in candidates if len(each) >= _PREFIX}
     return found | {marker[2] for marker in MARKER.finditer(text)}

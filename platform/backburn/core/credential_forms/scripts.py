@@ -1,0 +1,132 @@
+"""Keeping markers from changing what a script is seen to do.
+
+Any text in a call may be a script, and any word in a script may be a program or a path: in
+`sudo -p password: rm x`, the word after `password:` is no password. So a script is analysed with
+its markers and without, and a value is masked only if the policies would learn the same from both.
+"""
+
+import re
+from collections.abc import Callable
+from dataclasses import fields
+
+from backburn.core.conduct import Conduct
+from backburn.core.credential_forms.spans import MARKER, Span, as_text
+from backburn.core.shell.analysis import conduct_of_script
+
+_TEXT_FIELD = re.compile(
+    r"(?i)(?:(?:old|new|file)_?)?(?:contents?|string|str|text|source)|body|message|comment"
+    r"|description|subject|title|notes?|summary|patch|diff|prompt"
+)
+_INERT_VALUE = re.compile(rb"(?=.*\d)[A-Za-z0-9][\w+=-]{15,}")
+_INERT_KEY = re.compile(rb"[\w+=%.~-]{20,}")
+_PATH_PART = re.compile(rb"(?:^|/)[a-z]{3,}/|/[A-Za-z]{2,8}$")
+_SHELL_BREAK = re.compile(rb"""[\s;&|<>`()'"$\\]""")
+_KEY_WITH_SLASHES = re.compile(r"(?=.*[A-Z])(?=.*[a-z])(?=.*\d).*/")
+_MOST_ANALYSED_BYTES, _BYTES_PER_ANALYSIS = 256 * 2**10, 256
+
+
+def is_text_field(name: str) -> bool:
+    """Whether an argument of this name holds a document or a message, and not something to run."""
+    return _TEXT_FIELD.fullmatch(name) is not None
+
+
+class ScriptCheck:
+    """Checks the scripts of one request. Past a budget, it passes only values that need no check."""
+
+    def __init__(self) -> None:
+        self._bytes_left = _MOST_ANALYSED_BYTES
+
+    def safe_spans(
+        self, data: bytes, spans: list[Span], masked: Callable[[list[Span]], bytes]
+    ) -> list[Span]:
+        """Those spans, or their starts, that hide nothing. `masked` gives the text with some masked."""
+        safe = [span for span in spans if _is_inert(data, span)]
+        if len(safe) == len(spans):
+            return spans
+        doubtful = [span for span in spans if not _is_inert(data, span)]
+        if self._bytes_left < 2 * len(data):
+            return _in_order(safe, [span for span in doubtful if _is_plainly_a_key(data, span)])
+        before = self._conduct(masked(safe))
+
+        def hides_nothing(tried: list[Span]) -> bool:
+            after = self._conduct(masked(_in_order(safe, tried)))
+            if not before.traits <= after.traits:
+                return False
+            # A line of a key is a program to the analyser, but one that it has nothing to say about.
+            if not any(span.is_named for span in tried):
+                return True
+            keys = [span for span in tried if not span.is_named]
+            reference = self._conduct(masked(_in_order(safe, keys))) if keys else before
+            hidden = [as_text(data[span.start : span.end]) for span in tried if span.is_named]
+            return _shows_as_much(reference, after, hidden)
+
+        if hides_nothing(doubtful):
+            return spans
+        passed: list[Span] = []
+        for span in doubtful:
+            if self._bytes_left < len(data):
+                return _in_order(safe, passed)
+            for choice in _choices(data, span):
+                if hides_nothing([*passed, choice]):
+                    passed.append(choice)
+                    break
+        return _in_order(safe, passed)
+
+    def _conduct(self, script: bytes) -> Conduct:
+        self._bytes_left -= len(script) + _BYTES_PER_ANALYSIS
+        return conduct_of_script(as_text(script), "", "", "", ())
+
+
+def _in_order(some: list[Span], others: list[Span]) -> list[Span]:
+    return sorted([*some, *others], key=lambda span: span.start)
+
+
+def _is_inert(data: bytes, span: Span) -> bool:
+    """Too long and too odd to be a program's name, with nothing at which a shell or a path splits."""
+    form = _INERT_VALUE if span.is_named else _INERT_KEY
+    return form.fullmatch(data, span.start, span.end) is not None
+
+
+def _is_plainly_a_key(data: bytes, span: Span) -> bool:
+    text = data[span.start : span.end]
+    return not span.is_named and len(text) >= 16 and not _PATH_PART.search(text)
+
+
+def _choices(data: bytes, span: Span) -> list[Span]:
+    """The whole value, or else as much of it as surely stays within one word."""
+    cut = _SHELL_BREAK.search(data, span.start, span.end)
+    return [span, span._replace(end=cut.start())] if cut and cut.start() > span.start else [span]
+
+
+def _shows_as_much(before: Conduct, after: Conduct, hidden: list[str]) -> bool:
+    if len(before.commands) != len(after.commands):
+        return False
+    for was, now in zip(before.commands, after.commands, strict=True):
+        if was[0] != now[0] and MARKER.fullmatch(now[0]):
+            return False
+    lists = [f.name for f in fields(before) if isinstance(getattr(before, f.name), list)]
+    return all(
+        _has_each_place(getattr(before, name), getattr(after, name), hidden)
+        for name in lists
+        if name != "commands"
+    )
+
+
+def _has_each_place(before: list[object], after: list[object], hidden: list[str]) -> bool:
+    """A place may lose a credential that is written into it, as a URL does, but not its own name."""
+    shown = set(map(str, after))
+    lost = set(map(str, before)) - shown
+    if not lost:
+        return True
+    shortened = {MARKER.sub("", place) for place in shown}
+    # The analyser takes any word with a slash for a path, and so it takes some keys.
+    keys = [
+        value.strip("/").rpartition("/")[2] for value in hidden if _KEY_WITH_SLASHES.match(value)
+    ]
+    values = re.compile("|".join(map(re.escape, sorted(hidden, key=len, reverse=True))))
+    for place in lost:
+        rest = values.sub("", MARKER.sub("", place))
+        has_own_name = rest in shortened and rest.rpartition("/")[2] != ""
+        if not (has_own_name or any(key in place for key in keys)):
+            return False
+    return True
