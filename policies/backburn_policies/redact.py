@@ -1,66 +1,30 @@
-import re
-from collections.abc import Callable
 from functools import cached_property
 from typing import Annotated, Literal
 
 from pydantic import Field
 
-from backburn.core.credential_forms import MARKER
 from backburn.core.json_paths import under
 from backburn.core.jsons import Json
-from backburn.core.policy import Policy, Request, State
+from backburn.core.policy import Policy, Request, State, Step
 from backburn.core.settings import AnyCase, PlainName, ToolPattern
 from backburn.core.verdicts import ALLOW, Judgement
 from backburn_policies.patterns import Pattern, as_bytes, compiled
+from backburn_policies.redaction import placeholders
+from backburn_policies.redaction.personal_data import CHECKS, FORMS, Candidate, DataKind
 from backburn_policies.scoped import any_names
 
-DataKind = Literal["credential", "email", "iban", "card", "ssn", "phone"]
+_AROUND = 64
 
-_FORMS: dict[DataKind, str] = {
-    "credential": MARKER.pattern,
-    "email": r"[\pL\w.%+-]+@[\pL\w-]+(?:\.[\pL\w-]+)*\.\pL{2,}",
-    "iban": r"\b[A-Z]{2}\d{2}(?: ?[A-Z0-9]{4}){2,7}(?: ?[A-Z0-9]{1,3})?\b",
-    "card": r"(?:\b|_)(?:[2-6]\d{12,18}|[2-6]\d{3}(?:[ -]\d{4}){3,5}|3\d{3}[ -]\d{6}[ -]\d{4,5})(?:\b|_)",
-    "ssn": r"\b\d{3}-\d{2}-\d{4}\b",
-    "phone": r"\+\d(?:[ ().-]{0,2}\d){7,14}\b|(?:\(\d{3}\) ?|\b\d{3}[ .-])\d{3}[ .-]\d{4}\b",
-}
-
-
-def _passes_luhn(found: bytes) -> bool:
-    digits = [byte - 48 for byte in reversed(found) if 48 <= byte <= 57]
-    return (sum(digits[::2]) + sum(sum(divmod(2 * digit, 10)) for digit in digits[1::2])) % 10 == 0
-
-
-def _passes_mod_97(found: bytes) -> bool:
-    text = found.decode().replace(" ", "")
-    return int("".join(str(int(c, 36)) for c in text[4:] + text[:4])) % 97 == 1
-
-
-def _card_in(found: bytes) -> tuple[int, int] | None:
-    """Groups of four may have a year or a code beside them, so each run of four groups is tried."""
-    groups = [group.span() for group in re.finditer(rb"\d+", found)]
-    width = min(len(groups), 4)
-    spans = [(groups[n][0], groups[n + width - 1][1]) for n in range(len(groups) - width + 1)]
-    passing = [span for span in spans if _passes_luhn(found[slice(*span)])]
-    return (passing[0][0], passing[-1][1]) if passing else None
-
-
-def _iban_in(found: bytes) -> tuple[int, int] | None:
-    """A currency or a word in capitals may follow it, so it is tried without its last groups too."""
-    ends = [len(found), *(n for n in range(len(found) - 1, 14, -1) if found[n] == ord(" "))]
-    return next(((0, end) for end in ends if _passes_mod_97(found[:end])), None)
-
-
-_CHECKED: dict[str, Callable[[bytes], tuple[int, int] | None]] = {
-    "card": _card_in,
-    "iban": _iban_in,
-}
+_Found = set[tuple[str, str]]
+"""The kind of each value, and the word before it."""
 
 
 class Redact(Policy):
     """Rewrites, holds or denies personal data and credentials in prompts, arguments and results."""
 
-    kinds: list[DataKind] = list(_FORMS)
+    version = "2"
+
+    kinds: list[DataKind] = list(FORMS)
     """What to look for. Cards and IBANs must pass their checksums; an SSN is a US one."""
     patterns: dict[PlainName, Pattern] = {}
     """More to look for, by name, as RE2 patterns."""
@@ -79,73 +43,109 @@ class Redact(Policy):
 
     @cached_property
     def _forms(self) -> dict[str, str]:
-        return {kind: form for kind, form in _FORMS.items() if kind in self.kinds} | self.patterns
+        return {kind: form for kind, form in FORMS.items() if kind in self.kinds} | self.patterns
 
     @cached_property
     def _any_form(self) -> str:
         return "|".join(f"(?:{form})" for form in self._forms.values())
 
-    def _redacted(self, request: Request, found: set[str]) -> Json:
-        if (
-            request.kind not in self.on
-            or not self._forms
-            or (request.tool and not any_names(self.tools, request.tool))
-        ):
+    def _looks_at(self, request: Request) -> bool:
+        return request.kind in self.on and (not request.tool or any_names(self.tools, request.tool))
+
+    def _redacted(self, request: Request, found: _Found) -> Json:
+        if not self._forms:
             return request.payload
         kept = request.facts.destinations if request.kind == "call" else []
-        return self._walk(request.payload, found, kept)
+        return self._walk(request.payload, "", found, kept)
 
-    def _walk(self, value: Json, found: set[str], kept: list[str]) -> Json:
+    def _walk(self, value: Json, field: str, found: _Found, kept: list[str]) -> Json:
         if isinstance(value, list):
-            return [self._walk(item, found, kept) for item in value]
+            return [self._walk(item, field, found, kept) for item in value]
         if isinstance(value, dict):
             fields: dict[str, Json] = {}
             for key, item in value.items():
-                deeper, name = under(key, kept) if kept else kept, self._text(key, found)
-                name = (
-                    name
-                    if name == key or (name not in fields and name not in value)
-                    else f"{name} {len(fields)}"
-                )
-                fields[name] = item if "" in deeper else self._walk(item, found, deeper)
+                deeper, name = under(key, kept) if kept else kept, self._text(key, "", found)
+                if name != key and (name in fields or name in value):
+                    name = f"{name} {len(fields)}"
+                fields[name] = item if "" in deeper else self._walk(item, key, found, deeper)
             return fields
         if type(value) is int and value > 10**12 and "card" in self.kinds:
-            text = self._text(str(value), found)
+            text = self._text(str(value), field, found)
             return value if text == str(value) else text
-        return self._text(value, found) if isinstance(value, str) else value
+        return self._text(value, field, found) if isinstance(value, str) else value
 
-    def _text(self, text: str, found: set[str]) -> str:
+    def _text(self, text: str, field: str, found: _Found) -> str:
         data = as_bytes(text)
         if not compiled(self._any_form).search(data):
             return text
         for kind, form in self._forms.items():
+            check = None if kind in self.patterns else CHECKS.get(kind)
             pieces, done = [], 0
             for match in compiled(form).finditer(data):
-                is_checked = kind in _CHECKED and kind not in self.patterns
-                span = _CHECKED[kind](match[0]) if is_checked else (0, len(match[0]))
-                if match[0] and span:
-                    found.add(kind)
-                    pieces += [data[done : match.start() + span[0]], f"[{kind}]".encode()]
-                    done = match.start() + span[1]
+                start, end = match.span()
+                if check:
+                    before = data[max(0, start - _AROUND) : start] or as_bytes(
+                        f"{field[-_AROUND:]}: "
+                    )
+                    first, last = check(Candidate(before, match[0], data[end : end + _AROUND])) or (
+                        0,
+                        0,
+                    )
+                    start, end = start + first, start + last
+                if start < end:
+                    line = data[max(0, start - _AROUND) : start].decode("utf-8", "ignore")
+                    found.add((kind, placeholders.word_before(line, len(line), field)))
+                    pieces += [data[done:start], f"[{kind}]".encode()]
+                    done = end
             data = b"".join([*pieces, data[done:]])
         return data.decode("utf-8", "surrogatepass")
 
+    def fold(self, state: State, step: Step) -> State:
+        request = step.as_sent
+        if not self.rewrites or request.kind not in ("prompt", "result"):
+            return state
+        replaced = self._looks_at(request)
+        # A real value that the model has read would be replaced in the call that writes it back.
+        if replaced or (request.kind == "result" and "call" in self.on):
+            found: _Found = set()
+            self._redacted(request, found)
+            placeholders.remember(state, sorted(found), replaced=replaced)
+        return state
+
     def rewrite(self, state: State, request: Request) -> Json:
-        found: set[str] = set()
+        if not self._looks_at(request):
+            return request.payload
+        found: _Found = set()
         redacted = self._redacted(request, found)
         return redacted if found else request.payload
 
     def judge(self, state: State, request: Request) -> Judgement:
-        found: set[str] = set()
         if self.action == "rewrite":
+            return self._judge_placeholders(state, request) if request.kind == "call" else ALLOW
+        found: _Found = set()
+        if self._looks_at(request):
+            self._redacted(request, found)
+        if not found:
             return ALLOW
-        self._redacted(request, found)
-        kinds = tuple(sorted(found))
-        return (
-            Judgement(self.action, f"The {request.kind} holds: {', '.join(kinds)}.", topics=kinds)
-            if found
-            else ALLOW
+        kinds = tuple(sorted({kind for kind, _ in found}))
+        return Judgement(
+            self.action, f"The {request.kind} holds: {', '.join(kinds)}.", topics=kinds
         )
+
+    def _judge_placeholders(self, state: State, request: Request) -> Judgement:
+        kinds = sorted(placeholders.written_back(state, request))
+        if not kinds:
+            return ALLOW
+        written = ", ".join(f"[{kind}]" for kind in kinds)
+        return Judgement(
+            "ask",
+            f"This would store the placeholder {written} in place of a real value that was "
+            "redacted. Change only the other lines or fields.",
+            topics=tuple(f"placeholder {kind}" for kind in kinds),
+        )
+
+    def show(self, state: State) -> Json:
+        return {"replaced": sorted(kind for kind, seen in state.items() if seen["replaced"])}
 
     def tool_names(self) -> list[str]:
         return self.tools
