@@ -76,6 +76,13 @@ ANY_PASSWORD = [
     "**Password:** §",
     "Username: app\nPassword: §",
     "The password is §.",
+    "| Password | § |",
+    "dbpwd=§",
+    "adminPw: §",
+    '{:password "§"}',
+    '"password":\n    "§",\n',
+    'variable "db_password" {\n  type = string\n  default = "§"\n}',
+    'DriverManager.getConnection(url, "app", "§")',
 ]
 
 # The secret is in quotes here, so it may have spaces and operators too.
@@ -106,6 +113,7 @@ COMMANDS = [
     "htpasswd -b .htpasswd app '§'",
     "psql -c \"ALTER USER app PASSWORD '§'\"",
     "cat > config.ini <<'EOF'\npassword = \"§\"\nEOF",
+    "sudo -S ls <<< '§'",
     "$env:DB_PASSWORD = '§'",
 ]
 

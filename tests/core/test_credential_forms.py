@@ -5,6 +5,7 @@ import hashlib
 import json
 import random
 import shlex
+import string
 import textwrap
 from urllib.parse import quote
 
@@ -60,6 +61,42 @@ def test_a_generated_secret_is_masked(form):
     for masked in (as_result, as_command, as_file):
         assert TAIL[8:20] not in masked(form.replace("§", TAIL[:32]))
     assert TAIL[8:20] not in as_result(json.dumps(form.replace("§", TAIL[:32])))
+
+
+@pytest.mark.parametrize(
+    ("form", "password"),
+    [
+        ("password: §", "swordfish"),
+        ("password: §", "Swordfish"),
+        ("password: §", "correct horse battery staple"),
+        ("DB_PASSWORD=§", "MyOwnPassword"),
+        ("DB_PASSWORD=§", "p4ss'word"),
+        ("DB_PASSWORD=§", "Xk9{mQ}2v"),
+        ("DB_PASSWORD=§", "pässwörd1"),
+        ("user=sa;password={§};", "a;b1"),
+        ("machine a.example login ana password §", "swordfish"),
+        ("postgres://app:§@db", "123#a?b/c:d"),
+        ("x-api-key: §", "abcdefghijklmnopqrstuvwxyz"),
+    ],
+)
+def test_plain_and_awkward_passwords_are_masked(form, password):
+    assert blanked(as_result(form.replace("§", password))) == form
+
+
+@pytest.mark.parametrize(
+    ("form", "symbols", "length"),
+    [
+        ("SECRET_KEY = '§'", "!@#$%^&*(-_=+)", 50),
+        ("DB_PASSWORD=§\n", "!@#%^&*-_=+", 20),
+        ('{"password": "§"}', "!@#$%^&*()-_=+", 16),
+        ("postgres://app:§@db.example/shop", "!#%^&*-_=+?", 16),
+        ("aws_secret_access_key = §", "+/", 40),
+    ],
+)
+def test_almost_all_generated_passwords_are_masked_whole(form, symbols, length):
+    dice, alphabet = random.Random(0), string.ascii_letters + string.digits + symbols
+    texts = [form.replace("§", "".join(dice.choices(alphabet, k=length))) for _ in range(500)]
+    assert [text for text in texts if blanked(as_result(text)) != form][5:] == []
 
 
 @pytest.mark.parametrize("text", HONEST)

@@ -18,15 +18,18 @@ _ASSIGNS = "|".join(
         rf"(?:(?:{QUOTE})?(?i:value)(?:{QUOTE})? ?[:=]|<string>|<value>)",
         rf"(?:{QUOTE}[\])]?|\*\*|{_TYPE})?{BLANK}*{_OPERATOR}(?:\*\* )?",
         rf"{QUOTE}, ?(?:default=)?(?:{QUOTE})",  # define('NAME', 'value')
+        rf"{QUOTE} \{{[^{{}}]*?default *=",  # a Terraform variable
         rf"\({QUOTE}",  # setName("value")
         rf"(?:{QUOTE})?(?: type=\S{{1,20}})?>",  # <name>value</name>
     ]
 )
 _NAME_END = pattern(names.CUE + rf"(?={_COLOUR}(?:{_ASSIGNS}|{BLANK}))")
 _NAME_START = pattern(r"[\w.-]*+")
-_QUOTED = pattern(r"""(?:[bru@]|Secret(?:Str)?\(|\[\]byte\()?(\\*+)("{3}|'{3}|["'`])""")
+_QUOTED = pattern(r"""(?:[bru@$(]|Secret(?:Str)?\(|\[\]byte\()?(\\*+)("{3}|'{3}|["'`])""")
 _BLANKS = pattern(rf"{BLANK}{{0,80}}")
-_BARE = pattern(r"""(?:[^\s"'`\\\x1b]|\\(?![\\nrt"']|u001b)[^\n]){1,8193}+""")
+_BARE = pattern(
+    r"""(?:[^\s"'`\\\x1b]|(?<=\w)'(?=\w++(?:\s|\Z))|\\(?![\\nrt"']|u001b)[^\n]){1,8193}+"""
+)
 _ELEMENT = pattern(r"(?:<!\[CDATA\[)?([^<>\n]{1,8192}?)(?:\]\]>)?</")
 _REST_OF_LINE = pattern(r"""[^\n\r"\\]{0,256}+""")
 _LINE_END = pattern(rf"""{BLANK}*+(?:{BREAK}|\Z|\#|{QUOTE})""")
@@ -38,13 +41,21 @@ _LINE_START = pattern(
 _CODE = re.compile(
     r"""(?x) ^[&*!(@$]*[A-Za-z_]\w*+(?:(?:\??\.|::|->)[A-Za-z_$]\w*+)*+
     (?:[(\[<](?:[\w.,*=$:-]*+[(\[]?)*+[)\]>]*+(?:\.\w.*)?)?
-    [!?]?[,;:)\]}]*$ | ^[(\[{/]"""
+    [!?]?[,;:)\]}]*$ | ^[(\[{] | ^/.*/[a-z]*[,;]?$"""
 )
 _CALL = re.compile(r"[a-z_]\w*+(?:\.[A-Za-z_]\w*+)++[(\[]|[a-z_]{3,}+\([A-Za-z_]{3}")
 _CODE_NAME = re.compile(
     r"(?:Key|Token|Secret|Credential|_key|_token|_secret|_credential)s?(?:Types?)?$"
 )
 _QUOTED_SETTING = pattern(r"""(?:-e|--env|--set|--build-arg|-var|export) ["']\Z""")
+_TYPE_NAME = re.compile(
+    r"(?:Str|String|Text|Bytes|Type|Field|Input|Hash|Value|Data|Schema|Password|Var|Options?|Callback)$"
+)
+_LAST_IN_LINE = pattern(rf"{QUOTE},?(?:{BREAK}|\Z)")
+_IN_BRACES = pattern(r"\{([^{}\n]{0,128};[^{}\n]{0,128})\}")
+_BETWEEN_STRINGS = re.compile(
+    r"^\s|\s$|^[)\],;}]+(?:[\s.:;,)]|$)|^[+.,%].*[+.,(]$|\\n|^[)\]].*[(\[]$"
+)
 _NAMES_A_SECRET = re.compile(r"(?i)pass|pwd|secret|token|key|cred|auth")
 
 
@@ -107,7 +118,7 @@ def _literal_kind(name: str, meaning: Meaning, text: str) -> str | None:
 def _quoted_value(name: str, meaning: Meaning, data: bytes, start: int, end: int) -> Span:
     text = as_text(data[start:end])
     # The first quote may have closed a string, as in input("Password: ") or "password=" + word + "&".
-    if re.search(r"^\s|\s$|^[)\],;}]+(?:[\s.:;,)]|$)|^[+.,%].*[+.,(]$|\\n|^[)\]].*[(\[]$", text):
+    if _BETWEEN_STRINGS.search(text) and not values.is_noise(text):
         return Span(None, start, start)
     return Span(_literal_kind(name, meaning, text), start, end)
 
@@ -141,11 +152,14 @@ def _is_code(
         return True
     if values.is_generated(text) and not re.search(r"[(\[]", word):
         return False
+    if values.is_jumbled(text) or (
+        is_setting and re.match(r"[(\[{][^)\]}]*\d", word) and word == text
+    ):
+        return False
     if re.search(r"^[(\[{]|[(\[<]$|[(\[<].*[)\]>,]|[(\[][a-z_.]+$", word):
         return True
-    is_identifier = re.search(r"[_.]|->|::", text) or re.search(r"[a-z][A-Z]", text)
     if is_setting:
-        return bool(is_identifier and _NAMES_A_SECRET.search(text) and not re.search(r"\d", text))
+        return bool(re.fullmatch(r"\D*[_.]\D*", text) and _NAMES_A_SECRET.search(text))
     if re.search(r"\d", text):
         return bool(
             re.search(
@@ -154,7 +168,10 @@ def _is_code(
             )
         )
     is_statement = word != text or name.startswith(("self.", "this.")) or not is_whole_line
-    return bool(is_identifier or is_statement or not text.islower())
+    is_capitalised = meaning == "password" and re.fullmatch(r"(?:[A-Z][a-z]+)+", text)
+    if is_capitalised and not is_statement:
+        return _TYPE_NAME.search(text) is not None
+    return bool(re.search(r"[_.]|->|::", text) or is_statement or not text.islower())
 
 
 def _unquoted_value(
@@ -224,10 +241,14 @@ def _value(
     if operator.rstrip().endswith(b":") and (block := _BLOCK.match(data, start)):
         word = bare_at(data, block.end())
         is_text = data[start] in b"|>" or values.is_generated(as_text(word))
-        if is_text and _LINE_END.match(data, block.end() + len(word)):
+        if (inside := quoted_at(data, block.end())) and _LAST_IN_LINE.match(data, inside[1]):
+            yield _quoted_value(name, meaning, data, *inside)
+        elif is_text and _LINE_END.match(data, block.end() + len(word)):
             yield _quoted_value(name, meaning, data, block.end(), block.end() + len(word))
     elif inside := quoted_at(data, start):
         yield _quoted_value(name, meaning, data, *inside)
+    elif operator == b"=" and before.endswith(b";") and (braced := _IN_BRACES.match(data, start)):
+        yield _quoted_value(name, meaning, data, *braced.span(1))  # as ODBC quotes it
     elif operator == b"=" and _QUOTED_SETTING.search(before):  # -e 'NAME=two words'
         if inside := quoted_at(data, start - len(name) - 2):
             yield _quoted_value(name, meaning, data, start, inside[1])
@@ -238,7 +259,9 @@ def _value(
 
 
 # Where a blank alone parts a name from its value: options, .netrc, redis.conf, Dockerfiles, SQL.
-_SETS = pattern(r"(?i)\b(?:ENV|setx?(?: -\w+)?|setenv|define|(?:login|machine) \S+)\s+\S*\Z")
+_SETS = pattern(
+    r"(?i)\b(?:ENV|setx?(?: -\w+)?|setenv|define|(?:login|machine|connect) \S+)\s+\S*\Z"
+)
 
 
 def _spaced(data: bytes, start: int, end: int) -> Iterator[Span]:
@@ -252,7 +275,7 @@ def _spaced(data: bytes, start: int, end: int) -> Iterator[Span]:
     starts_line = _LINE_START.search(before) is not None
     if inside := quoted_at(data, end):
         is_sql = name.lower() == "password" and re.search(rb"(?i)\b(?:user|role) ", before)
-        if is_set or starts_line or is_sql:
+        if is_set or starts_line or is_sql or before.endswith(b":"):
             yield _quoted_value(name, meaning, data, *inside)
         return
     word = bare_at(data, end).rstrip(b";")

@@ -223,6 +223,9 @@ FORMS = [
         rf"(?:(?i:auth ?= ?|basic_?auth|\.login|credentials?|\.auth))\({_STRING}, ?", _next_string
     ),
     Form(r"(?i:pass(?:word|phrase) (?:for \S+ )?(?:to|is):? )", _said),
+    Form(rf"getConnection\([^,()\n]+, ?{_STRING}, ?", _next_string),
+    Form(r"sudo -S [^|;\n<]*<<< ?", _next_word),
+    Form(r"(?i:\| *password *\| *)[^\s|]*\d[^\s|]* *\|", _group(r"\|.*?\| *([^\s|]+)")),
     # Go's and Oracle's connection strings have no scheme.
     Form(r"""\w:[^\s:"'`]+@(?:tcp|unix)\(""", _group(r":(.+)@")),
     Form(r"(?:(?:sqlplus|expdp|impdp)(?: -\w+)* |oracle:thin:)\w+/[^\s@]+", _group(r"/(.+)")),

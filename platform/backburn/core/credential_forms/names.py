@@ -14,7 +14,7 @@ _VARIANTS = frozenset(
 )
 
 CUE = (
-    r"(?i:(?:pass(?:word|wd|phrase|code|wort)?|pwd|[_.-]pw|psk|secrets?|token|credentials?"
+    r"(?i:(?:pass(?:word|wd|phrase|code|wort)?|pwd|[_.-]pw|(?-i:[a-z]Pw)|psk|secrets?|token|credentials?"
     r"|authorization|auth|cookie|(?:[a-z0-9][_.-]?|(?:api|ess|ret) |[?&])key|salt|pepper|sig(?:nature)?)"
     rf"(?:[_.-]?(?:{'|'.join(sorted(_VARIANTS, reverse=True))}))?(?:_?\d{{1,2}})?)"
 )
@@ -23,7 +23,7 @@ CUE = (
 _WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+")
 _PASSWORD = re.compile(
     r"pass(?:word|wd|phrase|code|wort)$|(?:require|store|key|ssh|db|bind|root|admin|smtp) ?pass$"
-    r"|(?:root|bind) ?pw$|masterauth$|rediscli auth$|\bpsk$"
+    r"|(?:root|bind|db|admin|user) ?pwd?$|masterauth$|rediscli auth$|\bpsk$"
 )
 _SECRET = re.compile(
     r"secret$|(?:api|access|account|private|secret|signing|encryption|subscription|master|license"

@@ -10,7 +10,9 @@ LONGEST_PASSWORD, LONGEST_SECRET = 256, 8192
 
 _TEMPLATE = re.compile(
     r"""(?x)
-    \$\{ | \{\{ | \#\{ | <% | %\(\w+\)s | \{[\w.:!\[\]'"()-]*\} | ^\$\(.*\)$ | ^`.*`$
+    \$\{ | \{\{ | \#\{ | <% | %\(\w+\)s
+    | ^\{[\w.:!\[\]'"()-]*\}$ | \{(?:\d?|[a-z_.]{3,}|[A-Z_]{3,})\}
+    | ^\$\(.*\)$ | ^`.*`$
     | ^(?: \$(?:env:)?[A-Za-z_]+\d?(?:_\w+)? | \$\d? | %\w+% | %[-\d.]*[a-z] | \\\d
          | <[^<>]*> | <[A-Za-z]+ | \[[^\[\]]*\]
          | [:@][a-z_]+ | @[A-Z_]+@ | __\w+__ | ![A-Za-z]+(?:\ .*)? | [\W_]+ | (.)\1{2,} )$
@@ -38,17 +40,34 @@ _SMALL_WORDS = frozenset(
     "key required optional invalid".split()
 )
 _PATH_OR_COMMAND = re.compile(
-    r"://|^//|(?:^|\s)(?:~?\.{0,2}/|[;&|<>]+(?:\s|$)|--?[a-z]+(?:[\s=-]|$))|[;&|]\s|\.\./|/\.\w"
+    r"://|^//|(?:^|\s)~?\.{0,2}/(?:[\w.*/-]*+(?:\s|$)|[a-z]{3,}/)"
+    r"|(?:^|\s)(?:[;&|<>]+(?:\s|$)|--?[a-z]+(?:[\s=-]|$))|[;&|]\s|\.\./|/\.\w"
     r"|^[A-Za-z]:\\|^\.[a-z]+$|/[\w-]+\.[a-z]{1,5}$|\.(?:txt|json|ya?ml|pem|key|env|gpg|conf|sh)$"
     r"|(?:^|[\s@])\d+\.\d+\.\d+\.\d+(?:$|[\s/:])"
     r"|(?:^|\s)(?:[a-z0-9-]+\.)+[a-z]{2,24}(?:$|[\s/:])"
 )
 _SUBSTITUTION = re.compile(r"\$\([\w./-]+[\s)]|`[^`]*`")
+_DELIBERATE = re.compile(
+    r"://|[$#{]\{[\w ]{3}|%\(\w+\)s|\[\S*(?:a-z|A-Z|0-9)|[a-z]{2} [a-z/~-]{2}"
+    r"|/\w+/|masked-"
+)
 _BASE64_KEY = re.compile(r"(?=.*[A-Z])(?=.*\d)[A-Za-z0-9+/]{38,}=*")
 _WORDS = re.compile(r"(?:(?:[A-Z]?[a-z]{2,}+|[A-Z]{2,}+(?![a-z])|v(?=\d))\d{0,3}+[_.:/-]*+)++")
 
 
+def is_noise(text: str) -> bool:
+    """Whether it has so many different symbols that any syntax in it is chance, as in a Django key."""
+    return (
+        20 <= len(text) <= LONGEST_PASSWORD
+        and len(set(text) & set("!@#$%^&*()=+_~")) >= 5
+        and re.search(r"\d[A-Za-z]|[A-Za-z]\d", text) is not None
+        and not _DELIBERATE.search(text)
+    )
+
+
 def is_template(text: str) -> bool:
+    if is_noise(text):
+        return False
     return bool(_TEMPLATE.search(text) or _PLACEHOLDER.search(text) or MARKER.search(text))
 
 
@@ -56,6 +75,8 @@ def is_place_or_command(text: str) -> bool:
     """Policies must see these, whatever name they were given."""
     if _BASE64_KEY.fullmatch(text):  # it may begin with a slash
         return False
+    if is_noise(text):
+        return any(written_addresses(text))
     return bool(
         _PATH_OR_COMMAND.search(text)
         or _SUBSTITUTION.search(text)
@@ -66,8 +87,10 @@ def is_place_or_command(text: str) -> bool:
 
 def is_sentence(text: str) -> bool:
     words = text.split()
-    return len(words) > 1 and (
-        len(words) > 8 or any(word.strip(".,:()").lower() in _SMALL_WORDS for word in words)
+    return (
+        len(words) > 1
+        and not is_noise(text)
+        and (len(words) > 8 or any(word.strip(".,:()").lower() in _SMALL_WORDS for word in words))
     )
 
 
@@ -86,6 +109,16 @@ def is_generated(text: str) -> bool:
     )
 
 
+def is_jumbled(text: str) -> bool:
+    """Whether its case changes too often for a name in code."""
+    pieces = re.findall(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])", text[:64])
+    return (
+        len(pieces) >= 4
+        and sum(map(len, pieces)) <= 3 * len(pieces)
+        and not re.search(r"[_.(]", text)
+    )
+
+
 def is_password(text: str) -> bool:
     return (
         0 < len(text) <= LONGEST_PASSWORD
@@ -97,9 +130,11 @@ def is_password(text: str) -> bool:
 
 def is_secret(text: str) -> bool:
     """Names like `token` also hold ordinary words, so the value must look the part too."""
+    if is_noise(text):
+        return not is_place_or_command(text)
     return bool(
         8 <= len(text) <= LONGEST_SECRET
-        and (re.search(r"\d", text) or is_generated(text))
+        and (re.search(r"\d|^[a-z]{24,}$", text) or is_generated(text))
         and not re.search(r"\s|^0x[0-9a-fA-F]{1,40}$|^[~^<>=v]*\d+\.\d+[.\w-]*$", text)
         and not is_template(text)
         and not is_place_or_command(text)
