@@ -12,7 +12,7 @@ from backburn.core.jsons import Json
 from backburn.core.policy import Request, State, Step
 from backburn.core.settings import ToolPattern
 from backburn.core.verdicts import ALLOW, Judgement
-from backburn_policies.scoped import Scoped, any_names
+from backburn_policies.scoped import Scoped, any_names, is_counted
 
 Amount = Annotated[float, Field(ge=0, le=1e12)]
 
@@ -108,6 +108,9 @@ class Budget(Scoped):
         if step.ran and not (self.argument or self.is_wide) and self.concerns(request):
             for checkpoint in self._due(state, request, 0):
                 tally.add(state["counts"], f"passed {checkpoint}", 1, request.at, self.window)
+        if is_counted(step) and self.concerns(request) and self._amount(request) is None:
+            # Only a call from before this policy can have run with such an amount.
+            tally.add(state["counts"], "unreadable", 1, request.at, self.window)
         return super().fold(state, step)
 
     def judge(self, state: State, request: Request) -> Judgement:
@@ -120,6 +123,12 @@ class Budget(Scoped):
             )
         if request.kind == "usage":
             return Judgement("allow", counts=self.counts({"spent": amount}))
+        if not self.is_wide and self.total(state, request, "unreadable"):
+            reason = (
+                f"An earlier call's {self.argument} was not a plain number, so the sum "
+                f"{self.extent} is unknown. Start a new session."
+            )
+            return Judgement("deny", reason)
         spent, what = self.total(state, request, "spent"), self.argument or self.measure
         due = self._due(state, request, amount)
         counts = self.counts(

@@ -99,7 +99,7 @@ _KIND_WITH = {
 
 def kinds_read(source: str) -> set[str]:
     """The kinds of request that it tests for, or that alone have a variable that it reads."""
-    code = _code(source)
+    code = re.sub(r"!\s*(?:is_error|from_user)\b", "", _code(source))  # true of every other kind
     # A macro's own variable, as in `exists(text, ...)`, hides the request's.
     free = set(re.findall(r"(?<![\w.])\w+", code)) - set(re.findall(r"\.\w+\(\s*(\w+)\s*,", code))
     tested = re.findall(r"""(?<![\w.])kind\s*==\s*["'](\w+)["']""", source)

@@ -117,6 +117,16 @@ async def test_history_that_a_counter_cannot_read_denies_only_what_needs_it(engi
     assert await verdict(agent, "pay", {"amount": 1}) == "allow"
 
 
+@pytest.mark.parametrize(("earlier", "expected"), [("12.50", "allow"), ("1,000", "deny")])
+async def test_a_budget_does_not_take_an_unreadable_amount_for_nothing(engine, earlier, expected):
+    agent = await agent_on(engine)
+    await agent.call("pay", {"amount": earlier})
+    budget = {"limit": 100, "argument": "amount", "tools": ["pay"]}
+    await activate(engine, {"payments": {"use": "budget", "with": budget}})
+    assert await verdict(agent, "search") == "allow"
+    assert await verdict(agent, "pay", {"amount": 1}) == expected
+
+
 async def test_a_wider_counter_does_not_need_older_history(engine):
     agent = await agent_on(engine)
     await agent.call("pay", {"amount": "12.50"})

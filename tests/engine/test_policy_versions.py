@@ -171,6 +171,22 @@ async def test_the_first_file_replaces_the_default_and_keeps_what_was_added_to_i
     assert list(active(engine)["policies"]) == ["loops", "no_pay"]
 
 
+@pytest.mark.parametrize(
+    "mine",
+    [
+        FILE.replace("\n", "\r\n"),
+        f"---\n{FILE}---\n",
+        FILE.replace("50", "050"),
+        FILE + "tools:\n#  a: {effect: read}\nown_domains:\n",
+        json.dumps(written(FILE)),
+    ],
+    ids=range(5),
+)
+def test_files_as_people_save_them_are_combined(mine):
+    theirs = f"{FILE}{RULE}tools: {{b: {{effect: send}}}}\nown_domains: [acme.example]\n"
+    assert written(combined(FILE, theirs, mine)[0]) == written(theirs)
+
+
 def test_combining_changes_nothing_through_an_anchor():
     base = "own_domains: [a.example]\ntools: &t {a: {effect: read}}\nother: *t\n"
     theirs = "own_domains: [b.example]\ntools: {b: {effect: send}}\nother: {a: {effect: read}}\n"

@@ -78,6 +78,7 @@ def test_a_setting_that_could_never_guard_is_refused(entry, cause):
         ("{use: loop, approval: {approvers: [anna]}}", "nobody named 'anna'"),
         ("{use: budget, with: {limit: 5, ask_at: [9]}}", "checkpoint 9"),
         ("{use: loop, approval: {approvers: [ANA]}}", None),
+        ("""{use: cel, with: {when: 'tool == "pay" && !is_error'}}""", None),
         ("""{use: cel, with: {when: 'arguments.a.exists(text, text == "result")'}}""", None),
         ("""{use: cel, with: {when: 'tool == "x" && arguments.text == "y"'}}""", None),
     ],

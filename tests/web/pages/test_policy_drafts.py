@@ -1,5 +1,7 @@
 """Two admins edit the policies at once, and neither loses anything unawares."""
 
+from concurrent.futures import ThreadPoolExecutor
+
 import pytest
 from playwright.sync_api import expect
 
@@ -96,3 +98,16 @@ def test_the_api_and_the_commands_refuse_an_edit_of_an_older_version(server, tmp
     )
     assert (refused.returncode, "removes the policy no_pay" in refused.stderr) == (1, True)
     assert server.command("policy", "show").stdout == THEIRS
+
+
+def test_decisions_go_on_while_a_large_catalogue_is_activated(server):
+    tools = "".join(f"  tool_{n}: {{effect: send, destinations: [to]}}\n" for n in range(2000))
+    server.token("admin")
+    server.session().call("tool_0")
+    decided = 0
+    with ThreadPoolExecutor(1) as thread:
+        activation = thread.submit(server.post, "/v1/policies", {"source": f"tools:\n{tools}"})
+        while not activation.done():
+            server.session().call("tool_0")
+            decided += 1
+    assert (len(activation.result().json()["document"]["tools"]), decided > 12) == (2000, True)

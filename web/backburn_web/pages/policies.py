@@ -133,7 +133,7 @@ async def preview(viewer: Viewing) -> Response:
     viewer.person.require("read_content")
     draft = _Draft.of(await viewer.form())
     effect = await _effect_of(viewer, draft, await parse_off_the_loop(draft.source, "line"))
-    return render(viewer.request, "policy_effect.html", effect=effect, problem="")
+    return render(viewer.request, "policy_effect.html", effect=effect)
 
 
 @router.post("/policies/backtest")

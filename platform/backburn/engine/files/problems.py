@@ -1,6 +1,7 @@
 """What is wrong with a file's settings, in plain words."""
 
 from collections.abc import Iterator
+from functools import cache
 from typing import Any
 
 from pydantic import BaseModel, ValidationError
@@ -31,9 +32,14 @@ def problems_with(model: type[BaseModel], value: Json, at: Location = ()) -> lis
     return []
 
 
+@cache
+def _schema(model: type[BaseModel]) -> Json:
+    return model.model_json_schema()
+
+
 def _message(model: type[BaseModel], detail: dict[str, Any]) -> str:
     if detail["type"] == "extra_forbidden":
-        keys = set(_keys_at(model.model_json_schema(), detail["loc"][:-1]))
+        keys = set(_keys_at(_schema(model), detail["loc"][:-1]))
         return "there is no such setting." + suggestion(str(detail["loc"][-1]), keys)
     message = (
         str(detail["msg"]).removeprefix("Value error, ").replace("Input should", "this should")

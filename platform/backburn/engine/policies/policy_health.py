@@ -10,7 +10,7 @@ from backburn.core.access import Principal
 from backburn.core.catalogue import names_tool
 from backburn.engine.engine import Engine
 from backburn.engine.policies.policy_set import ActivePolicy
-from backburn.engine.policies.stored_versions import outdated_packs
+from backburn.engine.policies.stored_versions import outdated_packs, packs_in
 from backburn.log import follow, statistics
 
 PERIOD = timedelta(days=30)
@@ -48,14 +48,29 @@ async def policy_health(engine: Engine, person: Principal) -> list[Health]:
     seen = [tool for tool, _ in await statistics.tools_seen(engine.database)]
     outcomes = await statistics.policy_outcomes(engine.database, engine.clock() - PERIOD)
     policies = engine.control.policies.policies
-    unmatched = await asyncio.to_thread(_unmatched, policies, seen)
+    # A pack names the tools of many clients, so one that is never used there is no misspelling.
+    from_packs = await _unchanged_from_packs(engine)
+    own = [active for active in policies if active.name not in from_packs]
+    unmatched = await asyncio.to_thread(_unmatched, own, seen)
     return [
-        Health(active, outcomes.get(active.name, Counter()), names)
-        for active, names in zip(policies, unmatched, strict=True)
+        Health(active, outcomes.get(active.name, Counter()), unmatched.get(active.name, []))
+        for active in policies
     ]
 
 
-def _unmatched(policies: list[ActivePolicy], seen: list[str]) -> list[list[str]]:
+async def _unchanged_from_packs(engine: Engine) -> set[str]:
+    control = engine.control.state
+    number, document = control.policy_set, control.policy_document
+    packs = await packs_in(engine, number) if number else {}
+    return {
+        name
+        for pack in packs.values()
+        for name, entry in pack.document["policies"].items()
+        if document["policies"].get(name) == entry
+    }
+
+
+def _unmatched(policies: list[ActivePolicy], seen: list[str]) -> dict[str, list[str]]:
     # A plain name is looked up among the tools and their parts after each MCP prefix.
     plain = {
         *seen,
@@ -66,5 +81,8 @@ def _unmatched(policies: list[ActivePolicy], seen: list[str]) -> list[list[str]]
         is_glob = re.search(r"[*?[]", name)
         return name in plain or bool(is_glob and any(names_tool(name, tool) for tool in seen))
 
-    named = [active.policy.tool_names() if active.policy else [] for active in policies]
-    return [[name for name in dict.fromkeys(names) if not matches(name)] for names in named]
+    return {
+        active.name: [n for n in dict.fromkeys(active.policy.tool_names()) if not matches(n)]
+        for active in policies
+        if active.policy
+    }

@@ -51,7 +51,7 @@ async def stored_file(engine: Engine, number: int) -> PolicyFile:
     """A version's file, with its packs as they were."""
     source = (await content_of(engine, number))["source"]
     value = await asyncio.to_thread(written, source)
-    return PolicyFile(source, value, await _packs_in(engine, number))
+    return PolicyFile(source, value, await packs_in(engine, number))
 
 
 async def with_deployed_packs(engine: Engine, file: PolicyFile) -> PolicyFile:
@@ -61,7 +61,7 @@ async def with_deployed_packs(engine: Engine, file: PolicyFile) -> PolicyFile:
     brought, so that an older server never takes a correction away.
     """
     active = engine.control.state.policy_set
-    pinned = await _packs_in(engine, active) if active and file.pins_packs else {}
+    pinned = await packs_in(engine, active) if active and file.pins_packs else {}
     chosen = {
         name: pinned.get(name) or await newest_pack(engine, name) or pack
         for name, pack in file.packs.items()
@@ -86,7 +86,7 @@ async def newest_pack(engine: Engine, name: str) -> Pack | None:
     )
     if newest is None or (installed and newest == installed.used):
         return installed
-    return (await _packs_in(engine, recorded[newest]))[name]
+    return (await packs_in(engine, recorded[newest]))[name]
 
 
 async def outdated_packs(engine: Engine) -> list[PackUsed]:
@@ -97,7 +97,7 @@ async def outdated_packs(engine: Engine) -> list[PackUsed]:
     return [pack.used for used, pack in newest if pack and pack.used.digest != used.digest]
 
 
-async def _packs_in(engine: Engine, number: int) -> dict[str, Pack]:
+async def packs_in(engine: Engine, number: int) -> dict[str, Pack]:
     content = await content_of(engine, number)
     if "packs" not in content:
         return _unmerged(content["document"], await asyncio.to_thread(written, content["source"]))
