@@ -32,6 +32,9 @@ class ErrorRun(Policy):
             return self.start()
         return state
 
+    def carry(self, state: State) -> Json:
+        return state
+
     def _trouble(self, state: State) -> str | None:
         if state["run"] >= self.consecutive:
             return f"The last {state['run']} tool calls failed."

@@ -81,6 +81,18 @@ class Scoped(Policy):
                     tally.add(state["counts"], key, amount, request.at, self.window)
         return state
 
+    def carry(self, state: State) -> Json:
+        """Counts and flags quote nothing."""
+        return {"units": self.units(), "state": state}
+
+    def resume(self, carried: Json) -> State:
+        state, units = self.start() | carried["state"], self.units()
+        # A count of something else, as after a budget's measure has changed, is not read as this one.
+        for key, unit in carried["units"].items():
+            if units.get(key) != unit:
+                state["counts"].pop(key, None)
+        return state
+
     def own_total(self, state: State, key: str) -> int:
         """All that this session has ever added."""
         return int(state["counts"][key]["total"]) if key in state["counts"] else 0

@@ -114,7 +114,9 @@ def test_every_table_is_backed_up_or_known_to_be_expendable():
     assert set(schema.metadata.tables) - derived - disposable == set(copying.LOG_TABLES)
 
 
-async def test_events_with_no_position_yet_keep_their_order_and_an_erasure_finishes(engine, target):
+async def test_events_with_no_position_yet_keep_their_order_and_nothing_erased_is_copied(
+    engine, target
+):
     agent = await agent_on(engine)
     erased = await agent.session().read_twice()
     erasure = SessionErased("request", "ada"), None
@@ -122,10 +124,10 @@ async def test_events_with_no_position_yet_keep_their_order_and_an_erasure_finis
     await agent.read_twice()
     restore(backed_up(engine), target)
     async with open_engine(target.data, target.conninfo) as restored:
+        assert tamper(restored, "SELECT 1 FROM contents WHERE stream = %s", erased.id) == []
         await agent.through(restored).read_twice()
         assert await finish(restored)
         assert await problem(restored) is None
-        assert tamper(restored, "SELECT 1 FROM contents WHERE stream = %s", erased.id) == []
 
 
 async def test_what_is_written_and_signed_during_a_backup_is_left_out(engine, target, monkeypatch):

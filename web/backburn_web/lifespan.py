@@ -10,8 +10,9 @@ from typing import Any
 
 import structlog
 
-from backburn.audit.erasure import applying_retention, forgetting_erased
+from backburn.audit.erasure import forgetting_erased
 from backburn.audit.notary import Notary, signing
+from backburn.audit.retention import applying_retention
 from backburn.core.errors import Refusal
 from backburn.engine.deciding.capacity import Capacity
 from backburn.engine.deployment import Deployment

@@ -1,6 +1,7 @@
-"""Erasing sessions' content, on request or after a retention period."""
+"""Erasing sessions' content, and what is cached of it."""
 
-from datetime import datetime, timedelta
+from collections.abc import Callable
+from datetime import datetime
 from typing import Literal
 
 from backburn.core.access import Principal
@@ -11,14 +12,16 @@ from backburn.core.events import ApprovalExpired, GrantRevoked, SessionErased
 from backburn.core.ledger import Ledger
 from backburn.core.records import Draft
 from backburn.engine.engine import Engine
+from backburn.engine.state.tree import Tree
 from backburn.engine.upkeep import Chore
 from backburn.log import erasing as store
 from backburn.log import follow
 
+Cause = Literal["request", "retention"]
 
-def _erasure(
-    ledger: Ledger, now: datetime, cause: Literal["request", "retention"], by: str
-) -> list[Draft]:
+
+def _erasure(tree: Tree, now: datetime, cause: Cause, by: str) -> list[Draft]:
+    ledger = tree.ledger
     drafts: list[Draft] = [
         (ApprovalExpired(a.version, "erasure" if now < a.expires_at else "timeout"), None)
         for a in ledger.approvals.values()
@@ -29,14 +32,32 @@ def _erasure(
         for grant in ledger.grants.values()
         if now < grant.expires_at
     ]
-    return [*drafts, (SessionErased(cause, by), None)]
+    # The panel holds one agent's policies, so another's would be lost.
+    is_whole = not ledger.has_lost_state and len(ledger.agents) == 1
+    carried = tree.panel.carried(ledger.head.version, is_whole=is_whole)
+    return [*drafts, (SessionErased(cause, by), carried)]
+
+
+async def erase_tree(
+    engine: Engine,
+    session: str,
+    cause: Cause,
+    by: str,
+    only_if: Callable[[Ledger, datetime], bool] = lambda *_: True,
+) -> None:
+    async def attempt(tree: Tree) -> None:
+        if only_if(tree.ledger, engine.clock()):
+            await engine.folding.convene(tree, tree.ledger.agent)
+            await engine.trees.extend(
+                tree, engine.clock, lambda _, now: _erasure(tree, now, cause, by)
+            )
+
+    await engine.trees.visit(session, attempt)
 
 
 async def _erase(engine: Engine, admin: Principal, sessions: list[str]) -> int:
     for session in sessions:
-        await engine.trees.change(
-            session, engine.clock, lambda ledger, now: _erasure(ledger, now, "request", admin.name)
-        )
+        await erase_tree(engine, session, "request", admin.name)
     await follow.catch_up(engine.database)  # which deletes the content
     return len(sessions)
 
@@ -54,34 +75,6 @@ async def erase_user(engine: Engine, admin: Principal, user: str) -> int:
     if not streams:
         raise NotFound(f"No session has acted for a user named exactly {user!r}.")
     return await _erase(engine, admin, streams)
-
-
-class Retention:
-    def __init__(self, engine: Engine, period: timedelta) -> None:
-        self._engine, self._period, self._done_to = engine, period, -1
-
-    async def erase_idle_sessions(self) -> None:
-        engine = self._engine
-        while idle := await store.idle_since(
-            engine.database, engine.clock() - self._period, self._done_to
-        ):
-            for row in idle:
-                await engine.trees.change(row.stream, engine.clock, self._if_idle)
-                self._done_to = row.last_position
-
-    def _if_idle(self, ledger: Ledger, now: datetime) -> list[Draft]:
-        # The log has the last word, so neither a race nor an edited read model erases a live session.
-        is_idle = ledger.last_at and now - ledger.last_at >= self._period
-        return (
-            _erasure(ledger, now, "retention", "retention") if is_idle and not ledger.erased else []
-        )
-
-
-def applying_retention(engine: Engine, period: timedelta | None) -> list[Chore]:
-    if not period:
-        return []
-    pause = min(period.total_seconds() / 2, 60)
-    return [("apply the retention period", pause, Retention(engine, period).erase_idle_sessions)]
 
 
 def forgetting_erased(engine: Engine) -> Chore:

@@ -27,6 +27,7 @@ def serve(
     """Migrate the database and serve the API and the dashboard."""
     import uvicorn
 
+    from backburn.audit.retention import what_retention_erases
     from backburn.engine.accounts.signing_in import first_link
     from backburn.engine.deployment import open_deployment
     from backburn.engine.engine import Engine
@@ -42,7 +43,8 @@ def serve(
     url = f"http://{f'[{host}]' if ':' in host else host}:{port}"
 
     async def prepare(engine: Engine) -> None:
-        site = load_settings(engine.data).public_url or url
+        settings = load_settings(engine.data)
+        site = settings.public_url or url
         for note in await serve_with(engine, file, operator().name):
             tell(note)
         if (await version(engine, engine.control.state.policy_set)).source == DEFAULT_SOURCE:
@@ -64,6 +66,8 @@ def serve(
 
         for doubt in await notes_on_active(engine):
             tell(f"Note: {doubt}")
+        if settings.retention:
+            tell(await what_retention_erases(engine, settings.retention))
         tell(f"Serving on {url}")
         if link := await first_link(engine):
             tell(f"Nobody can sign in yet. This link signs you in once, as an admin:\n{site}{link}")

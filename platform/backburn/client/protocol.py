@@ -191,6 +191,10 @@ class Conversation:
             "/v1/tool-definitions", {"tools": tools}, self.patience.answer, self.patience.outage
         )
 
+    def hand_off(self, to: str) -> Flow[Body]:
+        body = {"session": self._names["session"], "to": to}
+        return fetch("/v1/handoffs", body, self.patience.answer, self.patience.outage)
+
     def registry(self) -> Flow[Body]:
         return fetch("/v1/policy-registry", None, self.patience.answer, self.patience.outage)
 

@@ -81,6 +81,13 @@ class Session:
             self._client, new_id() if id is None else id, self.user, (self.id, *self._lineage)
         )
 
+    def hand_off(self, to: str) -> str:
+        """A ticket for the agent named `to`. As its session's `parent`, it joins this one's tree."""
+        return str(self.run(self.conversation.hand_off(to))["parent"])
+
+    async def ahand_off(self, to: str) -> str:
+        return str((await self.arun(self.conversation.hand_off(to)))["parent"])
+
     def prompt(self, text: str, *, author: Author) -> str:
         """The text to give to the model. Say `person` only for words that the user wrote."""
         return str(self.run(self.conversation.prompt(text, author)).get("text", text))

@@ -79,7 +79,10 @@ class Control:
         return person if person and not person.removed else None
 
     def stop_on(self, ledger: Ledger, agent: str) -> Stop | None:
-        return ledger.stop or self.stopped_agents.get(agent)
+        """Work that one agent handed to another stops with either."""
+        if ledger.stop or not self.stopped_agents:
+            return ledger.stop
+        return next(filter(None, map(self.stopped_agents.get, (agent, *ledger.agents))), None)
 
     def still_counts(self, name: str, control: int, at: datetime) -> bool:
         """Whether an answer given in this name, at this version of this stream, still counts.

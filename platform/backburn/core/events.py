@@ -140,7 +140,10 @@ class SessionResumed(BaseEvent, frozen=True, tag="session.resumed"):
 
 
 class SessionErased(BaseEvent, frozen=True, tag="session.erased"):
-    """The content of every earlier event in this stream is deleted, and the tree is closed."""
+    """The content of every earlier event in this stream is deleted.
+
+    Content: `states` and `whole`, as `carrying` describes.
+    """
 
     cause: Literal["request", "retention"]
     by: str

@@ -6,7 +6,7 @@ import msgspec
 from msgspec import Struct, field
 from msgspec.structs import replace
 
-from backburn.core import limits
+from backburn.core import carrying, limits
 from backburn.core.approvals import Approval
 from backburn.core.events import (
     ApprovalAnswered,
@@ -81,6 +81,8 @@ class Ledger(Struct):
     definitions: dict[str, dict[str, tuple[str, int]]] = field(default_factory=dict)
     """In the stream of definitions: by tool and agent, the latest digest and version."""
     agent: str = ""
+    """The one that acted last. A tree has several if one has handed work to another."""
+    agents: tuple[str, ...] = ()
     members: dict[str, SessionOpened] = field(default_factory=dict)
     workspace: str = ""
     """The first that any request in the tree gave."""
@@ -97,6 +99,8 @@ class Ledger(Struct):
     attached: tuple[Attachment, ...] = ()
     erased: int = 0
     """The version of the latest erasure, if there has been one."""
+    has_lost_state: bool = False
+    """A policy's state did not survive that erasure, and nobody has yet let the session go on."""
     last_at: datetime | None = None
     has_withheld: bool = False
     """Some prompt or result was kept from the agent, in whole or part."""
@@ -138,6 +142,8 @@ class Ledger(Struct):
                     self.workspace = entry.content.get("workspace", "")
             case SessionOpened() as event:
                 self.agent = event.agent
+                if event.agent not in self.agents:
+                    self.agents += (event.agent,)
                 self.members[event.session] = event
             case SessionLinked(root=root):
                 self.root = root
@@ -164,7 +170,7 @@ class Ledger(Struct):
                 self.stop = None
             case SessionErased():
                 self.erased, self.attached, self.grants = record.version, (), {}
-                self.workspace = ""
+                self.workspace, self.has_lost_state = "", not carrying.is_whole(entry.content)
                 self.stop = self.stop and replace(self.stop, reason="")
             case PolicyAttached() if attachment := Attachment.of(entry):
                 self.attached += (attachment,)
@@ -178,7 +184,9 @@ class Ledger(Struct):
     def _decided(self, event: Decided, record: Record) -> None:
         key, version = request_key(event.session, event.kind, event.request_id), record.version
         self.requests.put(key, version)
-        self.steps = max(self.steps, event.step)
+        self.agent, self.steps = event.agent, max(self.steps, event.step)
+        if self.has_lost_state and carrying.was_let_resume(event):
+            self.has_lost_state = False
         if event.kind == "call":
             if event.verdict == "allow":
                 self.running.put(

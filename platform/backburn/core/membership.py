@@ -1,11 +1,17 @@
 """Joining a session tree. A session's first event fixes its parent and its user."""
 
+import hmac
+from collections.abc import Callable
+
 from msgspec import Struct
 from msgspec.structs import replace
 
-from backburn.core.errors import Conflict
+from backburn.core.errors import Conflict, Forbidden
 from backburn.core.events import SessionOpened
 from backburn.core.ledger import Ledger
+from backburn.core.records import session_id
+
+_TICKET = "handoff:"
 
 
 class Claim(Struct, frozen=True):
@@ -21,6 +27,24 @@ class Claim(Struct, frozen=True):
     @property
     def parent(self) -> str | None:
         return self.lineage[0][0] if self.lineage else None
+
+
+def handoff_ticket(session: str, to: str, digest: Callable[[bytes], str]) -> str:
+    """Lets one other agent name this session as a parent. Only the server's key can make it."""
+    proof = digest("\0".join(["handoff", session, to]).encode())
+    return f"{_TICKET}{session}:{proof}"
+
+
+def ancestor_id(agent: str, name: str, digest: Callable[[bytes], str]) -> str:
+    """An ancestor is named as this agent named it, or by a ticket that was made for this agent."""
+    if not name.startswith(_TICKET):
+        return session_id(agent, name)
+    session = name.removeprefix(_TICKET).partition(":")[0]
+    if not hmac.compare_digest(name.encode(), handoff_ticket(session, agent, digest).encode()):
+        raise Forbidden(
+            f"That hand-off ticket is damaged, or was not made for the agent {agent!r}."
+        )
+    return session
 
 
 def openings(claim: Claim, ledger: Ledger) -> list[SessionOpened]:

@@ -38,7 +38,7 @@ class Outcome(Struct, frozen=True):
     comment: str = ""
 
 
-ERASED = Outcome("deny", "This session was erased, so it is closed. Start a new one.")
+ERASED = Outcome("deny", "The request with this id was erased. Use a new id.")
 EXPIRED = Outcome("deny", "The request for approval expired.")
 IMPORTED = Outcome("allow", "Imported from a transcript. Nothing was enforced.")
 INSTALL_CHECK_TOOL = "backburn_install_check"

@@ -194,6 +194,21 @@ class Policy(Settings):
         """A new payload for every policy to judge in place of `request.payload`."""
         return request.payload
 
+    def carry(self, state: State) -> Json:
+        """What to keep when the session is erased: no content, and nothing looser than `state`.
+
+        None if that cannot be done. It is asked only of built-in policies.
+        """
+        return None
+
+    def resume(self, carried: Json) -> State:
+        """The state after an erasure, from what `carry` gave, perhaps in an earlier release."""
+        return self.start() | carried
+
+    @property
+    def has_state(self) -> bool:
+        return type(self).fold is not Policy.fold
+
     @property
     def rewrites(self) -> bool:
         """Whether `rewrite` is to be called. An agent cannot propose a policy that rewrites."""

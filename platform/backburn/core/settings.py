@@ -28,6 +28,8 @@ _UNIT_SECONDS = {
         ("h hr hrs hour hours", 3600),
         ("d day days", 86400),
         ("w week weeks", 604800),
+        ("mo mos month months", 30 * 86400),
+        ("y yr yrs year years", 365 * 86400),
     ]
     for name in names.split()
 }
@@ -42,7 +44,9 @@ def parse_duration(value: object) -> timedelta:
     if not re.fullmatch(f"(?:{_PART})+", text.lower()) or not (
         parts and all(unit in _UNIT_SECONDS for _, unit in parts)
     ):
-        raise ValueError(f"{value!r} is not a duration with a unit, such as 30s, 15m, 2h or 7d")
+        raise ValueError(
+            f"{value!r} is not a duration with a unit, such as 30s, 15m, 2h, 7d, 6mo or 1y"
+        )
     seconds = sum(float(count) * _UNIT_SECONDS[unit] for count, unit in parts)
     if not _SHORTEST.total_seconds() <= seconds <= _LONGEST.total_seconds():
         raise ValueError("a duration must be above zero and at most 100 years")

@@ -91,6 +91,8 @@ def step_of(entry: Entry, context: Context) -> Step | None:
     if not isinstance(event, Decided) or event.kind == "proposal":
         return None
     content = entry.content
+    if entry.record.content_digest is None:
+        return None  # it was refused unread, as a repeat of an erased request is
     if content is None:
         raise LookupError(f"the content of event {entry.record.id} is missing from the log")
     request = context.request(

@@ -31,6 +31,15 @@ _COLUMNS = sa.text("""
 _NO_TIME_LIMITS = sa.text(
     "SET LOCAL statement_timeout = 0; SET LOCAL idle_in_transaction_session_timeout = 0"
 )
+# The follower deletes erased content a moment after the erasure, or after a crash at the next start.
+# Inside a JSON string these quotes would be escaped, so no agent's text can match.
+_NOT_ERASED = """
+    LEFT JOIN (
+        SELECT stream AS erased_stream, max(version) AS erasure FROM events
+        WHERE position('"event":{"type":"session.erased"'::bytea IN envelope) > 0 GROUP BY stream
+    ) AS erasures ON erased_stream = stream
+    WHERE version >= coalesce(erasure, 0)
+"""
 # New commits must sort after those that were still waiting for a place.
 _RESUME_UNPLACED = sa.text(
     "SELECT setval(pg_get_serial_sequence('unplaced', 'id'), max(id)) FROM unplaced"
@@ -60,7 +69,7 @@ class Source:
         """Returns the number of rows."""
         chunk = bytearray()
         with _driver(self._connection).cursor() as cursor:
-            with cursor.copy(_copy(table, self.columns[table], "TO STDOUT")) as copy:
+            with cursor.copy(_copy_out(table, self.columns[table])) as copy:
                 for row in copy:
                     chunk += row
                     if len(chunk) >= _CHUNK_BYTES:
@@ -76,7 +85,7 @@ class Target:
 
     def copy_in(self, table: str, columns: Sequence[str], chunks: Iterable[bytes]) -> None:
         driver = _driver(self._connection)
-        with driver.cursor() as cursor, cursor.copy(_copy(table, columns, "FROM STDIN")) as copy:
+        with driver.cursor() as cursor, cursor.copy(_copy_in(table, columns)) as copy:
             for chunk in chunks:
                 copy.write(chunk)
                 # libpq would otherwise queue in memory all that the server is not yet ready for.
@@ -139,7 +148,15 @@ def _driver(connection: sa.Connection) -> psycopg.Connection[Any]:
     return driver
 
 
-def _copy(table: str, columns: Sequence[str], direction: str) -> sql.Composed:
-    return sql.SQL("COPY {} ({}) {} (FORMAT binary)").format(
-        sql.Identifier(table), sql.SQL(", ").join(map(sql.Identifier, columns)), sql.SQL(direction)
+def _copy_in(table: str, columns: Sequence[str]) -> sql.Composed:
+    return sql.SQL("COPY {} ({}) FROM STDIN (FORMAT binary)").format(
+        sql.Identifier(table), sql.SQL(", ").join(map(sql.Identifier, columns))
+    )
+
+
+def _copy_out(table: str, columns: Sequence[str]) -> sql.Composed:
+    return sql.SQL("COPY (SELECT {} FROM {} {}) TO STDOUT (FORMAT binary)").format(
+        sql.SQL(", ").join(map(sql.Identifier, columns)),
+        sql.Identifier(table),
+        sql.SQL(_NOT_ERASED if table == "contents" else ""),
     )

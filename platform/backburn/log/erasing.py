@@ -6,9 +6,9 @@ from datetime import datetime
 import sqlalchemy as sa
 from sqlalchemy.ext.asyncio import AsyncConnection
 
-from backburn.core.records import Record
+from backburn.core.records import Head, Record
 from backburn.log.database import Database, Lock, Row
-from backburn.log.schema import contents, decisions, sessions, snapshots
+from backburn.log.schema import contents, decisions, positions, sessions, snapshots
 from backburn.log.search import first_position_at
 
 
@@ -24,15 +24,15 @@ async def delete_erased_content(connection: AsyncConnection, erasures: list[Reco
         await connection.execute(sa.delete(snapshots).where(snapshots.c.stream == erasure.stream))
 
 
-async def may_keep_copies(connection: AsyncConnection, stream: str) -> bool:
+async def may_keep_copies(connection: AsyncConnection, head: Head) -> bool:
     """Without this lock, a snapshot begun before an erasure could be written after it."""
     await connection.execute(sa.select(sa.func.pg_advisory_xact_lock_shared(int(Lock.ERASE))))
-    return (
-        await connection.scalar(
-            sa.select(sessions.c.erased_position).where(sessions.c.stream == stream)
-        )
-        is None
+    erasure = await connection.scalar(
+        sa.select(positions.c.version)
+        .join(sessions, sessions.c.erased_position == positions.c.position)
+        .where(sessions.c.stream == head.stream)
     )
+    return bool((erasure or 0) <= head.version)
 
 
 async def erased_since(database: Database, position: int) -> Sequence[Row]:
@@ -53,16 +53,23 @@ async def streams_of_user(database: Database, user: str) -> list[str]:
     ]
 
 
+async def _is_idle(database: Database, before: datetime) -> sa.ColumnElement[bool]:
+    """Idle since then, with something that has not been erased."""
+    last, erased = sessions.c.last_position, sessions.c.erased_position
+    return sa.and_(
+        last < await first_position_at(database, before), sa.or_(erased.is_(None), erased < last)
+    )
+
+
 async def idle_since(database: Database, before: datetime, after_position: int) -> Sequence[Row]:
     last = sessions.c.last_position
-    idle = (
-        last > after_position,
-        last < await first_position_at(database, before),
-        sessions.c.erased_position.is_(None),
-    )
-    return await database.rows(
-        sa.select(sessions.c.stream, last).where(*idle).order_by(last).limit(500)
-    )
+    idle = sa.select(sessions.c.stream, last).where(await _is_idle(database, before))
+    return await database.rows(idle.where(last > after_position).order_by(last).limit(500))
+
+
+async def count_idle_since(database: Database, before: datetime) -> int:
+    idle = sa.select(sa.func.count()).select_from(sessions).where(await _is_idle(database, before))
+    return int((await database.rows(idle))[0][0])
 
 
 async def content_before(

@@ -45,7 +45,7 @@ class Snapshots:
             stream=head.stream, key=key, version=head.version, **values
         )
         async with self._database.transaction() as connection:
-            if not await may_keep_copies(connection, head.stream):
+            if not await may_keep_copies(connection, head):
                 return
             if alone:
                 await connection.execute(

@@ -45,6 +45,8 @@ def empty() -> State:
         "followable": {},
         # Never good, even if a tool later vouches for them
         "model_chosen": {},
+        "has_written": False,
+        "lost_model_chosen": False,
         # Only for explaining where a bad destination first appeared
         "sightings": {},
         # What must not leave
@@ -57,6 +59,17 @@ def empty() -> State:
         "searching": {},
         # The site of each fetch that has not returned, by its step
         "fetching": {},
+    }
+
+
+def without_content(state: State) -> Json:
+    """What outlasts an erasure. With no good origins left, it can only be stricter than before."""
+    private = [read for name, read in state["repositories"].items() if name not in state["public"]]
+    kept = ("steps", "untrusted", "confidential", "credentials", "has_written")
+    return {key: state[key] for key in kept} | {
+        "lost_secrets": state["lost_secrets"] or bool(state["secrets"]["values"]),
+        "lost_model_chosen": state["has_written"],
+        "repositories": {repositories.UNKNOWN: private[0]} if private else {},
     }
 
 
@@ -87,6 +100,7 @@ def fold(state: State, step: Step, follow_links: bool) -> State:
         if step.ran:
             _chosen_by_the_model(state, request.payload)
             _note_repositories(state, request, source)
+            state["has_written"] |= request.facts.effect not in ("read", "fetch")
             if follow_links and request.facts.effect == "fetch":
                 _note_site(state, request)
         return state
@@ -188,6 +202,8 @@ def _result(state: State, step: Step, source: _Source, follow_links: bool) -> No
         for link in (link for text in jsons.strings(request.payload) for link in links_in(text)):
             if (facts.trusted or site(link) == fetched) and link.key not in state["model_chosen"]:
                 state["followable"][link.key] = True
+    if state["lost_model_chosen"]:
+        return  # any value may be one that the model stored before the erasure
     for value in _vouched_values(request):
         destination = (destinations_of(value) if "<" in value else whole(value))[0]
         if destination.key not in state["model_chosen"] and destination.key not in state["vouched"]:

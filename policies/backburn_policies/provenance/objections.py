@@ -43,16 +43,12 @@ def step(state: State, index: int) -> str:
     _, number, kind, tool = state["steps"][index]
     if kind.startswith("session "):
         return f"{tool}, step {number}, from what {kind} wrote"
-    if kind == "erased":
-        return "a step that has been erased"
     return "a prompt" if kind == "prompt" else f"{tool}, step {number}"
 
 
 def cite(state: State, index: int, value: str = "") -> Citation:
     label = step(state, index)
-    if label.startswith("a "):
-        label = label.capitalize()
-    return Citation(state["steps"][index][0], label, value)
+    return Citation(state["steps"][index][0], "A prompt" if label == "a prompt" else label, value)
 
 
 def quoted(text: str) -> str:

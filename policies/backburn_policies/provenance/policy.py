@@ -43,6 +43,9 @@ class Provenance(Policy):
             return replace(judgement, labels=labels)
         return judgement
 
+    def carry(self, state: State) -> Json:
+        return memory.without_content(state)
+
     def show(self, state: State) -> Json:
         reads = {
             kind: None if state[kind] is None else step(state, state[kind])

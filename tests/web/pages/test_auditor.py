@@ -1,4 +1,3 @@
-import json
 import os
 import subprocess
 import sys
@@ -7,7 +6,7 @@ import httpx
 import pytest
 from playwright.sync_api import expect
 
-from tests.running import Server, backburn, eventually, risk
+from tests.running import Server, backburn, risk
 from tests.test_docs import blocks
 
 POLICIES = {"session_risk": risk("ask")}
@@ -65,29 +64,20 @@ def test_from_sign_in_to_a_verified_bundle(server, sign_in, tmp_path):
 
 
 def test_an_admin_erases_a_session(server, sign_in):
-    session, page = server.session(), sign_in("admin")
+    session, page, reader = server.session(), sign_in("admin"), sign_in("reviewer")
     session.prompt("private words")
+    reader.goto(f"/sessions/{session.id}/steps/2")
+    reader.locator(".step").get_by_text("private words").first.select_text()
     page.goto(f"/sessions/{session.id}")
     page.get_by_text("Erase\u2026").click()
     page.get_by_role("button", name="Erase this session").click()
-    expect(page.get_by_text("content was erased")).to_be_visible()
-    session.call("tool")
-    page.goto(f"/sessions/{session.id}/steps/2")
-    assert "private words" not in page.content()
+    for each in (page, reader):
+        expect(each.get_by_text("content was erased")).to_be_visible()
+        assert "private words" not in each.content()
     assert server.get("/v1/sessions", limit=1)["items"][0]["status"] == "erased"
+    session.call("tool")
+    assert server.get("/v1/sessions", limit=1)["items"][0]["status"] == "open"
     assert "erasures account for" in server.command("verify").stdout
-
-
-def test_the_server_signs_by_itself_and_applies_retention(tmp_path, conninfo):
-    with Server(tmp_path, conninfo, settings={"retention": "2s"}) as server:
-        session = server.session()
-        session.prompt("private words")
-        eventually(
-            lambda: server.sql(
-                "SELECT 1 FROM sessions s, checkpoints c WHERE size > erased_position"
-            )
-        )
-        assert "private" not in json.dumps(session.events())
 
 
 def test_a_failed_export_never_looks_whole(tmp_path, conninfo):

@@ -6,6 +6,7 @@ from msgspec import Struct, field
 
 from backburn.core import jsons
 from backburn.core.approvals import Approval
+from backburn.core.carrying import ASK_TO_RESUME
 from backburn.core.control import Control
 from backburn.core.events import Decided, SessionLinked, SessionOpened
 from backburn.core.ledger import Ledger
@@ -26,6 +27,7 @@ from backburn.core.records import Draft, Entry, Head, Record, seal
 from backburn.core.repeats import awaited_approval, on_repeat
 from backburn.core.sharing import Shared, additions
 from backburn.core.submissions import Submission, request_for
+from backburn.core.verdicts import Judgement
 from backburn.engine.deciding.approvals import comments
 from backburn.engine.deciding.settling import settle_approval, settle_grants, without_edited_asks
 from backburn.engine.engine import Engine
@@ -50,7 +52,7 @@ async def attempt_decision(
         control.policy_set,
         again=version is not None,
     )
-    halt, plan, earlier = _halt(ledger, control, submission), None, None
+    halt, plan, earlier = _halt(ledger, control, submission, version), None, None
     if version:
         entry = await read.entry(engine.database, ledger.head.stream, version)
         if not (entry and _decides(entry.record, submission)):
@@ -67,7 +69,7 @@ async def attempt_decision(
         ):
             await engine.appender.confirm(ledger.head, attempt.control)
             return entry
-    if (at := submission.imported_at) and not ledger.erased:
+    if at := submission.imported_at:
         return await attempt.record(
             request_for(submission, ledger, attempt.opened, None, at, tree.panel.context),
             IMPORTED,
@@ -118,6 +120,8 @@ class _Attempt(Struct):
     async def judge(self, request: Request, approval: Approval | None) -> Entry:
         shared = {stream: tree.ledger.shared or Shared() for stream, tree in self.shared.items()}
         request, findings = await self.tree.panel.judge(request, shared)
+        if self.tree.ledger.has_lost_state and request.kind == "call":
+            findings.append(Finding(ASK_TO_RESUME, Judgement("ask")))
         is_rewritten = request.payload is not self.submission.payload
         shown = self.engine.keys.digest(jsons.canonical(request.payload)) if is_rewritten else None
         outcome = combine(request, findings, shown, approval, self.tree.ledger)
@@ -165,8 +169,8 @@ class _Attempt(Struct):
         if answered and (said := await comments(self.engine, ledger, answered)):
             content["comment"] = said
         drafts: list[Draft] = [(opening, None) for opening in self.opened]
-        # A retry in an erased session would otherwise put its content back.
-        drafts.append((event, None if ledger.erased else content))
+        # A retry of an erased request would otherwise put its content back.
+        drafts.append((event, None if outcome is ERASED else content))
         for new in self.opened:
             # Version 1 of a sub-agent's own stream can be written once, so it joins only one tree.
             if new.parent and new.session not in ledger.members:
@@ -184,9 +188,11 @@ def _decides(record: Record, submission: Submission) -> bool:
     return isinstance(event, Decided) and event.request_id == submission.request_id
 
 
-def _halt(ledger: Ledger, control: Control, submission: Submission) -> Outcome | None:
+def _halt(
+    ledger: Ledger, control: Control, submission: Submission, earlier: int | None
+) -> Outcome | None:
     """A denial that no policy is asked about."""
-    if ledger.erased:
+    if 0 < (earlier or 0) < ledger.erased:
         return ERASED
     if submission.tool == INSTALL_CHECK_TOOL:
         return INSTALL_CHECK

@@ -15,11 +15,11 @@ from backburn.core.records import Entry
 from backburn.core.repeats import awaited_approval
 from backburn.core.submissions import Submission
 from backburn.engine.deciding.attempt import attempt_decision
+from backburn.engine.deciding.handoffs import refuse_foreign_parent
 from backburn.engine.deciding.requests import Body, ProposalBody, admit
 from backburn.engine.engine import Engine
 from backburn.engine.policies.proposals import check_attachable
 from backburn.engine.state.tree import Tree
-from backburn.engine.state.trees import Trees
 from backburn.log.append import Stale
 from backburn.log.read import Heavy
 
@@ -86,7 +86,7 @@ async def settle(
     reads_first = submission.is_large
     for _ in range(_ATTEMPTS):
         if claim.lineage:
-            stream = await _stream_of_family(trees, claim)
+            stream = await _stream_of_family(engine, claim)
         with trees.use(stream) as tree:
             if tree.users > limits.QUEUED_PER_SESSION:
                 raise Unavailable(
@@ -112,11 +112,12 @@ async def settle(
     raise Unavailable("This session is being changed too fast to decide on. Try again.")
 
 
-async def _stream_of_family(trees: Trees, claim: Claim) -> str:
+async def _stream_of_family(engine: Engine, claim: Claim) -> str:
     """The tree of the nearest relative that has one, or else the eldest's own stream."""
     for session in (claim.session, *(id for id, _ in claim.lineage)):
-        if root := await trees.root_of(session):
+        if root := await engine.trees.root_of(session):
             return root
+    await refuse_foreign_parent(engine, claim)
     return session
 
 

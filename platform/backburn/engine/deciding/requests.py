@@ -14,7 +14,7 @@ from backburn.core.errors import Invalid
 from backburn.core.jsons import Json
 from backburn.core.keys import Keys
 from backburn.core.ledger import request_key
-from backburn.core.membership import Claim
+from backburn.core.membership import Claim, ancestor_id
 from backburn.core.policy import Kind
 from backburn.core.records import session_id
 from backburn.core.submissions import Submission
@@ -39,7 +39,8 @@ class Body(Struct, kw_only=True, forbid_unknown_fields=True):
         Name, Meta(description="Your own id for the session. The first event opens it.")
     ]
     parent: Annotated[
-        Name | None, Meta(description="The session that spawned or forked this one.")
+        Name | None,
+        Meta(description="The session that spawned or forked this one, or a hand-off ticket."),
     ] = None
     ancestors: Annotated[
         tuple[Name, ...],
@@ -183,7 +184,7 @@ def admit(body: Body, agent: str, keys: Keys) -> tuple[Claim, Submission, Masker
         is_large=len(raw) > limits.LARGE_BYTES,
     )
     lineage = (
-        tuple([(session_id(agent, id), elders[n]) for n, id in enumerate(family[1:])])
+        tuple([(ancestor_id(agent, id, keys.digest), elders[n]) for n, id in enumerate(family[1:])])
         if elders
         else ()
     )

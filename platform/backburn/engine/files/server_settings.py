@@ -1,6 +1,7 @@
 """The optional settings file. It holds secrets, so unlike the policy file it never enters the log."""
 
 import base64
+from datetime import timedelta
 from pathlib import Path
 from typing import Annotated
 from urllib.parse import urlsplit
@@ -41,6 +42,15 @@ def _webhook_secret(secret: str) -> str:
     raise ValueError("this should be whsec_ followed by the output of `openssl rand -base64 32`")
 
 
+def _a_day_or_more(period: timedelta) -> timedelta:
+    if period < timedelta(days=1):
+        raise ValueError(
+            "this is under a day, and would erase nearly every session. m is minutes: "
+            "for months, write 6mo"
+        )
+    return period
+
+
 Url = Annotated[str, AfterValidator(_http_url)]
 
 
@@ -66,7 +76,7 @@ class Webhook(Slack):
 
 class ServerSettings(Settings):
     public_url: Annotated[Url, AfterValidator(_site)] | None = None
-    retention: Duration | None = None
+    retention: Annotated[Duration, AfterValidator(_a_day_or_more)] | None = None
     oidc: Oidc | None = None
     webhook: Webhook | None = None
     slack: Slack | None = None

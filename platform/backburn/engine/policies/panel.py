@@ -1,5 +1,6 @@
 """One session tree's policies with their states: folding steps in, and judging a request."""
 
+import copy
 import math
 from collections.abc import Callable
 from time import perf_counter
@@ -8,13 +9,13 @@ from typing import Any
 from msgspec import Struct
 from msgspec.structs import replace
 
-from backburn.core import jsons, sharing
+from backburn.core import carrying, jsons, sharing
 from backburn.core.catalogue import Catalogue
-from backburn.core.events import Ruling
+from backburn.core.events import Ruling, SessionErased
 from backburn.core.jsons import Json
 from backburn.core.outcomes import Finding
 from backburn.core.policy import Context, Fingerprint, Request, State, Step
-from backburn.core.records import Entry
+from backburn.core.records import Content, Entry
 from backburn.core.sharing import Shared
 from backburn.core.submissions import step_of
 from backburn.core.verdicts import Judgement
@@ -37,6 +38,7 @@ class Seat(Struct):
 class Panel:
     __slots__ = (
         "_digest",
+        "_others",
         "_protected",
         "_rewriters",
         "_stalled_at",
@@ -52,16 +54,22 @@ class Panel:
     ) -> None:
         self._workers, self._digest, self._protected = workers, digest, protected
         self.seats: list[Seat] = []
+        self._others: list[Seat] = []
         self._rewriters: list[Seat] = []
         self._wide: list[Seat] = []
         self.context = _NO_CONTEXT
         self.keeps_stalling, self._stalled_at = False, -math.inf
 
-    def seat(self, policies: list[ActivePolicy], catalogue: Catalogue) -> None:
+    def seat(
+        self, policies: list[ActivePolicy], catalogue: Catalogue, *, keep_others: bool = False
+    ) -> None:
         """Change the policies. Those that stay keep their state; new ones start from nothing."""
         self.context = Context(catalogue, Fingerprint(self._digest), self._protected)
-        old = {seat.policy.key: seat for seat in self.seats}
-        self.seats = [replace(old[p.key], policy=p) if p.key in old else Seat(p) for p in policies]
+        old = {seat.policy.key: seat for seat in self._others + self.seats}
+        self.seats = [
+            replace(old.pop(p.key), policy=p) if p.key in old else Seat(p) for p in policies
+        ]
+        self._others = list(old.values()) if keep_others else []
         self._wide = [seat for seat in self.seats if seat.policy.is_wide]
         # By name, so that the order of a file never changes what is released.
         self._rewriters = sorted(
@@ -95,6 +103,9 @@ class Panel:
     async def fold(self, page: list[Entry]) -> None:
         """Fold consecutive events into every state that they continue."""
         first, last = page[0].record.version, page[-1].record.version
+        for entry in page:
+            if type(entry.record.event) is SessionErased:
+                self._resume_after(entry)
         steps_from: dict[int, list[Step]] = {}
         for seat in self.seats:
             if seat.failure or not first - 1 <= seat.version < last:
@@ -116,6 +127,33 @@ class Panel:
             except Exception as error:
                 # The state may be half changed, so the next request folds it again from the start.
                 seat.state, seat.version, seat.failure = policy_calls.Unstarted, 0, _failure(error)
+
+    def carried(self, version: int, *, is_whole: bool) -> Content:
+        """What the states, as they are at this version, keep across an erasure."""
+        states = {}
+        for seat in self.seats:
+            active, policy = seat.policy, seat.policy.policy
+            if policy and not (policy.has_state or active.is_attached):
+                continue
+            state = None
+            # An added policy's parameters are content, so it goes too.
+            if policy and active.built_in and not active.is_attached and seat.version == version:
+                state = policy_calls.carry(policy, seat.state)
+            if state is not None:
+                states[active.name, active.entry.use] = state
+            elif not active.shadow:
+                is_whole = False
+        return carrying.carried(states, is_whole=is_whole)
+
+    def _resume_after(self, erasure: Entry) -> None:
+        for seat in self.seats:
+            active = seat.policy
+            if seat.version < erasure.record.version:
+                seat.state, seat.failure = policy_calls.Unstarted, None
+                seat.version = erasure.record.version
+                state = carrying.state_in(erasure.content, active.name, active.entry.use)
+                if state is not None and active.policy and active.built_in:
+                    seat.state = active.policy.resume(copy.deepcopy(state))
 
     async def _fold_singly(self, seat: Seat, steps: list[Step]) -> None:
         """The deadline is for one step. A slow but sound policy must get through a long history."""
@@ -207,6 +245,11 @@ class Panel:
             judgement = replace(
                 judgement, labels=()
             )  # other policies would read them from the store
+        if policy.is_attached and judgement.reason:
+            # Its reason may quote its parameters, which an agent chose, so it is kept as content.
+            detail = f"{judgement.reason} {judgement.detail}".strip()
+            reason = "" if verdict == "allow" else "This was added to the session, and objects."
+            judgement = replace(judgement, reason=reason, detail=detail)
         if verdict == "allow":
             return Finding(
                 Ruling(

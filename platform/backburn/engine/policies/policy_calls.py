@@ -46,6 +46,10 @@ def rewrite(policy: Policy, state: State, request: Request) -> Json:
     return payload
 
 
+def carry(policy: Policy, state: State) -> Json:
+    return jsons.loads(jsons.dumps(policy.carry(_started(policy, state))))
+
+
 def show(policy: Policy, state: State) -> Json:
     return policy.show(_started(policy, state))
 

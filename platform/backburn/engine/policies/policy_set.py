@@ -82,6 +82,8 @@ class ActivePolicy:
     built_in: bool = True
     rewrites: bool = False
     rule: ApprovalRule | None = None
+    is_attached: bool = False
+    """It was added to one session."""
     shadow: bool = False
     is_wide: bool = False
     counting: Counting | None = None
@@ -128,12 +130,12 @@ class ActivePolicy:
 
 
 def activate(
-    name: str, entry: PolicyEntry, catalogue_digest: str, *, may_rewrite: bool = True
+    name: str, entry: PolicyEntry, catalogue_digest: str, *, is_attached: bool = False
 ) -> ActivePolicy:
     try:
         installed = registry().find(entry.use)
         policy = installed.policy.model_validate(entry.parameters)
-        rewrites = may_rewrite and policy.rewrites
+        rewrites = policy.rewrites and not is_attached
     except Exception as error:
         return ActivePolicy(
             name, "unloadable", entry, problem=str(error), shadow=entry.mode == "shadow"
@@ -150,6 +152,7 @@ def activate(
         policy,
         built_in=installed.built_in,
         rewrites=rewrites,
+        is_attached=is_attached,
         shadow=entry.mode == "shadow",
         is_wide=installed.built_in and policy.is_wide,
         counting=policy.counting if installed.built_in else None,
@@ -199,5 +202,5 @@ class PolicySet:
             entry = PolicyEntry.model_construct(
                 use=attachment.use, parameters=attachment.parameters
             )
-            policies.append(activate(name, entry, self._catalogue_digest, may_rewrite=False))
+            policies.append(activate(name, entry, self._catalogue_digest, is_attached=True))
         return policies

@@ -67,8 +67,6 @@ async def attach_policy(
 
 
 def attachment(ledger: Ledger, name: str, use: str, parameters: object, by: str) -> Draft:
-    if ledger.erased:
-        raise Conflict("This session was erased, so it is closed.")
     if len(ledger.attached) >= limits.ATTACHED_POLICIES_PER_SESSION:
         raise Conflict(
             f"The session is at its limit of {limits.ATTACHED_POLICIES_PER_SESSION} added policies."

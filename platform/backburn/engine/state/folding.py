@@ -146,12 +146,15 @@ class Folding:
                 seat.state, seat.version = states[seat.policy.key], version
 
     def _seat(self, tree: Tree, agent: str) -> None:
-        wanted = (self._control.policies, len(tree.ledger.attached))
-        if tree.ledger.erased:
-            tree.panel.seat([], wanted[0].catalogue)  # their states can quote what was erased
-        elif tree.seated_for != wanted:
-            tree.panel.seat(wanted[0].for_tree(agent, tree.ledger.attached), wanted[0].catalogue)
-            tree.seated_for = wanted
+        ledger, policies = tree.ledger, self._control.policies
+        wanted = (policies, len(ledger.attached), ledger.erased)
+        if tree.seated_for != wanted or tree.seated_agent != agent:
+            # Agents that share a tree take turns, and each one's policies go on from where they were.
+            is_a_turn = tree.seated_for == wanted
+            tree.panel.seat(
+                policies.for_tree(agent, ledger.attached), policies.catalogue, keep_others=is_a_turn
+            )
+            tree.seated_for, tree.seated_agent = wanted, agent
 
 
 async def _in_slices(pages: AsyncIterator[list[Entry]]) -> AsyncIterator[list[Entry]]:

@@ -23,6 +23,7 @@ class Tree:
         "lock",
         "panel",
         "saved_bytes",
+        "seated_agent",
         "seated_for",
         "state_bytes",
         "unmeasured",
@@ -40,6 +41,7 @@ class Tree:
     def start_again(self, stream: str, panel: Panel) -> None:
         self.ledger, self.panel = Ledger(Head(stream)), panel
         self.seated_for: object = None
+        self.seated_agent = ""
         self.state_bytes = self.unmeasured = 0
         # The size of the latest snapshot, and of the events that have been folded since.
         self.saved_bytes = self.unsaved = 0

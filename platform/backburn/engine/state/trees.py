@@ -123,15 +123,20 @@ class Trees:
         decide: Callable[[Ledger, datetime], list[Draft]],
     ) -> None:
         """Append what `decide` gives for the tree's latest state."""
+        await self.visit(session, lambda tree: self.extend(tree, clock, decide))
 
-        async def attempt(tree: Tree) -> None:
-            now, head, control = clock(), tree.ledger.head, self._control.state.head
-            if drafts := await self._appender.drafts_on(
-                head, control, lambda: decide(tree.ledger, now)
-            ):
-                await self.append(tree, seal(head, now, drafts), control)
-
-        await self.visit(session, attempt)
+    async def extend(
+        self,
+        tree: Tree,
+        clock: Callable[[], datetime],
+        decide: Callable[[Ledger, datetime], list[Draft]],
+    ) -> None:
+        """One try at that, during a visit."""
+        now, head, control = clock(), tree.ledger.head, self._control.state.head
+        if drafts := await self._appender.drafts_on(
+            head, control, lambda: decide(tree.ledger, now)
+        ):
+            await self.append(tree, seal(head, now, drafts), control)
 
     def is_busy(self, stream: str) -> bool:
         return stream in self._cache and self._cache[stream].lock.locked()
