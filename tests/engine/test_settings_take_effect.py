@@ -7,7 +7,7 @@ from backburn.core.errors import Invalid, TooLarge
 from backburn.engine.deciding import tool_definitions
 from backburn.engine.files.policy_file import parse_policy_file
 from backburn.engine.policies.policy_set import PolicySet
-from tests.in_process import activate, agent_on
+from tests.in_process import ADMIN, activate, agent_on
 from tests.running import risk
 
 NONE = {"use": "call_limit", "with": {"limit": 0}}
@@ -104,3 +104,12 @@ async def test_one_agents_tool_definitions_use_up_only_its_own_limit(engine, mon
     assert (await tool_definitions.latest_definitions(engine)) == dict(
         zip("bcxyza", range(2, 8), strict=True)
     )
+
+
+async def test_one_agents_many_definitions_do_not_hide_anothers_change(engine):
+    for agent, count in [("quiet", 1), ("flood", 600)]:
+        for text in ("one", "two"):
+            tools = {f"tool_{n}": {"description": text} for n in range(count)}
+            await tool_definitions.record_definitions(engine, Principal(agent, ("agent",)), tools)
+    changes = await tool_definitions.recent_changes(engine, ADMIN)
+    assert [each.record.event.agent for each in changes] == ["flood"] * 20 + ["quiet"]

@@ -34,6 +34,7 @@ from backburn.core.sharing import Shared
 from backburn.core.stops import Stop
 
 _RECORD_BYTES = 300
+_REDEFINITIONS_KEPT = 20
 
 
 class Attachment(Struct, frozen=True):
@@ -80,6 +81,8 @@ class Ledger(Struct):
     """Set if this is a user's, an agent's or a store's stream instead."""
     definitions: dict[str, dict[str, tuple[str, int]]] = field(default_factory=dict)
     """In the stream of definitions: by tool and agent, the latest digest and version."""
+    redefinitions: dict[str, list[int]] = field(default_factory=dict)
+    """In that stream: by agent, the versions of its last few changes to a definition."""
     agent: str = ""
     """The one that acted last. A tree has several if one has handed work to another."""
     agents: tuple[str, ...] = ()
@@ -174,7 +177,10 @@ class Ledger(Struct):
                 self.stop = self.stop and replace(self.stop, reason="")
             case PolicyAttached() if attachment := Attachment.of(entry):
                 self.attached += (attachment,)
-            case ToolDefined(agent=agent, tool=tool, digest=digest):
+            case ToolDefined(agent=agent, tool=tool, digest=digest, changed=changed):
+                if changed:
+                    latest = [*self.redefinitions.get(agent, []), record.version]
+                    self.redefinitions[agent] = latest[-_REDEFINITIONS_KEPT:]
                 self.definitions.setdefault(tool, {})[agent] = digest, record.version
             case Counted() | Labelled() as event:
                 self.shared = self.shared or Shared()

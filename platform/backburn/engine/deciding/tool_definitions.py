@@ -72,23 +72,23 @@ def _check_room(ledger: Ledger, agent: str, tools: Iterable[str]) -> None:
 
 async def latest_definitions(engine: Engine) -> dict[str, int]:
     """Each tool's latest definition, as its version in the stream."""
-    async with engine.trees.holding([DEFINITIONS_STREAM]) as held:
-        await engine.folding.catch_up(held[DEFINITIONS_STREAM])
-        known = held[DEFINITIONS_STREAM].ledger.definitions
-        return {
-            tool: max(version for _, version in by_agent.values())
-            for tool, by_agent in known.items()
-        }
+    known = (await _current(engine)).definitions
+    return {tool: max(version for _, version in each.values()) for tool, each in known.items()}
 
 
 async def recent_changes(engine: Engine, person: Principal) -> list[Entry]:
+    """Each agent's last few, newest first, so that one agent's many never hide another's."""
     person.require("browse")
-    latest = await read.latest(engine.database, DEFINITIONS_STREAM, 500)
-    keys = [
-        (DEFINITIONS_STREAM, e.record.version)
-        for e in latest
-        if isinstance(e.record.event, ToolDefined) and e.record.event.changed
-    ]
+    by_agent = (await _current(engine)).redefinitions.values()
+    versions = sorted((version for each in by_agent for version in each), reverse=True)
     return await read.entries(
-        engine.database, keys[:20], read.SMALL if person.may("read_content") else 0
+        engine.database,
+        [(DEFINITIONS_STREAM, version) for version in versions],
+        read.SMALL if person.may("read_content") else 0,
     )
+
+
+async def _current(engine: Engine) -> Ledger:
+    async with engine.trees.holding([DEFINITIONS_STREAM]) as held:
+        await engine.folding.catch_up(held[DEFINITIONS_STREAM])
+        return held[DEFINITIONS_STREAM].ledger
