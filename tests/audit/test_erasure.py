@@ -10,7 +10,9 @@ from backburn.audit.retention import Retention, what_retention_erases
 from backburn.core.errors import Invalid
 from backburn.core.events import SessionErased
 from backburn.engine.engine import open_engine
+from backburn.engine.files.policy_file import parse_policy_file
 from backburn.engine.files.server_settings import load_settings
+from backburn.engine.policies.backtest import backtest
 from backburn.engine.policies.proposals import attach_policy
 from backburn.log import follow
 from tests.audit.evidence import tamper
@@ -51,6 +53,9 @@ async def test_counts_go_on_from_where_they_were(engine, other_engine):
         assert await verdict(each, "pay", {"amount": 40}) == "deny"
         assert await verdict(each, "pay", {"amount": 10}) == "allow"
     assert "private words" not in stored(engine)
+    same = parse_policy_file(json.dumps({"policies": {"risk": risk(), "budget": budget}}), "test")
+    *_, report = [progress async for progress in backtest(engine, ADMIN, same)]
+    assert (report.decisions, report.changes, report.skipped_sessions) == (8, 0, 1)
 
 
 async def test_provenance_keeps_what_was_read_and_forgets_who_was_named(engine):

@@ -15,6 +15,7 @@ from msgspec.structs import replace
 
 from backburn.core import jsons
 from backburn.core.access import Principal
+from backburn.core.carrying import ASK_TO_RESUME
 from backburn.core.events import Decided, PolicyAttached, Ruling
 from backburn.core.ledger import Attachment
 from backburn.core.outcomes import enforced, reasons
@@ -86,7 +87,7 @@ class Progress(Struct):
     shadow_verdicts: int = 0
     changed_sessions: int = 0
     skipped_sessions: int = 0
-    """Their content was erased."""
+    """Their content was erased, so only what came after that was judged."""
     changed: list[Change] = field(default_factory=list)
     """Those found since the last report."""
 
@@ -107,6 +108,7 @@ class Progress(Struct):
 
 class _Tree(Struct):
     panel: Panel
+    agent: str
     weight: int = _TREE_BYTES
 
 
@@ -161,21 +163,24 @@ class _Replay:
         record, event = entry.record, entry.record.event
         if entry.salted is None:
             self._skipped.add(hash(record.stream))
-        elif not isinstance(event, Decided):
-            # Folded afresh when next needed, with the new policy among the others.
-            self._weight -= (
-                self._trees.pop(record.stream).weight if record.stream in self._trees else 0
+            return
+        tree = self._trees.get(record.stream)
+        if tree and not (isinstance(event, Decided) and event.agent == tree.agent):
+            # Folded afresh when next needed, with an added policy or another agent's.
+            self._weight -= self._trees.pop(record.stream).weight
+            tree = None
+        if not isinstance(event, Decided):
+            return
+        tree = tree or await self._load(record, event)
+        self._trees.move_to_end(record.stream)
+        if step := step_of(entry, tree.panel.context):
+            await tree.panel.fold_step(
+                await self._judge(tree.panel, record, event, step) if event.judged else step
             )
-        elif tree := self._trees.get(record.stream) or await self._load(record, event):
-            self._trees.move_to_end(record.stream)
-            if step := step_of(entry, tree.panel.context):
-                await tree.panel.fold_step(
-                    await self._judge(tree.panel, record, event, step) if event.judged else step
-                )
-            tree.weight += len(entry.salted)
-            self._weight += len(entry.salted)
-            while self._weight > _HELD_BYTES and len(self._trees) > 1:
-                self._weight -= self._trees.popitem(last=False)[1].weight
+        tree.weight += len(entry.salted)
+        self._weight += len(entry.salted)
+        while self._weight > _HELD_BYTES and len(self._trees) > 1:
+            self._weight -= self._trees.popitem(last=False)[1].weight
 
     async def _judge(self, panel: Panel, record: Record, event: Decided, step: Step) -> Step:
         judged, findings = await self._rehearsal.judge(panel, step.as_sent)
@@ -192,7 +197,8 @@ class _Replay:
         progress, stream = self.progress, hash(record.stream)
         progress.decisions += 1
         # People's answers are left out on both sides: this compares what the policies said.
-        was, now = enforced(event.policies), enforced(rulings)
+        recorded = [ruling for ruling in event.policies if ruling.name != ASK_TO_RESUME.name]
+        was, now = enforced(recorded), enforced(rulings)
         rewrite = None if now == "deny" else _rewrite_change(step, judged)
         shadow = _shadow_changes(event.policies, rulings)
         if was == now and not (rewrite or shadow):
@@ -224,10 +230,8 @@ class _Replay:
         if was != now or rewrite:
             self._hypothetical.add(stream)
 
-    async def _load(self, record: Record, event: Decided) -> _Tree | None:
-        if hash(record.stream) in self._skipped:
-            return None
-        tree = _Tree(self._rehearsal.panel(event.agent))
+    async def _load(self, record: Record, event: Decided) -> _Tree:
+        tree = _Tree(self._rehearsal.panel(event.agent), event.agent)
         # The first event only opens the session.
         if record.version > 2 and (attached := await self._fold_earlier(tree.panel, record)):
             tree.panel = self._rehearsal.panel(event.agent, attached)
@@ -241,7 +245,8 @@ class _Replay:
         async for page in read.stream_pages(
             self._engine.database, record.stream, 0, record.version - 1
         ):
-            attached += tuple(filter(None, map(Attachment.of, page)))
+            kept = [entry for entry in page if entry.salted]
+            attached += tuple(filter(None, map(Attachment.of, kept)))
             await panel.fold(page)
         return attached
 
