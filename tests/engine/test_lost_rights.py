@@ -1,12 +1,13 @@
 """Approvals and grants end with their giver's rights or their policy, and with nothing else."""
 
+import json
 from datetime import timedelta
 
 import pytest
 
 from backburn.core.control import token_hash
 from backburn.core.errors import Unauthenticated
-from backburn.core.events import ApprovalAnswered, GrantIssued
+from backburn.core.events import ApprovalAnswered, GrantIssued, PoliciesActivated
 from backburn.core.grants import GrantTerms
 from backburn.engine.accounts import people, tokens
 from backburn.engine.deciding import approvals, grants
@@ -92,6 +93,7 @@ async def test_lists_show_it_with_no_request_from_the_agent(engine, other_engine
     assert await live_grants(engine) == 1
     (card,) = (await approval_cards.list_cards(engine, ADMIN, "pending", Window())).items
     assert (card.ask.record.id, card.view()["answered_by"]) == (ask["id"], None)
+    assert card.granted_until is None
     assert "ended with a change to their access" in card.outcome
 
 
@@ -156,3 +158,17 @@ async def test_a_grant_or_an_approval_ends_only_with_what_it_answered(
     verdict = "allow" if carries_on else "ask"
     assert (await agent.call("send_report", MAIL | {"body": "2"}))["verdict"] == verdict
     assert (await agent.call("send_report", {"to": "z"}, "u"))["verdict"] == verdict
+
+
+async def test_a_grant_outlasts_an_upgrade_of_the_packs_but_no_edit_after_it(engine, token):
+    agent = await agent_on(engine)
+    await agent.answer(await agent.call("send_report", MAIL), grant=PIN)
+    corrected = {"send_report": TOOLS["send_report"] | {"content": ["body"]}}
+    document = engine.control.state.policy_document | {"tools": corrected}
+    source = json.dumps({"policies": POLICIES, "tools": TOOLS})
+    upgrade = PoliciesActivated("digest", "upgrade", "cli"), {"source": source, "document": document}
+    await engine.control.change(lambda _: [upgrade])
+    await activate(engine, POLICIES, tools=corrected | {"other": {"effect": "read"}})
+    assert (await agent.call("send_report", MAIL | {"body": "2"}))["verdict"] == "allow"
+    await activate(engine, POLICIES, tools=TOOLS)
+    assert await live_grants(engine) == 0

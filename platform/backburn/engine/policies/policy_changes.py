@@ -2,6 +2,7 @@
 
 from weakref import WeakKeyDictionary
 
+from backburn.core.control import Control
 from backburn.core.events import Ruling
 from backburn.core.records import CONTROL_STREAM
 from backburn.engine.engine import Engine
@@ -30,20 +31,31 @@ async def changed_asks(
 ) -> tuple[list[Ruling], list[Ruling]]:
     """The asks whose policy has been edited since that version, and those whose policy is gone.
 
-    A change to the tool's own entry edits them all. The rest of the catalogue is of no account.
+    A change to the tool's own entry edits them all. The rest of the catalogue is of no account, and
+    nor is an upgrade of the packs: whatever more that holds is a topic that was not on the card.
     """
     if policy_set == engine.control.state.policy_set:
         return [], []
-    then, now = await policy_set_at(engine, policy_set), engine.control.policies
-    before, after = _terms(then), _terms(now)
-    gone = [ask for ask in asks if ask.name in before and ask.name not in after]
-    is_redefined = then.catalogue.tool(tool) != now.catalogue.tool(tool)
-    edited = [
-        ask
-        for ask in asks
-        if ask not in gone and (is_redefined or before.get(ask.name) != after.get(ask.name))
-    ]
-    return edited, gone
+    first, last = _terms(await policy_set_at(engine, policy_set)), _terms(engine.control.policies)
+    gone = [ask for ask in asks if ask.name in first and ask.name not in last]
+    names: set[str] = set()
+    for start, end in _between_upgrades(engine.control.state, policy_set):
+        then, later = await policy_set_at(engine, start), await policy_set_at(engine, end)
+        before, after = _terms(then), _terms(later)
+        is_redefined = then.catalogue.tool(tool) != later.catalogue.tool(tool)
+        names |= {a.name for a in asks if is_redefined or before.get(a.name) != after.get(a.name)}
+    return [ask for ask in asks if ask.name in names and ask not in gone], gone
+
+
+def _between_upgrades(control: Control, since: int) -> list[tuple[int, int]]:
+    """The first and last version of each run of people's edits."""
+    runs = [(since, since)]
+    for version, (_, activated) in control.policy_history.items():
+        if version > since and activated.origin == "upgrade":
+            runs.append((version, version))
+        elif version > since:
+            runs[-1] = runs[-1][0], version
+    return [(start, end) for start, end in runs if start != end]
 
 
 def _terms(policies: PolicySet) -> dict[str, object]:
