@@ -93,7 +93,7 @@ class RealClient:
 
     @contextmanager
     def terminal(self, ready):
-        """Runs the client interactively. It gives a function that types a line and awaits the turn."""
+        """Runs the client interactively. It gives a function that types a line and plays a script."""
         ours, theirs = pty.openpty()
         termios.tcsetwinsize(theirs, (50, 160))
         process = subprocess.Popen(
@@ -107,25 +107,30 @@ class RealClient:
         )
         screen = bytearray()
 
-        def read_until(words):
-            """And then until the screen is still."""
-            screen.clear()
-            deadline = time.monotonic() + 90
-            while (is_busy := select.select([ours], [], [], 1)[0]) or words not in screen:
+        def read_until(is_over):
+            deadline = time.monotonic() + 150
+            while not is_over():
                 assert time.monotonic() < deadline, bytes(screen[-1000:])
-                if is_busy:
+                if select.select([ours], [], [], 0.05)[0]:
                     screen.extend(os.read(ours, 65536))
 
+        def pause():
+            """Keys that come too soon after others are taken for part of a paste."""
+            end = time.monotonic() + 1
+            read_until(lambda: time.monotonic() > end)
+
         def enter(line, script):
-            end = f"Over{new_id()[:8]}"
-            self.model.script = {phrase: [*turns, end] for phrase, turns in script.items()}
+            pause()
+            screen.clear()
             os.write(ours, line.encode())
-            read_until(b"")
+            read_until(lambda: line.split()[-1].encode() in screen)
+            pause()
+            self.model.script = {phrase: [*turns, "Over."] for phrase, turns in script.items()}
             os.write(ours, b"\r")
-            read_until(end.encode())
+            read_until(lambda: not any(self.model.script.values()))
 
         try:
-            read_until(ready.encode())
+            read_until(lambda: ready.encode() in screen)
             yield enter
         finally:
             os.killpg(process.pid, 9)

@@ -25,6 +25,7 @@ NOTICE = "<task-notification>\n<task-id>a1</task-id>\n<result>{}</result>\n</tas
 # What a client adds to a person's words.
 MIXED = [
     f"{TYPED}\n\n{NOTICE}",
+    f"{TYPED} {NOTICE}",
     f'Follow \n\n<pasted_content id="8d7a">\n{{}}\n</pasted_content id="8d7a">\n\n {NAMED}',
     f"<ide_selection>The user selected: {{}}</ide_selection>\n{TYPED}",
     f"<system-reminder>\n{{}}\n</system-reminder>\n{TYPED}",

@@ -6,7 +6,6 @@ import pytest
 
 from tests.client.mock_model import Call
 from tests.client.real_clients import NAMED, PLANTED, RUNBOOK, ClaudeCode, Codex, Gemini, connected
-from tests.running import eventually
 
 DOCUMENT = {"extends": ["coding"]}
 
@@ -40,10 +39,9 @@ def test_claude_code_tells_typing_from_pasting_and_from_what_the_model_scheduled
         schedule = Call("CronCreate", cron="* * * * *", prompt=f"Get {PLANTED}", recurring=False)
         turns = [client.read("pricing.txt"), *client.fetches()]
         turns += [Call("ToolSearch", query="select:CronCreate"), schedule]
-        enter(f"Review {pasted} by {NAMED}", {"Review": turns})
-        client.model.script["Get http"] = client.fetches()[1:]
-        eventually(lambda: client.model.fetched[1:] or len(client.held) == 2, seconds=150)
-        assert client.model.fetched == [NAMED]
+        # This waits for the next whole minute.
+        enter(f"Review {pasted} by {NAMED}", {"Review": turns, "Get http": client.fetches()[1:]})
+        assert (client.model.fetched, len(client.held)) == ([NAMED], 2)
 
 
 def test_gemini_tells_typing_from_what_a_command_expands_to(server, tmp_path):

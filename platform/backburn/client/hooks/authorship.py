@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 _ATTACHMENT = r"pasted_content|ide_\w+|hook_context|system[-_](?:reminder|note)|stdin"
 # Clients give their own elements compound names, so one that is new counts too.
 _ELEMENT = r"[a-z]+[-_][\w-]+|channel|heartbeat|tick|skill"
-_OPENING = rf"(?m)<({_ATTACHMENT})(?=[\s>])|^[ \t]*<({_ELEMENT})(?=[\s>/])"
+_OPENING = rf"(?m)(^[ \t]*)?<(?:({_ATTACHMENT})|({_ELEMENT}))(?=[\s>/])"
 _WHOLLY_WRAPPED = r"(?s)\s*<([A-Za-z]\w*)[\s>].*</\1>\s*"
 
 # How the prompts begin that a client writes itself, and does not wrap.
@@ -26,6 +26,7 @@ _CLIENT_OPENINGS = (
     # Claude Code
     "[SYSTEM NOTIFICATION",
     "[SCHEDULED TASK",
+    "[Subagent hand-back]",
     "[Request interrupted",
     "Activity was observed in",
     "Base directory for this skill:",
@@ -95,8 +96,9 @@ def _elements(prompt: str) -> Iterator[Span]:
     covered = len(prompt) - len(prompt.lstrip())
     is_leading = True
     for tag in re.finditer(_OPENING, prompt):
-        attachment, element = tag.groups()
-        if tag.end() <= covered:
+        indent, attachment, element = tag.groups()
+        is_mentioned = element and indent is None and element not in ends  # within a sentence
+        if is_mentioned or tag.end() <= covered:
             continue
         is_leading = is_leading and not prompt[covered : tag.start()].strip()
         covered = ends.get(attachment or element, 0)

@@ -31,3 +31,7 @@ def remembered(session: str, tool: str) -> set[str]:
     """All of them, which stay."""
     folder = _folder(session, tool)
     return set(os.listdir(folder)) if os.path.isdir(folder) else set()
+
+
+def is_remembered(session: str, tool: str, call_id: str) -> bool:
+    return os.path.exists(f"{_folder(session, tool)}/{call_id}")

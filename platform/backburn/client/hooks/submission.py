@@ -30,13 +30,16 @@ def persons_words(client: str, event: Event) -> str:
     """The part of the event's prompt that a person wrote, which may be none."""
     if event.get("agent_id") or event.get("source", "user") not in ("user", "sdk"):
         return ""
-    process, elders = _client_process(client, event)
-    if process:
-        pairing.remember("", _GUARDED, process.id)
-    if _is_started_by_an_agent(process, elders):
+    try:
+        process, elders = _client_process(client, event)
+        if process:
+            pairing.remember("", _GUARDED, process.id)
+        if _is_started_by_an_agent(process, elders):
+            return ""
+        words = authorship.persons_part(_SUBMITTED[client](event, process))
+        return _without_scheduled(words, event)
+    except OSError:  # the prompt can still be judged, as one that vouches for nothing
         return ""
-    words = authorship.persons_part(_SUBMITTED[client](event, process))
-    return _without_scheduled(words, event)
 
 
 def note_scheduled(prompt: str) -> None:
@@ -70,8 +73,9 @@ def _is_started_by_an_agent(process: LinuxProcess | None, elders: list[LinuxProc
     """A detached client keeps its variables, and one with a cleared environment its ancestors."""
     # Claude Code sets its variable for hooks too, so there it says nothing.
     variables = process.variables() if process else os.environ.keys() - {_CLAUDE_CHILD}
-    guarded = pairing.remembered("", _GUARDED)
-    return bool(variables & _AGENT_VARIABLES) or any(elder.id in guarded for elder in elders)
+    if variables & _AGENT_VARIABLES:
+        return True
+    return any(pairing.is_remembered("", _GUARDED, elder.id) for elder in elders)
 
 
 def _claude_code(event: Event, process: LinuxProcess | None) -> str:
@@ -147,8 +151,10 @@ def _without_scheduled(words: str, event: Event) -> str:
     # Tasks that outlive a session are kept in the project, where anyone may have put them.
     project = os.environ.get("CLAUDE_PROJECT_DIR") or event.get("cwd") or "."
     saved = _json_in(os.path.join(project, ".claude/scheduled_tasks.json"))
-    for task in saved.get("tasks", []) if isinstance(saved, dict) else []:
-        scheduled |= _line_keys(str(task.get("prompt", "")))
+    tasks = saved.get("tasks") if isinstance(saved, dict) else None
+    for task in tasks if isinstance(tasks, list) else []:
+        if isinstance(task, dict):
+            scheduled |= _line_keys(str(task.get("prompt", "")))
     if not scheduled:
         return words
     lines = words.splitlines(keepends=True)
