@@ -159,7 +159,9 @@ class Catalogue:
             entry = self._entries[max(borrowed, key=_letters)]
             effect = "send" if entry.effect == "read" else entry.effect
             lost = {"trusted": False, "vouches": [], "named_target_is_enough": False}
-            return Tool(**entry.model_dump() | {"known": False, "effect": effect, **lost})
+            return Tool.model_validate(
+                entry.model_dump() | {"known": False, "effect": effect, **lost}
+            )
         return _MCP_READ if name in _MCP_READS else UNKNOWN
 
     def _pattern_of_known(self, name: str) -> str | None:

@@ -34,7 +34,7 @@ def explained(
         verdict,
         " ".join(dict.fromkeys(objection.reason for objection in objections)),
         " ".join(details),
-        tuple(objection.topic for objection in objections),
+        tuple(objection.topic for objection in objections if objection.topic),
         tuple(citations),
     )
 

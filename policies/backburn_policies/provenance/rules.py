@@ -118,7 +118,8 @@ class Rules:
             yield Objection("no destination", "The call does not say where it goes.")
         elif sent.is_blind and not self._is_harmless_opening():
             reason = f"{self._request.tool} is not in the catalogue, so it may send data anywhere."
-            yield Objection("unknown tool", reason)
+            # A grant is for one tool, and ends when its entry changes, so this needs no topic.
+            yield Objection("no destination" if facts.destinations else "", reason)
         elif (
             facts.effect == "fetch"
             and not sent.is_addressed

@@ -1,5 +1,6 @@
 """Drafted catalogue entries for the tools that have been seen, and confirming one."""
 
+import asyncio
 import re
 from dataclasses import dataclass
 
@@ -12,7 +13,7 @@ from backburn.core.outcomes import INSTALL_CHECK_TOOL
 from backburn.core.records import DEFINITIONS_STREAM
 from backburn.engine.deciding.tool_definitions import latest_definitions
 from backburn.engine.engine import Engine
-from backburn.engine.files.policy_file import parse_policy_file
+from backburn.engine.files.policy_file import PolicyFile, parse_policy_file
 from backburn.engine.files.yaml_files import YamlFile, as_yaml
 from backburn.engine.policies import policy_versions
 from backburn.engine.policies.drafting import draft_entry
@@ -70,11 +71,15 @@ async def confirm(engine: Engine, admin: Principal, tool: str, entry: str) -> No
     admin.require("administer")
     await engine.control.refresh()
     based_on = engine.control.state.policy_set
-    document = (
-        YAML().load((await policy_versions.version(engine, based_on)).source) or CommentedMap()
-    )
-    added = YAML().load(jsons.dumps(YamlFile(entry, "the entry").value).decode())
-    # An agent chose this name. As a glob it could cover other tools.
-    document.setdefault("tools", CommentedMap())[re.sub(r"([*?[])", r"[\1]", tool)] = added
-    file = parse_policy_file(as_yaml(document), "the policy file")
+    source = (await policy_versions.version(engine, based_on)).source
+    file = await asyncio.to_thread(_with_entry, source, tool, entry)  # a long file takes seconds
     await policy_versions.apply(engine, admin, file, based_on=based_on)
+
+
+def _with_entry(source: str, tool: str, entry: str) -> PolicyFile:
+    document = YAML().load(source) or CommentedMap()
+    added = YAML().load(jsons.dumps(YamlFile(entry, "the entry").value).decode())
+    document["tools"] = document.get("tools") or CommentedMap()
+    # An agent chose this name. As a glob it could cover other tools.
+    document["tools"][re.sub(r"([*?[])", r"[\1]", tool)] = added
+    return parse_policy_file(as_yaml(document), "the policy file")
