@@ -88,6 +88,7 @@ async def test_lists_show_it_with_no_request_from_the_agent(engine, other_engine
     await agent.answer(ask, by="ana", grant=PIN)
     await agent.answer(await agent.call("send_report", {"to": "z"}), by="ben", grant=PIN)
     assert await live_grants(engine) == 2
+    assert "granted until" in (await approval_cards.get_card(engine, ADMIN, ask["id"])).outcome
     await lose(other_engine)
     await engine.control.refresh()  # as checking any token does
     assert await live_grants(engine) == 1
@@ -166,7 +167,10 @@ async def test_a_grant_outlasts_an_upgrade_of_the_packs_but_no_edit_after_it(eng
     corrected = {"send_report": TOOLS["send_report"] | {"content": ["body"]}}
     document = engine.control.state.policy_document | {"tools": corrected}
     source = json.dumps({"policies": POLICIES, "tools": TOOLS})
-    upgrade = PoliciesActivated("digest", "upgrade", "cli"), {"source": source, "document": document}
+    upgrade = (
+        PoliciesActivated("digest", "upgrade", "cli"),
+        {"source": source, "document": document},
+    )
     await engine.control.change(lambda _: [upgrade])
     await activate(engine, POLICIES, tools=corrected | {"other": {"effect": "read"}})
     assert (await agent.call("send_report", MAIL | {"body": "2"}))["verdict"] == "allow"

@@ -166,6 +166,17 @@ async def find_grants(database: Database, now: datetime, window: Window) -> Page
     )
 
 
+async def grants_in_force(
+    database: Database, keys: list[tuple[str, int]], now: datetime
+) -> set[tuple[str, int]]:
+    """Those of these grants that have neither expired nor been revoked."""
+    if not keys:
+        return set()
+    key = grants.c.stream, grants.c.version
+    query = sa.select(*key).where(sa.tuple_(*key).in_(keys), grants.c.expires_at > now)
+    return {(row.stream, row.version) for row in await database.rows(query)}
+
+
 async def unsettled_streams(database: Database, now: datetime, *, overdue: bool) -> list[str]:
     """The trees with an approval that is overdue, or else with any open approval or grant."""
     unsettled = sa.select(approvals.c.stream).where(approvals.c.unsettled)

@@ -50,6 +50,7 @@ class Card(Struct):
     objection: str | None
     """Why the person looking cannot answer it."""
     granted_until: datetime | None = None
+    """Set while a grant that was given on it is in force."""
     is_outdated: bool = False
     """It is still open, and a policy that asked has been edited since."""
     lead_up: list[Entry] = field(default_factory=list)
@@ -169,9 +170,20 @@ async def _cards(engine: Engine, person: Principal, asks: list[Entry]) -> list[C
         for entry in await read.entries(engine.database, answers, read.SMALL)
         if entry.content
     }
+    issued = {
+        (record.stream, record.version): record.event
+        for history in found.values()
+        for record in history.later
+        if isinstance(record.event, GrantIssued)
+    }
+    granted_until = {
+        (key[0], issued[key].approval): issued[key].expires_at
+        for key in await search.grants_in_force(engine.database, list(issued), engine.clock())
+    }
     cards = []
     for ask, key in zip(asks, keys, strict=True):
         card = _card(ask, found[key], comments, person, await _barred(engine, ask), engine.clock())
+        card.granted_until = granted_until.get(key)
         if not card.is_final:
             approval = card.approval
             edited, _ = await changed_asks(
@@ -217,7 +229,6 @@ def _card(
         for record in history.later
         if isinstance(record.event, ApprovalAnswered)
     ]
-    grants = [r.event.expires_at for r in history.later if isinstance(r.event, GrantIssued)]
     return Card(
         ask,
         approval,
@@ -226,5 +237,4 @@ def _card(
         answers,
         with_content,
         objection,
-        max(grants, default=None),
     )
