@@ -12,7 +12,7 @@ from backburn.core.jsons import Json
 from backburn.core.policy import Request
 from backburn.core.shell import files
 from backburn.core.shell.analysis import conduct_of_script
-from backburn.core.shell.syntax import UNKNOWN
+from backburn.core.shell.words import UNKNOWN
 
 _SHELL_TOOLS = set("bash shell run_shell_command exec_command shell_command local_shell".split())
 _OTHER_SHELL_TOOLS = {"powershell", "pwsh"}

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from typing import Literal
 
 from backburn.core import paths
-from backburn.core.shell.syntax import UNKNOWN
+from backburn.core.shell.words import UNKNOWN
 
 Trait = Literal[
     "destroy",
@@ -34,6 +34,9 @@ MEANINGS: dict[Trait, str] = {
     "network": "reaches the network",
     "unresolved": "cannot be fully understood without running it",
 }
+
+_COST_OF_A_PATH = 100
+"""In characters, besides its own: even the shortest takes time to examine."""
 
 
 @dataclass
@@ -88,7 +91,7 @@ class Conduct:
         here = paths.normalised(path, self.folder)
         places = sorted({here, *(paths.normalised(path, base) for base in self.folders)})
         self.paths += places
-        self.characters_left -= sum(map(len, places)) + len(self.folders)
+        self.characters_left -= sum(map(len, places)) + _COST_OF_A_PATH * (1 + len(self.folders))
         if any(paths.is_guard(place, self.protected, changes=changes) for place in places):
             self.traits.add("tamper")
         if reads and any(map(paths.is_secret, places)):
@@ -108,9 +111,11 @@ class Conduct:
             self.leave_unread()
             return
         self.move_to(paths.normalised(path, self.folder))
-        if paths.is_outside(
-            f"{self.folder}/x" if self.folder == "/tmp" else self.folder, self.workspace
-        ):
+        self.work_here()
+
+    def work_here(self) -> None:
+        folder = "/tmp/x" if self.folder == "/tmp" else self.folder
+        if folder and paths.is_outside(folder, self.workspace):
             self.traits.add("leave_workspace")
 
     def move_to(self, folder: str) -> None:

@@ -23,7 +23,7 @@ _SECRET_FILES = tuple(
     ".vault-token .terraformrc .dev.vars id_rsa id_dsa id_ed25519 id_ecdsa".split()
 )
 _SECRET_PATH = re.compile(
-    r"(?:^|/)(?:etc/(?:g?shadow|ssl/private(?:/.*)?|ssh/ssh_host_\w+)|proc/.+/environ|run/secrets(?:/.*)?"
+    r"(?:^|/)(?:etc/(?:g?shadow|ssl/private(?:/.*)?|ssh/ssh_host_\w+)|proc/(?:[^/]+/){1,3}environ|run/secrets(?:/.*)?"
     r"|gh/hosts\.yml|\.(?:codex|composer)/auth\.json|\.claude\.json|\.m2/settings\.xml|oauth_creds\.json"
     r"|\.?(?:credentials|secrets?)\.(?:json|toml|ya?ml|tfrc\.json)|\.\w+/(?:[^/]+/)?credentials"
     r"|\.\w+_history|\.env[.-][^/]+|[^/]*\.(?:env|pem|key|p12|pfx|jks|keystore|kdbx|tfstate))$"
@@ -49,6 +49,7 @@ _GUARD = re.compile(
     r"|\.(?:claude|gemini)/settings[^/]*|\.codex/(?:hooks\.json|config\.toml)"
     r"|etc/(?:claude-code|codex|gemini-cli))(?:/|$)"
 )
+_HOOK_FILES = ("settings.json", "settings.local.json", "hooks.json", "config.toml")
 # What a glob in a path is taken to mean, if it could.
 _GUARD_PARTS = (
     ".claude",
@@ -59,9 +60,7 @@ _GUARD_PARTS = (
     ".local",
     ".backburn",
     "backburn",
-    "settings.json",
-    "hooks.json",
-    "config.toml",
+    *_HOOK_FILES,
 )
 # What may be read but not changed: the folders that hold the guard, and the clients' other
 # settings, which say whether hooks are trusted and what environment they get.
@@ -74,7 +73,7 @@ _GUARD_IF_CHANGED = re.compile(
 _RUNS_LATER = re.compile(
     r"(?:^|/)(?:"
     # Git, and the managers of its hooks.
-    r"\.git$|\.git/(?:.+/)?(?:hooks|config[^/]*|commondir|info/attributes)|\.gitconfig|\.config/git"
+    r"\.git$|\.git/(?:[^/]+/){0,8}(?:hooks|config[^/]*|commondir|info/attributes)|\.gitconfig|\.config/git"
     r"|\.gitmodules|\.githooks|\.husky|\.pre-commit-config\.ya?ml|\.?lefthook[^/]*"
     # Continuous integration.
     r"|\.(?:github|gitea|forgejo)(?:$|/workflows|/actions)|\.gitlab-ci[^/]*|\.gitlab/ci|\.circleci"
@@ -86,7 +85,7 @@ _RUNS_LATER = re.compile(
     r"|\.dir-locals\.el|\.envrc|\.?mise(?:\.local)?\.toml"
     # Coding clients.
     r"|\.?mcp\.json|\.(?:claude|codex|gemini|cursor|agents)/(?:agents|commands|skills|hooks|plugins"
-    r"|extensions|prompts|policies|workflows|hooks\.json|scheduled_tasks\.json)|\.codex/rules|\.claude-plugin"
+    r"|extensions|prompts|policies|workflows|hooks\.json|scheduled_tasks\.json)|\.codex/rules"
     # Start-up files of shells, interpreters, package managers and the system.
     r"|\.(?:bashrc|bash_(?:profile|login|logout|aliases)|profile|zshrc|zshenv|zprofile|zlogin|zlogout|[kc]shrc)"
     r"|\.config/(?:fish|autostart|systemd|direnv|nvim)|launch(?:agents|daemons)|\.ssh/(?:config|rc|authorized_keys)"
@@ -151,6 +150,8 @@ def is_secret(path: str) -> bool:
     *folders, name = short.split("/")
     if _SAMPLE.search(name):
         return False
+    if name == "**" and holds_secrets(path, ()):
+        return True
     return (
         bool(_SECRET_PATH.search(short))
         or _could_be(name, _SECRET_FILES + _SECRET_FOLDERS)
@@ -186,7 +187,7 @@ def _could_be(part: str, names: tuple[str, ...]) -> bool:
 
 
 def _with_globs_as(path: str, names: tuple[str, ...]) -> str:
-    if not any(sign in path for sign in "*?["):
+    if "*" not in path and "?" not in path and "[" not in path:
         return path
     return "/".join(
         next((name for name in names if _could_be(part, (name,))), part) for part in path.split("/")
@@ -196,8 +197,9 @@ def _with_globs_as(path: str, names: tuple[str, ...]) -> str:
 def is_guard(path: str, protected: tuple[str, ...], *, changes: bool) -> bool:
     """Whether a path is Backburn's own data or a client's hook settings or, if it `changes`, holds them."""
     short = _with_globs_as(homely(path).lower(), _GUARD_PARTS)
-    if changes:
-        short = re.sub(r"(?:/\*+)+$", "", short)  # all that is in a folder is as good as the folder
+    folder, _, name = short.rpartition("/")
+    if changes and _is_glob(name) and any(fnmatchcase(each, name) for each in _HOOK_FILES):
+        short = re.sub(r"(?:/\*+)+$", "", folder)  # which is as good as changing the folder
     if _GUARD.search(short) or (changes and _GUARD_IF_CHANGED.search(short)):
         return True
     return any(

@@ -2,8 +2,8 @@
 
 import re
 
-_INNERMOST = re.compile(r"\{([^{},]*+,[^{}]*+)\}|\{(-?\d{1,9})\.\.(-?\d{1,9})\}")
-_UNEXPANDED = re.compile(r"\{[^{]*?(?:,|\.\.)")
+_CHOICE = re.compile(r"\{([^{},]*+,[^{}]*+)\}|\{(-?\d{1,9})\.\.(-?\d{1,9})\}")
+_UNEXPANDED = re.compile(r"\{[^{}]*?(?:,|\.\.)[^{}]*+[{}]|\}[^{},]*+,[^{}]*+\}")
 _MOST_WORDS, _LONGEST_WORD = 128, 1024
 
 
@@ -13,23 +13,23 @@ def braces(word: str) -> list[str] | None:
         return [word]
     if len(word) > _LONGEST_WORD:
         return None
-    done: dict[str, None] = {}
+    done: list[str] = []
     pending = [word]
     for _ in range(2 * _MOST_WORDS):
         if not pending:
-            return list(done)
+            return done
         word = pending.pop()
-        if found := _INNERMOST.search(word):
+        if found := _CHOICE.search(word):
             choices = found[1].split(",") if found[1] else _sequence(found[2], found[3])
-            if not 0 < len(choices) <= _MOST_WORDS:
+            if len(choices) > _MOST_WORDS or "{" in word[: found.start()]:
                 return None
             pending += [
                 word[: found.start()] + each + word[found.end() :] for each in choices[::-1]
             ]
-        elif _UNEXPANDED.search(word) and "}" in word:
+        elif _UNEXPANDED.search(word):
             return None
         else:
-            done[word] = None
+            done.append(word)
     return None
 
 

@@ -9,7 +9,7 @@ from backburn.core.conduct import Conduct
 from backburn.core.destinations import links_in
 from backburn.core.shell.git import repository_in
 from backburn.core.shell.options import has_option, operands, values_of
-from backburn.core.shell.syntax import UNKNOWN
+from backburn.core.shell.words import UNKNOWN
 
 _READS = set("view list ls status diff checks watch download clone checkout search get".split())
 _VALUED = tuple(

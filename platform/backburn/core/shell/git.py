@@ -1,15 +1,33 @@
 """What `git` commands do."""
 
 import re
+import shlex
+from itertools import dropwhile
 
 from backburn.core.conduct import Conduct
-from backburn.core.shell.options import has_option, operands
-from backburn.core.shell.syntax import UNKNOWN
+from backburn.core.shell import arguments
+from backburn.core.shell.options import has_option, operands, values_of
+from backburn.core.shell.words import UNKNOWN
 
 _GLOBAL_VALUED = ("-C", "-c", "--git-dir", "--work-tree", "--namespace", "--config-env")
 _HARMLESS_SETTINGS = re.compile(
-    r"(?i)(?:user|color|advice|init|log|status|commit|pull)\.|core\.(?:quotepath|autocrlf)"
+    r"(?i)(?:user|color|advice|log|status|commit|pull)\.|init\.defaultbranch|core\.(?:quotepath|autocrlf)"
+    r"|core\.pager=(?:cat)?$"
 )
+_PUSHES = {"push", "send-pack", "http-push"}
+_FETCHES = {"clone", "fetch", "pull", "ls-remote"}
+_READS_FILES = {"add", "show", "diff", "log", "blame", "cat-file", "hash-object"}
+_CHANGES_FILES = {"rm", "mv", "checkout", "restore"}
+# Their arguments are messages, patterns, names of commits, or are examined here.
+_UNDERSTOOD = {
+    *_PUSHES,
+    *_FETCHES,
+    *_READS_FILES,
+    *_CHANGES_FILES,
+    *"commit tag notes merge rebase revert cherry-pick stash branch switch status grep config remote".split(),
+    *"worktree reset clean rev-parse rev-list shortlog describe ls-files ls-tree check-ignore help".split(),
+    *"submodule bisect merge-base reflog for-each-ref show-ref".split(),
+}
 
 
 def repository_in(place: str) -> str:
@@ -22,55 +40,111 @@ def _is_remote(word: str) -> bool:
     return bool(re.match(r"\w+://|[\w.-]+@[\w.-]+:|[\w-]+\.[\w.-]+:", word))
 
 
-def git(conduct: Conduct, words: list[str]) -> None:
+def _from_action(words: list[str]) -> list[str]:
+    """The words that follow git's own options."""
     index = 1
     while index < len(words) and words[index].startswith("-"):
-        option, value = words[index], "".join(words[index + 1 : index + 2])
-        if option == "-C":
-            conduct.enter(value)
-        elif option.startswith(
-            ("-c", "--config-env", "--exec-path")
-        ) and not _HARMLESS_SETTINGS.match(value):
-            conduct.traits.add("unresolved")  # a setting can define an alias or name a program
-        index += 2 if option in _GLOBAL_VALUED else 1
-    words = words[index:] or [""]
-    action, given = (
-        words[0],
-        operands(words, ("-m", "--message", "-o", "--push-option", "-b", "--depth")),
+        index += 2 if words[index] in _GLOBAL_VALUED else 1
+    return words[index:] or [""]
+
+
+def git(conduct: Conduct, words: list[str]) -> None:
+    own, words = words, _from_action(words)
+    own = own[: len(own) - len(words)] if words[0] else own
+    for folder in values_of(own, "", "-C", "--work-tree"):
+        conduct.enter(folder)
+    settings = values_of(own, "", "-c", "--config-env", "--exec-path")
+    settings += (
+        values_of(words, "c", "--config", "--template") if words[0] in ("clone", "init") else []
     )
+    if not all(map(_HARMLESS_SETTINGS.match, settings)):
+        conduct.traits.add("unresolved")  # a setting can define an alias or name a program
+    if words[:2] in (["subtree", "push"], ["lfs", "push"]):
+        words = words[1:]
+    action = words[0]
+    given = operands(words, ("-m", "--message", "-o", "--push-option", "-b", "--depth"))
     if UNKNOWN in action or (_is_risky(action) and any(UNKNOWN in word for word in words)):
         conduct.traits.add("unresolved")
-    if action in ("push", "clone", "fetch", "pull", "remote", "submodule", "ls-remote") and (
-        remotes := list(filter(_is_remote, given))
-    ):
-        conduct.traits.add("network")
-        conduct.destinations += remotes
-    if action in ("clone", "fetch", "pull", "ls-remote") or (action, *given[:1]) == (
-        "submodule",
-        "add",
-    ):
+    if action in _PUSHES | _FETCHES | {"remote", "submodule"}:
+        conduct.reach(list(filter(_is_remote, given + values_of(words, "", "--repo"))))
+    if action in _FETCHES or (action, *given[:1]) == ("submodule", "add"):
         conduct.repositories_read += [
             repository_in(each) for each in given if _is_remote(each)
         ] or [""]
-    if action == "push":
+    if action in _PUSHES:
         _push(conduct, words, given)
     elif _discards_work(words, given):
         conduct.traits.add("destroy")
-    elif action == "config" and len(given) > 1 and not _HARMLESS_SETTINGS.match(given[0]):
-        conduct.traits.add("unresolved")
-    elif action == "credential":
-        conduct.traits.add("read_secrets")
-    elif action == "worktree" and given[:1] == ["add"] and given[1:]:
-        conduct.touch(given[1], changes=True)
-    elif action == "grep":
-        for path in given[1:]:
-            conduct.touch(path.replace(UNKNOWN, "x"), changes=False)
-    elif action in ("add", "show", "diff", "rm", "mv", "checkout", "restore"):
-        for path in given:
-            changes = action in ("rm", "mv", "checkout", "restore")
-            conduct.touch(
-                path.rpartition(":")[2].replace(UNKNOWN, "x"), changes=changes, reads=not changes
+    elif action == "config" and len(given) > 1:
+        verb, key = given[:2] if given[0] in ("set", "get") else ("set", given[0])
+        if verb == "set" and not _HARMLESS_SETTINGS.match(key):
+            conduct.traits.add("unresolved")
+    elif action == "send-email":
+        conduct.send([])
+    if action not in _UNDERSTOOD:
+        arguments.examine(conduct, words)
+    _touch_files(conduct, words, given)
+
+
+def _touch_files(conduct: Conduct, words: list[str], given: list[str]) -> None:
+    action = words[0]
+    read = values_of(words, "F", "--file") if action in ("commit", "tag", "notes", "merge") else []
+    written = values_of(words, "", "--output")
+    if action == "grep":
+        read += given[1:]
+    elif action in _READS_FILES:
+        read += [path.rpartition(":")[2] for path in operands(words, ("-S", "-G", "--grep"))]
+    elif action in _CHANGES_FILES:
+        written += given
+    elif action == "config":
+        (written if len(given) > 2 else read).extend(values_of(words, "f", "--file"))
+    elif action == "clone" or (action, *given[:1]) == ("worktree", "add"):
+        written += given[1:2]
+    for path in read:
+        conduct.touch(path.replace(UNKNOWN, "x"), changes=False, deep="--no-index" in words)
+    for path in written:
+        conduct.touch(
+            path if action == "worktree" else path.replace(UNKNOWN, "x"), changes=True, reads=False
+        )
+
+
+def scripts_run_by(words: list[str]) -> list[str]:
+    words = _from_action(words)
+    if words[0] in ("rebase", "difftool", "grep"):
+        return values_of(words, "O" if words[0] == "grep" else "x")
+    if words[0] in ("clone", "ls-remote"):
+        return values_of(words, "u")
+    for keyword in ("foreach", "run") if words[0] in ("submodule", "bisect") else ():
+        if keyword in words:
+            command = list(
+                dropwhile(lambda word: word[:1] == "-", words[words.index(keyword) + 1 :])
             )
+            return [command[0] if len(command) == 1 else shlex.join(command)]
+    return []
+
+
+def asks_the_terminal(words: list[str]) -> bool:
+    """Whether it opens an editor or a menu, either of which can run commands."""
+    words = _from_action(words)
+    match words[0]:
+        case "commit":
+            return not has_option(
+                words,
+                "mFCh",
+                "--message",
+                "--file",
+                "--no-edit",
+                "--fixup",
+                "--reuse-message",
+                "--dry-run",
+            )
+        case "rebase":
+            return has_option(words, "i", "--interactive", "--edit-todo")
+        case "add" | "config":
+            return bool(
+                {"-p", "-i", "-e", "--patch", "--interactive", "--edit", "edit"} & set(words)
+            )
+    return words[0] == "mergetool"
 
 
 def _is_risky(action: str) -> bool:
@@ -78,6 +152,9 @@ def _is_risky(action: str) -> bool:
 
 
 def _discards_work(words: list[str], given: list[str]) -> bool:
+    # The rest of an option such as -bfix is its value, not more options.
+    words = [re.sub(r"^(-[A-Za-z]*?[bBcCs]).+", r"\1", word) for word in words]
+    is_forced = has_option(words, "f", "--force")
     match words[0]:
         case "reset":
             return has_option(words, "", "--hard")
@@ -93,18 +170,26 @@ def _discards_work(words: list[str], given: list[str]) -> bool:
             )
             # One file is an edit like any other. A folder, which has no suffix, is more.
             is_broad = "." in given or any(not re.fullmatch(r"[^*]*\.\w+", path) for path in named)
-            return has_option(words, "f", "--force") or (
+            return is_forced or (
                 is_broad
                 and (not has_option(words, "S", "--staged") or has_option(words, "W", "--worktree"))
             )
         case "switch":
             return has_option(words, "f", "--force", "--discard-changes")
         case "branch":
-            return has_option(words, "D") or (
-                has_option(words, "d", "--delete") and has_option(words, "f", "--force")
-            )
+            return has_option(words, "D") or (has_option(words, "d", "--delete") and is_forced)
         case "stash" | "reflog":
-            return bool({"clear", "expire"} & set(given[:1]))
+            return bool({"clear", "expire", "drop", "delete"} & set(given[:1]))
+        case "worktree" | "submodule":
+            return is_forced and bool({"remove", "deinit", "update"} & set(given[:1]))
+        case "rm" | "checkout-index":
+            return is_forced and has_option(words, "ra", "--all") and "--cached" not in words
+        case "update-ref":
+            return has_option(words, "d", "--stdin")
+        case "read-tree":
+            return has_option(words, "", "--reset")
+        case "gc":
+            return any(word.startswith("--prune=") for word in words)
     return words[0] in ("filter-branch", "filter-repo")
 
 

@@ -1,12 +1,14 @@
 """What programs that reach the network do with their arguments."""
 
 import re
+from itertools import pairwise, takewhile
 
+from backburn.core import paths
 from backburn.core.conduct import Conduct
-from backburn.core.destinations import addresses_in
-from backburn.core.shell import files
+from backburn.core.shell import arguments, files
+from backburn.core.shell.addresses import LOOPBACK, is_host
 from backburn.core.shell.options import has_option, operands, values_of
-from backburn.core.shell.syntax import UNKNOWN
+from backburn.core.shell.words import UNKNOWN
 
 _VALUED = (
     "-o -O -H -d -F -X -T -u -A -w -m -b -c -e --output --header --data --data-binary --data-raw "
@@ -15,9 +17,19 @@ _VALUED = (
 _SENDS = tuple(
     "--data --form --json --upload-file --post- --body- --request --method --config".split()
 )
-_LOOPBACK = re.compile(
-    r"(?:https?://)?(?:localhost|127\.0\.0\.1|\[::1\])(?::\d+)?(?:[/?][^\s\\]*)?$"
+_REROUTES = (
+    "--proxy --preproxy --socks4 --socks5-hostname --connect-to --resolve --config --unix-socket "
+    "--doh-url --dns-servers --execute --input-file"
+).split()
+# What these say, as a service's first words, only reads.
+_SERVICE_READS = re.compile(
+    r"\w+ (?:help|version|--version|--help)$"
+    r"|kubectl (?:get|describe|logs|top|explain|version|api-resources)\b"
+    r"|kubectl config (?:current-context|get-contexts)\b"
+    r"|helm (?:list|ls|status|history|lint|template)\b|terraform (?:fmt|validate)\b"
+    r"|aws [\w-]+ (?:ls|describe-[\w-]+|list-[\w-]+|get-caller-identity)(?: |$)"
 )
+_SERVICE_VALUED = ("-n", "--namespace", "--context", "--profile", "--region")
 
 
 def fetches(conduct: Conduct, words: list[str]) -> None:
@@ -36,47 +48,91 @@ def fetches(conduct: Conduct, words: list[str]) -> None:
             conduct.touch(path, changes=True)
     for path in values_of(words, "T", "--upload-file") if is_curl else []:
         conduct.touch(path, changes=False)
+    for path in values_of(
+        words, "Dc" if is_curl else "oa", "--dump-header", "--cookie-jar", "--trace"
+    ):
+        if path != "-":
+            conduct.touch(path, changes=True)
+    for place in places:
+        if place.lower().startswith("file://"):
+            conduct.touch(f"file://{place[7:]}", changes=False)
+        elif not is_curl or has_option(
+            words, "O", "--remote-name"
+        ):  # it is saved under its own name
+            conduct.run_later += filter(
+                paths.runs_later, [paths.normalised(place.rpartition("/")[2], conduct.folder)]
+            )
     if any(UNKNOWN in word for word in words):
         conduct.traits.add("unresolved")
-    is_rerouted = has_option(
-        words, "xK", "--proxy", "--connect-to", "--resolve", "--config", "--unix-socket"
-    )
-    if is_rerouted:
+    if has_option(words, "xK" if is_curl else "ei", *_REROUTES):
         conduct.traits.add("unresolved")
     conduct.traits.add("network")
-    conduct.destinations += [place for place in places if not _LOOPBACK.match(place)] or places
+    conduct.destinations += [place for place in places if not LOOPBACK.match(place)] or places
     if (is_curl and has_option(words, "dFTX")) or any(word.startswith(_SENDS) for word in words):
         conduct.traits.add("upload")
 
 
+def looks_up(conduct: Conduct, words: list[str]) -> None:
+    """The name itself goes to whoever serves its domain."""
+    conduct.send(_hosts(words))
+    if any(UNKNOWN in word for word in words):
+        conduct.traits.add("unresolved")
+
+
+def _hosts(words: list[str], *, is_expected: bool = True) -> list[str]:
+    named = [
+        word for word in operands(words) if "://" in word or is_host(word, is_expected=is_expected)
+    ]
+    return [word.lstrip("@") for word in named]
+
+
 def connects(conduct: Conduct, words: list[str]) -> None:
+    # A host with no user may be an alias, and the other words files, so it does not say where data goes.
     conduct.send([word for word in operands(words) if "@" in word or "://" in word])
+    conduct.reach(_hosts(words, is_expected=False))
     files.lists(conduct, words)
     if words[0] in ("scp", "rsync", "sftp"):
-        files.reads(conduct, words)
+        files.copies(conduct, words)
 
 
 def synchronises(conduct: Conduct, words: list[str]) -> None:
     (connects if any(":" in word for word in operands(words)) else files.copies)(conduct, words)
-    if any(word.startswith("--delete") for word in words):
+    if any(word.startswith(("--del", "--remove-s")) for word in words):
         conduct.traits.add("destroy")
 
 
 def manages_packages(conduct: Conduct, words: list[str]) -> None:
     """Installing from the configured registry is ordinary. Naming a place, or publishing, is not."""
-    links = [link.text for word in words[1:] if "://" in word for link in addresses_in(word)]
-    conduct.destinations += links
-    if links:
-        conduct.traits.add("network")
-    if {"publish", "upload", "push"} & set(operands(words)[:1]):
+    given = operands(words)
+    runs_a_task = (
+        words[0] == "docker"
+        or given[:1] in (["run"], ["unpublish"], ["token"])
+        or ":" in "".join(given[:1])
+    )
+    arguments.examine(conduct, words, names_packages=not runs_a_task)
+    if {"publish", "upload", "push"} & set(
+        given[: 2 if words[0] == "docker" else 1]
+    ) or "--push" in words:
         conduct.send([])
-    if "uninstall" in words and any(word.startswith("backburn") for word in words):
+    conduct.reach([word for word in given if re.match(r"(?:github|gitlab|bitbucket|gist):", word)])
+    if {"uninstall", "remove"} & set(words) and any(word.startswith("backburn") for word in words):
         conduct.traits.add("tamper")
 
 
 def runs_a_service(conduct: Conduct, words: list[str]) -> None:
-    conduct.send([])
-    if {"delete", "destroy", "rm", "rb", "drop", "prune"} & {
-        word.partition("-")[0] for word in words
-    }:
-        conduct.traits.add("destroy")
+    arguments.examine(conduct, words)
+    said = " ".join(words if len(words) == 2 else [words[0], *operands(words, _SERVICE_VALUED)])
+    leading = takewhile(
+        lambda pair: pair[0] in _SERVICE_VALUED or pair[1][:1] == "-", pairwise(words)
+    )
+    has_other_options = any(
+        w[:1] == "-" and w.partition("=")[0] not in _SERVICE_VALUED for _, w in leading
+    )
+    if (
+        _SERVICE_READS.match(said)
+        and (len(words) == 2 or not has_other_options)
+        and UNKNOWN not in "".join(words)
+    ):
+        conduct.traits.add("network")
+    else:
+        conduct.send([])

@@ -4,13 +4,22 @@ import re
 from collections.abc import Callable
 
 from backburn.core.conduct import Conduct
-from backburn.core.shell import files, network
+from backburn.core.shell import arguments, files, network, searching
 from backburn.core.shell.gh import gh
 from backburn.core.shell.git import git
 from backburn.core.shell.options import has_option
+from backburn.core.shell.words import UNKNOWN
 
 Program = Callable[[Conduct, list[str]], None]
 
+INERT = set(
+    "echo printf which type whereis help test [ true false : read sleep date pwd basename dirname "
+    "tr seq expr let shift exit return wait uname whoami id nproc".split()
+)
+"""Their arguments are only words, whatever they spell."""
+PACKAGE_MANAGERS = set(
+    "pip pip3 pipx uv poetry pdm pipenv conda npm pnpm yarn cargo go gem bundle composer twine docker".split()
+)
 SECRET_VARIABLE = re.compile(
     r"(?i)(?:^|_)(?:token|secret|password|passwd|(?:api|access|private)_?key)$"
 )
@@ -30,6 +39,35 @@ def _shows_the_environment(conduct: Conduct, words: list[str]) -> None:
         conduct.traits.add("read_secrets")
 
 
+def _lists_processes(conduct: Conduct, words: list[str]) -> None:
+    if re.fullmatch(r"[a-z]*e[a-z]*", "".join(words[1:2])):  # with their environments
+        conduct.traits.add("read_secrets")
+
+
+def _declares(conduct: Conduct, words: list[str]) -> None:
+    _shows_the_environment(conduct, words)
+    # A reference, a change of case or a name that is not known can set any variable to anything.
+    names = (word.partition("=")[0] for word in words[1:])
+    if (words[0] != "export" and has_option(words, "nluc")) or any(
+        UNKNOWN in name for name in names
+    ):
+        conduct.traits.add("unresolved")
+
+
+def _opaque_with(letters: str) -> Program:
+    def program(conduct: Conduct, words: list[str]) -> None:
+        if has_option(words, letters):
+            conduct.traits.add("unresolved")
+
+    return program
+
+
+def _opens_a_secret_store(conduct: Conduct, words: list[str]) -> None:
+    arguments.examine(conduct, words)
+    if words[1:] not in (["--help"], ["--version"]):
+        conduct.traits.add("read_secrets")
+
+
 def _is_opaque(conduct: Conduct, words: list[str]) -> None:
     conduct.traits.add("unresolved")
 
@@ -45,34 +83,70 @@ def _each(program: Program, names: str) -> dict[str, Program]:
 PROGRAMS: dict[str, Program] = {
     **_each(
         files.reads,
-        "cat head tail less more nl tac uniq cut od xxd hexdump strings base64 diff cmp "
-        "zip gzip source . openssl",
+        "cat head tail less more nl tac cut od hexdump strings base64 cmp gzip gunzip zcat source . bat "
+        "paste column comm rev fold md5sum sha1sum sha256sum shasum",
     ),
-    **_each(files.lists, "ls stat file du wc tree realpath readlink"),
-    **_each(files.searches, "grep egrep fgrep rg sed awk gawk jq yq"),
-    **_each(files.writes, "touch mkdir rmdir tee chmod chown truncate unlink"),
+    **_each(files.reads_folders, "diff"),
+    **_each(files.filters, "uniq xxd"),
+    **_each(files.lists, "ls stat file du df wc tree realpath readlink apply_patch"),
+    **_each(searching.greps, "grep egrep fgrep rg ag ack"),
+    **_each(searching.edits_a_stream, "sed gsed"),
+    **_each(searching.runs_awk, "awk gawk mawk"),
+    **_each(searching.queries, "jq yq"),
+    **_each(files.writes, "touch rmdir tee sponge chmod chown truncate unlink patch"),
+    **_each(files.makes_folders, "mkdir"),
     **_each(files.moves, "mv ln"),
     **_each(files.copies, "cp install"),
-    **_each(files.archives, "tar unzip"),
+    **_each(files.archives, "tar zip unzip"),
     **_each(files.sorts, "sort"),
     **_each(files.removes, "rm"),
     **_each(
         files.destroys, "dd shred mkfs wipefs fdisk parted dropdb shutdown reboot halt poweroff"
     ),
     **_each(files.finds, "find"),
-    **_each(files.enters, "cd pushd"),
+    **_each(files.enters, "cd pushd popd"),
     **_each(network.fetches, "curl wget"),
+    **_each(network.looks_up, "dig nslookup host drill whois ping ping6 traceroute"),
     **_each(
-        network.connects,
-        "ssh scp sftp ftp nc ncat netcat socat telnet dig nslookup ping mail sendmail http https",
+        network.connects, "ssh scp sftp ftp nc ncat netcat socat telnet mail sendmail http https"
     ),
     **_each(network.synchronises, "rsync"),
-    **_each(network.manages_packages, "pip pip3 uv npm pnpm yarn cargo gem twine docker poetry"),
+    **dict.fromkeys(PACKAGE_MANAGERS, network.manages_packages),
     **_each(network.runs_a_service, "aws gcloud az gsutil kubectl helm terraform rclone"),
-    **_each(_signals, "kill pkill killall systemctl"),
-    **_each(_shows_the_environment, "env printenv set export declare typeset"),
-    **_each(_is_opaque, "alias crontab at pwsh powershell cmd"),
+    **_each(
+        _opens_a_secret_store,
+        "vault bao op pass gopass bw lpass rbw doppler infisical sops chamber",
+    ),
+    **_each(_signals, "kill pkill killall systemctl launchctl"),
+    **_each(_lists_processes, "ps"),
+    **_each(_shows_the_environment, "printenv set"),
+    **_each(_declares, "export declare typeset local readonly"),
+    **_each(_is_opaque, "alias crontab at batch fc"),
+    **_each(_opaque_with("PH"), "man"),
+    **_each(_opaque_with("pf"), "hash enable"),
+    **_each(_opaque_with("CF"), "mapfile readarray compgen complete"),
     **_each(_tampers, "backburn backburn-hook"),
     "git": git,
     "gh": gh,
 }
+
+
+def may_change_its_folder(words: list[str]) -> bool:
+    """Whether it may change files there that its arguments do not name."""
+    if words[0] == "git":
+        return "".join(words[1:2]) not in (
+            "status",
+            "log",
+            "diff",
+            "show",
+            "blame",
+            "grep",
+            "ls-files",
+        )
+    return words[0] not in PROGRAMS or words[0] in (
+        *PACKAGE_MANAGERS,
+        "tar",
+        "unzip",
+        "patch",
+        "wget",
+    )

@@ -1,238 +1,287 @@
-"""From a script's text to its simple commands, with quoting undone and known variables filled in."""
+"""From a script's text to its steps, with quoting undone and known variables filled in."""
 
-import codecs
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
-from functools import cache
-from itertools import islice, product
+from itertools import islice
+from typing import NamedTuple
 
-import tree_sitter
-import tree_sitter_bash
 from tree_sitter import Node
 
-UNKNOWN = "\0"
-"""Stands, inside a word, for whatever cannot be known without running something."""
+from backburn.core.shell.grammar import Tree, text_of, tree_of
+from backburn.core.shell.places import REDIRECTS, Place, feed_of, walk
+from backburn.core.shell.words import (
+    MARKS,
+    PREDICTED_PROGRAMS,
+    UNKNOWN,
+    USUAL_VARIABLES,
+    Expander,
+    Values,
+    Variables,
+)
 
-LONGEST_SCRIPT = 256 * 2**10
-_MOST_NODES, _MOST_VALUES, _LONGEST_WORD = 50_000, 32, 8_192
-# A short script can stand for a vast one, as with a=$a$a.
-_MOST_WORDS, _MOST_EXPANDED_CHARACTERS = 50_000, 4 * 2**20
-# Limits on the parser's work. They count and never time it, so that a replay gets the same verdict.
-_MOST_PIPES, _MOST_BYTES_READ, _ALWAYS_QUICK_BYTES, _CHUNK_BYTES = 2_048, 16 * 2**20, 4_096, 256
-_KNOWN_VARIABLES = {"HOME": ["~"], "PWD": ["."], "TMPDIR": ["/tmp"], "IFS": [" "]}
+_MOST_NODES, _MOST_WORDS, _MOST_PASSES = 50_000, 50_000, 4
+_COMMANDS = {"command", "declaration_command", "unset_command"}
+_WORDS = {"raw_string", "ansi_c_string", "string", "concatenation", "word"}
+_REPEATS = {"do_group", "function_definition", "c_style_for_statement"}
+# Builtins that can set a variable that their arguments name.
+_SETTERS = set(
+    "read mapfile readarray getopts printf let eval trap wait unset declare typeset local export "
+    "readonly coproc".split()
+)
+# Bash runs a substitution that it finds in a subscript, even one that was quoted or is in a variable.
+_ACTIVE_SUBSCRIPT = re.compile(r"\w\[[^\[\]]*?(?:\$\(|`)")
+_ARITHMETIC = re.compile(
+    r"\(\(|\$\[|\[\[|\w\[|\$\{!|\$\{\w+:[^-=+?]|\b(?:let|declare|typeset|local)\b"
+)
+
+
+class Command(NamedTuple):
+    words: list[str]
+    position: int
+    feed: tuple[int, int] | None
+    """The part of the script that supplies its input, unless that is the terminal."""
+    shell_end: int
+    """Where its shell or subshell ends, and with it the effect of a `cd`."""
+
+
+class Redirect(NamedTuple):
+    path: str
+    position: int
+    writes: bool
+
+
+class Assignment(NamedTuple):
+    name: str
+    value: str
+    position: int
+    is_prefix: bool
+
+
+class Substitution(NamedTuple):
+    """A script within the script, still to be parsed."""
+
+    text: str
+    position: int
 
 
 @dataclass
 class Script:
-    commands: list[list[str]] = field(default_factory=list)
-    reads: list[str] = field(default_factory=list)
-    writes: list[str] = field(default_factory=list)
-    inputs: list[str] = field(default_factory=list)
-    """Here-documents and here-strings, which a shell in the script might run."""
-    variables: set[str] = field(default_factory=set)
-    """Every variable that is read, set or unset."""
-    is_whole: bool = True
+    text: str
+    variables: Variables
+    is_whole: bool
+    steps: list[Command | Redirect | Assignment | Substitution] = field(default_factory=list)
+    inputs: list[tuple[int, str]] = field(default_factory=list)
+    """Here-documents, here-strings and what is echoed, in order, each with its position."""
+    expanded: set[str] = field(default_factory=set)
+    """The variables that it reads."""
+
+    def variables_at(self, position: int) -> Values:
+        """For a script that this one starts, which sees them only if they are exported."""
+        return {
+            name: USUAL_VARIABLES[name]
+            if values == USUAL_VARIABLES.get(name)
+            else [*self.variables.at(name, position), ""]
+            for name, values in self.variables.values.items()
+        }
 
 
-@cache
-def _parser() -> tree_sitter.Parser:
-    return tree_sitter.Parser(tree_sitter.Language(tree_sitter_bash.language()))
-
-
-def parse(text: str) -> Script:
-    data = text[:LONGEST_SCRIPT].replace("\\\n", "").encode("utf-8", "replace")
-    head = _quick_to_parse(data)
-    root = _parser().parse(head).root_node
-    is_all_there = len(text) <= LONGEST_SCRIPT and len(head) == len(data) and UNKNOWN not in text
-    script = Script(is_whole=is_all_there and not root.has_error)
+def parse(text: str, inherited: Values = USUAL_VARIABLES) -> Script:
+    tree = tree_of(text)
+    script = Script(text, Variables(inherited), tree.is_sound and not MARKS.search(text))
     try:
-        _Reader(script).read(root)
+        _Reader(tree, script).read()
     except RecursionError:
         script.is_whole = False
     return script
 
 
-def _quick_to_parse(data: bytes) -> bytes:
-    """All of a script, or only its start if the rest would hold the server up.
-
-    The parser takes quadratic time on a long pipeline, and on words that it reads again and again.
-    """
-    if len(data) <= _ALWAYS_QUICK_BYTES:
-        return data
-    data = b"|".join(data.split(b"|", _MOST_PIPES + 1)[: _MOST_PIPES + 1])
-    bytes_read = 0
-
-    def read(offset: int, _: object) -> bytes:
-        nonlocal bytes_read
-        bytes_read += _CHUNK_BYTES
-        return data[offset : offset + _CHUNK_BYTES] if bytes_read <= _MOST_BYTES_READ else b""
-
-    _parser().parse(read)
-    return data if bytes_read <= _MOST_BYTES_READ else data[:_ALWAYS_QUICK_BYTES]
-
-
-def _text(node: Node) -> str:
-    return (node.text or b"").decode("utf-8", "replace")
-
-
 class _Reader:
-    def __init__(self, script: Script) -> None:
-        self._script = script
-        self._values: dict[str, list[str]] = dict(_KNOWN_VARIABLES)
-        self._words_left, self._characters_left = _MOST_WORDS, _MOST_EXPANDED_CHARACTERS
+    def __init__(self, tree: Tree, script: Script) -> None:
+        self._tree, self._script, self._variables = tree, script, script.variables
+        self._expander = Expander(tree, script.variables)
+        self._words_left = _MOST_WORDS
 
-    def read(self, root: Node) -> None:
-        nodes = list(islice(self._walk(root), _MOST_NODES))
-        self._script.is_whole &= len(nodes) < _MOST_NODES
-        # A variable stands for every value that it is ever given, since order is not tracked.
-        for node in nodes:
-            self._learn(node)
-        for node in nodes:
-            if node.type == "command":
-                self._command(node)
-            elif node.type == "declaration_command" and "=" not in _text(node):
-                self._script.commands.append(_text(node).split())  # it may print variables
-            elif node.type == "file_redirect" and (
-                targets := node.children_by_field_name("destination")
-            ):
-                operator = next(child.type for child in node.children if not child.is_named)
-                if not ("&" in operator[1:] and _text(targets[0]).strip("-").isdigit()):
-                    (self._script.writes if ">" in operator else self._script.reads).extend(
-                        self._words(targets[0])
-                    )
-            elif node.type == "heredoc_body":
-                self._script.inputs.append(_text(node))
-            elif node.type == "herestring_redirect":
-                self._script.inputs += self._spellings(node.named_children[-1], quoted=True)
+    def read(self) -> None:
+        script = self._script
+        nodes = list(islice(walk(self._tree), _MOST_NODES))
+        if b"$" in self._tree.data:
+            self._learn(nodes)
+        if self._expander.is_spent:  # what uses no vast variable can still be read
+            script.is_whole = False
+            self._expander = Expander(self._tree, self._variables)
+        for node, place in nodes:
+            self._step(node, place)
+        script.inputs.sort()
+        if len(nodes) == _MOST_NODES or self._words_left < 0 or self._expander.is_spent:
+            script.is_whole = False
+        values = [value for each in self._variables.values.values() for value in each]
+        values += [step.value for step in script.steps if isinstance(step, Assignment)]
+        if any("$" in each or "`" in each for each in values) and _ARITHMETIC.search(script.text):
+            script.is_whole = False
 
-    def _walk(self, root: Node) -> Iterator[Node]:
-        pending = [root]
-        while pending:
-            node = pending.pop()
-            yield node
-            pending += reversed(node.named_children)
+    def _learn(self, nodes: list[tuple[Node, Place]]) -> None:
+        for name in re.findall(r"\$\{(\w+):?=", self._script.text):
+            self._variables.assign(name, [UNKNOWN])
+        repeats = any(node.type in _REPEATS for node, _ in nodes)
+        for number in range(_MOST_PASSES):
+            has_changed = False
+            for node, place in nodes:
+                for name, values, span in self._assigned(node, place):
+                    # A value that only a later pass finds was carried round a loop, and may keep growing.
+                    if number and not set(values) <= set(self._variables.values.get(name, ())):
+                        values = [UNKNOWN]
+                    has_changed |= self._variables.assign(name, values, span)
+            if not (repeats and has_changed):
+                return
+        self._script.is_whole = False
 
-    def _learn(self, node: Node) -> None:
-        if node.type == "variable_name":
-            self._script.variables.add(_text(node))
-        elif node.type in ("variable_assignment", "for_statement"):
-            name = node.child_by_field_name("name") or node.child_by_field_name("variable")
-            values = [
-                v
-                for value in node.children_by_field_name("value")
-                for v in self._spellings(value, quoted=True)
-            ]
-            is_plain = node.type == "for_statement" or not any(
-                child.type == "+=" for child in node.children
+    def _assigned(
+        self, node: Node, place: Place
+    ) -> Iterator[tuple[str, list[str], tuple[int, int] | None]]:
+        kind = node.type
+        if kind == "variable_assignment":
+            name, values = self._assignment(node)
+            # As an argument of `export` and its like, it has its braces expanded.
+            if place.parent == "declaration_command" and re.search(r"(?<!\$)\{", text_of(node)):
+                values = [UNKNOWN]
+            yield name, values, (node.end_byte, place.sure_end)
+        elif kind == "for_statement" and (variable := node.child_by_field_name("variable")):
+            listed = node.children_by_field_name("value")
+            values = [word for words in self._expander.readings(listed) for word in words]
+            is_plain = values and node.children[0].type == "for"
+            body = node.children[-1]
+            yield (
+                text_of(variable),
+                values if is_plain else [UNKNOWN],
+                (body.start_byte, body.end_byte),
             )
-            if name:
-                known = [
-                    *self._values.get(_text(name), []),
-                    *((values or [""]) if is_plain else [UNKNOWN]),
-                ]
-                self._values[_text(name)] = known if len(known) <= _MOST_VALUES else [UNKNOWN]
-        elif node.type == "command" and re.match(
-            r"(?:read|mapfile|readarray|getopts|printf -v)\b", _text(node)[:12]
+        elif kind == "variable_name" and place.parent.endswith(("_expression", "unset_command")):
+            yield text_of(node), [UNKNOWN], None
+        elif kind in _COMMANDS:
+            parts = [part for part in _parts(node, place) if part.type != "variable_assignment"]
+            for words in self._expander.readings(parts):
+                for name in _names_set_by(words):
+                    yield name, [UNKNOWN], None
+
+    def _assignment(self, node: Node) -> tuple[str, list[str]]:
+        target, operator, *value = node.children
+        name = text_of(target).partition("[")[0]
+        if target.type != "variable_name" or operator.type != "=":
+            return name, [UNKNOWN]
+        return name, ["".join(words) for words in self._expander.readings(value, splits=False)]
+
+    def _step(self, node: Node, place: Place) -> None:
+        script, kind, position = self._script, node.type, node.start_byte
+        for text in self._tree.hidden.get(node.id, ()):
+            script.steps.append(Substitution(text, position))
+        if kind in _COMMANDS:
+            self._command(node, place)
+        elif kind == "file_redirect":
+            self._redirect(node)
+        elif kind == "variable_assignment":
+            name, values = self._assignment(node)
+            is_prefix = place.parent == "command"
+            script.steps += [Assignment(name, value, position, is_prefix) for value in values]
+        elif kind == "for_statement":
+            script.steps.append(
+                Assignment(text_of(node.children[1]), "", position, is_prefix=False)
+            )
+        elif kind == "herestring_redirect":
+            for words in self._expander.readings(node.named_children[-1:], splits=False):
+                script.inputs.append((position, "".join(words)))
+        elif kind == "heredoc_redirect" and node.id in self._tree.documents:
+            text, is_expanded = self._tree.documents[node.id]
+            script.inputs.append((position, text))
+            if is_expanded:
+                script.expanded.update(re.findall(r"(?<!\\)\$\{?(\w+)", text))
+        elif kind == "variable_name" and place.parent in (
+            "simple_expansion",
+            "expansion",
+            "subscript",
         ):
-            for word in node.children_by_field_name("argument"):
-                self._values[_text(word)] = [UNKNOWN]
+            script.expanded.add(text_of(node))
+        elif kind == "expansion" and text_of(node).endswith("@P}"):
+            script.is_whole = False  # a value that is expanded as a prompt can run anything
+        elif kind == "function_definition":
+            name = text_of(node.child_by_field_name("name") or node)
+            script.is_whole &= name not in (*PREDICTED_PROGRAMS, "cd")
+        elif kind in _WORDS and place.parent != "command" and b"[" in (node.text or b""):
+            for words in self._expander.readings([node], splits=False):
+                self._check_subscripts(words)
 
-    def _command(self, node: Node) -> None:
-        parts = [*node.children_by_field_name("name"), *node.children_by_field_name("argument")]
-        # The grammar gives a redirection the words that follow it, which are really arguments.
-        holder = node.parent
-        while holder and holder.type in ("pipeline", "list") and holder.end_byte == node.end_byte:
-            holder = holder.parent
-        if holder and holder.type == "redirected_statement":
-            for redirect in holder.children_by_field_name("redirect"):
-                parts += redirect.children_by_field_name("destination")[
-                    1:
-                ] + redirect.children_by_field_name("argument")
-        if parts:
-            rest = [word for part in parts[1:] for word in self._words(part)]
-            for name in self._spellings(parts[0], quoted=False):
-                self._add_command([*name.split("\1"), *rest])
-
-    def _add_command(self, words: list[str]) -> None:
-        if self._words_left > 0:
-            self._script.commands.append(words[: self._words_left])
-        self._words_left -= len(words)
-        self._script.is_whole &= self._words_left >= 0
-
-    def _words(self, node: Node) -> list[str]:
-        return [
-            word
-            for spelling in self._spellings(node, quoted=False)
-            for word in spelling.split("\1")
-        ]
-
-    def _spellings(self, node: Node, *, quoted: bool) -> list[str]:
-        """Each value that a word can have. U+0001 marks where the shell would split it."""
-        if self._characters_left < 0:
+    def _check_subscripts(self, words: list[str]) -> None:
+        if any("[" in word and _ACTIVE_SUBSCRIPT.search(word) for word in words):
             self._script.is_whole = False
-            return [UNKNOWN]
-        spellings = self._expanded(node, quoted=quoted)
-        self._characters_left -= sum(map(len, spellings)) + len(spellings)
-        return spellings
 
-    def _expanded(self, node: Node, *, quoted: bool) -> list[str]:
-        text, kind = _text(node), node.type
-        if kind in ("word", "number"):
-            return [re.sub(r"\\(.)", r"\1", text, flags=re.S)]
-        if kind == "raw_string":
-            return [text[1:-1]]
-        if kind == "ansi_c_string":
-            try:
-                return [codecs.escape_decode(text[2:-1].encode())[0].decode("utf-8", "replace")]
-            except ValueError:
-                return [UNKNOWN]
-        if kind in ("simple_expansion", "expansion"):
-            values = self._values.get(text.strip("${} "), [UNKNOWN])
-            return values if quoted else [re.sub(r"\s+", "\1", value) for value in values]
-        if kind == "string":
-            return self._joined(self._string_pieces(node))
-        if kind in ("concatenation", "command_name"):
-            pieces = [
-                self._spellings(child, quoted=quoted) if child.is_named else [UNKNOWN]
-                for child in node.children
-            ]
-            has_braces = any(
-                child.type == "word" and _text(child) == "{" for child in node.children
+    def _command(self, node: Node, place: Place) -> None:
+        own = tuple(child for child in node.named_children if child.type in REDIRECTS)
+        feed = feed_of(own + place.redirects, place)
+        for words in self._expander.readings(_parts(node, place)):
+            words += ["-" for each in place.redirects if each.id in self._tree.after_a_dash]
+            if words and self._words_left > 0:
+                command = Command(words[: self._words_left], node.start_byte, feed, place.shell_end)
+                self._script.steps.append(command)
+                self._check_subscripts(words)
+                if words[0] in ("echo", "printf"):
+                    given = (
+                        word for word in words[1:] if not re.fullmatch(r"-[neE]+|%s(?:\\n)?", word)
+                    )
+                    self._script.inputs.append(
+                        (node.start_byte, " ".join(given).replace("\\n", "\n"))
+                    )
+            self._words_left -= len(words)
+
+    def _redirect(self, node: Node) -> None:
+        operator = next((child.type for child in node.children if not child.is_named), "")
+        for words in self._expander.readings(_split_targets(node)[0]):
+            for path in words:
+                if not (operator.endswith("&") and re.fullmatch(r"\d*-?", path)):
+                    self._script.steps.append(Redirect(path, node.start_byte, ">" in operator))
+
+
+def _names_set_by(words: list[str]) -> list[str]:
+    """Every word that could be the name of a variable that a builtin sets."""
+    builtin = next((word for word in words[:4] if word in _SETTERS), None)
+    text = " ".join(words[1:])
+    if not builtin or (builtin == "printf" and not re.search(r"(?<!\S)-v", text)):
+        return []
+    if builtin == "export" and "=" not in text:
+        return []
+    attached = re.findall(r"(?<!\S)-[a-z]*?[avp](\w+)", text)
+    return attached + re.findall(r"(?<![\w$])(?<!\$\{)[A-Za-z_]\w*", text)
+
+
+def _split_targets(redirect: Node) -> tuple[list[Node], list[Node]]:
+    """The grammar gives a redirection the words that follow its own, which are really arguments."""
+    targets = redirect.children_by_field_name("destination")
+    count = 0 if any(child.type in (">&-", "<&-") for child in redirect.children) else 1
+    while 0 < count < len(targets) and targets[count - 1].end_byte == targets[count].start_byte:
+        count += 1
+    return targets[:count], targets[count:]
+
+
+def _parts(command: Node, place: Place) -> list[Node]:
+    """The nodes of a command's name and arguments."""
+    parts: list[Node] = []
+    pending = [*reversed(place.redirects), *reversed(command.children)]
+    while pending:
+        node = pending.pop()
+        if node.type not in REDIRECTS:
+            is_prefix = node.type == "variable_assignment" and not parts
+            if not is_prefix and node.type not in ("comment", "subshell"):
+                parts.append(node)
+            continue
+        # As in `0<file` and `{fd}>file`, where the word belongs to the redirection.
+        if parts and parts[-1].end_byte == node.start_byte and (node.text or b"")[:1] in b"<>":
+            is_own_word = len(parts) == 1 or parts[-2].end_byte < parts[-1].start_byte
+            if is_own_word and re.fullmatch(rb"\d+|\{\w+\}", parts[-1].text or b""):
+                parts.pop()
+        if node.type == "file_redirect":
+            parts += _split_targets(node)[1]
+        elif node.type == "heredoc_redirect":
+            following = node.children_by_field_name("argument") + node.children_by_field_name(
+                "redirect"
             )
-            joined = self._joined(pieces)
-            return [each for word in joined for each in _braces(word)] if has_braces else joined
-        if kind == "command_substitution" and text in (
-            "$(pwd)",
-            "$(git rev-parse --show-toplevel)",
-        ):
-            return ["."]
-        return ["/dev/fd/63"] if kind == "process_substitution" else [UNKNOWN]
-
-    def _string_pieces(self, node: Node) -> list[list[str]]:
-        data, done, pieces = node.text or b"", 1, []
-        for child in [*(c for c in node.named_children if c.type != "string_content"), None]:
-            start = len(data) - 1 if child is None else child.start_byte - node.start_byte
-            literal = data[done:start].decode("utf-8", "replace")
-            if child:
-                written = _text(child)
-                literal += written[: len(written) - len(written.lstrip())]
-            pieces.append([re.sub(r'\\(["\\$`])', r"\1", literal)])
-            if child:
-                pieces.append(self._spellings(child, quoted=True))
-                done = child.end_byte - node.start_byte
-        return pieces
-
-    def _joined(self, pieces: list[list[str]]) -> list[str]:
-        joined = ["".join(choice) for choice in islice(product(*pieces), _MOST_VALUES + 1)]
-        is_huge = len(joined) > _MOST_VALUES or (
-            len(pieces) > 1 and len(joined[0]) > _LONGEST_WORD * 8
-        )
-        return [UNKNOWN] if is_huge else joined
-
-
-def _braces(word: str) -> list[str]:
-    parts = re.fullmatch(r"([^{}]*)\{([^{}]*,[^{}]*)\}([^{}]*)", word)
-    if parts and word.count(",") < _MOST_VALUES:
-        return ["\1".join(parts[1] + choice + parts[3] for choice in parts[2].split(","))]
-    return [word if "," not in word and ".." not in word else UNKNOWN]
+            pending += reversed(following)
+    return parts
