@@ -5,9 +5,11 @@ from collections.abc import Callable
 from contextlib import suppress
 from datetime import datetime
 
+from backburn.core import jsons
 from backburn.core.access import Principal
 from backburn.core.control import Control
 from backburn.core.errors import Unauthenticated
+from backburn.core.jsons import Json
 from backburn.core.records import Draft, seal
 from backburn.engine.policies.policy_set import PolicySet
 from backburn.log import read
@@ -26,12 +28,22 @@ class ControlPlane:
         self._lock = asyncio.Lock()
         self._refreshes_begun = self._refreshes_done = 0
         self._built = self.state.policy_document, PolicySet({})
+        self._prepared: tuple[Json, PolicySet] | None = None
 
     @property
     def policies(self) -> PolicySet:
-        if self._built[0] is not self.state.policy_document:
-            self._built = self.state.policy_document, PolicySet(self.state.policy_document)
+        document = self.state.policy_document
+        if self._built[0] is not document:
+            prepared, self._prepared = self._prepared, None
+            if prepared and jsons.dumps(prepared[0]) == jsons.dumps(document):
+                self._built = document, prepared[1]
+            else:
+                self._built = document, PolicySet(document)
         return self._built[1]
+
+    async def prepare(self, document: Json) -> None:
+        """Load policies that are about to be activated, so that no decision here waits for that."""
+        self._prepared = document, await asyncio.to_thread(PolicySet, document)
 
     def principal(self, token_hash: str) -> Principal:
         if token := self.state.tokens.get(token_hash):

@@ -114,6 +114,8 @@ async def _activate(engine: Engine, plan: Callable[[int], Awaitable[Draft | None
         await engine.control.refresh()
         active = engine.control.state.policy_set
         draft = await plan(active)
+        if draft and draft[1]:
+            await engine.control.prepare(draft[1]["document"])
         await engine.control.change(decide)
     return number
 
