@@ -5,6 +5,7 @@ from contextlib import suppress
 from fastapi import APIRouter, Request, Response
 
 from backburn.core.errors import Unavailable
+from backburn.engine.deciding.handoffs import Handoff, HandoffBody, hand_off
 from backburn.engine.deciding.tool_definitions import DefinitionsBody, record_definitions
 from backburn.engine.policies.registry import Description, registry
 from backburn.log.backlog import backlog
@@ -58,6 +59,13 @@ async def define_tools(engine: TheEngine, agent: Bearer, request: Request) -> Re
     agent.require("submit")
     await record_definitions(engine, agent, (await body_of(request, DefinitionsBody)).tools)
     return json_response(Done())
+
+
+@router.post("/v1/handoffs", tags=["agents"], openapi_extra=documented(Handoff, HandoffBody))
+async def hand_off_session(engine: TheEngine, agent: Bearer, request: Request) -> Response:
+    """A ticket with which another agent's session joins this one's tree, as its `parent`."""
+    agent.require("submit")
+    return json_response(await hand_off(engine, agent, await body_of(request, HandoffBody)))
 
 
 @router.get("/openapi.json", include_in_schema=False)
