@@ -8,6 +8,7 @@ from msgspec.structs import replace
 
 from backburn.core import jsons
 from backburn.core.approvals import Approval, covers, is_barred
+from backburn.core.carrying import ASK_TO_RESUME
 from backburn.core.errors import Invalid
 from backburn.core.events import Decided, GrantIssued, Ruling, Signature
 from backburn.core.jsons import Json
@@ -85,6 +86,8 @@ def lift(
 
 def can_grant(event: Decided, approval: Approval) -> bool:
     """A grant is one person's, so it cannot stand in for two."""
+    if any(ask.name == ASK_TO_RESUME.name for ask in approval.asks):
+        return False  # it is about the session, and not about the call
     return event.kind == "call" and all(rule.quorum == 1 for rule in approval.rules)
 
 

@@ -16,6 +16,7 @@ from backburn.core.events import (
     Decided,
     GrantIssued,
     GrantRevoked,
+    PolicyAttached,
     Ruling,
     SessionErased,
     SessionOpened,
@@ -144,6 +145,8 @@ class _Changes:
             case SessionStopped() | SessionResumed() as event:
                 self._session(position, at, record).stopped = isinstance(event, SessionStopped)
                 self.stop_changed.append(record.stream)
+            case PolicyAttached():
+                self._session(position, at, record)  # it has content, which retention has to find
             case SessionErased():
                 self.erased[record.stream] = {"stream": record.stream, "erased_position": position}
 
@@ -193,7 +196,8 @@ class _Changes:
     def _approval(self, position: int, at: datetime, record: Record, key: EventKey) -> None:
         if not (history := self.histories.get(key)):
             return
-        self._session(position, at, record)
+        if not (isinstance(record.event, ApprovalExpired) and record.event.cause == "erasure"):
+            self._session(position, at, record)
         if key not in self.approvals:
             approval = history.approval
             row = _expiring(self.approvals, *key, position, approval.expires_at)

@@ -58,7 +58,7 @@ _SESSIONS_WITH: dict[str, Condition] = {
     "risk": sessions.c.risk >= sessions.c.threshold,
 }
 _STATUS = sa.case(
-    (sessions.c.erased_position.is_not(None), "erased"),
+    (sessions.c.erased_position > sessions.c.last_position, "erased"),
     (sessions.c.stopped, "stopped"),
     else_="open",
 )

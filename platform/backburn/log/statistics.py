@@ -17,6 +17,7 @@ from backburn.log.schema import (
     decisions,
     policy_counts,
     progress,
+    sessions,
 )
 from backburn.log.search import DecisionFilter, counted_conditions, decision_conditions
 
@@ -157,13 +158,21 @@ async def lead_ups(database: Database, asks: Sequence[EventKey]) -> dict[EventKe
 _pending = sa.select(sa.func.count(), sa.func.max(approvals.c.position)).where(
     approvals.c.status == "pending"
 )
-_PULSE = _pending.add_columns(sa.select(sa.func.sum(progress.c.next_position)).scalar_subquery())
+_PULSE = _pending.add_columns(
+    sa.select(sa.func.sum(progress.c.next_position)).scalar_subquery(),
+    sa.select(sa.func.max(sessions.c.erased_position)).scalar_subquery(),
+)
 
 
 async def pulse(database: Database) -> dict[str, int]:
     """Cheap figures that change whenever a page may need to."""
-    pending, newest, position = (await database.rows(_PULSE))[0]
-    return {"pending": pending, "newest": newest or 0, "position": int(position or 0)}
+    pending, newest, position, erased = (await database.rows(_PULSE))[0]
+    return {
+        "pending": pending,
+        "newest": newest or 0,
+        "position": int(position or 0),
+        "erased": erased or 0,
+    }
 
 
 async def tools_seen(database: Database) -> Sequence[Row]:

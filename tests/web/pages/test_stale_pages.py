@@ -92,6 +92,18 @@ def test_an_open_card_follows_its_request_to_the_end(server, sign_in):
     expect(outcome).to_contain_text("Denied by a stop")
 
 
+def test_an_erased_card_is_emptied_where_it_stands(server, sign_in):
+    erased = server.session()
+    first = erased.call("send_report", {"to": "private words"})
+    second = server.session().call("send_report", {"to": "kept words"})
+    page = sign_in("approver", viewport={"width": 1280, "height": 2000})
+    before = card_for(page, second).bounding_box()
+    server.post(f"/v1/sessions/{erased.id}/erase", {})
+    expect(card_for(page, first)).to_contain_text("The content has been erased")
+    assert ("private words" in page.content(), "kept words" in page.content()) == (False, True)
+    assert card_for(page, second).bounding_box() == before
+
+
 def test_enter_in_a_stale_stop_menu_stops_only_the_session(server, sign_in):
     session, page = server.session(), sign_in("reviewer")
     session.call("search")

@@ -52,6 +52,7 @@ async def outcome(viewer: Viewing, approval: str) -> Response:
         {
             "status": card.status,
             "words": card.outcome,
+            "erased": card.ask.content is None,
             "final": card.is_final,
             "answerable": card.status == "pending" and not card.objection,
         }

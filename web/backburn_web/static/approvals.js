@@ -103,6 +103,23 @@ setInterval(() => {
   Promise.all(watched.map(showOutcome)).catch(() => (hasMoved = true));
 }, 1500);
 
+// An erased card is emptied where it stands, at the size that it had.
+changes.addEventListener("erasure", async function forgetErased() {
+  try {
+    for (const card of queue.querySelectorAll(".card:not([data-erased])")) {
+      const outcome = await (await fetch(`${card.dataset.approval}/outcome`, asJson)).json();
+      if (!outcome.erased) continue;
+      card.style.minHeight = `${card.offsetHeight}px`;
+      for (const part of card.querySelectorAll(".request, .context, .grant")) part.replaceChildren();
+      card.querySelector(".request").textContent = "The content has been erased.";
+      card.dataset.erased = "";
+      show(card, outcome);
+    }
+  } catch {
+    setTimeout(forgetErased, 1000);
+  }
+});
+
 clear.addEventListener("click", () => {
   for (const card of queue.querySelectorAll(".card:not([data-status=pending])")) card.remove();
   settle(queue.children);

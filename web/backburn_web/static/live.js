@@ -13,6 +13,7 @@ let last = null;
 let stale = false;
 let resting = false;
 let paused = false;
+let mayHoldErased = false;
 
 new Worker("/static/pulse.js").onmessage = ({ data: { status, pulse } }) => {
   if (status === 401) location.assign(`/login?next=${encodeURIComponent(location.pathname + location.search)}`);
@@ -23,6 +24,10 @@ new Worker("/static/pulse.js").onmessage = ({ data: { status, pulse } }) => {
   if (pulse.pending !== last?.pending || pulse.newest !== last?.newest) changes.dispatchEvent(new Event("approvals"));
   if (pulse.position !== last?.position) changes.dispatchEvent(new Event("log"));
   stale ||= pulse.position !== last?.position;
+  if (pulse.erased !== (last ?? { erased: Number(document.body.dataset.erased) }).erased) {
+    changes.dispatchEvent(new Event("erasure"));
+    stale = mayHoldErased = true;
+  }
   last = pulse;
   refreshRegions();
 };
@@ -33,14 +38,22 @@ async function refreshRegions() {
   const inUse = document.querySelector("[data-live=steady] tbody:hover, [data-live] button:hover") || !getSelection().isCollapsed;
   const notice = document.getElementById("paused");
   notice.hidden = !(regions.length && stale && (inUse || paused));
-  if (!stale || resting || !regions.length || document.hidden || inUse) return;
-  [stale, resting] = [false, true];
+  if (!stale || resting || !regions.length || ((document.hidden || inUse) && !mayHoldErased)) return;
+  const isAfterErasure = mayHoldErased;
+  [stale, resting, mayHoldErased] = [false, true, false];
   try {
     const page = await freshPage();
     paused = false;
-    for (const region of regions) replace(region, page.getElementById(region.id));
+    for (const region of regions) {
+      const fresh = page.getElementById(region.id);
+      // Erased content goes even from under a reader.
+      if (fresh && region.dataset.erased !== fresh.dataset.erased) region.replaceWith(fresh);
+      else if (inUse) stale = true;
+      else replace(region, fresh);
+    }
   } catch {
     stale = true;
+    mayHoldErased ||= isAfterErasure;
   }
   setTimeout(() => (resting = false), 700);
 }

@@ -19,7 +19,7 @@ def _why(engine: Engine, person: Principal, reason: str) -> Content:
 async def stop_session(engine: Engine, person: Principal, session: str, reason: str) -> None:
     draft = SessionStopped(person.name), _why(engine, person, reason)
     await engine.trees.change(
-        session, engine.clock, lambda ledger, _: [] if ledger.stop or ledger.erased else [draft]
+        session, engine.clock, lambda ledger, _: [] if ledger.stop else [draft]
     )
     await settle_tree(engine, session)
 

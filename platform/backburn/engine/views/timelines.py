@@ -31,7 +31,8 @@ class Outline:
     pending: set[int]
     stop: Stop | None
     agent_stop: Stop | None
-    erased: bool
+    erased: int
+    """The version of the latest erasure, or 0."""
     with_content: bool
 
     @property
@@ -70,7 +71,7 @@ async def outline(engine: Engine, person: Principal, session: str) -> Outline:
             },
             ledger.stop,
             engine.control.state.stopped_agents.get(ledger.agent),
-            bool(ledger.erased),
+            ledger.erased,
             sees_content(person, ledger),
         )
 
