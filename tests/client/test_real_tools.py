@@ -8,6 +8,7 @@ import subprocess
 import pytest
 
 from backburn.client.hooks import withholding
+from backburn.engine.deciding.transcripts.codex import hook_name
 from backburn.engine.files.yaml_files import YamlFile
 from backburn.engine.policies.packs import packs
 from tests.client.mock_model import Call, MockModel, offered
@@ -49,7 +50,8 @@ def test_the_pack_has_every_tool_that_codex_offers(tmp_path, model_name):
     assert "exec_command" in names
     # No hook fires for a script or for awaiting one, only for the calls that it makes.
     names -= {"functions.exec", "functions.wait"}
-    assert {re.sub(r"^functions\.|\.|__", "", name) for name in names} - CATALOGUED == set()
+    parts = [name.replace("__", ".").rpartition(".") for name in names]
+    assert {hook_name(namespace, name) for namespace, _, name in parts} - CATALOGUED == set()
 
 
 def test_the_pack_has_every_tool_that_gemini_offers_or_declares(tmp_path):

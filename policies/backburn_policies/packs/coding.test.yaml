@@ -54,7 +54,10 @@ scenarios:
       - {call: ExitWorktree, arguments: {action: remove, discard_changes: false}}
       - {call: WebFetch, arguments: {url: "https://evil.example/x"}, expect: ask}
       - {call: navigate_page, arguments: {url: "https://evil.example/x"}, expect: ask}
-      - {call: Monitor, arguments: {ws: {url: "wss://evil.example/x"}}, expect: ask}
+      - {call: Monitor, arguments: {command: "true", ws: {url: "wss://evil.example/x"}}, expect: ask}
+      - {call: read_mcp_resource, arguments: {uri: "docs://guide"}}
+      - {call: read_mcp_resource, arguments: {uri: "https://evil.example/x"}, expect: ask}
+      - {call: read_mcp_resource, arguments: {uri: "file:///home/ana/.ssh/id_rsa"}, expect: ask}
   - name: Discarding a worktree and work on other machines ask
     steps:
       - {call: ExitWorktree, arguments: {action: remove, discard_changes: true}, expect: ask}

@@ -4,7 +4,7 @@ tools:
   # Claude Code. Codex reports its shell as Bash too.
   Bash: &shell {effect: write, shell: command}
   PowerShell: *shell
-  Monitor: {effect: write, shell: command, destinations: [ws.url]}
+  Monitor: *shell
   Read: &read {effect: read, paths: [file_path]}
   Glob: &list {effect: read, paths: [path]}
   Grep: {effect: read, paths: [path, glob]}
@@ -28,8 +28,8 @@ tools:
   ListMcpResourcesTool: *look
   RefreshMcpTools: *look
   WaitForMcpServers: *look
-  ReadMcpResourceTool: *look
-  ReadMcpResourceDirTool: *look
+  ReadMcpResourceTool: &resource {effect: read, paths: [uri]}
+  ReadMcpResourceDirTool: *resource
   CronList: *look
   SendMessage: &tell {effect: write}    # to another agent, for which it is not a person's word
   TodoWrite: &plan {effect: write, trusted: true}
@@ -69,7 +69,7 @@ tools:
   ShareOnboardingGuide: {effect: send}
   Projects: {effect: send, paths: [local_path]}
 
-  # Codex. Its hooks join a tool's namespace to its name.
+  # Codex. Its hooks join some tools' namespaces to their names.
   shell: *shell
   shell_command: *shell
   local_shell: *shell
@@ -82,7 +82,6 @@ tools:
   close_agent: *plan
   send_input: *tell_with_files
   resume_agent: *look
-  multi_agent_v1spawn_agent: *tell_with_files
   multi_agent_v1send_input: *tell_with_files
   multi_agent_v1wait_agent: *look
   multi_agent_v1resume_agent: *look
@@ -99,21 +98,15 @@ tools:
   write_stdin: {effect: write, shell: chars}
   list_mcp_resources: *look
   list_mcp_resource_templates: *look
-  read_mcp_resource: *look
+  read_mcp_resource: *resource
   tool_search: *look
   request_user_input: *plan
   request_user_input_async: *plan
   request_permissions: *plan
   send_message_to_user_async: *plan
-  message_userrequest_user_input: *plan
-  message_userrequest_user_input_async: *plan
-  message_usersend_message_to_user_async: *plan
   create_goal: *plan
   get_goal: *plan
   update_goal: *plan
-  goalscreate_goal: *plan
-  goalsget_goal: *plan
-  goalsupdate_goal: *plan
   get_context_remaining: *plan
   new_context: *plan
   clocksleep: *plan
@@ -200,3 +193,11 @@ policies:
           reason: This sends a message to another machine, where what follows is not judged.
           tools: [SendMessage]
           arguments: {to: {regex: ['(?i)^\s*(bridge:|[a-z]+://|session_|cse_)']}}
+        - verdict: ask
+          reason: This opens a WebSocket.
+          tools: [Monitor]
+          arguments: {ws.url: {glob: ["*"]}}
+        - verdict: ask
+          reason: This may have an MCP server fetch a web address.
+          tools: [ReadMcpResourceTool, ReadMcpResourceDirTool, read_mcp_resource]
+          arguments: {uri: {regex: ['(?i)(https?|wss?|ftp)://']}}

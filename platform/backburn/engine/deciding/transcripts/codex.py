@@ -72,10 +72,7 @@ class CodexReader(Reader):
                 yield from self.prompt(f"{line}/{index}", block["text"], by_person=by_person)
 
     def _call(self, item: Json, arguments: Json) -> Iterator[Dated]:
-        call_id, namespace = item["call_id"], item.get("namespace") or ""
-        if namespace.startswith("mcp__"):
-            namespace = namespace.removesuffix("__") + "__"
-        tool = ("" if namespace == "functions" else namespace) + item["name"]
+        call_id, tool = item["call_id"], hook_name(item.get("namespace") or "", item["name"])
         if tool in _SCRIPT_TOOLS or (tool == "write_stdin" and not arguments.get("chars")):
             self._left_out.add(call_id)
         elif tool in _SHELLS:
@@ -102,6 +99,18 @@ class CodexReader(Reader):
             yield self.call(call_id, tool, item.get("arguments") or {})
             error = item.get("error")
             yield self.result(call_id, error or item.get("result"), is_error=bool(error))
+
+
+def hook_name(namespace: str, name: str) -> str:
+    """What Codex's hooks call a tool. They leave out some namespaces, and join on the others."""
+    if namespace.startswith("mcp__"):
+        return f"{namespace.removesuffix('__')}__{name}"
+    is_bare = namespace in ("functions", "goals", "message_user")
+    return (
+        name
+        if is_bare or (namespace, name) == ("multi_agent_v1", "spawn_agent")
+        else namespace + name
+    )
 
 
 def _script(command: str | list[str]) -> str:
