@@ -48,6 +48,7 @@ _CLIENT_OPENINGS = (
 )
 _RELAYED = (" sent a message:", " sent a message while you were working:")
 _GEMINI_FILES = "--- Content from referenced files ---"
+_GEMINI_FILES_END = "--- End of content ---"
 _CODEX_REQUEST = "## My request for Codex:"
 
 
@@ -74,6 +75,15 @@ def parts(prompt: str, persons: str) -> list[tuple[str, str]]:
 
 def before_gemini_files(prompt: str) -> str:
     return prompt.partition(_GEMINI_FILES)[0]
+
+
+def after_gemini_input(prompt: str) -> str:
+    """The last paragraph, since Gemini CLI puts only a blank line between piped input and a prompt."""
+    before, marker, files = prompt.partition(_GEMINI_FILES)
+    if marker and (marker in files or not files.rstrip().endswith(_GEMINI_FILES_END)):
+        return ""  # the input may have forged the marker, to seem to be the prompt
+    paragraph = before.rstrip().rpartition("\n\n")[2].strip()
+    return paragraph if paragraph in persons_part(prompt) else ""
 
 
 def _added_spans(prompt: str) -> Iterator[Span]:

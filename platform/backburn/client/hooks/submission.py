@@ -106,7 +106,7 @@ def _gemini(event: Event, process: LinuxProcess | None) -> str:
         return _longest_within(prompt, _last_typed_in_gemini(event))
     if process and "SANDBOX" not in os.environ:  # entering its sandbox makes the input an argument
         return _longest_within(prompt, arguments[1:])
-    return prompt.rstrip().rpartition("\n\n")[2]
+    return authorship.after_gemini_input(event["prompt"])
 
 
 _SUBMITTED = {"claude-code": _claude_code, "codex": _codex, "gemini": _gemini}
