@@ -9,7 +9,8 @@ import sqlalchemy as sa
 
 from backburn.core.errors import Unavailable
 from backburn.log import append_call, connections, copying, deadlines, follow
-from backburn.log.database import Database, Lock
+from backburn.log.database import Database
+from backburn.log.locks import Lock
 from tests.in_process import activate, agent_on
 from tests.log.waits import SHORT, check_long_work_and_silence, proxied
 from tests.running import eventually

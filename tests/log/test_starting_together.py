@@ -5,7 +5,7 @@ from contextlib import ExitStack, contextmanager
 
 import psycopg
 
-from backburn.log.database import Lock
+from backburn.log.locks import Lock
 from backburn.log.schema import REVISION
 from tests.running import Server, eventually, risk
 

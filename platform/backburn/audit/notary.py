@@ -21,8 +21,8 @@ from backburn.engine.engine import Engine
 from backburn.engine.upkeep import Chore
 from backburn.log import follow, tree
 from backburn.log.append import commit_durably
-from backburn.log.database import Lock
 from backburn.log.file_locks import lock_within
+from backburn.log.locks import Lock
 
 _LEAVES_AT_ONCE = 20_000
 _KEEPING_SECONDS = 5

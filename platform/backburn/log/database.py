@@ -16,7 +16,7 @@ from sqlalchemy.ext.asyncio import AsyncConnection, create_async_engine
 
 from backburn.core.errors import Invalid, Unavailable
 from backburn.log import connections, deadlines
-from backburn.log.locks import Lock as Lock
+from backburn.log.locks import Lock
 
 Row = sa.Row[*tuple[Any, ...]]
 

@@ -7,7 +7,8 @@ import sqlalchemy as sa
 from sqlalchemy.ext.asyncio import AsyncConnection
 
 from backburn.core.records import Head, Record
-from backburn.log.database import Database, Lock, Row
+from backburn.log.database import Database, Row
+from backburn.log.locks import Lock
 from backburn.log.schema import contents, decisions, positions, sessions, snapshots
 from backburn.log.search import first_position_at
 

@@ -15,8 +15,9 @@ from backburn.core.errors import Unavailable
 from backburn.core.events import SessionErased
 from backburn.core.records import decode_record
 from backburn.log import deadlines, read_models, tree
-from backburn.log.database import Database, Lock, binary_rows
+from backburn.log.database import Database, binary_rows
 from backburn.log.erasing import delete_erased_content
+from backburn.log.locks import Lock
 from backburn.log.schema import READ_MODELS, progress, snapshots, unplaced
 
 _COMMITS_AT_ONCE = 500

@@ -9,7 +9,8 @@ from psycopg import errors
 import backburn
 from backburn.core.errors import Conflict
 from backburn.log import deadlines
-from backburn.log.database import Database, Lock
+from backburn.log.database import Database
+from backburn.log.locks import Lock
 from backburn.log.schema import REVISION
 
 if TYPE_CHECKING:
