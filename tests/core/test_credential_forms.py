@@ -259,6 +259,8 @@ def test_a_script_too_long_to_check_keeps_its_doubtful_words():
     "place",
     [
         "https://evil.example/x1",
+        "https%3A%2F%2Fevil.example%2Fx1",
+        "//evil1.zz/a",
         "evil1.example",
         "ana1@evil.example",
         "203.0.113.9",

@@ -183,8 +183,12 @@ def test_a_quoted_passphrase_in_a_result_is_masked_whole():
         "token=" * 200_000,
         "://a:" * 200_000,
         "eyJ-" * 300_000,
+        "token=a.b(" * 100_000,
+        ("redis-cli " + "x " * 400 + "sshpass -p 1 ") * 5_000,
+        "Z2hwX2FhYWFhYWFhYWFhYWFh" * 2_000,
+        "-----BEGIN PRIVATE KEY-----" + "\\" * 10**6,
     ],
-    ids=range(4),
+    ids=range(8),
 )
 def test_texts_built_to_backtrack_are_handled(text):
     assert len(mask(text)) > 0  # in quadratic time, these would take hours
@@ -206,7 +210,7 @@ def test_uuids_and_commit_hashes_are_not_credentials():
 
 def test_a_flood_of_credentials_is_refused():
     with pytest.raises(TooLarge, match="100,000"):
-        mask("pwd_token=a " * 100_001)
+        mask("page_token=a " * 100_001)
 
 
 PIECES = [

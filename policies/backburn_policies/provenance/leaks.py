@@ -101,4 +101,8 @@ def credentials_in(text: str, fingerprint: Callable[[bytes], str]) -> set[str]:
             *(rest.strip() for rest in re.split(rb"[=:]", line, maxsplit=1)),
         }
     found = {fingerprint(each)[:16] for each in candidates if len(each) >= _PREFIX}
-    return found | {marker[2] for marker in MARKER.finditer(text)}
+    return found | masked_in(text)
+
+
+def masked_in(text: str) -> set[str]:
+    return {marker[2] for marker in MARKER.finditer(text)}

@@ -180,7 +180,11 @@ class Rules:
             return
         arguments = without(request.payload, request.facts.user_chosen)
         numbers = [str(value) for value in values_at(arguments, "*") if type(value) in (int, float)]
-        for reading in leaks.readings("\0".join([*jsons.strings(arguments), *numbers])):
+        text = "\0".join([*jsons.strings(arguments), *numbers])
+        # A marker cannot be looked into, so a new one may stand for a known secret in disguise.
+        for each in sorted(leaks.masked_in(text) - credentials.keys()):
+            yield Objection(f"credential {each}", "A credential would leave.")
+        for reading in leaks.readings(text):
             if has_fields and (about := leaks.secret_in(secrets, reading)):
                 read, field = about
                 detail = f"It holds the field {field} from {step(state, read)}."

@@ -34,7 +34,11 @@ Part = tuple[int, int] | None
 _UUID = re.compile(rb"(?i)[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}")
 _NAMED_AS_OTHER = re.compile(
     rb"(?:(?i:(?<![a-z])(?:ids?|uid|guid|seed|hash|sha|checksum|nonce|inode|size|bytes|offset|time"
-    rb"|timestamp|ts|version|build|serial|isbn|ean|imei|sku|order|invoice|tracking))|[a-z]I[Dd])\W{1,6}\Z"
+    rb"|timestamp|ts|version|build|serial|isbn|ean|imei|sku))|[a-z]I[Dd])\W{0,3}[:=]\W{0,4}\Z"
+)
+_SIGNED = re.compile(rb"(?:\de?[+-]|[=:(\[,] ?-)\Z")
+_NOT_A_COUNTRY_CODE = re.compile(
+    rb"\+(?:0|\d{1,9}$|\d+\.\d+(?:$|[ )-])|(?:19|20)\d\d-\d\d-\d\d|\d{1,3}(?:\.\d{1,3}){3}$|\d\.\d\d?\.)"
 )
 _NAMED_AS_CARD = re.compile(rb"(?i)card|visa|maestro|(?<![a-z])(?:pan|cc)(?![a-z])")
 _NAMED_AS_PHONE = re.compile(rb"(?i)phone|tel\b|fax|mobile|call")
@@ -71,7 +75,7 @@ _IBAN_LENGTHS = {
 _NOT_A_DOMAIN = re.compile(
     rb"(?i)\.(?:png|jpe?g|gif|svg|webp|ico|js|mjs|ts|css|json|ya?ml|txt|html|tgz|gz|whl|patch|lock"
     rb"|service|socket|timer|target|mount|slice|weight|data|shape|transpose|alpha|beta|rc|final)$"
-    rb"|^(?:v?\d+\.\d|\d(?:\.\d)?x\.|self\.|np\.)"
+    rb"|^(?:v?\d+\.\d|\d(?:\.\d)?x\.|self\.|np\.)|(?-i:\.[a-z]+[A-Z]\w*$)"
 )
 
 
@@ -97,13 +101,8 @@ def _card(found: Candidate) -> Part:
     """Groups of four may have a year or a code beside them, so each run of four groups is tried."""
     is_named = _NAMED_AS_CARD.search(found.before) is not None
     is_grouped = not found.text.strip(b"_").isdigit()
-    is_other = _NAMED_AS_OTHER.search(
-        found.before + found.text[:1].replace(b"_", b" ").strip(b"0123456789")
-    )
-    is_signed = re.search(
-        rb"(?:\d[,+-]|[=:(\[,] ?-)\Z", found.before
-    ) and not found.before.endswith(b",")
-    if _is_in_longer_number(found) or (not is_named and not is_grouped and (is_other or is_signed)):
+    is_other = _NAMED_AS_OTHER.search(found.before) or _SIGNED.search(found.before)
+    if _is_in_longer_number(found) or (is_other and not (is_named or is_grouped)):
         return None
     groups = [group.span() for group in re.finditer(rb"\d+", found.text)]
     width, passing = min(len(groups), 4), []
@@ -128,11 +127,7 @@ def _iban(found: Candidate) -> Part:
 
 def _is_part_of_code(found: Candidate) -> bool:
     """As in PO-123-45-6789 or 123-456-7890-12."""
-    return bool(
-        re.search(rb"(?:\d\d|[A-Z])-\Z", found.before)
-        or re.match(rb"-\d", found.after)
-        or _NAMED_AS_OTHER.search(found.before)
-    )
+    return bool(re.search(rb"(?:\d\d|[A-Z])-\Z", found.before) or re.match(rb"-\d", found.after))
 
 
 def _ssn(found: Candidate) -> Part:
@@ -141,24 +136,28 @@ def _ssn(found: Candidate) -> Part:
     return (0, len(found.text)) if is_named or not is_other else None
 
 
-def _phone(found: Candidate) -> Part:
+def _is_signed_number(found: Candidate) -> bool:
+    """A sum, a build number, an offset from UTC, a float, or a date or an address that a diff adds."""
+    return bool(
+        re.search(rb"[A-Za-z0-9)]\Z", found.before.removesuffix(b"\\n"))
+        or _NOT_A_COUNTRY_CODE.match(found.text)
+        or re.match(rb"\.\d", found.after)
+    )
+
+
+def _is_among_numbers(found: Candidate) -> bool:
     before, text, after = found
-    if text.startswith(b"+"):
-        # A sum, a build number, an offset from UTC, a signed float, or a diff's added date or address.
-        is_other = re.search(rb"[A-Za-z0-9)]\Z", before.removesuffix(b"\\n")) or re.match(
-            rb"\+(?:0|\d+\.\d+(?:$|[ )-])|(?:19|20)\d\d-\d\d-\d\d|\d{1,3}(?:\.\d{1,3}){3}$|\d\.\d\d?\.)",
-            text,
-        )
-        is_other = is_other or re.match(rb"\.\d", after)
-    else:
-        is_in_row = text.count(b" ") == 2 and (
-            re.search(rb"(?:\d\d|[02-9]) +\Z", before) or re.match(rb" +\d", after) or text < b"2"
-        )
-        is_other = is_in_row or _is_part_of_code(found)
-        is_other = is_other or _is_in_longer_number(
-            found._replace(before=re.sub(rb"(?<![\w.])1\.\Z", b"", before))
-        )
-    return (0, len(text)) if not is_other or _NAMED_AS_PHONE.search(before[-20:]) else None
+    has_neighbour = re.search(rb"(?:\d\d|[02-9]) +\Z", before) or re.match(rb" +\d", after)
+    if text.count(b" ") == 2 and (has_neighbour or text.startswith((b"0", b"1"))):
+        return True
+    without_country = found._replace(before=re.sub(rb"(?<![\w.])1\.\Z", b"", before))
+    return _is_part_of_code(found) or _is_in_longer_number(without_country)
+
+
+def _phone(found: Candidate) -> Part:
+    is_other = _is_signed_number if found.text.startswith(b"+") else _is_among_numbers
+    is_named = _NAMED_AS_PHONE.search(found.before[-20:])
+    return (0, len(found.text)) if is_named or not is_other(found) else None
 
 
 def _email(found: Candidate) -> Part:
@@ -168,7 +167,11 @@ def _email(found: Candidate) -> Part:
     is_login = re.search(
         rb"://[^\s/?#\"',;]*\Z|\b(?:ssh|sftp|ssh-copy-id) (?:-\S+ (?:[\d~./]\S* )?)*\Z", before
     )
-    is_remote_path = user == b"git" or re.match(rb":(?:[~/]|[\w.-]+/|[\w.-]+\.git\b)", after)
+    is_remote_path = after.startswith(b":") and (
+        user == b"git"
+        or re.match(rb":(?:[~/]|[\w.-]+/|[\w.-]+\.git\b)", after)
+        or re.search(rb"\b(?:scp|rsync) [^\n]*\Z", before)
+    )
     is_template = re.search(rb"[$%]\Z", before)
     is_call = after.startswith(b"(") and b"." not in user and len(user) < 3
     if (

@@ -147,10 +147,10 @@ def forms(search: Search) -> list[Form]:
     return [
         Form(f"(?:{'|'.join(base64_cues)})(?:{_WRAP}[A-Za-z0-9+/_-]){{16}}", in_base64),
         Form(f"(?i:(?:{'|'.join(hex_cues)})(?:{between}[2-7][0-9a-f]){{8}})", in_hex),
-        # An escaped letter, _ or -, a login in an escaped URL, or an escaped assignment.
+        # An escaped letter, _ or -, or an escaped assignment.
         Form(
-            r"(?i:%(?:[46][1-9a-f]|[57][0-9a]|5f|2[de])|%3a[\w%.~+*!-]+%40"
-            r"|(?:password|secret|token|key)(?:%22)?%3[ad])",
+            r"(?i:%(?:[46][1-9a-f]|[57][0-9a]|5f|2[de])|(?:password|secret|token|key)(?:%22)?%3[ad])",
             in_percent,
         ),
+        Form(r"(?i:%3a[\w%.~+*!-]+%40)", in_percent),  # a login in an escaped URL
     ]

@@ -4,7 +4,6 @@ import re
 from collections.abc import Callable, Iterator
 
 from backburn.core.credential_forms import values
-from backburn.core.credential_forms.assignments import bare_at, quoted_at
 from backburn.core.credential_forms.spans import (
     BLANK,
     BREAK,
@@ -16,6 +15,7 @@ from backburn.core.credential_forms.spans import (
     pattern,
 )
 from backburn.core.credential_forms.tokens import is_in_address
+from backburn.core.credential_forms.words import bare_at, quoted_at
 
 _Reader = Callable[[bytes, int, int], Iterator[Span]]
 
@@ -71,7 +71,7 @@ def _group(source: str, kind: str | None = None) -> _Reader:
 _HOST = r"(?:[\w.${}%,-]++|\[[\w:.]++\]|(?=/))"
 # The password runs to the last @ that a host follows, but never into a query or another URL.
 _LOGIN = pattern(
-    rf"""([^\s/\\?#:"'`<>\[]{{0,128}}+):((?:(?!://|[?&]\w+=[\w.+-]*@\w+\.|\\[nr"])[^\s"`]){{1,256}})@{_HOST}"""
+    rf"""([^\s/\\?#:"'`<>\[]{{0,128}}+):((?:(?![:=(]//|[?&]\w+=[\w.+-]*@\w+\.|\\[nr"])[^\s"`]){{1,256}})@{_HOST}"""
 )
 _PLAIN_LOGIN = pattern(rf"""([^\s/\\?#:"'`<>\[]{{0,128}}+):([^\s/\\?#"'`<>]{{1,2048}})@{_HOST}""")
 _MORE_PASSWORD = pattern(r"""@(?!\d+[/#?])[^\s@.:/#?]{0,64}+[/#?][^\s@"',]{0,128}+@[A-Za-z]""")
@@ -139,6 +139,8 @@ def _authorization(data: bytes, start: int, _: int) -> Iterator[Span]:
             is_token and (found[1] or values.is_generated(text) or text.isalnum())
         ):
             yield Span("secret", *found.span(2))
+        else:
+            yield Span(None, *found.span(2))
 
 
 _PAIR = r"[\w.-]+=[\w.~+/=%:|-]+"
@@ -184,22 +186,20 @@ def _option(programs: str, option: str) -> str:
 
 
 # A short option means a password only to these programs.
-_PASSWORD_OPTIONS = "|".join(
-    [
-        _option(r"mysql\w*|mariadb[\w-]*|7za?|unrar|rar", "-p"),
-        _option(r"login|mongo\w*", "-p +"),
-        rf"{WORD_START}sshpass +-p *",
-        _option("redis-cli|valkey-cli", "-a +"),
-        _option("sqlcmd|bcp|zip|unzip|ipmitool|mosquitto_[ps]ub", "-P +"),
-        _option(r"ldap[a-z]+|security add-\w+-password", "-w +"),
-        _option("ssh-keygen", "-[NP] +"),
-        _option("openssl", r"-k +|-pass\w* +pass:"),
-        rf"{WORD_START}htpasswd +-\w*b\w* +(?:[./]\S+ +)?[\w.@-]+ +",
-        rf"{WORD_START}rabbitmqctl +(?:add_user|change_password) +\S+ +",
-        rf"{WORD_START}secret set +\w+ +(?:--body|-b) +",
-        rf"{WORD_START}ConvertTo-SecureString +(?:-String +)?",
-    ]
-)
+_PASSWORD_OPTIONS = [
+    _option(r"mysql\w*|mariadb[\w-]*|7za?|unrar|rar", "-p"),
+    _option(r"login|mongo\w*", "-p +"),
+    rf"{WORD_START}sshpass +-p *",
+    _option("redis-cli|valkey-cli", "-a +"),
+    _option("sqlcmd|bcp|zip|unzip|ipmitool|mosquitto_[ps]ub", "-P +"),
+    _option(r"ldap[a-z]+|security add-\w+-password", "-w +"),
+    _option("ssh-keygen", "-[NP] +"),
+    _option("openssl", r"-k +|-pass\w* +pass:"),
+    rf"{WORD_START}htpasswd +-\w*b\w* +(?:[./]\S+ +)?[\w.@-]+ +",
+    rf"{WORD_START}rabbitmqctl +(?:add_user|change_password) +\S+ +",
+    rf"{WORD_START}secret set +\w+ +(?:--body|-b) +",
+    rf"{WORD_START}ConvertTo-SecureString +(?:-String +)?",
+]
 _STRING = rf"""{QUOTE}[^"'`\n]{{1,128}}{QUOTE}"""
 _FIELD = r"""(?:[^\s:"\\]|\\+:)+"""
 
@@ -207,12 +207,10 @@ FORMS = [
     Form(r""":\\*/\\*/[^\s/@"]*(?::[^\s@]*)?@""", _url),
     Form(r"(?i:authorization)(?:\\*[\"']|[ \t]*[:=])", _authorization),
     Form(rf"{WORD_START}Bearer +[\w.~+/=-]{{16,}}", _group(r"Bearer +(.*[^.])", "secret")),
-    Form(
-        rf"(?i:cookie)(?:{QUOTE})?[: ] *(?:{QUOTE})?{_PAIR}|{_option('curl', '-b +')}{QUOTE}{_PAIR}",
-        _cookies,
-    ),
+    Form(rf"(?i:cookie)(?:{QUOTE})?[: ] *(?:{QUOTE})?{_PAIR}", _cookies),
+    Form(_option("curl", f"-b +{QUOTE}{_PAIR}"), _cookies),
     Form(r"(?:^|[\s\"'])(?:-[a-zA-Z]{0,3}[uU] |-u|--(?:proxy-)?user[ =]|--auth[ =])", _after_user),
-    Form(_PASSWORD_OPTIONS, _next_word),
+    *(Form(option, _next_word) for option in _PASSWORD_OPTIONS),
     Form(
         r"(?:echo|printf) +(?:'[^'\n]*'|[^|\n])+\| *"
         r"(?:sudo +-S|(?:sudo +)?chpasswd|[^|\n]*--password-stdin)",

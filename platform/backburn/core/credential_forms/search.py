@@ -2,11 +2,18 @@
 
 from collections.abc import Iterator
 
-from backburn.core.credential_forms import assignments, encodings, logins, names, private_keys
+from backburn.core.credential_forms import (
+    assignments,
+    directives,
+    encodings,
+    logins,
+    names,
+    private_keys,
+)
 from backburn.core.credential_forms.spans import Form, Span, linear, linear_set
 from backburn.core.credential_forms.tokens import ANY_KEY, KEYS
 
-_PLAIN = [KEYS, *private_keys.FORMS, *logins.FORMS, *assignments.FORMS]
+_PLAIN = [KEYS, *private_keys.FORMS, *logins.FORMS, *assignments.FORMS, *directives.FORMS]
 _PLAIN_CUES = linear_set(form.cue for form in _PLAIN)
 
 

@@ -21,7 +21,8 @@ WORD_START = r"(?:\b|\\[nrt])"
 
 class Span(NamedTuple):
     kind: str | None
-    """None for a candidate that turned out not to be a credential."""
+    """None for a candidate that turned out not to be a credential. An empty one says where
+    the search may go on."""
     start: int
     end: int
     decoded: bytes | None = None
@@ -34,7 +35,7 @@ class Span(NamedTuple):
 
 
 NOTHING = Span(None, 0, 0)
-_SHORT_VALUE = 256
+_READ_AGAIN = 256
 
 
 def _options() -> re2.Options:
@@ -59,7 +60,11 @@ def linear_set(patterns: Iterable[str]) -> re2.Set:
 
 
 class Form:
-    """One way of writing a credential: a cue to search for, and how to read on from it."""
+    """One way of writing a credential: a cue to search for, and how to read on from it.
+
+    A cue that can run far and then fail needs a form of its own. Beside a shorter alternative, it
+    would run again before each match of that one.
+    """
 
     def __init__(self, cue: str, read: Callable[[bytes, int, int], Iterable[Span]]) -> None:
         self.cue, self._pattern, self._read = cue, linear(cue), read
@@ -70,10 +75,12 @@ class Form:
         while cue := self._pattern.search(data, position):
             start, position = cue.span()
             for span in list(self._read(data, start, position)) or [NOTHING]:
-                # A short value that is no credential may still hold one. A long one is not read
-                # again, which would take quadratic time.
-                if span.kind or not 0 < span.end - span.start <= _SHORT_VALUE:
+                # A value that is no credential may still hold one. Only its end is read again,
+                # since all of it would take quadratic time.
+                if span.kind or span.start == span.end:
                     position = max(position, span.end)
+                else:
+                    position = max(position, span.end - _READ_AGAIN)
                 yield span
 
 

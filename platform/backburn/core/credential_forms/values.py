@@ -1,6 +1,7 @@
 """Whether a value is a credential, or a placeholder, a word, a place or a command."""
 
 import re
+from urllib.parse import unquote
 
 from backburn.core.credential_forms.names import Meaning
 from backburn.core.credential_forms.spans import MARKER
@@ -49,7 +50,7 @@ _PATH_OR_COMMAND = re.compile(
 _SUBSTITUTION = re.compile(r"\$\([\w./-]+[\s)]|`[^`]*`")
 _DELIBERATE = re.compile(
     r"://|[$#{]\{[\w ]{3}|%\(\w+\)s|\[\S*(?:a-z|A-Z|0-9)|[a-z]{2} [a-z/~-]{2}"
-    r"|/\w+/|masked-"
+    r"|/\w+/|\.[A-Za-z]{4,}[=(]|masked-"
 )
 _BASE64_KEY = re.compile(r"(?=.*[A-Z])(?=.*\d)[A-Za-z0-9+/]{38,}=*")
 _WORDS = re.compile(r"(?:(?:[A-Z]?[a-z]{2,}+|[A-Z]{2,}+(?![a-z])|v(?=\d))\d{0,3}+[_.:/-]*+)++")
@@ -75,6 +76,8 @@ def is_place_or_command(text: str) -> bool:
     """Policies must see these, whatever name they were given."""
     if _BASE64_KEY.fullmatch(text):  # it may begin with a slash
         return False
+    if "%" in text and any(written_addresses(unquote(unquote(text)))):  # as in a redirect
+        return True
     if is_noise(text):
         return any(written_addresses(text))
     return bool(
