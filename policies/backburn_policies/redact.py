@@ -41,6 +41,10 @@ class Redact(Policy):
     def rewrites(self) -> bool:
         return self.action == "rewrite"
 
+    @property
+    def may_ask(self) -> bool:
+        return self.action != "deny"  # a rewrite asks before a placeholder is stored
+
     @cached_property
     def _forms(self) -> dict[str, str]:
         return {kind: form for kind, form in FORMS.items() if kind in self.kinds} | self.patterns
@@ -146,6 +150,11 @@ class Redact(Policy):
 
     def show(self, state: State) -> Json:
         return {"replaced": sorted(kind for kind, seen in state.items() if seen["replaced"])}
+
+    def mistakes(self) -> list[str]:
+        if not (self.kinds or self.patterns):
+            return ["it has nothing to look for; give `kinds` or `patterns`"]
+        return []
 
     def tool_names(self) -> list[str]:
         return self.tools

@@ -89,6 +89,7 @@ ANY_PASSWORD = [
 COMMANDS = [
     "PGPASSWORD='§' psql -h db -c 'select 1'",
     "export DB_PASSWORD='§' && make migrate",
+    "env MYSQL_PWD='§' mysql shop",
     "mysql -u root -p'§' shop",
     "mysqldump -h db \\\n  -p'§' shop > dump.sql",
     "mysql --password='§' shop",

@@ -250,6 +250,23 @@ def test_masking_never_loosens_a_verdict():
         assert STRICTNESS[verdict(masked)] >= STRICTNESS[verdict(script)], (script, masked)
 
 
+@pytest.mark.parametrize(
+    "script",
+    [
+        "PASSWORD='x;deploy now'; eval $PASSWORD",
+        "PASSWORD='deploy now'; $PASSWORD",
+        "PASSWORD='x;deploy now' sh -c '$PASSWORD'",
+        "ssh db PASSWORD='x;deploy now'",
+        "echo PASSWORD='x;deploy now' | sh",
+        "PASSWORD=x&deploy now",
+        "sudo -p --password deploy now",
+        "cat -- --password deploy",
+    ],
+)
+def test_a_command_or_a_file_that_only_a_rule_would_know_stays_in_sight(script):
+    assert "deploy" in as_command(script)
+
+
 def test_a_script_too_long_to_check_keeps_its_doubtful_words():
     script = f"true {GITHUB} {'x' * 200_000}; sudo -p --password shred a"
     assert blanked(as_command(script)) == script.replace(GITHUB, "§")

@@ -7,11 +7,14 @@ its markers and without, and a value is masked only if the policies would learn 
 
 import re
 from collections.abc import Callable
-from dataclasses import fields
+from dataclasses import fields, replace
 
 from backburn.core.conduct import Conduct
 from backburn.core.credential_forms.spans import MARKER, Span, as_text
+from backburn.core.shell import syntax
 from backburn.core.shell.analysis import conduct_of_script
+from backburn.core.shell.interpreters import OTHER_SHELLS, SHELLS
+from backburn.core.shell.wrappers import WRAPPERS
 
 _TEXT_FIELD = re.compile(
     r"(?i)(?:(?:old|new|file)_?)?(?:contents?|string|str|text|source)|body|message|comment"
@@ -22,6 +25,10 @@ _INERT_KEY = re.compile(rb"[\w+=%.~-]{20,}")
 _PATH_PART = re.compile(rb"(?:^|/)[a-z]{3,}/|/[A-Za-z]{2,8}$")
 _SHELL_BREAK = re.compile(rb"""[\s;&|<>`()'"$\\]""")
 _KEY_WITH_SLASHES = re.compile(r"(?=.*[A-Z])(?=.*[a-z])(?=.*\d).*/")
+_OPERATOR = re.compile(r"[;&|<>]")
+_SECRET_VARIABLE = re.compile(r"(?i)\$[{!]*\w*(?:pass|pw|secret|token|key|auth)")
+_RUN_SCRIPTS = {*SHELLS, *OTHER_SHELLS, "eval", "alias", "source", "trap"}
+_READ_WORDS_AGAIN = {*WRAPPERS} - {"env", "sudo", "sshpass"}
 _MOST_ANALYSED_BYTES, _BYTES_PER_ANALYSIS = 256 * 2**10, 256
 
 
@@ -49,16 +56,23 @@ class ScriptCheck:
         before = self._conduct(masked(safe))
 
         def hides_nothing(tried: list[Span]) -> bool:
-            after = self._conduct(masked(_in_order(safe, tried)))
-            if not before.traits <= after.traits:
+            script = masked(_in_order(safe, tried))
+            after = self._conduct(script)
+            if not before.traits <= after.traits or before.sends_blind > after.sends_blind:
                 return False
             # A line of a key is a program to the analyser, but one that it has nothing to say about.
             if not any(span.is_named for span in tried):
                 return True
             keys = [span for span in tried if not span.is_named]
-            reference = self._conduct(masked(_in_order(safe, keys))) if keys else before
+            clear = masked(_in_order(safe, keys))
+            reference = self._conduct(clear) if keys else before
             hidden = [as_text(data[span.start : span.end]) for span in tried if span.is_named]
-            return _shows_as_much(reference, after, hidden)
+            if _has_same_programs(reference.commands, after.commands):
+                return _has_same_places(reference, after, hidden)
+            if all(map(_OPERATOR.search, hidden)):  # tried as a script, 'a>b' writes to b
+                reference = replace(reference, paths=[])
+            is_unread = _are_only_arguments(as_text(clear), as_text(script))
+            return is_unread and _has_same_places(reference, after, hidden)
 
         if hides_nothing(doubtful):
             return spans
@@ -98,12 +112,40 @@ def _choices(data: bytes, span: Span) -> list[Span]:
     return [span, span._replace(end=cut.start())] if cut and cut.start() > span.start else [span]
 
 
-def _shows_as_much(before: Conduct, after: Conduct, hidden: list[str]) -> bool:
-    if len(before.commands) != len(after.commands):
+def _has_same_programs(before: list[list[str]], after: list[list[str]]) -> bool:
+    return len(before) == len(after) and not any(
+        was[0] != now[0] and MARKER.fullmatch(now[0])
+        for was, now in zip(before, after, strict=True)
+    )
+
+
+def _written_commands(script: str) -> list[list[str]]:
+    steps = syntax.parse(script).steps
+    return [step.words for step in steps if isinstance(step, syntax.Command) and step.words]
+
+
+def _are_only_arguments(before: str, after: str) -> bool:
+    """Whether each marker stands for part of one word, which nothing in the script reads again.
+
+    The analyser tries any word with blanks in it as a script, in case an unknown program runs it. A
+    passphrase need not stay in the clear for that, unless the try finds something.
+    """
+    commands = _written_commands(after)
+    if _SECRET_VARIABLE.search(after) or not _has_same_programs(
+        _written_commands(before), commands
+    ):
         return False
-    for was, now in zip(before.commands, after.commands, strict=True):
-        if was[0] != now[0] and MARKER.fullmatch(now[0]):
+    for words in commands:
+        names = [word.rpartition("/")[2].lower() for word in words]
+        if names[0] == "." or not _RUN_SCRIPTS.isdisjoint(names):
             return False
+        marked = [index for index, word in enumerate(words) if MARKER.search(word)]
+        if marked and _READ_WORDS_AGAIN & set(names[: marked[-1]]):
+            return False
+    return True
+
+
+def _has_same_places(before: Conduct, after: Conduct, hidden: list[str]) -> bool:
     lists = [f.name for f in fields(before) if isinstance(getattr(before, f.name), list)]
     return all(
         _has_each_place(getattr(before, name), getattr(after, name), hidden)
