@@ -261,6 +261,7 @@ def test_masking_never_loosens_a_verdict():
         "PASSWORD=x&deploy now",
         "sudo -p --password deploy now",
         "cat -- --password deploy",
+        "PASSWORD=deploy; cat /srv/$PASSWORD/notes",
     ],
 )
 def test_a_command_or_a_file_that_only_a_rule_would_know_stays_in_sight(script):

@@ -8,6 +8,7 @@ its markers and without, and a value is masked only if the policies would learn 
 import re
 from collections.abc import Callable
 from dataclasses import fields, replace
+from typing import NamedTuple
 
 from backburn.core.conduct import Conduct
 from backburn.core.credential_forms.spans import MARKER, Span, as_text
@@ -25,7 +26,7 @@ _INERT_KEY = re.compile(rb"[\w+=%.~-]{20,}")
 _PATH_PART = re.compile(rb"(?:^|/)[a-z]{3,}/|/[A-Za-z]{2,8}$")
 _SHELL_BREAK = re.compile(rb"""[\s;&|<>`()'"$\\]""")
 _KEY_WITH_SLASHES = re.compile(r"(?=.*[A-Z])(?=.*[a-z])(?=.*\d).*/")
-_OPERATOR = re.compile(r"[;&|<>]")
+_BLANK_OR_OPERATOR = re.compile(rb"[\s;&|<>]")
 _SECRET_VARIABLE = re.compile(r"(?i)\$[{!]*\w*(?:pass|pw|secret|token|key|auth)")
 _RUN_SCRIPTS = {*SHELLS, *OTHER_SHELLS, "eval", "alias", "source", "trap"}
 _READ_WORDS_AGAIN = {*WRAPPERS} - {"env", "sudo", "sshpass"}
@@ -35,6 +36,11 @@ _MOST_ANALYSED_BYTES, _BYTES_PER_ANALYSIS = 256 * 2**10, 256
 def is_text_field(name: str) -> bool:
     """Whether an argument of this name holds a document or a message, and not something to run."""
     return _TEXT_FIELD.fullmatch(name) is not None
+
+
+class _Reading(NamedTuple):
+    script: str
+    conduct: Conduct
 
 
 class ScriptCheck:
@@ -53,26 +59,28 @@ class ScriptCheck:
         doubtful = [span for span in spans if not _is_inert(data, span)]
         if self._bytes_left < 2 * len(data):
             return _in_order(safe, [span for span in doubtful if _is_plainly_a_key(data, span)])
-        before = self._conduct(masked(safe))
+        clear = self._read(masked(safe))
 
         def hides_nothing(tried: list[Span]) -> bool:
-            script = masked(_in_order(safe, tried))
-            after = self._conduct(script)
-            if not before.traits <= after.traits or before.sends_blind > after.sends_blind:
-                return False
-            # A line of a key is a program to the analyser, but one that it has nothing to say about.
-            if not any(span.is_named for span in tried):
-                return True
-            keys = [span for span in tried if not span.is_named]
-            clear = masked(_in_order(safe, keys))
-            reference = self._conduct(clear) if keys else before
-            hidden = [as_text(data[span.start : span.end]) for span in tried if span.is_named]
-            if _has_same_programs(reference.commands, after.commands):
-                return _has_same_places(reference, after, hidden)
-            if all(map(_OPERATOR.search, hidden)):  # tried as a script, 'a>b' writes to b
-                reference = replace(reference, paths=[])
-            is_unread = _are_only_arguments(as_text(clear), as_text(script))
-            return is_unread and _has_same_places(reference, after, hidden)
+            # A line of a key is a program to the analyser, so for keys only the traits count.
+            keys, words, phrases = _by_shape(data, tried)
+            before, done = clear, safe
+            for group, check in (
+                (keys, None),
+                (words, _words_hide_nothing),
+                (phrases, _phrases_hide_nothing),
+            ):
+                if not group:
+                    continue
+                done = _in_order(done, group)
+                after = self._read(masked(done))
+                hidden = [as_text(data[span.start : span.end]) for span in group]
+                if not _has_same_traits(before, after) or (
+                    check and not check(before, after, hidden)
+                ):
+                    return False
+                before = after
+            return True
 
         if hides_nothing(doubtful):
             return spans
@@ -86,9 +94,45 @@ class ScriptCheck:
                     break
         return _in_order(safe, passed)
 
-    def _conduct(self, script: bytes) -> Conduct:
+    def _read(self, script: bytes) -> _Reading:
         self._bytes_left -= len(script) + _BYTES_PER_ANALYSIS
-        return conduct_of_script(as_text(script), "", "", "", ())
+        text = as_text(script)
+        return _Reading(text, conduct_of_script(text, "", "", "", ()))
+
+
+def _by_shape(data: bytes, spans: list[Span]) -> tuple[list[Span], list[Span], list[Span]]:
+    """Keys, values that are one word, and values with blanks or operators in them."""
+    keys, words, phrases = [], [], []
+    for span in spans:
+        if not span.is_named:
+            keys.append(span)
+        elif _BLANK_OR_OPERATOR.search(data, span.start, span.end):
+            phrases.append(span)
+        else:
+            words.append(span)
+    return keys, words, phrases
+
+
+def _has_same_traits(before: _Reading, after: _Reading) -> bool:
+    was, now = before.conduct, after.conduct
+    return was.traits <= now.traits and was.sends_blind <= now.sends_blind
+
+
+def _words_hide_nothing(before: _Reading, after: _Reading, hidden: list[str]) -> bool:
+    was, now = before.conduct, after.conduct
+    return _has_same_programs(was.commands, now.commands) and _has_same_places(was, now, hidden)
+
+
+def _phrases_hide_nothing(before: _Reading, after: _Reading, hidden: list[str]) -> bool:
+    if _words_hide_nothing(before, after, hidden):
+        return True
+    was = before.conduct
+    if all(
+        ">" in value or "<" in value for value in hidden
+    ):  # tried as a script, 'a>b' writes to b
+        was = replace(was, paths=[])
+    is_unread = _are_only_arguments(before.script, after.script)
+    return is_unread and _has_same_places(was, after.conduct, hidden)
 
 
 def _in_order(some: list[Span], others: list[Span]) -> list[Span]:
@@ -113,8 +157,9 @@ def _choices(data: bytes, span: Span) -> list[Span]:
 
 
 def _has_same_programs(before: list[list[str]], after: list[list[str]]) -> bool:
-    return len(before) == len(after) and not any(
-        was[0] != now[0] and MARKER.fullmatch(now[0])
+    """Text that is no script, such as a URL, is read as a program's name with a marker inside it."""
+    return len(before) == len(after) and all(
+        was[0] == now[0] or (MARKER.search(now[0]) and not MARKER.fullmatch(now[0]))
         for was, now in zip(before, after, strict=True)
     )
 
@@ -138,6 +183,8 @@ def _are_only_arguments(before: str, after: str) -> bool:
     for words in commands:
         names = [word.rpartition("/")[2].lower() for word in words]
         if names[0] == "." or not _RUN_SCRIPTS.isdisjoint(names):
+            return False
+        if names[0] == "env" and any(word.startswith(("-S", "--split")) for word in words):
             return False
         marked = [index for index, word in enumerate(words) if MARKER.search(word)]
         if marked and _READ_WORDS_AGAIN & set(names[: marked[-1]]):
@@ -165,10 +212,10 @@ def _has_each_place(before: list[object], after: list[object], hidden: list[str]
     keys = [
         value.strip("/").rpartition("/")[2] for value in hidden if _KEY_WITH_SLASHES.match(value)
     ]
-    values = re.compile("|".join(map(re.escape, sorted(hidden, key=len, reverse=True))))
+    longest_first = "|".join(map(re.escape, sorted(hidden, key=len, reverse=True)))
+    values = re.compile(f"(?:(?<=[:=%])|(?<=-p))(?:{longest_first})")
     for place in lost:
         rest = values.sub("", MARKER.sub("", place))
-        has_own_name = rest in shortened and rest.rpartition("/")[2] != ""
-        if not (has_own_name or any(key in place for key in keys)):
+        if not (rest in shortened or any(key in place for key in keys)):
             return False
     return True
