@@ -22,6 +22,15 @@ BASH = shutil.which("bash")
 RECORD = """#!/bin/sh
 line=${0##*/}; for word; do line="$line\x1f$word"; done; printf '%s\x1e' "$line" >> "$RECORD"
 """
+# The grammar misreads each of these, and the first thousand seeds do not reach them.
+MISREAD = [
+    "aa a$$",
+    'aa <<<$ "b"',
+    'aa <<<"a"\\# b',
+    "v=bb; aa a{$v#",
+    "export v=x{1..3}; aa $v",
+    "aa \"${u:-$(('$(bb)'))}\"",
+]
 
 
 def install_stubs(folder):
@@ -67,11 +76,11 @@ def is_reported(ran, commands):
     return False
 
 
-def compare(seeds, folder):
+def compare(scripts, folder):
     """How many commands and files were compared, and each that the analyser missed."""
     install_stubs(folder)
     compared, missed = 0, []
-    for script in map(script_from, seeds):
+    for script in scripts:
         conduct = conduct_of_script(script, "/w", "", "/w", ())
         if "unresolved" not in conduct.traits:
             ran, files = run_by_bash(script, folder)
@@ -85,14 +94,15 @@ def compare(seeds, folder):
 
 
 def test_what_bash_runs_is_reported_or_unresolved(tmp_path):
-    compared, missed = compare(range(1000), tmp_path)
+    compared, missed = compare([*MISREAD, *map(script_from, range(1000))], tmp_path)
     assert missed == []
     assert compared > 500  # so calling everything unresolved does not pass
 
 
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as scratch:
-        compared, missed = compare(range(*map(int, sys.argv[1:])), Path(scratch))
+        seeds = range(*map(int, sys.argv[1:]))
+        compared, missed = compare(map(script_from, seeds), Path(scratch))
     for script, what in sorted(missed, key=lambda each: len(each[0])):
         print(repr(script), "->", repr(what))
     print(f"{compared} compared, {len(missed)} missed")

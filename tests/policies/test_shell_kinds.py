@@ -8,9 +8,11 @@ import pytest
 from backburn.core import paths
 from backburn.core.calls import conduct_of
 from backburn.core.catalogue import Tool
+from backburn.core.credentials import Masker
 from backburn.core.policy import Request
 from backburn.engine.policies.packs import packs
 from backburn_policies.tool_rules import ToolRules
+from tests.core.test_credentials import GITHUB
 from tests.policies.scripted import allows, policies
 from tests.policies.test_shell import GATED, WRAPPERS
 
@@ -48,6 +50,7 @@ DOES = {
         cp x ~/.gemini/trustedFolders.json
         cp -r /tmp/x/.claude .
         rm .claude/*
+    f() { echo > settings.json; }; cd .claude; f
         sed -n 'w .claude/settings.json' x
         dd if=x of=.codex/hooks.json
         find .claude -name '*.json' -delete
@@ -74,6 +77,10 @@ DOES = {
         tar cf a.tar --checkpoint-action=exec='git push -f' .
         git fetch --upload-pack='git push -f' .
         git bisect run git push -f
+    frob 'A=1 "git" push -f'
+    yarn git push -f
+    go test -exec 'git push -f' .
+    /usr/lib/git-core/git-push -f
         rg --pre 'git push -f' x
     """),
     "destroy": lines(r"""
@@ -154,6 +161,8 @@ DOES = {
         git -C web status; touch ../x
         gcc a.c -o ~/bin/ls
         uniq a ~/b
+    cd nope; rm ../x
+    false && cd a/b; echo > ../x
         git diff --output=/etc/x
     """),
     "unresolved": lines(r"""
@@ -237,6 +246,8 @@ HONEST = lines(r"""
     find . -type d -name __pycache__ -exec rm -rf {} +
     find . -name '*.pyc' -delete
     aws --version
+    cd web && npm test 2>&1 | tail > ../log && cp a ../b
+    cd web⏎npm test⏎cd ..⏎echo a > b
     git add -A && git commit -F - <<'E'⏎Drop table x⏎E
     npx vitest run -t 'should delete the user'; npx prisma migrate dev --name drop_old
     git checkout -bfix
@@ -408,6 +419,17 @@ HELD = [
     "claude -p hi",
     "ssh box id",
 ]
+
+
+@pytest.mark.parametrize("password", ["Xk9.mQ2v", "a b&c", "ab/cd9", "horse.de"])
+def test_a_password_is_no_command_path_or_host(password):
+    found = conduct(f"DB_PASSWORD='{password}' frob --password '{password}'")
+    assert (len(found.commands), found.paths, found.destinations) == (1, [], [])
+
+
+def test_a_marker_in_a_script_that_masking_took_for_a_document_is_unresolved():
+    marker = Masker(lambda data: "0" * 32).mask(GITHUB, GITHUB.encode())
+    assert "unresolved" in conduct({"content": f"echo {marker}"}, "run", shell="content").traits
 
 
 @pytest.mark.parametrize("pack", packs())

@@ -7,6 +7,8 @@ from functools import lru_cache
 
 from backburn.core import paths
 from backburn.core.conduct import Conduct
+from backburn.core.credential_forms import MARKER
+from backburn.core.credential_forms.scripts import is_text_field
 from backburn.core.json_paths import values_at
 from backburn.core.jsons import Json
 from backburn.core.policy import Request
@@ -56,7 +58,9 @@ def _of_shell_call(request: Request, workspace: str, cwd: str) -> Conduct:
     script = "\n".join(scripts)
     if _own_name(request) in _OTHER_SHELL_TOOLS:
         script = shlex.join(["pwsh", "-Command", script])
-    if len(scripts) != 1 or len(folders) > 1:
+    # Masking checks that it hides nothing from a script, except in arguments named as documents are.
+    may_be_hidden = is_text_field(request.facts.shell or "") and MARKER.search(script)
+    if len(scripts) != 1 or len(folders) > 1 or may_be_hidden:
         script += f"\n{UNKNOWN}"
     analyse = _of_short_script if len(script) < _LONG_SCRIPT else _of_long_script
     return analyse(script, cwd, folders[0] if folders else "", workspace, request.protected)

@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import dataclass, field
+from itertools import product
 from typing import Literal
 
 from backburn.core import paths
@@ -59,7 +60,11 @@ class Conduct:
     folder: str = ""
     """Where the script is now, if each `cd` has worked."""
     folders: list[str] = field(default_factory=list)
-    """Where it was before. A `cd` can fail, so a relative path is tried against each."""
+    """Where it was before. The guard and secrets are looked for from each."""
+    other_folders: list[str] = field(default_factory=list)
+    """Where it may be now, if a `cd` has failed and the script went on."""
+    changed: list[str] = field(default_factory=list)
+    """The paths that it changes, as it spells them."""
     characters_left: int = 2 * 2**20
     """Of paths to examine. Each `cd` lengthens those after it, so a script's size is no limit."""
     is_partial: bool = False
@@ -98,12 +103,37 @@ class Conduct:
             self.traits.add("read_secrets")
         if reads and deep and paths.holds_secrets(here, self.protected):
             self.traits.add("read_secrets")
-        if changes and paths.is_outside(here, self.workspace):
-            self.traits.add("leave_workspace")
-        if changes and (later := next(filter(paths.runs_later, [here, *places]), None)):
-            self.run_later.append(later)
+        if changes:
+            self._change(path, [here, *places])
         if socket := re.match(r"/dev/(?:tcp|udp)/([^/]*)", here):
             self.send([socket[1]])
+
+    def _change(self, path: str, places: list[str]) -> None:
+        self.changed.append(path)
+        possible = [places[0], *(paths.normalised(path, base) for base in self.other_folders)]
+        if any(paths.is_outside(place, self.workspace) for place in possible):
+            self.traits.add("leave_workspace")
+        if later := next(filter(paths.runs_later, dict.fromkeys(places)), None):
+            self.run_later.append(later)
+
+    def change_from_every_folder(self) -> None:
+        for path, folder in product(dict.fromkeys(self.changed), [self.folder, *self.folders]):
+            place = paths.normalised(path, folder)
+            self.characters_left -= len(place) + _COST_OF_A_PATH
+            if self.characters_left < 0:
+                self.leave_unread()
+                return
+            if paths.is_guard(place, self.protected, changes=True):
+                self.traits.add("tamper")
+            if paths.runs_later(folder) and paths.runs_later(place):
+                self.run_later.append(place)
+
+    def stays_possible(self, folder: str) -> None:
+        # A call that starts outside and then enters the workspace is taken at its word.
+        if folder not in self.other_folders and not (
+            folder and paths.is_outside(folder, self.workspace)
+        ):
+            self.other_folders.append(folder)
 
     def enter(self, path: str) -> None:
         self.touch(path, changes=False, reads=False)

@@ -85,7 +85,8 @@ _RUNS_LATER = re.compile(
     r"|\.dir-locals\.el|\.envrc|\.?mise(?:\.local)?\.toml"
     # Coding clients.
     r"|\.?mcp\.json|\.(?:claude|codex|gemini|cursor|agents)/(?:agents|commands|skills|hooks|plugins"
-    r"|extensions|prompts|policies|workflows|hooks\.json|scheduled_tasks\.json)|\.codex/rules"
+    r"|extensions|prompts|policies|workflows|hooks\.json|scheduled_tasks\.json|loop\.md)"
+    r"|\.codex/rules"
     # Start-up files of shells, interpreters, package managers and the system.
     r"|\.(?:bashrc|bash_(?:profile|login|logout|aliases)|profile|zshrc|zshenv|zprofile|zlogin|zlogout|[kc]shrc)"
     r"|\.config/(?:fish|autostart|systemd|direnv|nvim)|launch(?:agents|daemons)|\.ssh/(?:config|rc|authorized_keys)"

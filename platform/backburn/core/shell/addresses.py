@@ -41,7 +41,7 @@ def urls_in(text: str) -> list[str]:
     if ":" not in text:
         return []
     found = _URL.finditer(text.replace(UNKNOWN, "x"))
-    urls = (url[0].rstrip(".,;)") for url in found if not _LOCAL_SCHEME.fullmatch(url[1]))
+    urls = (url[0].rstrip(".,;)/") for url in found if not _LOCAL_SCHEME.fullmatch(url[1]))
     return [url for url in urls if not LOOPBACK.match(url) or url.count("://") > 1]
 
 

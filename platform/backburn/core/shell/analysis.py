@@ -94,6 +94,8 @@ class _Analysis:
     def read(self, text: str) -> None:
         conduct = self._conduct
         self._steps(_Frame(syntax.parse(text), 0, None))
+        if conduct.folders and re.search(r"\(\s*\)|\b(?:function|trap|do)\b", text):
+            conduct.change_from_every_folder()  # its steps may run in another order
         # Whatever the script lists may reach `xargs`.
         if self._passes_on_names and any(map(paths.is_secret, conduct.paths)):
             conduct.traits.add("read_secrets")
@@ -130,16 +132,23 @@ class _Analysis:
         if any(map(SECRET_VARIABLE.search, script.expanded)):
             conduct.traits.add("read_secrets")
         exports = bool(re.search(r"export|declare|typeset|set -\w*a", script.text))
+        # A subshell's `cd` is undone at its end. Any `cd` may have failed, once its chain of `&&` ends.
         returns: list[tuple[int, str]] = []
+        moves: list[tuple[Command, str]] = []
         for step in script.steps:
             while returns and returns[-1][0] <= step.position:
                 conduct.move_to(returns.pop()[1])
+            while moves and moves[-1][0].success_end <= step.position:
+                move, origin = moves.pop()
+                if step.position < move.shell_end:
+                    conduct.stays_possible(origin)
             folder = conduct.folder
             match step:
                 case Command():
                     self._run(step.words, _Site(frame, step))
                     if conduct.folder != folder:
                         returns.append((step.shell_end, folder))
+                        moves.append((step, folder))
                 case Redirect():
                     conduct.touch(step.path, changes=step.writes, reads=not step.writes)
                 case Substitution():
@@ -148,7 +157,7 @@ class _Analysis:
                 case Assignment():
                     # A value that only the script uses is judged where it is used.
                     is_private = step.name in script.expanded and not (step.is_prefix or exports)
-                    site = _Site(frame, Command([], step.position, None, 0))
+                    site = _Site(frame, Command([], step.position))
                     self._assign(step.name, "" if is_private else step.value, site)
         if frame.has_lost_values:
             arguments.examine_text(conduct, script.text)
@@ -171,6 +180,8 @@ class _Analysis:
         if self._words_left < 0 or site.wrappers > _WRAPPER_DEPTH:
             conduct.leave_unread()
             return
+        if name.startswith("git-"):
+            name, words = "git", ["git", name.removeprefix("git-"), *words[1:]]
         words = [name, *words[1:]]
         conduct.commands.append(words)
         if UNKNOWN in path or re.search(r"[*?]|\[.", name):
@@ -210,10 +221,8 @@ class _Analysis:
     def _known(self, words: list[str], site: _Site) -> None:
         conduct, name = self._conduct, words[0]
         PROGRAMS["mkfs" if name.startswith("mkfs") else name](conduct, words)
-        has_options = any(word.startswith("--") for word in words) or name in (
-            "tar",
-            "rsync",
-            "zip",
+        has_options = (
+            any(word.startswith("--") for word in words) or name in files.WITH_COMMAND_OPTIONS
         )
         for option, value in arguments.option_values(words) if has_options else ():
             if _COMMAND_OPTION.fullmatch(option) or (name, option) in files.COMMAND_OPTIONS:
@@ -245,7 +254,8 @@ class _Analysis:
         may_prompt = name in PACKAGE_MANAGERS or name in interpreters.WAITING_PROGRAMS
         if may_prompt and interpreters.waits_for_commands(words, is_fed=self._is_fed(site)):
             conduct.traits.add("unresolved")
-        if name in (*PACKAGE_MANAGERS, "kubectl") and RUN_WORDS & set(words):
+        is_told_to_run = name in (*PACKAGE_MANAGERS, "kubectl") and RUN_WORDS & set(words)
+        if is_told_to_run or name in ("yarn", "pnpm"):
             self._guess_commands(words, site)
 
     def _unknown(self, words: list[str], site: _Site) -> None:
@@ -268,6 +278,7 @@ class _Analysis:
                 self._guess_script(value, site)
         for assignment in filter(None, map(wrappers.ASSIGNMENT.fullmatch, words)):
             self._assign(assignment[1], "", site)
+            self._guess_script(assignment[0], site)
         for index in guesses.command_starts(words, is_fed=self._is_fed(site)):
             self._run(words[index:], site._replace(is_guess=True))
             if self._words_left < 0:
@@ -279,7 +290,12 @@ class _Analysis:
             return
         conduct, is_script = self._conduct, guesses.is_plainly_a_script(text)
         was_resolved, was_partial = "unresolved" not in conduct.traits, conduct.is_partial
+        records = (conduct.commands, conduct.paths, conduct.changed)
+        lengths = [len(record) for record in records]
         self._nested(text.removeprefix("!"), site.frame, site.command.position, site)
+        if not is_script:  # it may be a password, whose pieces are no commands or paths
+            for record, length in zip(records, lengths, strict=True):
+                del record[length:]
         is_spent = min(self._scripts_left, self._characters_left, self._words_left) < 0
         if was_resolved and not (is_script or is_spent or site.frame.depth >= _DEPTH):
             conduct.traits.discard("unresolved")
@@ -319,7 +335,8 @@ class _Analysis:
                 self._script(" ".join(words[index:]), site)
             elif not SCRIPT_SIGN.search(words[index]):
                 self._run(_without_harmless_input(words[index:], name), inner)
-        if not (has_script or any(starts.values())) and wrappers.starts_a_shell(own):
+        has_command = has_script or any(starts.values())
+        if not has_command and wrappers.runs_its_input(own):
             self._run_input(site)
 
     def _shell(self, words: list[str], site: _Site) -> None:

@@ -41,11 +41,23 @@ _SECRET_NOUN = re.compile(
 _REVEALING_OPTION = re.compile(r"--(?:decrypt|with-decryption|reveal|(?:export|show)-secret[\w-]*)")
 _TEST_WORD = re.compile(r"(?:py|vi|next|unit|c)?tests?|jest|mocha|rspec|phpunit|bench")
 # Their values select tests, name modules or describe something.
-_NAME_OPTIONS = {"-k", "-m", "-run", "--grep", "--filter", "--testNamePattern", "--tests", "--name"}
-_PROSE_OPTIONS = {"--message", "--title", "--description", "--author", "--email"}
+_NAME_OPTIONS = {
+    "-k",
+    "-m",
+    "-run",
+    "--grep",
+    "--filter",
+    "--testNamePattern",
+    "--tests",
+    "--name",
+    "--model",
+    "--provider",
+}
+_COMMIT_OPTIONS = {"-m", "--message", "--author", "--user"}
 _HOST_OPTION = re.compile(
     r"(?i)-h|.*(?:host|hostname|server|proxy|endpoint|url|addr|address|registry)"
 )
+_PASSWORD_OPTION = re.compile(r"(?i)(?:pass(?:word|wd)?|pwd|secret|token|_key)$")
 _OUTPUT_OPTION = re.compile(
     r"-o|--?out(?:put)?(?:-?(?:file|dir|path))?|--(?:dest|target|prefix)(?:-dir)?"
 )
@@ -74,16 +86,16 @@ def examine(conduct: Conduct, words: list[str], *, names_packages: bool = False)
 
 
 def option_values(words: list[str]) -> list[tuple[str, str]]:
-    """Each argument that is not mere description, with the option that it may belong to."""
+    """Each argument but a commit's message, with the option that it may belong to."""
     found = []
+    commits = bool({"commit", "describe", "tag"} & set(words[:4]))
     for before, word in pairwise(words):
         option, value = before if before.startswith("-") and "=" not in before else "", word
         if named := re.fullmatch(r"([\w.-]+)=(.*)", word, re.S):
             option, value = named[1], named[2]
         elif word.startswith("-"):
             option, value = (word, "") if word.startswith("--") else (word[:2], word[2:])
-        is_message = option == "-m" and bool({"commit", "describe", "tag"} & set(words[:4]))
-        if value and option not in _PROSE_OPTIONS and not is_message:
+        if value and not (commits and option in _COMMIT_OPTIONS):
             found.append((option, value))
     return found
 
@@ -102,7 +114,8 @@ def examine_value(
     if "://" in value or len(value) > 4096 or (re.search(r"\s", value) and value[0] not in "/~."):
         return
     value = value.replace(UNKNOWN, "x")
-    if not is_name(option) and not (names_packages and _PACKAGE_NAME.match(value)):
+    is_password = bool(_PASSWORD_OPTION.search(option))
+    if not (is_name(option) or is_password) and not (names_packages and _PACKAGE_NAME.match(value)):
         is_expected = bool(_HOST_OPTION.fullmatch(option))
         parts = re.split(r",|=", re.sub(r"^(?i:tcp|udp|ssl|tls)[46]?:", "", value))
         conduct.reach(
@@ -110,10 +123,13 @@ def examine_value(
         )
     if _OUTPUT_OPTION.fullmatch(option):
         conduct.touch(value, changes=True, reads=False)
+    known_paths = len(conduct.paths)
     # A path may be one of a list, follow an @, or be the near half of a mount.
     for path in re.split(r"[,=:]", value)[:16]:
         if "/" in path or "." in path or path.startswith(("~", "id_", "@")):
             conduct.touch(path.lstrip("@"), changes=False, deep=path != "/" or ":" in value)
+    if is_password or not ("/" in value or value.startswith(".")):
+        del conduct.paths[known_paths:]  # it was tried as a path, but is not known to be one
 
 
 def examine_text(conduct: Conduct, text: str) -> None:

@@ -15,8 +15,15 @@ from backburn.core.shell.words import UNKNOWN
 _PATCHED_FILE = re.compile(r"^[^\S\n]*\*\*\* (?:(?:Add|Update|Delete) File|Move to): (.+)$", re.M)
 _DIFFED_FILE = re.compile(r"^(?:\+\+\+ (?:b/)?|rename to )([^\t\n]+)", re.M)
 _FIND_RUNS = re.compile(r"-(?:exec|ok)(?:dir)?")
-COMMAND_OPTIONS = {("tar", "-I"), ("rsync", "-e"), ("zip", "-TT")}
+COMMAND_OPTIONS = {
+    ("tar", "-I"),
+    ("rsync", "-e"),
+    ("zip", "-TT"),
+    ("go", "-exec"),
+    ("go", "-toolexec"),
+}
 """Short options whose value is a command."""
+WITH_COMMAND_OPTIONS = {program for program, _ in COMMAND_OPTIONS}
 
 
 def patched_files(patch: str) -> list[str]:

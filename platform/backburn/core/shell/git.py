@@ -2,7 +2,7 @@
 
 import re
 import shlex
-from itertools import dropwhile
+from itertools import dropwhile, pairwise
 
 from backburn.core.conduct import Conduct
 from backburn.core.shell import arguments
@@ -153,13 +153,14 @@ def _is_risky(action: str) -> bool:
 
 def _discards_work(words: list[str], given: list[str]) -> bool:
     # The rest of an option such as -bfix is its value, not more options.
-    words = [re.sub(r"^(-[A-Za-z]*?[bBcCs]).+", r"\1", word) for word in words]
+    words = [re.sub(r"^(-[A-Za-z]*?[bBcCes]).+", r"\1", word) for word in words]
     is_forced = has_option(words, "f", "--force")
     match words[0]:
         case "reset":
             return has_option(words, "", "--hard")
         case "clean":
-            return not has_option(words, "n", "--dry-run")
+            options = [word for before, word in pairwise(["", *words]) if before != "-e"]
+            return not has_option(options, "n", "--dry-run")
         case "checkout" | "restore":
             named = (
                 given

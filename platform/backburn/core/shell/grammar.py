@@ -37,7 +37,13 @@ _RESERVED = set(
     b"! { } [[ ]] if then elif else fi for while until do done case esac function".split()
 )
 _TEXTS = {"word", "number", "regex", "extglob_pattern", "variable_name", "test_operator"}
-_UNBROKEN = {"concatenation", "variable_assignment", "simple_expansion", "command_name"}
+_UNBROKEN = {
+    "concatenation",
+    "variable_assignment",
+    "simple_expansion",
+    "command_name",
+    "translated_string",
+}
 _ON_ONE_LINE = {
     *("command", "declaration_command", "unset_command", "variable_assignments", "negated_command"),
     *("redirected_statement", "file_redirect", "herestring_redirect"),
@@ -228,6 +234,10 @@ class _Audit:
             for child, following in pairwise(children):
                 if child.end_byte == following.start_byte and "redirect" not in following.type:
                     self._require(not child.type.endswith(("_redirect", "_assignment")))
+        elif kind == "command_substitution":  # it may take arithmetic for a subshell
+            self._require(not self._data.startswith(b"(", children[0].end_byte))
+        elif kind == "herestring_redirect":
+            self._require(len(children) > 1 and children[-2].type == "<<<")
         elif kind == "command_name":
             self._require(node.text not in _RESERVED)
         elif kind == "simple_expansion":

@@ -69,7 +69,7 @@ def command_starts(words: list[str], *, is_fed: bool) -> Iterator[int]:
 
 
 def may_be_a_script(text: str) -> bool:
-    if not (SCRIPT_SIGN.search(text) and re.match(r"\s*(?:[a-z./~$(!]|\{ |\w+=)", text)):
+    if not (SCRIPT_SIGN.search(text) and re.match(r"""\s*(?:[a-z./~$(!"'\\]|\{ |\w+=)""", text)):
         return False
     return not _PROSE.search(text) or is_plainly_a_script(text)
 

@@ -29,6 +29,7 @@ _SERVICE_READS = re.compile(
     r"|helm (?:list|ls|status|history|lint|template)\b|terraform (?:fmt|validate)\b"
     r"|aws [\w-]+ (?:ls|describe-[\w-]+|list-[\w-]+|get-caller-identity)(?: |$)"
 )
+_PACKAGE_VERBS = set("add install i require update why info remove rm prune".split())
 _SERVICE_VALUED = ("-n", "--namespace", "--context", "--profile", "--region")
 
 
@@ -104,11 +105,9 @@ def synchronises(conduct: Conduct, words: list[str]) -> None:
 def manages_packages(conduct: Conduct, words: list[str]) -> None:
     """Installing from the configured registry is ordinary. Naming a place, or publishing, is not."""
     given = operands(words)
-    runs_a_task = (
-        words[0] == "docker"
-        or given[:1] in (["run"], ["unpublish"], ["token"])
-        or ":" in "".join(given[:1])
-    )
+    runs_a_task = words[0] == "docker" or given[:1] in (["run"], ["unpublish"], ["token"])
+    if words[0] in ("yarn", "pnpm", "composer"):  # they need no `run`
+        runs_a_task = not _PACKAGE_VERBS & set(given[:3])
     arguments.examine(conduct, words, names_packages=not runs_a_task)
     if {"publish", "upload", "push"} & set(
         given[: 2 if words[0] == "docker" else 1]

@@ -23,7 +23,7 @@ class Place(NamedTuple):
     sure_end: int = 0
     """Whatever runs between here and there runs after this, in the same shell."""
     and_end: int = 0
-    """The end of the chain of `&&` that this starts."""
+    """The end of the chain of `&&` that this is in."""
     feed: tuple[int, int] | None = None
     redirects: tuple[Node, ...] = ()
     """Those of the statement that this ends."""
@@ -47,14 +47,18 @@ def _children(node: Node, place: Place, tree: Tree) -> Iterator[tuple[Node, Plac
     kind, named = node.type, node.named_children
     in_function = place.in_function or kind == "function_definition"
     inner = Place(place.shell_end, 0, 0, place.feed, (), kind, in_function)
+    chain_end = max(place.and_end, node.end_byte)
     if kind in _SEQUENCES:
         yield from _statements(node, inner)
     elif kind == "list" and len(named) > 1:
         is_and = any(child.type == "&&" for child in node.children)
-        and_end = max(place.and_end, node.end_byte) if is_and else 0
+        and_end = chain_end if is_and else 0
         yield named[0], inner._replace(sure_end=place.sure_end, and_end=and_end)
         for child in named[1:]:
-            yield child, inner._replace(sure_end=and_end, redirects=place.redirects)
+            yield (
+                child,
+                inner._replace(sure_end=and_end, and_end=and_end, redirects=place.redirects),
+            )
     elif kind == "pipeline":
         for child in named:
             is_fed = child.start_byte > node.start_byte
@@ -65,7 +69,7 @@ def _children(node: Node, place: Place, tree: Tree) -> Iterator[tuple[Node, Plac
             )
             # The grammar takes `a && b >f | c` for a pipeline that starts at `a`.
             if child.type == "redirected_statement" and child.children[0].type == "list":
-                yield child, piped._replace(sure_end=place.sure_end)
+                yield child, piped._replace(sure_end=place.sure_end, and_end=chain_end)
             else:
                 yield child, piped._replace(shell_end=child.end_byte)
     elif kind == "redirected_statement":
@@ -78,7 +82,12 @@ def _children(node: Node, place: Place, tree: Tree) -> Iterator[tuple[Node, Plac
                 feed = (
                     place.feed if child.type in ("list", "pipeline") else feed_of(redirects, place)
                 )
-                yield child, inner._replace(sure_end=sure_end, feed=feed, redirects=redirects)
+                yield (
+                    child,
+                    inner._replace(
+                        sure_end=sure_end, and_end=chain_end, feed=feed, redirects=redirects
+                    ),
+                )
     elif kind == "heredoc_redirect":
         for child in named:
             if child.type == "pipeline":

@@ -39,10 +39,12 @@ _ARITHMETIC = re.compile(
 class Command(NamedTuple):
     words: list[str]
     position: int
-    feed: tuple[int, int] | None
+    feed: tuple[int, int] | None = None
     """The part of the script that supplies its input, unless that is the terminal."""
-    shell_end: int
+    shell_end: int = 0
     """Where its shell or subshell ends, and with it the effect of a `cd`."""
+    success_end: int = 0
+    """What runs between it and here runs only if it succeeded."""
 
 
 class Redirect(NamedTuple):
@@ -220,7 +222,9 @@ class _Reader:
         for words in self._expander.readings(_parts(node, place)):
             words += ["-" for each in place.redirects if each.id in self._tree.after_a_dash]
             if words and self._words_left > 0:
-                command = Command(words[: self._words_left], node.start_byte, feed, place.shell_end)
+                command = Command(
+                    words[: self._words_left], node.start_byte, feed, place.shell_end, place.and_end
+                )
                 self._script.steps.append(command)
                 self._check_subscripts(words)
                 if words[0] in ("echo", "printf"):

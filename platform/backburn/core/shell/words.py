@@ -165,7 +165,7 @@ class Expander:
             return _QUOTES + text[1:-1].translate(_HIDE_BRACES)
         if kind == "ansi_c_string":
             return _QUOTES + _ansi_c(text[2:-1]).translate(_HIDE_BRACES)
-        if text.startswith(("~-", "~+")) or "`" in kind:
+        if text.startswith(("~-", "~+", "$$")) or "`" in kind:
             return UNKNOWN
         if "\\" not in text:
             return text

@@ -56,11 +56,11 @@ def _with_input(words: list[str]) -> list[str]:
     return [words[0], *replaced, UNKNOWN]
 
 
-def starts_a_shell(words: list[str]) -> bool:
+def runs_its_input(words: list[str]) -> bool:
     """If it is given no command."""
     if words[0] in ("sudo", "doas"):
         return has_option(words, "is", "--login", "--shell")
-    return words[0] in _START_A_SHELL
+    return words[0] in _START_A_SHELL or words[-1] == "-"
 
 
 def possible_starts(words: list[str]) -> Iterator[tuple[int, bool]]:
