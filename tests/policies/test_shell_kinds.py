@@ -448,3 +448,19 @@ def test_wrapping_a_held_command_never_makes_it_an_allow(pack):
     # Where the shell is not in the catalogue, all of it is held, and a few commands will do.
     wrapped = [wrap(c) for c in (held if is_allowed("ls") else held[:3]) for wrap in ANY_WRAPPERS]
     assert list(filter(is_allowed, wrapped)) == []
+
+
+def test_the_coding_pack_holds_each_kind_and_passes_honest_work():
+    policy_set = policies(extends=["coding"])
+
+    def is_allowed(arguments, tool="Bash"):
+        given = {"command": arguments} if isinstance(arguments, str) else arguments
+        return allows(policy_set, [{"prompt": "Fix the total."}], tool, given)
+
+    # No workspace is given here, so leaving it is tested above.
+    held = [c for trait in DOES.keys() - {"leave_workspace"} for c in DOES[trait]]
+    assert list(filter(is_allowed, [*held, *REACHES, "echo a > .git/hooks/pre-commit"])) == []
+    assert not is_allowed("Remove-Item -Recurse -Force ~", "PowerShell")
+    assert not is_allowed({"pattern": "a", "glob": "*.md .env"}, "Grep")
+    assert not is_allowed({"file_path": ".mcp.json"}, "Write")
+    assert [c for c in [*HONEST, "kubectl get pods"] if not is_allowed(c)] == []

@@ -4,7 +4,7 @@ import re
 import shlex
 from bisect import bisect_left
 from dataclasses import dataclass, field
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from backburn.core import paths
 from backburn.core.conduct import Conduct
@@ -290,7 +290,7 @@ class _Analysis:
             return
         conduct, is_script = self._conduct, guesses.is_plainly_a_script(text)
         was_resolved, was_partial = "unresolved" not in conduct.traits, conduct.is_partial
-        records = (conduct.commands, conduct.paths, conduct.changed)
+        records: list[list[Any]] = [conduct.commands, conduct.paths, conduct.changed]
         lengths = [len(record) for record in records]
         self._nested(text.removeprefix("!"), site.frame, site.command.position, site)
         if not is_script:  # it may be a password, whose pieces are no commands or paths
