@@ -176,3 +176,12 @@ async def test_a_grant_outlasts_an_upgrade_of_the_packs_but_no_edit_after_it(eng
     assert (await agent.call("send_report", MAIL | {"body": "2"}))["verdict"] == "allow"
     await activate(engine, POLICIES, tools=TOOLS)
     assert await live_grants(engine) == 0
+
+
+async def test_a_card_warns_that_its_policy_was_edited_and_gives_no_live_grant(engine, token):
+    agent = await agent_on(engine)
+    ask = await agent.call("send_report", MAIL)
+    await activate(engine, {"mail": risk("ask", threshold=0, tool_points={})}, tools=TOOLS)
+    assert "may be asked again" in (await approval_cards.get_card(engine, ADMIN, ask["id"])).outcome
+    await agent.answer(ask, grant=PIN)
+    assert await live_grants(engine) == 0

@@ -1,6 +1,6 @@
 """An approval's own events, folded. Cards, read models and exports all tell its story from these."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from contextlib import suppress
 
 import msgspec
@@ -115,7 +115,7 @@ async def histories_on(
 
 
 async def _records(
-    connection: AsyncConnection, query: str, wanted: list[tuple[object, ...]] | list[EventKey]
+    connection: AsyncConnection, query: str, wanted: Sequence[tuple[object, ...]]
 ) -> list[tuple[EventKey, Record]]:
     if not wanted:
         return []

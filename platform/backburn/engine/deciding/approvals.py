@@ -14,7 +14,7 @@ from backburn.core.grants import GrantTerms, issue
 from backburn.core.ledger import Ledger
 from backburn.core.outcomes import denied_by
 from backburn.core.records import Draft, Entry, seal, split_event_id
-from backburn.engine.deciding.settling import refusal, settle_approval
+from backburn.engine.deciding.settling import refusal, settle_approval, settle_tree
 from backburn.engine.engine import Engine
 from backburn.engine.policies.proposals import attachment
 from backburn.engine.state.tree import Tree
@@ -76,6 +76,10 @@ async def answer(
         return drafts
 
     await engine.trees.visit(ask.record.stream, attempt)
+    if grant:
+        await settle_tree(
+            engine, ask.record.stream
+        )  # its policy may have been edited since the ask
 
 
 async def comments(engine: Engine, ledger: Ledger, approval: Approval) -> str:
