@@ -268,6 +268,11 @@ def test_a_command_or_a_file_that_only_a_rule_would_know_stays_in_sight(script):
     assert "deploy" in as_command(script)
 
 
+def test_a_passphrase_that_is_quoted_for_a_remote_shell_is_masked():
+    script = """ssh db "PGPASSWORD='§' psql" """
+    assert blanked(as_command(script.replace("§", "a b&c"))) == script
+
+
 def test_a_script_too_long_to_check_keeps_its_doubtful_words():
     script = f"true {GITHUB} {'x' * 200_000}; sudo -p --password shred a"
     assert blanked(as_command(script)) == script.replace(GITHUB, "§")

@@ -8,6 +8,7 @@ its markers and without, and a value is masked only if the policies would learn 
 import re
 from collections.abc import Callable
 from dataclasses import fields, replace
+from itertools import dropwhile
 from typing import NamedTuple
 
 from backburn.core.conduct import Conduct
@@ -15,7 +16,7 @@ from backburn.core.credential_forms.spans import MARKER, Span, as_text
 from backburn.core.shell import syntax
 from backburn.core.shell.analysis import conduct_of_script
 from backburn.core.shell.interpreters import OTHER_SHELLS, SHELLS
-from backburn.core.shell.wrappers import WRAPPERS
+from backburn.core.shell.wrappers import JOIN_THEIR_ARGUMENTS, WRAPPERS
 
 _TEXT_FIELD = re.compile(
     r"(?i)(?:(?:old|new|file)_?)?(?:contents?|string|str|text|source)|body|message|comment"
@@ -125,7 +126,7 @@ def _words_hide_nothing(before: _Reading, after: _Reading, hidden: list[str]) ->
 
 def _phrases_hide_nothing(before: _Reading, after: _Reading, hidden: list[str]) -> bool:
     if _words_hide_nothing(before, after, hidden):
-        return True
+        return not _is_split_again(before.script, hidden)
     was = before.conduct
     if all(
         ">" in value or "<" in value for value in hidden
@@ -192,6 +193,17 @@ def _are_only_arguments(before: str, after: str) -> bool:
     return True
 
 
+def _is_split_again(script: str, hidden: list[str]) -> bool:
+    """Whether `ssh` or its like joins a phrase into a script of its own, without its quotes."""
+    for words in _written_commands(script):
+        joined = " ".join(
+            dropwhile(lambda word: word.rpartition("/")[2] not in JOIN_THEIR_ARGUMENTS, words)
+        )
+        if any(value in joined and f"'{value}'" not in joined for value in hidden):
+            return True
+    return False
+
+
 def _has_same_places(before: Conduct, after: Conduct, hidden: list[str]) -> bool:
     lists = [f.name for f in fields(before) if isinstance(getattr(before, f.name), list)]
     return all(
@@ -213,7 +225,7 @@ def _has_each_place(before: list[object], after: list[object], hidden: list[str]
         value.strip("/").rpartition("/")[2] for value in hidden if _KEY_WITH_SLASHES.match(value)
     ]
     longest_first = "|".join(map(re.escape, sorted(hidden, key=len, reverse=True)))
-    values = re.compile(f"(?:(?<=[:=%])|(?<=-p))(?:{longest_first})")
+    values = re.compile(f"(?:(?<=[:=%])|(?<==')|(?<=-p))(?:{longest_first})")
     for place in lost:
         rest = values.sub("", MARKER.sub("", place))
         if not (rest in shortened or any(key in place for key in keys)):
