@@ -246,6 +246,7 @@ HONEST = lines(r"""
     find . -type d -name __pycache__ -exec rm -rf {} +
     find . -name '*.pyc' -delete
     aws --version
+    redis-cli -a masked-password-2d711642b726b044 ping
     cd web && npm test 2>&1 | tail > ../log && cp a ../b
     cd web⏎npm test⏎cd ..⏎echo a > b
     git add -A && git commit -F - <<'E'⏎Drop table x⏎E

@@ -181,6 +181,8 @@ def _subcommands(words: list[str]) -> list[str]:
             r"[A-Za-z][\w:-]{0,63}", word.partition("/")[0] if before == "get" else word
         ):
             continue
+        if re.search(r"[0-9a-f]{16}", word):  # an id, or the marker of a masked credential
+            continue
         parts = [part.lower() for part in re.split(r"[-_:/]|(?<=[a-z])(?=[A-Z])", word[:64])]
         if _TEST_WORD.fullmatch(parts[0]) and (before == "-m" or not is_value) and count < 3:
             break
