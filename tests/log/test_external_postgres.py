@@ -137,7 +137,10 @@ def test_everything_works_under_the_server_role_through_pgbouncer(pooled, tmp_pa
         assert sessions[0].id in server.http.get("/sessions").text
 
         assert server.post(f"/v1/sessions/{sessions[1].id}/erase", {}).status_code == 200
-        assert server.sql("SELECT 1 FROM contents WHERE stream = %s", sessions[1].id) == []
+        # Only the erasure's own record of the policies' state is left.
+        left = server.sql("SELECT version FROM contents WHERE stream = %s", sessions[1].id)
+        last = server.sql("SELECT max(version) FROM events WHERE stream = %s", sessions[1].id)
+        assert left == last
         server.with_engine(lambda engine: follow.rebuild(engine.database))
         assert len(server.get("/v1/approvals", status="pending")["items"]) == 6
         export = server.http.get("/v1/export?format=jsonl", headers=server.headers("auditor"))
