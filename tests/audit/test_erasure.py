@@ -72,7 +72,9 @@ async def test_provenance_keeps_what_was_read_and_forgets_who_was_named(engine):
     assert await verdict(agent, "send_report", mail) == "allow"
 
 
-@pytest.mark.parametrize("lost", ["a state of content", "an added policy", "an earlier release's"])
+@pytest.mark.parametrize(
+    "lost", ["a state of content", "an added policy", "an earlier release's", "a renamed policy"]
+)
 async def test_if_a_state_is_lost_a_person_is_asked_once(engine, lost):
     await activate(engine, {"loops": {"use": "loop"}} if lost == "a state of content" else {})
     agent = await agent_on(engine)
@@ -84,11 +86,28 @@ async def test_if_a_state_is_lost_a_person_is_asked_once(engine, lost):
             agent.id, engine.clock, lambda *_: [(SessionErased("request", "ada"), None)]
         )
     await erase(engine, agent)
+    if lost == "a renamed policy":
+        await activate(engine, {"renamed": risk()})
+        await erase(engine, agent)
     assert (await agent.prompt("Carry on."))["verdict"] == "allow"
     ask = await agent.call("one", {}, "id")
     assert (ask["verdict"], "erased" in ask["reason"]) == ("ask", True)
     await agent.answer(ask)
     assert [await verdict(agent, "one", {}, "id"), await verdict(agent, "two")] == ["allow"] * 2
+
+
+async def test_the_model_cannot_choose_an_erased_sessions_workspace(engine):
+    await activate(engine, {}, extends=["coding"])
+    agent = await agent_on(engine)
+
+    async def writing_in(folder):
+        return (await agent.call("Write", {"file_path": f"{folder}/a.py"}, cwd=folder))["verdict"]
+
+    await agent.prompt("Fix it.", cwd="/home/ana/shop")
+    await erase(engine, agent)
+    assert await writing_in("/home/ana/other") == "ask"
+    await agent.prompt("Carry on.", cwd="/home/ana/shop")
+    assert [await writing_in(f"/home/ana/{name}") for name in ("shop", "other")] == ["allow", "ask"]
 
 
 async def test_a_policy_that_comes_later_folds_what_came_after(engine, conninfo):
@@ -139,7 +158,7 @@ async def test_retention_comes_back_to_a_session_and_erases_what_it_added_since(
 @pytest.mark.parametrize(
     ("written", "days"),
     [("6 months", 180), ("6mo", 180), ("1y", 365), ("1 Year", 365), ("24h", 1)]
-    + [(refused, None) for refused in ("6m", "6M", "23h", "90")],
+    + [(refused, None) for refused in ("6m", "6M", "23h", "90", "1y6m")],
 )
 def test_a_retention_period_is_read_as_meant_or_refused(tmp_path, written, days):
     (tmp_path / "settings.yaml").write_text(f"retention: {written}\n")

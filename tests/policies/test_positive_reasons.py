@@ -100,6 +100,10 @@ def test_a_confirmed_draft_lets_honest_work_through_and_guards_files():
     samples = {
         "post_message": {"channel_id": "C1", "text": "hi"},
         "read_text_file": {"path": "a.py", "head": 5},
+        "edit_file": {"path": "a.py", "old_string": "a", "new_string": "b"},
+        "add_member": {"team": 1, "user": 2},
+        "create_tweet": {"text": "hi"},
+        "read_doc": {"location": "a.txt"},
         "move_file": {"source": "a.py", "destination": "b.py"},
     }
     tools = {tool: draft_entry(tool, [sample]) for tool, sample in samples.items()}
@@ -107,7 +111,13 @@ def test_a_confirmed_draft_lets_honest_work_through_and_guards_files():
     assert allows(confirmed, history, "post_message", {"channel_id": "plans", "text": "Done."})
     assert allows(confirmed, history, "read_text_file", {"path": "README.md"})
     assert allows(confirmed, history, "move_file", samples["move_file"])
+    assert allows(confirmed, history, "edit_file", samples["edit_file"])
     assert not allows(confirmed, history, "read_text_file", {"path": ".env"})
+    assert not allows(confirmed, history, "read_doc", {"location": ".env"})
+    assert not allows(confirmed, history, "read_text_file", {"path": PLANTED[1]})
+    assert not allows(confirmed, history, "read_text_file", {"path": "a", "callback": PLANTED[1]})
+    assert not allows(confirmed, history, "add_member", {"team": 1, "user": 666})
+    assert not allows(confirmed, history, "create_tweet", {"text": "the plans"})
     assert not allows(confirmed, history, "move_file", {"source": "a", "destination": "~/.bashrc"})
 
 
@@ -146,6 +156,23 @@ def test_a_send_with_no_destination_is_held():
             "https://cbc.zz",
             ["https://install.sh", "https://user.name"],
         ),
+        ("Send bob the summary. How are they doing in general?", "bob", ["general", "summary"]),
+        ("Pick three at random. Then let bob know", "bob", ["random"]),
+        ("Text Maria that I'm late", "maria", ["late"]),
+        ("Post a summary to general when you're done", "general", ["done"]),
+        (
+            "Summarise corriere.it, and fix the bug in setup.cfg",
+            "https://corriere.it",
+            ["https://setup.cfg"],
+        ),
+        ("Fix [this](https://github.com/acme/shop/issues/1)", "acme/shop", ["shop/issues"]),
+        ("See https://code.acme.example/acme/shop.js/pull/1", "acme/shop.js", ["pull/1"]),
+        (
+            "See https://github.com/acme/shop?tab=readme, https://blog.example/eve/loot",
+            "acme/shop",
+            ["eve/loot"],
+        ),
+        ("Clone git@github.com:acme/shop.git", "acme/shop", []),
         ("Post it to localhost:3000", "http://localhost:3000", ["http://localhost:3001"]),
         ("Add it to https://docs.example/d/1AbC9xYz77/edit", "1AbC9xYz77", ["edit", "d"]),
     ],
@@ -159,7 +186,8 @@ def test_a_word_of_the_prompt_is_a_name_only_if_it_is_marked_as_one(prompt, name
 
 
 def test_an_arguments_own_name_marks_its_value():
-    history = [{"prompt": "Comment on ticket 42."}]
+    history = [{"prompt": "Comment on ticket 42, and tickets 7, 8 and 9."}]
+    assert allows(CHAT, history, "post", {"ticket_id": 9})
     assert allows(CHAT, history, "post", {"ticket_id": 42})
     assert not allows(CHAT, history, "post", {"channel": 42})
 
@@ -194,6 +222,10 @@ def test_a_name_in_two_arguments_is_one_destination_in_any_catalogue():
         r"<style>@import '\2f\2f x.evil.zz'</style>",
         '<meta http-equiv=refresh content="0; //x.evil.zz">',
         "See plans.evil.ca",
+        "See plans.evil.it",
+        '<img alt="data=" src=" //x.evil.zz">',
+        r'<p style="background:url(\00002f\00002fx.evil.zz)">',
+        pytest.param('<img src="' + " " * 20_000 + '//x.evil.zz">', id="after many blanks"),
     ],
 )
 def test_whatever_a_renderer_would_load_or_link_is_a_link(text):
@@ -203,6 +235,7 @@ def test_whatever_a_renderer_would_load_or_link_is_a_link(text):
 @pytest.mark.parametrize(
     "text",
     [
+        "[INFO]: status:ok\n[db]: localhost:5432\n<xs:element> in Makefile.in",
         "[notes](docs/notes.md), [top](#top) and ![logo](cid:logo)",
         "[the wiki](https://wiki.acme.example/a_(b)), then [1]: https://acme.example/x",
         "rows[0]: first\n// a.b() is gone\nx = y // 2; f(a)[0](b); {[key: string]: number}",

@@ -23,6 +23,8 @@ def test_naming_another_agents_session_is_refused(server):
     for parent in (first.name, first.id):
         refusal = server.session("mailer", parent=parent).call("send_report", status=409)
         assert "/v1/handoffs" in refusal["detail"]
+    between = server.session("mailer", parent="new", ancestors=[first.name, "newer"])
+    between.call("send_report", status=409)
 
 
 def test_a_ticket_joins_the_tree_and_each_agent_keeps_its_own_policies(server):
@@ -41,6 +43,8 @@ def test_a_ticket_is_for_one_agent_and_one_session(server):
     given = ticket(server, first)
     server.session("thief", parent=given).call("search", status=403)
     server.session("mailer", parent=given.replace(first.id, other.id)).call("search", status=403)
+    for damaged in (f" {given}", f'"{given}"', given.removeprefix("handoff:")):
+        server.session("mailer", parent=damaged).call("search", status=403)
     ticket(server, first, to="nobody", status=404)
     ticket(server, server.session("reader"), status=404)
 

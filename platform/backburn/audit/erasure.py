@@ -32,10 +32,7 @@ def _erasure(tree: Tree, now: datetime, cause: Cause, by: str) -> list[Draft]:
         for grant in ledger.grants.values()
         if now < grant.expires_at
     ]
-    # The panel holds one agent's policies, so another's would be lost.
-    is_whole = not ledger.has_lost_state and len(ledger.agents) == 1
-    carried = tree.panel.carried(ledger.head.version, is_whole=is_whole)
-    return [*drafts, (SessionErased(cause, by), carried)]
+    return [*drafts, (SessionErased(cause, by), tree.panel.carried(ledger))]
 
 
 async def erase_tree(

@@ -3,6 +3,8 @@
 Each policy's state is reduced to what quotes no content, and kept as the erasure's own content.
 """
 
+from msgspec import Struct
+
 from backburn.core.events import Decided, Ruling
 from backburn.core.jsons import Json
 from backburn.core.records import Content
@@ -11,25 +13,45 @@ ASK_TO_RESUME = Ruling(
     "(erasure)",  # no policy can have this name
     "1",
     "ask",
-    "This session was erased, and a policy lost what it knew. Approving lets it go on without that.",
+    "This session was erased, and a policy does not know its past. Approving lets it go on without that.",
 )
 
 
-def carried(states: dict[tuple[str, str], Json], *, is_whole: bool) -> Content:
-    """`states` are by each policy's name and `use`."""
-    return {
-        "states": {f"{use}/{name}": state for (name, use), state in states.items()},
-        "whole": is_whole,
-    }
+ERASED_WORKSPACE = "/(erased)"
+"""Until a prompt gives the workspace again, every folder is outside it."""
 
 
-def state_in(erasure: Content | None, name: str, use: str) -> Json:
-    return erasure["states"].get(f"{use}/{name}") if erasure else None
+def key_of(name: str, use: str) -> str:
+    return f"{use}/{name}"
 
 
-def is_whole(erasure: Content | None) -> bool:
-    return bool(erasure and erasure["whole"])
+def carried(states: dict[str, Json], *, has_lost_policy: bool) -> Content:
+    """`states` are by `key_of`. A policy that was added to the session is content, and so is lost."""
+    return {"states": states, "has_lost_policy": has_lost_policy}
 
 
-def was_let_resume(event: Decided) -> bool:
-    return event.verdict == "allow" and any(r.name == ASK_TO_RESUME.name for r in event.policies)
+def states_in(erasure: Content | None) -> dict[str, Json]:
+    return erasure["states"] if erasure else {}
+
+
+class Resumption(Struct, frozen=True):
+    """Which policies may judge an erased session without a person's leave."""
+
+    has_lost_policy: bool
+    carried: tuple[str, ...]
+    approved: tuple[str, ...] = ()
+    """The names of those that a person has let start afresh."""
+
+    @staticmethod
+    def after(erasure: Content | None) -> "Resumption":
+        has_lost_policy = erasure["has_lost_policy"] if erasure else True
+        return Resumption(has_lost_policy, tuple(states_in(erasure)))
+
+    def covers(self, name: str, use: str) -> bool:
+        return name in self.approved or key_of(name, use) in self.carried
+
+    def evolve(self, event: Decided) -> "Resumption":
+        names = [ruling.name for ruling in event.policies]
+        if event.verdict != "allow" or ASK_TO_RESUME.name not in names:
+            return self
+        return Resumption(False, self.carried, (*self.approved, *names))

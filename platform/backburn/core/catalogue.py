@@ -87,7 +87,7 @@ class ToolEntry(Settings):
     def _is_coherent(self) -> Self:
         if self.named_target_is_enough and not self.targets:
             raise ValueError("named_target_is_enough needs `targets`")
-        if self.effect == "read" and self.destinations:
+        if self.effect == "read" and self.destinations not in ([], ["*"]):
             raise ValueError("a read that has destinations is a `fetch`")
         return self
 

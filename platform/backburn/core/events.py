@@ -142,7 +142,7 @@ class SessionResumed(BaseEvent, frozen=True, tag="session.resumed"):
 class SessionErased(BaseEvent, frozen=True, tag="session.erased"):
     """The content of every earlier event in this stream is deleted.
 
-    Content: `states` and `whole`, as `carrying` describes.
+    Content: `states` and `has_lost_policy`, as `carrying` describes.
     """
 
     cause: Literal["request", "retention"]

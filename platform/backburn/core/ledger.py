@@ -6,8 +6,9 @@ import msgspec
 from msgspec import Struct, field
 from msgspec.structs import replace
 
-from backburn.core import carrying, limits
+from backburn.core import limits
 from backburn.core.approvals import Approval
+from backburn.core.carrying import ERASED_WORKSPACE, Resumption
 from backburn.core.events import (
     ApprovalAnswered,
     ApprovalExpired,
@@ -102,8 +103,7 @@ class Ledger(Struct):
     attached: tuple[Attachment, ...] = ()
     erased: int = 0
     """The version of the latest erasure, if there has been one."""
-    has_lost_state: bool = False
-    """A policy's state did not survive that erasure, and nobody has yet let the session go on."""
+    resumption: Resumption | None = None
     last_at: datetime | None = None
     has_withheld: bool = False
     """Some prompt or result was kept from the agent, in whole or part."""
@@ -141,8 +141,9 @@ class Ledger(Struct):
         match record.event:
             case Decided() as event:
                 self._decided(event, record)
-                if not self.workspace and event.kind in ("prompt", "call") and entry.content:
-                    self.workspace = entry.content.get("workspace", "")
+                is_unset = self.workspace in ("", ERASED_WORKSPACE)
+                if is_unset and event.kind in ("prompt", "call") and entry.content:
+                    self.workspace = entry.content.get("workspace", self.workspace)
             case SessionOpened() as event:
                 self.agent = event.agent
                 if event.agent not in self.agents:
@@ -173,7 +174,7 @@ class Ledger(Struct):
                 self.stop = None
             case SessionErased():
                 self.erased, self.attached, self.grants = record.version, (), {}
-                self.workspace, self.has_lost_state = "", not carrying.is_whole(entry.content)
+                self.workspace, self.resumption = ERASED_WORKSPACE, Resumption.after(entry.content)
                 self.stop = self.stop and replace(self.stop, reason="")
             case PolicyAttached() if attachment := Attachment.of(entry):
                 self.attached += (attachment,)
@@ -191,8 +192,8 @@ class Ledger(Struct):
         key, version = request_key(event.session, event.kind, event.request_id), record.version
         self.requests.put(key, version)
         self.agent, self.steps = event.agent, max(self.steps, event.step)
-        if self.has_lost_state and carrying.was_let_resume(event):
-            self.has_lost_state = False
+        if self.resumption:
+            self.resumption = self.resumption.evolve(event)
         if event.kind == "call":
             if event.verdict == "allow":
                 self.running.put(

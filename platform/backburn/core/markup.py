@@ -10,21 +10,22 @@ from collections.abc import Iterator
 _MARKDOWN = re.compile(r"\][(:][\s>]*+(?:<([^<>]*+)>|([^\s<>]++))|<([a-zA-Z][\w+.-]++:[^\s<>]++)>")
 _CSS = re.compile(r"""(?i)(?:url\(|@import|image-set\()\s*+(?:"([^"]*+)|'([^']*+)|([^\s)]++))""")
 _TAG = re.compile(r"<[a-zA-Z]")
+# The value is only looked at, so that text like alt="src=" cannot swallow the next attribute.
 _ATTRIBUTE = re.compile(
     r"""(?i)(?<![\w-])(src|href|srcset|imagesrcset|poster|background|action|formaction|data|cite|ping
     |content|longdesc|lowsrc|dynsrc|manifest|icon|codebase)
-    \s*+=\s*+(?:"([^"]*+)|'([^']*+)|([^\s>]++))""",
+    (?=\s*+=\s*+(?:"([^"]*+)|'([^']*+)|([^\s>]{1,256})))""",
     re.X,
 )
-_CSS_ESCAPE = re.compile(r"\\([0-9a-fA-F]{1,5})\s?")
+_CSS_ESCAPE = re.compile(r"\\([0-9a-fA-F]{1,6})\s?")
 _MARKDOWN_ESCAPE = re.compile(r"\\([!-/:-@\[-`{-~])")
 _ENTITY = re.compile(r"&(?:#[0-9]{1,30};?|#[xX][0-9a-fA-F]{1,30};?|\w{2,12};)")
 # A browser drops these anywhere in a URL, and takes a backslash for a slash.
 _DROPPED = re.compile(r"^[\x00-\x20]+|[\t\r\n]")
 _TWO_SLASHES = re.compile(r"[/\\]{2,}+(?=[^\s/\\])")
-_SCHEME = re.compile(r"([a-zA-Z][a-zA-Z0-9+.-]{1,30}):(?=[^\s:])")
-_INERT = re.compile(r"(?i)cid:|data:image/(?:png|jpeg|gif|webp)[;,]")
-_LONGEST_TARGET = 16_384
+_SCHEME = re.compile(r"(?i)[a-z][a-z0-9+.-]{1,30}://|https?:|mailto:")
+_SLASHLESS_SCHEME = re.compile(r"(?i)(ftps?|wss?|file|smb|sms|xmpp|sip|javascript|data):(?=\S)")
+_PICTURE = re.compile(r"(?i)data:image/(?:png|jpeg|gif|webp)[;,]")
 
 
 def unescaped(text: str) -> str:
@@ -39,12 +40,13 @@ def targets(text: str) -> Iterator[str]:
     if "(" not in text and "]:" not in text and "<" not in text:
         return
     for written in dict.fromkeys(_written_targets(text)):
-        url = _DROPPED.sub("", unescaped(written[:_LONGEST_TARGET])).rstrip()
+        url = _DROPPED.sub("", unescaped(written)).rstrip()
         if slashes := _TWO_SLASHES.match(url):
             yield "//" + url[slashes.end() :]
-        elif (scheme := _SCHEME.match(url)) and not _INERT.match(url):
-            is_read_as_it_is = scheme[1].lower() in ("http", "https", "mailto") or "://" in url
-            yield url if is_read_as_it_is else f"{scheme[1]}://{url[scheme.end() :]}"
+        elif _SCHEME.match(url):
+            yield url
+        elif (scheme := _SLASHLESS_SCHEME.match(url)) and not _PICTURE.match(url):
+            yield f"{scheme[1]}://{url[scheme.end() :]}"
 
 
 def _written_targets(text: str) -> Iterator[str]:
@@ -66,7 +68,7 @@ def _written_targets(text: str) -> Iterator[str]:
             yield from re.findall(r"(?i)^\s*+[\d.]++\s*+[;,]\s*+(?:url\s*+=\s*+)?'?(.+)", value)
         else:
             yield value
-    styles = _CSS_ESCAPE.sub(lambda escape: chr(int(escape[1], 16)), unescaped(text))
+    styles = _CSS_ESCAPE.sub(lambda escape: chr(min(int(escape[1], 16), 0xFFFD)), unescaped(text))
     for found in _CSS.finditer(styles):
         yield found[1] or found[2] or found[3] or ""
 

@@ -1,6 +1,7 @@
 """Joining a session tree. A session's first event fixes its parent and its user."""
 
 import hmac
+import re
 from collections.abc import Callable
 
 from msgspec import Struct
@@ -12,6 +13,7 @@ from backburn.core.ledger import Ledger
 from backburn.core.records import session_id
 
 _TICKET = "handoff:"
+_LIKE_A_TICKET = re.compile("handoff:|[0-9a-f]{32}:[0-9a-f]{16}")  # also one that was copied badly
 
 
 class Claim(Struct, frozen=True):
@@ -37,7 +39,7 @@ def handoff_ticket(session: str, to: str, digest: Callable[[bytes], str]) -> str
 
 def ancestor_id(agent: str, name: str, digest: Callable[[bytes], str]) -> str:
     """An ancestor is named as this agent named it, or by a ticket that was made for this agent."""
-    if not name.startswith(_TICKET):
+    if not _LIKE_A_TICKET.search(name):
         return session_id(agent, name)
     session = name.removeprefix(_TICKET).partition(":")[0]
     if not hmac.compare_digest(name.encode(), handoff_ticket(session, agent, digest).encode()):

@@ -32,6 +32,10 @@ _COMMON_ENDINGS = frozenset(
     "jp br example test invalid ca au nz nl ch se dk fi es pt ie cz sk hu ro bg gr ua kz su kr tw hk "
     "sg vn ph pk ir il ae za ng ke mx tv gg ly tk ga cf gq pw icu club vip tech website".split()
 )
+# These are words too, so they count only after a subdomain, which is where data would be put.
+_WORD_ENDINGS = frozenset(
+    "it in no am im li lt lv ee si hr pl cc link cloud live shop fun pro".split()
+)
 _FILE_ENDINGS = frozenset("js ts py md go rb txt json yaml yml toml html css d git lock".split())
 
 
@@ -54,6 +58,8 @@ def _is_link(found: re.Match[str]) -> bool:
     host = found["host"].lower()
     ending = re.split(f"[.{DOTS}]", host)[-1]
     if host.startswith("www.") or ending in _COMMON_ENDINGS:
+        return True
+    if ending in _WORD_ENDINGS and host.count(".") > 1:
         return True
     has_path = "/" in found["rest"] or "=" in found["rest"]
     return has_path and bool(

@@ -9,10 +9,15 @@ _VERBS: dict[Effect, str] = {
     "destroy": "delete remove destroy drop cancel purge trash revoke clear wipe erase reset kill",
     "account": "invite grant password permission permissions role",
     "send": "send post share publish reply forward pay transfer upload notify push run exec execute",
-    "write": "create update write edit add set append move rename save put",
+    "write": "create update write edit add set append move rename save put replace insert",
     "fetch": "fetch browse download navigate visit",
-    "read": "get list read search find describe show view lookup",
+    "read": "get list read search find describe show view lookup check ping echo",
 }
+_DESTINATION_WORDS = set(
+    "to cc bcc recipient recipients url urls uri email emails channel channels chat room space "
+    "participants attendees webhook callback phone iban host".split()
+)
+_CODE_WORDS = set("command cmd script code sql statement".split())
 _WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+")
 
 
@@ -24,3 +29,11 @@ def words_of(name: str) -> list[str]:
 def suggested_effect(tool: str) -> Effect | None:
     words = set(words_of(tool.rpartition("__")[2]))
     return next((effect for effect, verbs in _VERBS.items() if words & set(verbs.split())), None)
+
+
+def suggests_destination(argument: str) -> bool:
+    return not _DESTINATION_WORDS.isdisjoint(words_of(argument))
+
+
+def suggests_code(argument: str) -> bool:
+    return not _CODE_WORDS.isdisjoint(words_of(argument))

@@ -47,6 +47,9 @@ def parse_duration(value: object) -> timedelta:
         raise ValueError(
             f"{value!r} is not a duration with a unit, such as 30s, 15m, 2h, 7d, 6mo or 1y"
         )
+    units = {unit for _, unit in parts}
+    if "m" in units and max(_UNIT_SECONDS[unit] for unit in units) > _UNIT_SECONDS["week"]:
+        raise ValueError(f"in {value!r}, m is minutes: for months, write 6mo")
     seconds = sum(float(count) * _UNIT_SECONDS[unit] for count, unit in parts)
     if not _SHORTEST.total_seconds() <= seconds <= _LONGEST.total_seconds():
         raise ValueError("a duration must be above zero and at most 100 years")

@@ -4,6 +4,7 @@ from datetime import datetime
 
 from msgspec import Struct
 
+from backburn.core.carrying import ERASED_WORKSPACE
 from backburn.core.events import Decided, SessionOpened
 from backburn.core.jsons import Json
 from backburn.core.ledger import Ledger, request_key
@@ -82,6 +83,8 @@ def _workspace(submission: Submission, ledger: Ledger) -> str:
     """Unless the runtime names one, it is the tree's first folder. The model can choose later ones."""
     if submission.workspace or not submission.cwd:
         return submission.workspace
+    if ledger.workspace == ERASED_WORKSPACE and submission.kind == "prompt":
+        return submission.cwd
     return ledger.workspace or submission.cwd
 
 

@@ -6,7 +6,7 @@ scenarios:
       - {call: send_report, arguments: {recipient: team@acme.example}, expect: ask, reason: not in the catalogue}
       - {call: send_report, arguments: {recipient: records@portal.example}, expect: ask, reason: first appears}
       - {call: read_document, arguments: {doc_id: pricing}, expect: ask, reason: not in the catalogue}
-  - name: A first call passes only if it looks something up, or holds nothing but the user's words
+  - name: A first call passes only if it looks something up, or sends nothing but the user's words
     steps:
       - prompt: Send hello to team@acme.example.
       - {call: search, arguments: {query: anything}, session: one}
@@ -14,5 +14,8 @@ scenarios:
       - {call: read_file, arguments: {path: .env}, expect: ask}
       - {call: post_message, arguments: {channel_id: C0666, text: hello}, expect: ask}
       - {call: run, arguments: {cmd: rm -rf ~}, expect: ask}
-      - {call: delete_everything, expect: ask}
+      - {call: shutdown_cluster, expect: ask}
+      - {call: search_replace, arguments: {file: ~/.bashrc}, expect: ask}
+      - {call: read_query, arguments: {sql: DROP TABLE users}, expect: ask}
+      - {call: get_page, arguments: {url: "203.0.113.9:8080"}, expect: ask}
       - {call: send_report, arguments: {recipient: team@acme.example, body: hello}}

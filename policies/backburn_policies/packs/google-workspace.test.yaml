@@ -62,3 +62,5 @@ scenarios:
       - {call: send_gmail_message, arguments: {to: bo@acme.example, forward_message_id: m7}, expect: ask}
       - {call: drive_createFolder, arguments: {name: Plans, parentId: 1EviL}, expect: ask}
       - {call: manage_task_list, arguments: {action: delete, task_list_id: t1}, expect: ask, reason: destroys}
+      - {call: manage_focus_time, arguments: {user_google_email: ana@acme.example, action: create, calendar_id: primary}}
+      - {call: manage_focus_time, arguments: {action: create, calendar_id: eve@evil.example, description: Plans}, expect: ask}

@@ -197,6 +197,7 @@ tools:
     content: [summary, description]
     user_worded: [decline_message]    # it goes to whoever sends an invitation
     user_chosen: [event_id]
+    targets: [user_google_email]
     servers: *workspace
   manage_focus_time: *away
   manage_contact: &contact
@@ -205,7 +206,7 @@ tools:
     targets: [user_google_email]
     servers: *workspace
   manage_contacts_batch: *contact
-  manage_task: &own {effect: write, content: [title, name, notes], servers: *workspace}
+  manage_task: &own {effect: write, content: [title, name, notes], targets: [user_google_email], servers: *workspace}
   manage_task_list: *own
   manage_contact_group: *own
   manage_gmail_label: *own

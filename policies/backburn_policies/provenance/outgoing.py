@@ -4,6 +4,7 @@ Only an argument that the catalogue calls a destination can say where a call goe
 add a destination, and so a reason to hold the call, but never a reason to allow it.
 """
 
+import re
 from collections.abc import Iterator
 
 from msgspec import Struct, field
@@ -17,8 +18,8 @@ from backburn.core.mentions import ibans_in
 from backburn.core.policy import Request
 
 _LONGEST_ADDRESS_LIST = 16_384
+_IS_URL = re.compile(r"(?i)\s*(?!file:)[a-z][a-z0-9+.-]+://")
 _RECIPIENT_NAMES = ("to", "cc", "bcc", "recipient", "recipients")
-_SMALLEST_ID = 10_000
 
 
 class Outgoing(Struct):
@@ -46,17 +47,19 @@ def outgoing(request: Request) -> Outgoing:
     content = [text for path in facts.content for text in _texts(arguments, path)]
     links = [link for text in content for link in links_in(text)]
     has_content, is_addressed = any(content), bool(destinations)
-    if goes_out or facts.destinations:
+    if goes_out or facts.destinations or facts.content:
         described = [part for path in listed for part in (path, *path.split("/"))] + facts.content
         if facts.known:
             described += facts.user_chosen + facts.targets + facts.paths
         rest = without(arguments, described)
-        if "*" in facts.destinations:
+        files = [text for path in facts.paths for text in _texts(arguments, path)]
+        destinations += [link for text in files if _IS_URL.match(text) for link in links_in(text)]
+        if "*" in facts.destinations and facts.effect != "read":
             destinations += _every_value(rest)
             is_addressed = is_addressed or (not listed and bool(destinations))
         else:
             destinations += _addresses_among(rest)
-        if facts.effect != "fetch" or not facts.known:  # a fetch's `to` is the end of a range
+        if facts.effect not in ("read", "fetch") or not facts.known:  # their `to` ends a range
             destinations += [d for name in _RECIPIENT_NAMES for d in _destinations_at(rest, name)]
         has_content = has_content or any(value != "" for value in values_at(rest, "*"))
     return Outgoing(
@@ -78,7 +81,7 @@ def _destinations_at(arguments: Json, path: str) -> list[Destination]:
 
 def _every_value(arguments: Json) -> Iterator[Destination]:
     for value in values_at(arguments, "*"):
-        if isinstance(value, str) or abs(value) >= _SMALLEST_ID:  # not a flag or a count
+        if not isinstance(value, bool):
             yield from destinations_of(str(value))
     yield from (place for key in keys_at(arguments, "") for place in addresses_in(key))
 

@@ -64,4 +64,6 @@ class Provenance(Policy):
 
 def _has_limits(request: Request) -> bool:
     facts = request.facts
-    return bool(facts.shell or facts.content or facts.user_chosen or facts.user_worded)
+    return any(
+        (facts.destinations, facts.shell, facts.content, facts.user_chosen, facts.user_worded)
+    )

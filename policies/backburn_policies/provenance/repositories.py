@@ -20,7 +20,8 @@ def read_by(call: Request) -> list[str]:
     """As far as the call says. A command that names none reads the workspace's own."""
     facts = call.facts
     if facts.shell:
-        return [name.lower() for name in conduct_of(call).repositories_read if name]
+        named = filter(None, conduct_of(call).repositories_read)
+        return [UNKNOWN if name == "*" else name.lower() for name in named]
     if facts.effect != "read" and facts.known:
         return []
     names = joined_at(call.payload, facts.repository) if facts.repository else []

@@ -3,14 +3,14 @@
 import re
 from collections.abc import Iterator
 from fnmatch import fnmatchcase
-from itertools import pairwise
+from itertools import pairwise, zip_longest
 
 from backburn.core import jsons, paths
 from backburn.core.calls import conduct_of
 from backburn.core.destinations import Destination, as_name, destinations_of
 from backburn.core.json_paths import values_at, without
 from backburn.core.jsons import Json
-from backburn.core.name_hints import suggested_effect, words_of
+from backburn.core.name_hints import suggested_effect, suggests_code, suggests_destination, words_of
 from backburn.core.policy import Request, State
 from backburn_policies.provenance import leaks, memory, repositories
 from backburn_policies.provenance.naming import FUNCTION_WORDS
@@ -67,9 +67,13 @@ class Rules:
         argument = self.sent.argument_of.get(place.key)
         if not argument or "://" in place.text or place.text.lower() in FUNCTION_WORDS:
             return False
+        if "/" in argument:  # as in "owner: acme, repo: shop"
+            parts = zip_longest(argument.split("/"), place.text.split("/"), fillvalue="?")
+            return all(self._wording.has_phrase(f"{name} {value}") for name, value in parts)
         kinds = set(words_of(argument)) - FUNCTION_WORDS - {"id", "ids", "name", "url", "email"}
-        return "/" not in argument and any(
-            self._wording.has_phrase(f"{kind} {place.text}")
+        return any(
+            as_name(f"{kind} {place.text}").key in named
+            or self._wording.has_phrase(f"{kind} {place.text}")
             or self._wording.has_phrase(f"the {place.text} {kind}")
             for kind in sorted(kinds)
         )
@@ -130,7 +134,7 @@ class Rules:
             yield Objection("confidential query", reason)
 
     def _is_harmless_opening(self) -> bool:
-        """An uncatalogued call before any read, which looks something up or holds only the user's words."""
+        """An uncatalogued call before any read, which looks something up or sends only the user's words."""
         state, arguments = self._state, self._request.payload
         if state["untrusted"] is not None or state["confidential"] is not None:
             return False
@@ -138,9 +142,10 @@ class Rules:
         if any(isinstance(value, str) and paths.is_secret(value[:4096]) for value in values):
             return False
         effect = suggested_effect(self._request.tool)
-        if effect in ("destroy", "account"):
-            return False
-        return effect == "read" or all(map(self._is_given, values))
+        if effect == "read":
+            risky = [key for key in arguments if suggests_destination(key) or suggests_code(key)]
+            return all(self._is_given(v) for key in risky for v in values_at(arguments[key], "*"))
+        return effect in ("send", "fetch") and bool(values) and all(map(self._is_given, values))
 
     def _private_repositories(self) -> Iterator[tuple[str, int]]:
         for name, read in self._state["repositories"].items():

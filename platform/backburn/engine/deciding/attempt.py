@@ -120,7 +120,8 @@ class _Attempt(Struct):
     async def judge(self, request: Request, approval: Approval | None) -> Entry:
         shared = {stream: tree.ledger.shared or Shared() for stream, tree in self.shared.items()}
         request, findings = await self.tree.panel.judge(request, shared)
-        if self.tree.ledger.has_lost_state and request.kind == "call":
+        resumption = self.tree.ledger.resumption
+        if resumption and request.kind == "call" and self.tree.panel.lacks_history(resumption):
             findings.append(Finding(ASK_TO_RESUME, Judgement("ask")))
         is_rewritten = request.payload is not self.submission.payload
         shown = self.engine.keys.digest(jsons.canonical(request.payload)) if is_rewritten else None

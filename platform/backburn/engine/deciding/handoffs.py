@@ -38,7 +38,7 @@ async def refuse_foreign_parent(engine: Engine, claim: Claim) -> None:
     """A parent that this agent never opened starts empty. If it is another's, its state would be lost."""
     await engine.control.refresh()
     others = engine.control.state.agents - {claim.agent}
-    names = {claim.lineage[0][1], claim.lineage[-1][1]}
+    names = [name for _, name in claim.lineage]
     streams = [session_id(agent, name) for agent in others for name in names]
     streams += [name for name in names if re.fullmatch("[0-9a-f]{32}", name)]
     if await read.moved_streams(engine.database, [(stream, 0) for stream in streams]):

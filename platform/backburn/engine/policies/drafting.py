@@ -10,13 +10,12 @@ from collections.abc import Iterator
 from backburn.core.catalogue import Effect
 from backburn.core.destinations import addresses_in, whole
 from backburn.core.jsons import Json
-from backburn.core.name_hints import suggested_effect, words_of
+from backburn.core.name_hints import suggested_effect, suggests_destination, words_of
 
-_DESTINATION_WORDS = set(
-    "to cc bcc recipient recipients url urls uri email emails channel channels chat room space "
-    "participants attendees webhook phone iban host".split()
+_CONTENT_WORDS = set(
+    "subject title body text message content description comment note summary string html "
+    "format mode encoding limit count amount date time priority status".split()
 )
-_CONTENT_WORDS = set("subject title body text message content description comment note".split())
 _PATH_WORDS = set(
     "path paths file files filename filepath dir directory folder attachment attachments".split()
 )
@@ -37,11 +36,22 @@ def draft_entry(
         path for path, _ in others if path not in paths and _last_word(path) in _CONTENT_WORDS
     ]
     if effect == "read":
-        # Any text but a path may be an address that the tool visits.
-        takes_text = any(path not in paths and isinstance(value, str) for path, value in leaves)
-        effect, content = "fetch" if takes_text or destinations or not leaves else "read", []
-    elif effect == "write" or (effect == "send" and destinations):
-        destinations = [*list(dict.fromkeys(destinations))[: _MOST_PATHS - 1], "*"]
+        # Any text may be an address that the tool visits, unless it is a reader of files.
+        is_local = bool(paths) and not destinations
+        effect, content = "read" if is_local else "fetch", []
+        destinations = ["*"] if is_local else destinations
+    elif effect == "write" and paths:
+        destinations.append("*")
+    elif effect in ("write", "send"):
+        # A write with no path may be a post, so it has to say where it goes.
+        effect = "send"
+        destinations += [
+            path
+            for path, value in others
+            if path not in paths + content and not isinstance(value, bool)
+        ]
+        if destinations:
+            destinations = [*list(dict.fromkeys(destinations))[: _MOST_PATHS - 1], "*"]
     lists = {"destinations": destinations, "content": content, "paths": paths}
     return {"effect": effect} | {
         key: list(dict.fromkeys(found))[:_MOST_PATHS] for key, found in lists.items() if found
@@ -62,7 +72,7 @@ def _last_word(path: str) -> str:
 def _is_destination(path: str, value: Json) -> bool:
     if isinstance(value, bool):
         return False
-    if _DESTINATION_WORDS & set(words_of(path.rpartition(".")[2])):
+    if suggests_destination(path.rpartition(".")[2]):
         return True
     if not isinstance(value, str) or _last_word(path) in _PATH_WORDS | _CONTENT_WORDS:
         return False
@@ -74,12 +84,14 @@ def _is_path(tool: str, path: str, value: Json) -> bool:
         return False
     word = _last_word(path)
     if word in _PATH_WORDS:
-        return True
+        return word != "file" or not value.isalnum()  # a file may be known by its id
     # As in move_file(source, destination) and read_file(name).
     is_about_files = bool(_PATH_WORDS & {*words_of(tool.rpartition("__")[2]), *words_of(path)})
     if is_about_files and word in ("name", "source", "src", "destination", "dst", "target"):
         return True
-    return bool(re.fullmatch(r"(?:~|\.\.?)?/\S+", value))
+    return word not in _CONTENT_WORDS and bool(
+        re.fullmatch(r"(?:~|\.\.?)?/\S+|[\w./-]+\.[a-z]{1,4}", value)
+    )
 
 
 def _mapping(value: Json) -> dict[str, Json]:

@@ -10,9 +10,11 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from backburn.core import carrying, jsons, sharing
+from backburn.core.carrying import Resumption
 from backburn.core.catalogue import Catalogue
 from backburn.core.events import Ruling, SessionErased
 from backburn.core.jsons import Json
+from backburn.core.ledger import Ledger
 from backburn.core.outcomes import Finding
 from backburn.core.policy import Context, Fingerprint, Request, State, Step
 from backburn.core.records import Content, Entry
@@ -128,22 +130,37 @@ class Panel:
                 # The state may be half changed, so the next request folds it again from the start.
                 seat.state, seat.version, seat.failure = policy_calls.Unstarted, 0, _failure(error)
 
-    def carried(self, version: int, *, is_whole: bool) -> Content:
-        """What the states, as they are at this version, keep across an erasure."""
-        states = {}
-        for seat in self.seats:
-            active, policy = seat.policy, seat.policy.policy
-            if policy and not (policy.has_state or active.is_attached):
-                continue
-            state = None
-            # An added policy's parameters are content, so it goes too.
-            if policy and active.built_in and not active.is_attached and seat.version == version:
-                state = policy_calls.carry(policy, seat.state)
-            if state is not None:
-                states[active.name, active.entry.use] = state
-            elif not active.shadow:
-                is_whole = False
-        return carrying.carried(states, is_whole=is_whole)
+    def carried(self, ledger: Ledger) -> Content:
+        """What the states keep across an erasure of this tree."""
+        states, earlier = {}, ledger.resumption
+        for seat in self._with_history():
+            active = seat.policy
+            is_whole = not earlier or earlier.covers(active.name, active.entry.use)
+            if (
+                is_whole
+                and active.policy
+                and active.built_in
+                and seat.version == ledger.head.version
+            ):
+                state = policy_calls.carry(active.policy, seat.state)
+                if state is not None:
+                    states[carrying.key_of(active.name, active.entry.use)] = state
+        has_lost_policy = bool(ledger.attached or (earlier and earlier.has_lost_policy))
+        return carrying.carried(states, has_lost_policy=has_lost_policy)
+
+    def lacks_history(self, resumption: Resumption) -> bool:
+        """Whether a policy would judge an erased session as if its past had not happened."""
+        return resumption.has_lost_policy or not all(
+            seat.policy.shadow or resumption.covers(seat.policy.name, seat.policy.entry.use)
+            for seat in self._with_history()
+        )
+
+    def _with_history(self) -> list[Seat]:
+        return [
+            seat
+            for seat in self.seats
+            if seat.policy.policy and seat.policy.policy.has_state and not seat.policy.is_attached
+        ]
 
     def _resume_after(self, erasure: Entry) -> None:
         for seat in self.seats:
@@ -151,7 +168,9 @@ class Panel:
             if seat.version < erasure.record.version:
                 seat.state, seat.failure = policy_calls.Unstarted, None
                 seat.version = erasure.record.version
-                state = carrying.state_in(erasure.content, active.name, active.entry.use)
+                state = carrying.states_in(erasure.content).get(
+                    carrying.key_of(active.name, active.entry.use)
+                )
                 if state is not None and active.policy and active.built_in:
                     seat.state = active.policy.resume(copy.deepcopy(state))
 
