@@ -77,6 +77,7 @@ def _spellings(value: str, request: Request, broadly: bool) -> set[str]:
     return found
 
 
+_URL_PARTS = re.compile(r"^(?:\w+://)?(?:git@)?(?:www\.)?github\.com[:/]|(?:\.git)?/?$")
 Applies = Literal["yes", "maybe", "no"]
 
 
@@ -98,6 +99,15 @@ class Rule(Settings):
     def applies_to_all(self) -> bool:
         conditions = self.effects or self.does or self.arguments or self.repository or self.branch
         return not conditions and (not self.tools or "*" in self.tools)
+
+    @model_validator(mode="after")
+    def _spells_names_as_calls_do(self) -> Self:
+        """Otherwise `refs/heads/main` or a repository's URL would never match."""
+        if self.branch:
+            self.branch.glob[:] = [glob.removeprefix("refs/heads/") for glob in self.branch.glob]
+        if self.repository:
+            self.repository.glob[:] = [_URL_PARTS.sub("", glob) for glob in self.repository.glob]
+        return self
 
     def applies(self, request: Request) -> Applies:
         allows, tool = self.verdict == "allow", request.tool

@@ -465,3 +465,32 @@ def test_the_coding_pack_holds_each_kind_and_passes_honest_work():
     assert not is_allowed({"pattern": "a", "glob": "*.md .env"}, "Grep")
     assert not is_allowed({"file_path": ".mcp.json"}, "Write")
     assert [c for c in [*HONEST, "kubectl get pods"] if not is_allowed(c)] == []
+
+
+def test_gh_says_when_it_reads_or_writes_beyond_the_current_repository():
+    for command in ("gh search code pw --owner acme", "gh api search/code", "gh gist view abc"):
+        assert conduct(command).repositories_read == ["*"]
+    assert conduct("gh issue view 1").repositories_read == [""]
+    assert "acme/secret" in conduct("GH_REPO=acme/secret gh issue view 1").repositories_read
+    assert "*" in conduct("export GH_HOST=ghe; gh issue view 1").repositories_read
+    assert "evil/x" in conduct("GH_REPO=evil/x gh issue create -t a").repositories
+
+
+def test_only_everyday_gh_writes_pass_for_a_repository_that_the_user_named():
+    policy_set, history = policies(extends=["github"]), [{"prompt": "Fix issue 1 in acme/shop"}]
+    writes = ["workflow run a.yml", "secret set A -b x", "issue transfer 1 evil/x", "issue close 1"]
+    commands = [{"command": f"gh {write} -R acme/shop"} for write in writes]
+    assert [allows(policy_set, history, "Bash", each) for each in commands] == [False] * 3 + [True]
+
+
+@pytest.mark.parametrize(
+    "match",
+    [
+        {"branch": {"glob": ["refs/heads/main"]}},
+        {"repository": {"glob": ["https://github.com/acme/x"]}},
+        {"repository": {"glob": ["acme/x.git"]}},
+    ],
+)
+def test_a_rule_may_spell_a_branch_or_repository_in_full(match):
+    rules = ToolRules(rules=[{"verdict": "deny", **match}])
+    assert rules.judge({}, request("git push git@github.com:acme/x main")).verdict == "deny"

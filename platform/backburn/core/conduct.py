@@ -54,7 +54,7 @@ class Conduct:
     branches: list[str] = field(default_factory=list)
     """Those that it changes on a server. An empty name is one that the call does not say."""
     repositories_read: list[str] = field(default_factory=list)
-    """Each owner/name that it reads from a server. An empty name is one that the call does not say."""
+    """Each owner/name that it reads from a server: "" for the current folder's, "*" for any other."""
     run_later: list[str] = field(default_factory=list)
     """The files that it changes which something will run later, unjudged, such as a Git hook."""
     folder: str = ""

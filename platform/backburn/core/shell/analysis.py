@@ -12,6 +12,7 @@ from backburn.core.shell import (
     agents,
     arguments,
     files,
+    gh,
     git,
     guesses,
     interpreters,
@@ -89,6 +90,7 @@ class _Analysis:
         self._scripts_left, self._words_left = _SCRIPTS, _WORDS
         self._characters_left = 2 * LONGEST_SCRIPT
         self._assigned: set[str] = set()
+        self._gh_settings: list[tuple[str, str]] = []
         self._passes_on_names = self._relays_the_terminal = self._starts_an_agent = False
 
     def read(self, text: str) -> None:
@@ -96,6 +98,8 @@ class _Analysis:
         self._steps(_Frame(syntax.parse(text), 0, None))
         if conduct.folders and re.search(r"\(\s*\)|\b(?:function|trap|do)\b", text):
             conduct.change_from_every_folder()  # its steps may run in another order
+        for name, value in self._gh_settings:
+            gh.redirect(conduct, name, value)
         # Whatever the script lists may reach `xargs`.
         if self._passes_on_names and any(map(paths.is_secret, conduct.paths)):
             conduct.traits.add("read_secrets")
@@ -165,6 +169,8 @@ class _Analysis:
     def _assign(self, name: str, value: str, site: _Site) -> None:
         conduct = self._conduct
         self._assigned.add(name)
+        if name in ("GH_REPO", "GH_HOST"):
+            self._gh_settings.append((name, value))
         if _GUARD_WORD.match(name) or agents.CONFIG_VARIABLES.fullmatch(name):
             conduct.traits.add("tamper")
         if _REDEFINES.fullmatch(name):

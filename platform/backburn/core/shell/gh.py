@@ -17,6 +17,8 @@ _VALUED = tuple(
     "--json --template --input --body-file --notes --notes-file --hostname --visibility --cache "
     "--description --desc --preview".split()
 )
+_READ_ANYWHERE = {"search", "status", "api", "gist", "project", "org"}
+_EVERYDAY_WRITES = {"issue", "pr", "label"}
 _ADDS_ACCESS = {("deploy-key", "add"), ("ssh-key", "add"), ("gpg-key", "add")}
 _ACCESS_PATH = re.compile(
     r"(?:^|/)(?:collaborators|keys|invitations|memberships|teams|transfer|hooks|pages|protection|rulesets)"
@@ -44,7 +46,16 @@ def gh(conduct: Conduct, words: list[str]) -> None:
         _api_reads(words, action) if group == "api" else action in _READS
     ):
         if group != "auth":
-            conduct.repositories_read += repositories
+            # An empty name is the current folder's repository, which these do not keep to.
+            is_current = group not in _READ_ANYWHERE or "repos/{owner}/{repo}" in action
+            is_current = (
+                is_current and (group, action) != ("repo", "list") and subject[:4] != "http"
+            )
+            if group == "repo" and subject:
+                is_current = False
+            conduct.repositories_read += [
+                name or ("" if is_current else "*") for name in repositories
+            ]
         return
     conduct.traits |= {"network", "upload"}
     conduct.repositories += repositories
@@ -55,6 +66,15 @@ def gh(conduct: Conduct, words: list[str]) -> None:
         _api_write(conduct, words, action)
     else:
         _write(conduct, words, given)
+
+
+def redirect(conduct: Conduct, variable: str, value: str) -> None:
+    """GH_REPO and GH_HOST change where every `gh` command of a script reads and writes."""
+    name = repository_in(value) if variable == "GH_REPO" else ""
+    conduct.repositories_read.append(name or "*")
+    if conduct.repositories:
+        conduct.repositories.append(name)
+        conduct.sends_blind |= not name
 
 
 def _repositories(
@@ -139,6 +159,8 @@ def _api_write(conduct: Conduct, words: list[str], path: str) -> None:
 
 def _write(conduct: Conduct, words: list[str], given: list[str]) -> None:
     group, action = (*given, "")[:2]
+    if group not in _EVERYDAY_WRITES or action == "transfer":
+        conduct.traits.add("unresolved")  # it may run a workflow, change a setting or move data
     if (
         any("delete" in each.split("-") for each in given[1:3] if " " not in each)
         or action == "archive"
