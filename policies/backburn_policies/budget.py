@@ -72,6 +72,9 @@ class Budget(Scoped):
     def amounts(self, request: Request) -> dict[str, int]:
         return {"spent": self._amount(request) or 0} if self.concerns(request) else {}
 
+    def counted_tools(self) -> list[str]:
+        return self.tools if self.argument else []
+
     def units(self) -> dict[str, str]:
         return {"spent": f"the argument {self.argument}" if self.argument else self.measure}
 

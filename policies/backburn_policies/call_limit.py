@@ -25,6 +25,9 @@ class CallLimit(Scoped):
     def amounts(self, request: Request) -> dict[str, int]:
         return {"calls": int(self.concerns(request))}
 
+    def counted_tools(self) -> list[str]:
+        return self.tools
+
     def units(self) -> dict[str, str]:
         return {"calls": "calls"}
 

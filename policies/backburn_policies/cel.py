@@ -101,7 +101,8 @@ class Cel(Scoped):
         # Converting a value to a number does not change what it measures.
         plain = r"\b(?:double|int|dyn)\(|[()\s]"
         return {
-            name: f"the sum of {re.sub(plain, '', counter.add)}"
+            name: f"the sum of {re.sub(plain, '', counter.add)} "
+            f"for each {counter.on} where {' '.join(counter.when.split())}"
             for name, counter in self.counters.items()
         }
 

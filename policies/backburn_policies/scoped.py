@@ -53,7 +53,11 @@ class Scoped(Policy):
     def counting(self) -> Counting | None:
         if self.scope == "session":
             return None
-        return Counting(self.scope, self.window or _DEFAULT_WIDE_WINDOW, self.units())
+        window = self.window or _DEFAULT_WIDE_WINDOW
+        return Counting(self.scope, window, self.units(), tuple(self.counted_tools()))
+
+    def counted_tools(self) -> list[str]:
+        return []
 
     def total(self, state: State, request: Request, key: str) -> int:
         if self.scope == "session":

@@ -218,6 +218,12 @@ def counter(add):
         (wide("budget", limit=9), wide("budget", limit=9, measure="tokens")),
         (wide("budget", limit=9), wide("budget", limit=9, argument="amount", tools=["pay"])),
         (counter("1"), counter("arguments.amount")),
+        (wide("call_limit", tools=["pay"]), wide("call_limit", tools=["refund"])),
+        (wide("call_limit"), wide("call_limit", scope="agent")),
+        (
+            wide("cel", when="counters.n > 3", counters={"n": {"when": 'tool == "read"'}}),
+            wide("cel", when="counters.n > 3", counters={"n": {"when": 'tool == "wire"'}}),
+        ),
     ],
 )
 async def test_counts_are_never_read_as_amounts_of_something_else(engine, clock, before, after):

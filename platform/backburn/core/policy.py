@@ -167,6 +167,8 @@ class Counting(Struct, frozen=True):
     window: timedelta
     units: dict[str, str]
     """What each count is of, in words, by its key."""
+    tools: tuple[str, ...] = ()
+    """Those whose calls are counted, if the count is of calls."""
 
 
 class Policy(Settings):

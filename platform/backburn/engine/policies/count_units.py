@@ -1,5 +1,6 @@
-"""Refusing a version that would read a user's or an agent's counts as amounts of something else."""
+"""Refusing a version that would read a user's or an agent's counts wrongly, or forget them."""
 
+from backburn.core.catalogue import names_tool
 from backburn.core.errors import Invalid
 from backburn.core.jsons import Json
 from backburn.core.policy import Counting
@@ -18,15 +19,24 @@ async def check_count_units(engine: Engine, document: Json) -> None:
         if not changed:
             return
         for name, old in _countings((await content_of(engine, number))["document"]).items():
-            if (new := changed.get(name)) and new.scope == old.scope:
-                for key, unit in old.units.items():
-                    if new.units.get(key, unit) != unit:
-                        raise Invalid(
-                            f"policies.{name}: version {number} counted {unit} for each {old.scope} "
-                            f"under this name, and those amounts would be read as {new.units[key]}. "
-                            "Give the policy another name, which starts a new count."
-                        )
+            if name in changed and (misreading := _misreading(old, changed[name])):
+                raise Invalid(
+                    f"policies.{name}: under this name, version {number} counted {misreading}. "
+                    "Give the policy another name, which starts a new count."
+                )
         ended = began
+
+
+def _misreading(old: Counting, new: Counting) -> str | None:
+    if old.scope != new.scope:
+        return f"for each {old.scope}, and those counts would be forgotten"
+    for key, unit in old.units.items():
+        if new.units.get(key, unit) != unit:
+            return f"{unit}, and those amounts would be read as {new.units[key]}"
+    for tool in old.tools:
+        if not any(names_tool(pattern, tool) for pattern in new.tools):
+            return f"calls of {tool}, which would be read as calls of other tools"
+    return None
 
 
 def _countings(document: Json) -> dict[str, Counting]:
