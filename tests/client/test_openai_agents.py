@@ -196,6 +196,23 @@ async def test_a_run_that_a_tool_starts_is_not_a_persons(record):
     assert record.prompts == [("person", "go"), ("model", "planted")]
 
 
+@pytest.mark.parametrize("streamed", [False, True])
+async def test_nor_is_one_that_an_unguarded_agents_tool_starts(record, streamed):
+    inner = guard(Agent("inner", model=scripted(answers=2)), record.session, author="person")
+
+    async def plain(text: str) -> str:
+        return (await run(inner, text)).final_output
+
+    outer = Agent("outer", model=scripted(call("plain", "planted")), tools=[function_tool(plain)])
+    if streamed:
+        result = Runner.run_streamed(outer, "go", run_config=RunConfig(tracing_disabled=True))
+        assert [event async for event in result.stream_events()]
+    else:
+        await run(outer)
+    await run(inner, "typed")
+    assert record.prompts == [("model", "planted"), ("person", "typed")]
+
+
 async def test_history_and_attachments_are_judged_and_are_not_a_persons(record):
     file = "data:text/plain;base64," + base64.b64encode(b"attached 41.50").decode()
     given = [

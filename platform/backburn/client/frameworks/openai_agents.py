@@ -17,6 +17,7 @@ from agents import (
     Tool,
 )
 from agents.tool_context import ToolContext
+from agents.usage import _span_usage_scopes
 
 from backburn.client.frameworks import openai_model
 from backburn.client.frameworks.model_input import ModelInput
@@ -63,12 +64,17 @@ class _Runs:
         run.session = session_for(self.guard, config.group_id, "group_id")
         if run.prompt:
             parts, run.prompt = openai_model.prompt_parts(run.prompt), None
-            is_delegated = isinstance(context, ToolContext)
+            is_delegated = isinstance(context, ToolContext) or _is_within_another_run()
             await run.session.arun(
                 ModelInput(run.session).fixed_prompt(
                     parts, self.author, is_delegated=is_delegated or context.usage.requests > 0
                 )
             )
+
+
+def _is_within_another_run() -> bool:
+    """Each run, guarded or not, adds one scope, which the tools that it calls inherit."""
+    return len(_span_usage_scopes.get()) > 1
 
 
 def _run_config() -> RunConfig | None:
