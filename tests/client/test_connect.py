@@ -21,6 +21,9 @@ LAYOUTS = [
     '// mine\n{\n  "a": 1 // why, "b": {\n  /* "hooks": {} */\n}\n',
     "{\n  // nothing yet\n}\n",
     "{}\n",
+    '{"hooks": {"enabled": true, "disabled": ["lint"]}}',
+    '{\n  "hooks": { // none yet\n  }\n}\n',
+    '{\n  "hooks": {\n    "BeforeTool": [\n      // none yet\n    ]\n  }\n}\n',
 ]
 
 
@@ -48,7 +51,7 @@ def test_layout_and_comments_survive_and_undo_gives_back_the_same_bytes(home, te
     assert all(character in rest for character in text)  # it only gained characters
     assert changed.count("\r\n") in (0, changed.count("\n"))
     hooks = json.loads(json_text.without_comments(changed))["hooks"]
-    assert {name: groups[-1:] for name, groups in hooks.items()} == install.hooks_for("gemini")
+    assert all(hooks[name][-1:] == ours for name, ours in install.hooks_for("gemini").items())
     assert changed.count("backburn-hook") == 3
     install.disconnect("gemini")
     assert file.read_bytes().decode() == text

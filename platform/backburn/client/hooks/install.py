@@ -19,6 +19,8 @@ from backburn.client.protocol import new_id
 
 CHECK_TOOL = "backburn_install_check"
 _OURS = re.compile(rf"(?:^|[/ ])backburn-hook'? (?:{'|'.join(DIALECTS)})\b")
+# Gemini CLI skips these keys of `hooks`, which are not events.
+_NOT_EVENTS = ("enabled", "disabled", "notifications")
 _WAIT_SECONDS, _DEADLINE_SECONDS = 540, 600
 # An administrator's copy comes before any that the user's PATH leads to.
 _ON_ANY_MACHINE = 'PATH="/usr/local/bin:$PATH" PYTHONPATH= PYTHONHOME= backburn-hook'
@@ -68,8 +70,9 @@ def _read_without_ours(path: Path, *, accepts_comments: bool) -> str:
         text = data.decode(json.detect_encoding(data))
         text = text if text.strip() else "{}\n"
         saved = _parsed(text) if accepts_comments else json.loads(text)
-        while ours := _first_of_ours(saved):
-            text = json_text.remove(text, ours)
+        while parts := _first_of_ours(saved):
+            bare = [part for part in parts if not json_text.holds_comment(text, part)]
+            text = json_text.remove(text, (bare or parts)[-1])
             saved = _parsed(text)
     except json.JSONDecodeError as error:
         raise InstallError(
@@ -82,22 +85,26 @@ def _read_without_ours(path: Path, *, accepts_comments: bool) -> str:
     return text
 
 
-def _first_of_ours(saved: Any) -> json_text.Path:
-    """The path of a handler of ours, or of the widest part that holds nothing else."""
+def _first_of_ours(saved: Any) -> list[json_text.Path]:
+    """The path of a handler of ours, then of each wider part that holds nothing else."""
     hooks = saved.get("hooks", {})
     for name, groups in hooks.items():
+        if name in _NOT_EVENTS:
+            continue
         if not isinstance(groups, list):
             raise TypeError(name)
         for number, group in enumerate(groups):
             for index, handler in enumerate(group["hooks"]):
                 if not _OURS.search(handler.get("command", "")):
                     continue
-                if len(group["hooks"]) > 1:
-                    return "hooks", name, number, "hooks", index
-                if len(groups) > 1:
-                    return "hooks", name, number
-                return ("hooks", name) if len(hooks) > 1 else ("hooks",)
-    return ()
+                path = ("hooks", name, number, "hooks", index)
+                parts: list[json_text.Path] = [path]
+                for members, depth in ((group["hooks"], 3), (groups, 2), (hooks, 1)):
+                    if len(members) > 1:
+                        break
+                    parts.append(path[:depth])
+                return parts
+    return []
 
 
 def _with_ours(text: str, client: str) -> str:

@@ -24,6 +24,12 @@ def without_comments(text: str) -> str:
     return _STRING_OR_COMMENT.sub(lambda found: found[1] or re.sub(r"[^\n]", " ", found[0]), text)
 
 
+def holds_comment(text: str, path: Path) -> bool:
+    plain = without_comments(text)
+    member = _member(_container(plain, path[:-1])[1], path[-1])
+    return text[member.start : member.end] != plain[member.start : member.end]
+
+
 def append(text: str, path: Path, value: Any, key: str | None = None) -> str:
     """Adds a last item to the array at `path`, or to the object there under `key`."""
     plain = without_comments(text)
