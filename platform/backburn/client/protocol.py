@@ -166,10 +166,17 @@ class Conversation:
         return self._decide("/v1/prompts", fields | ({"cwd": cwd} if cwd else {}))
 
     def call(
-        self, call_id: str, tool: str, arguments: Body, workspace: str = "", cwd: str = ""
+        self,
+        call_id: str,
+        tool: str,
+        arguments: Body,
+        workspace: str = "",
+        cwd: str = "",
+        protected: tuple[str, ...] = (),
     ) -> Flow[Body]:
         fields = {"call_id": call_id, "tool": tool, "arguments": arguments, "workspace": workspace}
-        return self._decide("/v1/calls", fields | ({"cwd": cwd} if cwd else {}))
+        given = {name: value for name, value in (("cwd", cwd), ("protected", protected)) if value}
+        return self._decide("/v1/calls", fields | given)
 
     def result(self, call_id: str, tool: str, result: object, is_error: bool = False) -> Flow[Body]:
         return self._decide(

@@ -194,8 +194,8 @@ class Signature(Part, frozen=True):
 class Decided(BaseEvent, frozen=True, tag="decision"):
     """A request and the verdict on it.
 
-    Content: `payload`; `released` if it was rewritten; `details`; `workspace`; `cwd`; a person's
-    `comment`.
+    Content: `payload`; `released` if it was rewritten; `details`; `workspace`; `cwd`;
+    `protected`; a person's `comment`.
     """
 
     kind: Kind

@@ -50,6 +50,8 @@ _GUARD = re.compile(
     r"|etc/(?:claude-code|codex|gemini-cli))(?:/|$)"
 )
 _HOOK_FILES = ("settings.json", "settings.local.json", "hooks.json", "config.toml")
+# A protected path with one of these is a client's settings file. Any other is a folder of secrets.
+_SETTINGS_ENDINGS = (".json", ".toml", ".env")
 # What a glob in a path is taken to mean, if it could.
 _GUARD_PARTS = (
     ".claude",
@@ -169,7 +171,9 @@ def is_secret(path: str) -> bool:
 def holds_secrets(folder: str, protected: tuple[str, ...]) -> bool:
     """Whether secrets are known to lie somewhere under a folder."""
     short = re.sub(r"(?:/\*+)+$", "", homely(folder).lower()) or "/"
-    if short in _HOLD_SECRETS or any(is_under(each, folder) for each in protected):
+    if short in _HOLD_SECRETS:
+        return True
+    if any(is_under(each, folder) and not each.endswith(_SETTINGS_ENDINGS) for each in protected):
         return True
     return _is_glob(short) and any(fnmatchcase(each, short) for each in _HOLD_SECRETS)
 
@@ -203,9 +207,15 @@ def is_guard(path: str, protected: tuple[str, ...], *, changes: bool) -> bool:
         short = re.sub(r"(?:/\*+)+$", "", folder)  # which is as good as changing the folder
     if _GUARD.search(short) or (changes and _GUARD_IF_CHANGED.search(short)):
         return True
-    return any(
-        is_under(path, folder) or is_under(short, homely(folder).lower()) for folder in protected
-    )
+    return any(_is_protected(path, short, each, changes=changes) for each in protected)
+
+
+def _is_protected(path: str, short: str, protected: str, *, changes: bool) -> bool:
+    known = homely(protected).lower()
+    if is_under(path, protected) or is_under(short, known):
+        return True
+    # As with a client's usual folder, it may not be replaced, though its other files may change.
+    return changes and known.endswith(_SETTINGS_ENDINGS) and short == posixpath.dirname(known)
 
 
 def runs_later(path: str) -> bool:

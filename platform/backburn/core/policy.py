@@ -58,6 +58,7 @@ class Context(Struct, frozen=True):
         store_items: tuple[str, ...] = (),
         inherited: "tuple[Label, ...]" = (),
         cwd: str = "",
+        protected: tuple[str, ...] = (),
     ) -> "Request":
         return Request(
             id,
@@ -76,7 +77,7 @@ class Context(Struct, frozen=True):
             self.catalogue.own_domains,
             self.fingerprint,
             workspace,
-            self.protected,
+            self.protected + protected,
             store_items,
             inherited,
             cwd,
@@ -118,7 +119,7 @@ class Request(Struct, frozen=True):
     workspace: str = ""
     """The folder that the agent works in, if its runtime says."""
     protected: tuple[str, ...] = ()
-    """The server's own data folder."""
+    """The server's own data folder, and any settings that the call's runtime names."""
     store_items: tuple[str, ...] = ()
     inherited: tuple[Label, ...] = ()
     """What other sessions left on the part of a shared store that this reads."""

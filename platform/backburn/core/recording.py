@@ -76,6 +76,8 @@ def decision_event(
         content["workspace"] = request.workspace
     if request.cwd:
         content["cwd"] = request.cwd
+    if submission.protected:
+        content["protected"] = list(submission.protected)
     if outcome.comment:
         content["comment"] = outcome.comment
     if shown:

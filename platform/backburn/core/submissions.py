@@ -29,6 +29,7 @@ class Submission(Struct, frozen=True, kw_only=True):
     is_error: bool = False
     workspace: str = ""
     cwd: str = ""
+    protected: tuple[str, ...] = ()
     imported_at: datetime | None = None
     is_large: bool = False
 
@@ -76,6 +77,7 @@ def request_for(
         workspace=_workspace(submission, ledger),
         store_items=items,
         cwd=submission.cwd,
+        protected=submission.protected,
     )
 
 
@@ -115,5 +117,6 @@ def step_of(entry: Entry, context: Context) -> Step | None:
         store_items=event.store_items,
         inherited=event.inherited,
         cwd=content.get("cwd", ""),
+        protected=tuple(content.get("protected", ())),
     )
     return Step(request, event.verdict, content["payload"], event.again)

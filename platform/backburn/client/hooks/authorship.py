@@ -15,47 +15,63 @@ if TYPE_CHECKING:
     Span = tuple[int, int]
 
 # Elements that a client puts beside a person's words.
-_ATTACHMENT = r"pasted_content|ide_\w+|hook_context|system[-_](?:reminder|note)|stdin"
+_ATTACHMENT = r"pasted_content|ide_\w+|hook_context|system[-_](?:reminder|note)|stdin(?=>\n)"
+# Messages that a client is known to submit.
+_MESSAGE = (
+    r"\w+[-_]notification|(?:agent|teammate|cross-session)-message|bash-std\w+|local-command-\w+"
+    r"|codex_\w+|channel|heartbeat|tick|skill"
+)
 # Clients give their own elements compound names, so one that is new counts too.
-_ELEMENT = r"[a-z]+[-_][\w-]+|channel|heartbeat|tick|skill"
-_OPENING = rf"(?m)(^[ \t]*)?<(?:({_ATTACHMENT})|({_ELEMENT}))(?=[\s>/])"
-_WHOLLY_WRAPPED = r"(?s)\s*<([A-Za-z]\w*)[\s>].*</\1>\s*"
+_OPENING = rf"(?m)(^[ \t]*)?<(?:({_ATTACHMENT})|({_MESSAGE})|([a-z]+[-_][\w-]+))(?=[\s>/])"
+# What people wrap their own prompts in, and no client does.
+_PERSONS_WRAPPERS = "task|request|prompt|question|instructions?|context|spec"
+_WHOLLY_WRAPPED = rf"(?s)\s*<(?!(?:{_PERSONS_WRAPPERS})>)([A-Za-z]\w*)[\s>].*</\1>\s*"
+# A tag as the subject of a sentence: "<my-button> does not render".
+_SUBJECT = r"\s*<[\w-]+(?: [^<>\n]*/|/)?>[,:]? +[a-z']+[ ,.]"
 
 # How the prompts begin that a client writes itself, and does not wrap.
-_CLIENT_OPENINGS = (
-    # Claude Code
-    "[SYSTEM NOTIFICATION",
-    "[SCHEDULED TASK",
-    "[Subagent hand-back]",
-    "[Request interrupted",
-    "Activity was observed in",
-    "Base directory for this skill:",
-    "Continue from where you left off. This session",
-    "Goal set:",
-    "Implement the following plan:\n",
-    "Stop hook feedback",
-    "This session is being continued from",
-    "Your background observer",
-    # Codex
-    "# AGENTS.md instructions",
-    "A previous agent produced the plan",
-    "Another language model started to solve",
-    "Message Type: ",
-    # Gemini CLI, whose steering updates carry the output of background commands too
-    "Background execution update:",
-    "System: ",
-    "User steering update:",
-)
-_RELAYED = (" sent a message:", " sent a message while you were working:")
+_CLIENT_OPENINGS = {
+    "claude-code": (
+        "[SYSTEM NOTIFICATION",
+        "[SCHEDULED TASK",
+        "[Subagent hand-back]",
+        "[Request interrupted",
+        "Activity was observed in",
+        "Base directory for this skill:",
+        "Continue from where you left off. This session",
+        "Goal set:",
+        "Implement the following plan:\n",
+        "Stop hook feedback",
+        "This session is being continued from",
+        "Your background observer",
+    ),
+    "codex": (
+        "# AGENTS.md instructions",
+        "A previous agent produced the plan",
+        "Another language model started to solve",
+        "Message Type: ",
+        # These quote a commit's title or a branch's name.
+        "Review the code changes introduced by commit ",
+        "Review the code changes against the base branch '",
+    ),
+    # Its steering updates carry the output of background commands too.
+    "gemini": (
+        "Background execution update:",
+        "System: Please continue",
+        "System: Potential loop detected",
+        "User steering update:",
+    ),
+}
+_CLAUDE_RELAYED = (" sent a message:", " sent a message while you were working:")
 _GEMINI_FILES = "--- Content from referenced files ---"
 _GEMINI_FILES_END = "--- End of content ---"
 _CODEX_REQUEST = "## My request for Codex:"
 
 
-def persons_part(prompt: str) -> str:
+def persons_part(client: str, prompt: str) -> str:
     """What is left of a prompt that a person submitted, without all that the client added."""
     kept, position = [], 0
-    for start, end in sorted(_added_spans(prompt)):
+    for start, end in sorted(_added_spans(client, prompt)):
         kept.append(prompt[position:start])
         position = max(position, end)
     if not kept:
@@ -83,16 +99,18 @@ def after_gemini_input(prompt: str) -> str:
     if marker and (marker in files or not files.rstrip().endswith(_GEMINI_FILES_END)):
         return ""  # the input may have forged the marker, to seem to be the prompt
     paragraph = before.rstrip().rpartition("\n\n")[2].strip()
-    return paragraph if paragraph in persons_part(prompt) else ""
+    return paragraph if paragraph in persons_part("gemini", prompt) else ""
 
 
-def _added_spans(prompt: str) -> Iterator[Span]:
+def _added_spans(client: str, prompt: str) -> Iterator[Span]:
     text = prompt.lstrip()
-    if text.startswith(_CLIENT_OPENINGS) or text.partition("\n")[0].rstrip().endswith(_RELAYED):
+    if text.startswith(_CLIENT_OPENINGS[client]):
         yield 0, len(prompt)
-    if _GEMINI_FILES in prompt:
+    if client == "claude-code" and text.partition("\n")[0].rstrip().endswith(_CLAUDE_RELAYED):
+        yield 0, len(prompt)
+    if client == "gemini" and _GEMINI_FILES in prompt:
         yield len(before_gemini_files(prompt)), len(prompt)
-    if _CODEX_REQUEST in prompt:  # what comes before is the editor's open files and selection
+    if client == "codex" and _CODEX_REQUEST in prompt:  # after the editor's files and selection
         yield 0, prompt.rindex(_CODEX_REQUEST) + len(_CODEX_REQUEST)
     if "<" in prompt:  # most prompts need no pattern compiled
         yield from _elements(prompt)
@@ -106,13 +124,21 @@ def _elements(prompt: str) -> Iterator[Span]:
     covered = len(prompt) - len(prompt.lstrip())
     is_leading = True
     for tag in re.finditer(_OPENING, prompt):
-        indent, attachment, element = tag.groups()
-        is_mentioned = element and indent is None and element not in ends  # within a sentence
-        if is_mentioned or tag.end() <= covered:
+        if tag.end() <= covered:
             continue
+        indent, attachment, message, unknown = tag.groups()
         is_leading = is_leading and not prompt[covered : tag.start()].strip()
-        covered = ends.get(attachment or element, 0)
+        end = ends.get(attachment or message or unknown, 0)
+        is_closed = end > tag.end()
+        if is_closed:
+            is_clients = True
+        elif unknown:
+            is_clients = is_leading and not re.compile(_SUBJECT).match(prompt, tag.start())
+        else:
+            is_clients = is_leading or indent is not None
+        if not is_clients:  # clients close what they open, so a person only mentioned this tag
+            is_leading = False
+            continue
         # A prompt that opens with a message is the client's to its end.
-        if covered < tag.end() or (element and is_leading):
-            covered = len(prompt)
+        covered = end if is_closed and (attachment or not is_leading) else len(prompt)
         yield tag.start(), covered

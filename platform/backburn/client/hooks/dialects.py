@@ -38,6 +38,8 @@ class Dialect:
     default_folder: str
     settings_name: str
     """The user's settings, within the folder that the variable names."""
+    guard_files: tuple[str, ...] = ()
+    """The files there that could switch the hook off, if the server cannot know them by name."""
     accepts_comments = False
     managed_files: dict[str, str]
     """An administrator's settings, by platform."""
@@ -48,6 +50,13 @@ class Dialect:
     def settings_file(self) -> str:
         folder = os.environ.get(self.folder_variable) or os.path.expanduser(self.default_folder)
         return os.path.join(folder, self.settings_name)
+
+    def moved_settings(self) -> tuple[str, ...]:
+        """The server knows where settings usually are, and must be told of any other place."""
+        if not (folder := os.environ.get(self.folder_variable)):
+            return ()
+        spellings = sorted({os.path.abspath(folder), os.path.realpath(folder)})
+        return tuple(os.path.join(each, name) for each in spellings for name in self.guard_files)
 
     def workspace(self) -> str:
         """The project's folder, if the client fixes one. A call's `cwd` is the model's to choose."""
@@ -88,6 +97,7 @@ class Dialect:
 class ClaudeCode(Dialect):
     folder_variable, default_folder = "CLAUDE_CONFIG_DIR", "~/.claude"
     settings_name = "settings.json"
+    guard_files = (settings_name, "settings.local.json", "remote-settings.json")
     managed_files = {
         "Linux": "/etc/claude-code/managed-settings.json",
         "macOS": "/Library/Application Support/ClaudeCode/managed-settings.json",
@@ -157,6 +167,7 @@ class Codex(Dialect):
 
     folder_variable, default_folder = "CODEX_HOME", "~/.codex"
     settings_name = "hooks.json"
+    guard_files = (settings_name, "config.toml", ".env")
     managed_files = {"Linux and macOS": "/etc/codex/requirements.toml"}
     kinds = {"PreToolUse": "call", "PostToolUse": "result", "UserPromptSubmit": "prompt"}
 

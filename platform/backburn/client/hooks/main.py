@@ -65,7 +65,8 @@ def _decide(client: str, event: Event, wait: float) -> Event:
                 break
     elif kind == "call":
         call_id = event.get("tool_use_id") or new_id()
-        flow = talk.call(call_id, tool, event["tool_input"], dialect.workspace(), cwd)
+        workspace, protected = dialect.workspace(), dialect.moved_settings()
+        flow = talk.call(call_id, tool, event["tool_input"], workspace, cwd, protected)
         field, decision = "arguments", decided(flow)
         allowed = event | {"tool_input": decision.get(field, event["tool_input"])}
         dialect.note_allowed_call(allowed, tool, call_id)

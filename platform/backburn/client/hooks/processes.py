@@ -23,9 +23,10 @@ class LinuxProcess:
     def arguments(self) -> list[str]:
         return self._read("cmdline").split("\0")[:-1]
 
-    def variables(self) -> set[str]:
-        """The names in the environment that it started with."""
-        return {entry.partition("=")[0] for entry in self._read("environ").split("\0") if entry}
+    def variables(self) -> dict[str, str]:
+        """The environment that it started with, before any project's settings were read."""
+        entries = (entry.partition("=") for entry in self._read("environ").split("\0") if entry)
+        return {name: value for name, _, value in entries}
 
     def input_name(self) -> str:
         return os.readlink(f"/proc/{self.pid}/fd/0")
@@ -46,8 +47,8 @@ class PortableProcess(LinuxProcess):
     def arguments(self) -> list[str]:
         return list(self._ask("cmdline"))
 
-    def variables(self) -> set[str]:
-        return set(self._ask("environ"))
+    def variables(self) -> dict[str, str]:
+        return dict(self._ask("environ"))
 
     def input_name(self) -> str:
         import subprocess

@@ -76,6 +76,12 @@ class CallBody(Body, kw_only=True):
         str, Meta(max_length=4096, description="The folder that the agent works in.")
     ] = ""
     cwd: Cwd = ""
+    protected: Annotated[
+        tuple[Annotated[str, Meta(min_length=2, max_length=4096)], ...],
+        Meta(
+            max_length=16, description="Full paths of more settings that could switch a hook off."
+        ),
+    ] = ()
 
 
 class ResultBody(Body, kw_only=True):
@@ -158,13 +164,18 @@ def admit(body: Body, agent: str, keys: Keys) -> tuple[Claim, Submission, Masker
     workspace = body.workspace if isinstance(body, CallBody) else ""
     cwd = body.cwd if isinstance(body, CallBody | PromptBody) else ""
     described = [session, body.kind, tool, by_person, is_error, workspace, payload]
-    raw = jsons.canonical([*described, cwd] if cwd else described)
+    protected = list(body.protected) if isinstance(body, CallBody) else []
+    if protected:
+        described += [cwd, protected]
+    elif cwd:
+        described.append(cwd)
+    raw = jsons.canonical(described)
     identity = keys.digest(raw)
     masker = Masker(keys.digest, may_be_run=body.kind == "call")
     if may_hold_credentials(b"%b %b" % (raw, all_names.encode())):  # one search, for most requests
         names = masker.mask(names, all_names.encode())
         payload = masker.mask(payload, raw)
-        workspace, cwd = masker.mask([workspace, cwd], raw)
+        workspace, cwd, protected = masker.mask([workspace, cwd, protected], raw)
     user, request_id, tool, name, *elders = names
     request_id = request_id or identity
     submission = Submission(
@@ -181,6 +192,7 @@ def admit(body: Body, agent: str, keys: Keys) -> tuple[Claim, Submission, Masker
         is_error=is_error,
         workspace=workspace,
         cwd=cwd,
+        protected=tuple(protected),
         is_large=len(raw) > limits.LARGE_BYTES,
     )
     lineage = (

@@ -42,6 +42,8 @@ class ScenarioStep(Settings):
     arguments: dict[str, Json] = {}
     cwd: str = ""
     """The folder that the call starts in, if it is not the workspace."""
+    protected: tuple[str, ...] = ()
+    """More settings that could switch the hook off, as the call's runtime names them."""
     result_of: str | None = None
     result: Json = None
     is_error: bool = False
@@ -197,6 +199,7 @@ class Play:
             ungoverned=kind == "result" and not call,
             workspace=scenario.workspace,
             cwd=step.cwd,
+            protected=step.protected,
             store_items=call.store_items if call else (),
         )
 

@@ -45,7 +45,7 @@ class Reader:
 
     def prompt(self, prompt_id: str, text: str, *, by_person: bool) -> Iterator[Dated]:
         """`by_person` says who submitted it. The client may still have added to it."""
-        persons = authorship.persons_part(text) if by_person else ""
+        persons = authorship.persons_part(self.client, text) if by_person else ""
         for number, (part, author) in enumerate(authorship.parts(text, persons)):
             part_id = f"{prompt_id}/{number}" if number else prompt_id
             yield self._dated(PromptBody, prompt_id=part_id, text=part, author=author, cwd=self.cwd)
