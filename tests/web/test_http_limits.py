@@ -133,3 +133,13 @@ def test_a_client_that_stops_reading_is_dropped(hasty, header):
         connection.sendall(upload(b"/large", 0, header))
         assert status_of(connection) == 200
         eventually(lambda: not hasty.server_state.connections, 4)
+
+
+def test_a_client_that_reads_slowly_is_not(hasty):
+    with connect(hasty.port) as connection:
+        connection.sendall(upload(b"/large", 0, b"Connection: close\r\n"))
+        received = 0
+        while piece := connection.recv(2**16):
+            received += len(piece)
+            time.sleep(0.05 if received < 3 * MB else 0)
+    assert received > 20 * MB

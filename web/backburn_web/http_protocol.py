@@ -15,6 +15,7 @@ from backburn.core.errors import Refusal
 from backburn_web.api.problems import problem_response
 
 _CHECK_SECONDS = 2
+_UNSENT_IN_KERNEL = 2**17
 _PIPELINED_REQUESTS = 1_000
 _FRAMING_PER_BODY_BYTE = 8  # a chunk of one byte takes five more
 
@@ -40,6 +41,11 @@ class LimitedProtocol(HttpToolsProtocol):
 
     def connection_made(self, transport: asyncio.Transport) -> None:  # type: ignore[override]
         super().connection_made(transport)
+        # The kernel would take megabytes, and a slow reader's progress through them cannot be seen.
+        with suppress(OSError):  # it has gone already
+            transport.get_extra_info("socket").setsockopt(
+                socket.IPPROTO_TCP, socket.TCP_NOTSENT_LOWAT, _UNSENT_IN_KERNEL
+            )
         self._seconds_left: float = limits.SENDING_SECONDS
         self._timer = self.loop.call_later(_CHECK_SECONDS, self._check)
 
