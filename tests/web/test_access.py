@@ -11,6 +11,7 @@ AGENT_PATHS = {
     "/v1/calls",
     "/v1/results",
     "/v1/usage",
+    "/v1/handoffs",
     "/v1/tool-definitions",
     "/v1/policy-registry",
     "/v1/policy-proposals",

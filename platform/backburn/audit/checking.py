@@ -8,7 +8,7 @@ from hashlib import sha256
 
 import msgspec
 
-from backburn.core.errors import Refusal
+from backburn.core.errors import Refusal, TooNew
 from backburn.core.events import Decided, LogForked
 from backburn.core.merkle import Frontier, leaf_hash
 from backburn.core.notes import Checkpoint, Verifier
@@ -44,6 +44,10 @@ def checked_record(position: int, name: str | None, envelope: bytes) -> Record:
         return decode_record(envelope)
     except (msgspec.DecodeError, UnicodeDecodeError):
         raise bad_event(position, name, "its envelope is damaged") from None
+    except TooNew:
+        raise bad_event(
+            position, name, "it is from a newer release, or damaged. Upgrade Backburn to check it"
+        ) from None
 
 
 class Checker:

@@ -8,6 +8,7 @@ from backburn.audit import trail
 from backburn.audit.checking import Checker, Mismatch, Report, bad_event, check_content, opened
 from backburn.audit.notary import kept_checkpoint
 from backburn.core.access import Principal
+from backburn.core.errors import TooNew
 from backburn.core.events import LogForked, LogVerified, SessionErased, follows
 from backburn.core.notes import Verifier, origin_after
 from backburn.core.records import CONTROL_STREAM, VERIFICATIONS_STREAM, event_id
@@ -58,7 +59,7 @@ async def verify_database(
 async def _origin(database: Database, key: Verifier) -> str:
     """The origin that the log now signs under. A damaged control stream is found by the walk."""
     forks = []
-    with suppress(ValueError):
+    with suppress(ValueError, TooNew):
         async for page in stream_pages(database, CONTROL_STREAM):
             forks += [e.record.event for e in page if isinstance(e.record.event, LogForked)]
     try:

@@ -181,6 +181,7 @@ WHO_MAY = {
     "GET /sessions/{}/scenario": STOPPERS,
     "POST /sessions/{}/policies": STOPPERS,
     "POST /policies/backtest": STOPPERS,
+    "POST /policies/preview": STOPPERS,
     "POST /backtests": STOPPERS,
     "POST /": {"admin"},
     "POST /account": ANYONE,
