@@ -226,7 +226,7 @@ async def test_every_verdict_told_is_a_row_and_every_card_agrees_with_it(
         elif told[id]["approval_id"] in await listed(engine, "pending"):
             decision = "deny" if step == "deny" else "approve"
             await agent.answer(told[id], decision, grant=PIN if step == "grant" else None)
-    clock.advance(hours=1)
+    clock.advance(hours=3)  # past every card and every grant
     found = await rows(engine)
     assert {each["id"] for each in told.values()} <= {row["id"] for row in found}
     closed = [row["request_id"] for row in found if row["verdict"] != "ask"]

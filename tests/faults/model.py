@@ -96,7 +96,11 @@ class _Fold:
         if earlier["verdict"] == "deny" or awaited is None:
             return None
         if awaited.status == "pending" and not awaited.is_closed:
-            return None
+            is_edited = any(policies.get(name) != asked for name, asked in awaited.card.items())
+            said = {self._ruling(event, name, policy) for name, policy in policies.items()}
+            return (
+                self._judge(event, policies, awaited) if is_edited and said <= {"allow"} else None
+            )
         if awaited.status == "denied":
             return "deny"
         return self._judge(event, policies, None if awaited.is_closed else awaited)

@@ -23,7 +23,7 @@ Cause = Literal["request", "retention"]
 def _erasure(tree: Tree, now: datetime, cause: Cause, by: str) -> list[Draft]:
     ledger = tree.ledger
     drafts: list[Draft] = [
-        (ApprovalExpired(a.version, "erasure" if now < a.expires_at else "timeout"), None)
+        (ApprovalExpired(a.version, "erasure" if a.is_open(now) else "timeout"), None)
         for a in ledger.approvals.values()
         if a.is_unsettled
     ]

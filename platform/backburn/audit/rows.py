@@ -13,10 +13,10 @@ from backburn.audit.checking import bad_event, checked_record
 from backburn.audit.contents import Contents
 from backburn.core.approvals import Approval
 from backburn.core.events import Decided
-from backburn.core.records import SALT_BYTES, Entry, Record, event_id
+from backburn.core.records import SALT_BYTES, Record, event_id
 from backburn.core.repeats import awaited_approval
 from backburn.log import read, scan
-from backburn.log.approval_histories import histories, implied_refusals, may_refuse
+from backburn.log.approval_histories import History, histories, implied_refusals, may_refuse
 from backburn.log.database import Database
 from backburn.log.read import EventKey
 
@@ -129,7 +129,7 @@ def _row(stored: scan.Stored, record: Record, event: Decided) -> Row:
     if event.kind == "result":
         ran = "yes"
     elif event.kind == "call":
-        # What follows an allow or a deny can only be its result. An ask is looked into further.
+        # What follows an allow or a deny can only be its result. A held call is looked into further.
         ran = "yes" if stored.has_follow_up else "unknown" if event.verdict == "allow" else "no"
     row = Row(
         stored.position,
@@ -166,24 +166,23 @@ async def _add_approvals(database: Database, rows: list[tuple[Record, Row]], now
 
     found = await histories(database, {approval_of(record) for record, _ in rows})
     approvals = {key: history.approval for key, history in found.items()}
-    # What may have a result: the held calls themselves, and the decisions that closed them.
-    calls = {(record.stream, record.version) for record, row in rows if row.verdict == "ask"}
-    calls |= {
-        (record.stream, record.version)
-        for history in found.values()
-        for record in history.later
-        if type(record.event) is Decided and record.event.verdict != "ask"
+    decisions = {key: _decisions_on_call(history) for key, history in found.items()}
+    follow_ups = await read.follow_ups(
+        database, [(key[0], version) for key in decisions for version in decisions[key]], 0
+    )
+    reported = {
+        key
+        for key, entries in follow_ups.items()
+        if any(getattr(entry.record.event, "call", None) == key[1] for entry in entries)
     }
-    results = await read.follow_ups(database, list(calls), 0)
+    ran = {key: _what_ran(key, decisions[key], reported) for key in decisions}
     for record, row in rows:
-        if not (history := found.get(approval_of(record))):
-            continue
-        _add_answers(row, approvals[approval_of(record)], now)
-        if row.verdict == "ask" and row.kind == "call":
-            own = [entry.record for entry in results.get((record.stream, record.version), [])]
-            row.ran = _ran_after_ask(record, history.later + own, results)
-        elif row.kind == "call" and record.version == (history.end and history.end.version):
-            row.ran = _ran_after_ask(history.ask, history.later, results)
+        if (key := approval_of(record)) in found:
+            _add_answers(row, approvals[key], now)
+            if row.kind == "call" and row.verdict != "allow":
+                row.ran = ran[key].get(row.request_id, "no")
+                if row.id == row.approval_id and row.ran == "no":
+                    row.ran = _collected(decisions[key], ran[key])
 
 
 def _add_answers(row: Row, approval: Approval, now: datetime) -> None:
@@ -198,19 +197,29 @@ def _add_answers(row: Row, approval: Approval, now: datetime) -> None:
         row.approved_at = signatures[-1].at
 
 
-def _ran_after_ask(ask: Record, later: list[Record], results: dict[EventKey, list[Entry]]) -> Ran:
-    assert isinstance(ask.event, Decided)
-    ran: Ran = "no"
-    for record in later:
-        event = record.event
-        if not isinstance(event, Decided) or record.version <= ask.version:
-            continue
-        is_this_call = event.request_id == ask.event.request_id or bool(
-            ask.event.expires_at and event.verdict == "allow"
-        )
-        has_result = event.verdict != "ask" and (ask.stream, record.version) in results
-        if is_this_call and (event.kind == "result" or has_result):
-            return "yes"
-        if is_this_call and event.verdict == "allow":
-            ran = "unknown"
+def _decisions_on_call(history: History) -> dict[int, Decided]:
+    """By version: the asks that shared an approval, and the verdicts that they then got."""
+    return {
+        record.version: record.event
+        for record in (history.ask, *history.later)
+        if type(record.event) is Decided and record.event.kind == "call"
+    }
+
+
+def _what_ran(
+    approval: EventKey, decisions: dict[int, Decided], reported: set[EventKey]
+) -> dict[str, Ran]:
+    """By request id. A call whose result was reported ran, whatever its verdict."""
+    ran: dict[str, Ran] = {}
+    for version, event in decisions.items():
+        if (approval[0], version) in reported:
+            ran[event.request_id] = "yes"
+        elif event.verdict == "allow":
+            ran.setdefault(event.request_id, "unknown")
     return ran
+
+
+def _collected(decisions: dict[int, Decided], ran: dict[str, Ran]) -> Ran:
+    """Whether the call that was let through ran. It may be a retry under another id."""
+    allowed = (event for event in decisions.values() if event.verdict == "allow")
+    return next((ran[event.request_id] for event in allowed), "no")

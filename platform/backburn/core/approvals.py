@@ -9,9 +9,11 @@ from msgspec import Struct
 from backburn.core.errors import Conflict, Forbidden
 from backburn.core.events import (
     ApprovalAnswered,
+    ApprovalCovered,
     ApprovalExpired,
     ApprovalRule,
     ApprovalStatus,
+    ApprovalUncovered,
     ApprovalWithdrawn,
     Decided,
     Ruling,
@@ -56,18 +58,27 @@ class Answer(Struct, frozen=True):
     control: int
 
 
+class Waiter(Struct, frozen=True, array_like=True, gc=False):
+    """An ask that waits for an approval."""
+
+    version: int
+    session: str
+    request_id: str
+
+
 class Approval(Struct):
     version: int
     kind: Kind
     tool: str
+    step: int
     identity: str
     shown: str | None
     asks: tuple[Ruling, ...]
     """The rulings on the card."""
     policy_set: int
     expires_at: datetime
-    waiter: int
-    """The version of the latest ask that waits for it. A retry under a new id shares the card."""
+    waiters: list[Waiter]
+    """Identical requests under different ids share a card."""
     answered: ApprovalStatus = "pending"
     """What people's answers come to. `status_at` also takes in what became of the request."""
     answers: tuple[Answer, ...] = ()
@@ -75,7 +86,13 @@ class Approval(Struct):
     ending: Ending | None = None
     final_reason: str | None = None
     """The reason of the decision that closed it, once the log has one."""
+    final_version: int = 0
+    """The version of that decision."""
+    cover: ApprovalCovered | None = None
+    """Set while grants answer all that it asks."""
     granted: tuple[Signature, ...] = ()
+    stop_reason: str | None = None
+    """Set if a stop refused one of its requests and left it open, as in logs of schema 0002."""
     collected: bool = False
 
     @staticmethod
@@ -86,12 +103,13 @@ class Approval(Struct):
             record.version,
             event.kind,
             event.tool,
+            event.step,
             event.identity,
             event.shown,
             tuple(ruling for ruling in event.policies if ruling.is_asking),
             event.policy_set,
             event.expires_at,
-            waiter=record.version,
+            [Waiter(record.version, event.session, event.request_id)],
         )
 
     def fold(self, record: Record) -> None:
@@ -107,11 +125,17 @@ class Approval(Struct):
                 self.answered = status
             case ApprovalExpired(cause=cause):
                 self.ending = self.ending or self._ending_by_expiry(cause, record.at)
-            case Decided(verdict="ask", expires_at=None):
-                self.waiter = record.version
+            case ApprovalCovered() as event:
+                self.cover, self.granted = event, event.granted
+            case ApprovalUncovered():
+                self.cover, self.granted = None, ()
+            case Decided() as event if event.identity != self.identity:
+                pass  # the result of a call that ran while it was held is no verdict on the call
+            case Decided(verdict="ask", expires_at=None) as event:
+                self.waiters.append(Waiter(record.version, event.session, event.request_id))
             case Decided() as event if self.final_reason is None and not event.retold:
                 self.ending = self.ending or self._ending_by_decision(event, record.at)
-                self.final_reason = event.reason
+                self.final_reason, self.final_version = event.reason, record.version
                 self.collected = self.answered == "approved" and bool(event.approved)
                 if self.ending == "granted":
                     self.granted = event.approved
@@ -142,19 +166,29 @@ class Approval(Struct):
         """Pending, or approved and not collected. A proposal takes effect when it is approved."""
         return not (self.ending or (self.kind == "proposal" and self.answered == "approved"))
 
+    @property
+    def deadline(self) -> datetime:
+        """A request that a grant covers can be collected for as long as the grant lasts."""
+        return max(self.expires_at, self.cover.until) if self.cover else self.expires_at
+
+    def is_covered(self, now: datetime) -> bool:
+        return self.cover is not None and now < self.cover.until
+
     def ending_at(self, now: datetime) -> Ending | None:
         """An overdue approval has ended, whether or not the log says so yet."""
-        return self._timed_out if self.is_unsettled and now >= self.expires_at else self.ending
+        return self._timed_out if self.is_unsettled and now >= self.deadline else self.ending
 
     def status_at(self, now: datetime) -> ApprovalStatus:
         ending = self.ending_at(now)
+        if ending is None and self.is_covered(now):
+            return "approved"
         if ending is None or (ending == "asked_again" and self.collected):
             return self.answered
         return _STATUS[ending]
 
     def is_open(self, now: datetime) -> bool:
         """Whether a request can still wait for it, or collect it."""
-        return not self.ending and now < self.expires_at
+        return not self.ending and now < self.deadline
 
     @property
     def signatures(self) -> tuple[Signature, ...]:
@@ -183,6 +217,8 @@ class Approval(Struct):
             raise Conflict("This request expired before it was answered, so it was denied.")
         if self.ending:
             raise Conflict(f"This request is no longer waiting. {self.final_reason or ''}".strip())
+        if self.is_covered(now):
+            raise Conflict("This request is no longer waiting. A grant covers it.")
         if objection := self.objection_to(person, users):
             raise Forbidden(objection)
         if decision == "deny":

@@ -286,6 +286,21 @@ class ApprovalWithdrawn(BaseEvent, frozen=True, tag="approval.withdrawn"):
     status: ApprovalStatus
 
 
+class ApprovalCovered(BaseEvent, frozen=True, tag="approval.covered"):
+    """Grants answer all that a held call was asked, so its agent has only to come back."""
+
+    approval: int
+    grants: tuple[int, ...]
+    granted: tuple[Signature, ...]
+    until: datetime
+
+
+class ApprovalUncovered(BaseEvent, frozen=True, tag="approval.uncovered"):
+    """A grant that covered a held call ended before its agent came back."""
+
+    approval: int
+
+
 class ApprovalExpired(BaseEvent, frozen=True, tag="approval.expired"):
     approval: int
     cause: Literal["timeout", "stop", "erasure"] = "timeout"
@@ -396,6 +411,8 @@ Event = (
     | Decided
     | ApprovalAnswered
     | ApprovalWithdrawn
+    | ApprovalCovered
+    | ApprovalUncovered
     | ApprovalExpired
     | GrantIssued
     | GrantRevoked
@@ -403,10 +420,15 @@ Event = (
 )
 
 
+ApprovalChange = (
+    ApprovalAnswered | ApprovalWithdrawn | ApprovalCovered | ApprovalUncovered | ApprovalExpired
+)
+
+
 def follows(event: Event) -> int | None:
     """The earlier event in the same stream whose outcome this one records."""
     if isinstance(event, Decided):
         return event.approval or event.call
-    if isinstance(event, ApprovalAnswered | ApprovalWithdrawn | ApprovalExpired | GrantIssued):
+    if isinstance(event, ApprovalChange | GrantIssued):
         return event.approval
     return event.export if isinstance(event, ExportFinished) else None

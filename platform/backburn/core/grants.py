@@ -1,6 +1,6 @@
 """A grant: one approval extended to later calls of the same tool, with some arguments pinned."""
 
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from datetime import datetime, timedelta
 
 from msgspec import Struct
@@ -10,7 +10,7 @@ from backburn.core import jsons
 from backburn.core.approvals import Approval, covers, is_barred
 from backburn.core.carrying import ASK_TO_RESUME
 from backburn.core.errors import Invalid
-from backburn.core.events import Decided, GrantIssued, Ruling, Signature
+from backburn.core.events import ApprovalCovered, Decided, GrantIssued, Ruling, Signature
 from backburn.core.jsons import Json
 from backburn.core.policy import Request
 from backburn.core.records import Draft, Entry, released
@@ -48,17 +48,11 @@ class Grant(Struct, frozen=True):
             request.kind == "call"
             and request.tool == self.tool
             and request.at < self.expires_at
-            and not is_barred(self.asks, self.signature.by, [request.user or ""])
-            and self._fits(request.payload)
+            and self.admits(request.user, request.payload)
         )
 
-    def answers(self, tool: str, arguments: Json, waiting: Approval) -> bool:
-        """Whether it answers all that is asked on the card of a call that is already waiting."""
-        return (
-            tool == self.tool
-            and self._fits(arguments)
-            and all(covers(self.asks, ask) for ask in waiting.asks)
-        )
+    def admits(self, user: str | None, arguments: Json) -> bool:
+        return not is_barred(self.asks, self.signature.by, [user or ""]) and self._fits(arguments)
 
     def _fits(self, arguments: Json) -> bool:
         # An argument that the approver never saw, such as a bcc, is outside the grant.
@@ -82,6 +76,39 @@ def lift(
             for n in answered:
                 lifted[n] = replace(lifted[n], cleared_by=grant.version)
     return tuple(lifted), tuple(signatures)
+
+
+def grants_for(approval: Approval, grants: Iterable[Grant], now: datetime) -> list[Grant]:
+    """Those that may cover a held call, before its arguments are looked at."""
+    return [
+        grant
+        for grant in grants
+        if (approval.kind, approval.tool) == ("call", grant.tool)
+        and grant.signature.at < approval.deadline
+        and now < grant.expires_at
+        and any(covers(grant.asks, ask) for ask in approval.asks)
+    ]
+
+
+def cover_of(ask: Entry, approval: Approval, grants: Collection[Grant]) -> ApprovalCovered | None:
+    """The longest-lasting of these grants for each ask on a card. None if any ask has none."""
+    event, used = ask.record.event, dict[int, Grant]()
+    assert isinstance(event, Decided)
+    if ask.content is None:
+        return None
+    fitting = [grant for grant in grants if grant.admits(event.user, released(ask.content))]
+    for ruling in approval.asks:
+        answering = [grant for grant in fitting if covers(grant.asks, ruling)]
+        if not answering:
+            return None
+        longest = max(answering, key=lambda grant: grant.expires_at)
+        used[longest.version] = longest
+    return ApprovalCovered(
+        approval.version,
+        tuple(used),
+        tuple(grant.signature for grant in used.values()),
+        min(grant.expires_at for grant in used.values()),
+    )
 
 
 def can_grant(event: Decided, approval: Approval) -> bool:

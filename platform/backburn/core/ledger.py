@@ -11,7 +11,9 @@ from backburn.core.approvals import Approval
 from backburn.core.carrying import ERASED_WORKSPACE, Resumption
 from backburn.core.events import (
     ApprovalAnswered,
+    ApprovalCovered,
     ApprovalExpired,
+    ApprovalUncovered,
     ApprovalWithdrawn,
     Counted,
     Decided,
@@ -129,6 +131,16 @@ class Ledger(Struct):
             return self.approvals[version]
         return None
 
+    def still_held(self, approval: Approval) -> list[int]:
+        """The versions of its asks whose requests have had no verdict since, nor been erased."""
+        return [
+            waiter.version
+            for waiter in approval.waiters
+            if waiter.version > self.erased
+            and waiter.version
+            == self.requests.get(request_key(waiter.session, approval.kind, waiter.request_id))
+        ]
+
     def is_full_of_approvals(self, now: datetime) -> bool:
         limit = limits.PENDING_APPROVALS_PER_SESSION
         return (
@@ -151,7 +163,13 @@ class Ledger(Struct):
                 self.members[event.session] = event
             case SessionLinked(root=root):
                 self.root = root
-            case ApprovalAnswered() | ApprovalExpired() | ApprovalWithdrawn() as event:
+            case (
+                ApprovalAnswered()
+                | ApprovalExpired()
+                | ApprovalWithdrawn()
+                | ApprovalCovered()
+                | ApprovalUncovered() as event
+            ):
                 self._follow_up(self.approvals[event.approval], record)
             case GrantIssued() as event if content := entry.content:
                 approval = self.approvals[event.approval]
@@ -190,6 +208,8 @@ class Ledger(Struct):
 
     def _decided(self, event: Decided, record: Record) -> None:
         key, version = request_key(event.session, event.kind, event.request_id), record.version
+        if event.again and not (event.judged or event.approval):
+            self._note_stop(event, key)
         self.requests.put(key, version)
         self.agent, self.steps = event.agent, max(self.steps, event.step)
         if self.resumption:
@@ -209,6 +229,13 @@ class Ledger(Struct):
         if event.expires_at:
             self.approvals[version] = Approval.opened_by(record)
             self.unsettled[event.identity] = version
+
+    def _note_stop(self, refusal: Decided, key: str) -> None:
+        """In logs of schema 0002, a stop refused a held request without naming its approval."""
+        if approval := self.approvals.get(self.unsettled.get(refusal.identity, 0)):
+            earlier = self.requests.get(key)
+            if any(waiter.version == earlier for waiter in approval.waiters):
+                approval.stop_reason = refusal.reason
 
     def _follow_up(self, approval: Approval, record: Record) -> None:
         approval.fold(record)

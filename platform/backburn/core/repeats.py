@@ -26,7 +26,7 @@ def on_repeat(
 ) -> Record | Outcome | Approval | None:
     """What a repeated id gets: the earlier record, a denial, an approval to collect, or a new run.
 
-    The caller has recorded the expiry of an approval that is overdue.
+    The caller has settled the approval that it waits for.
     """
     event = earlier.event
     assert isinstance(event, Decided)
@@ -45,13 +45,8 @@ def on_repeat(
     approval = ledger.approvals[awaited_approval(earlier) or 0]
     if approval.ending:
         return refusal_after(approval)
-    if approval.answered == "approved":
+    if approval.answered == "approved" or approval.cover:
         return approval
-    if event.kind == "call" and any(
-        grant.version > earlier.version and grant.answers(event.tool, submission.payload, approval)
-        for grant in ledger.grants.values()
-    ):
-        return approval  # judged again, for the grant to let it through
     return earlier
 
 

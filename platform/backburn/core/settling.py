@@ -7,7 +7,7 @@ from msgspec.structs import replace
 from backburn.core.approvals import Approval
 from backburn.core.control import Control
 from backburn.core.events import ApprovalExpired, ApprovalWithdrawn, Decided
-from backburn.core.ledger import Ledger, request_key
+from backburn.core.ledger import Ledger
 from backburn.core.outcomes import EXPIRED, Outcome, halted
 from backburn.core.records import Draft, Entry
 
@@ -18,7 +18,9 @@ def due_refusal(
     """Why an unsettled approval has to end now, and the verdict that its request then gets."""
     if ledger.erased > approval.version:
         return ApprovalExpired(approval.version, "erasure"), None
-    if now >= approval.expires_at:
+    if approval.stop_reason:
+        return ApprovalExpired(approval.version, "stop"), Outcome("deny", approval.stop_reason)
+    if now >= approval.deadline:
         return ApprovalExpired(approval.version), EXPIRED
     if approval.kind == "call" and (stop := control.stop_on(ledger, ledger.agent)):
         return ApprovalExpired(approval.version, "stop"), halted(stop)
@@ -36,15 +38,10 @@ def due_withdrawals(approval: Approval, control: Control) -> list[Draft]:
     return drafts
 
 
-def refusal_of(
-    waiter: Entry, approval: Approval, outcome: Outcome, ledger: Ledger, control: Control
-) -> list[Draft]:
+def refusal_of(waiter: Entry, approval: Approval, outcome: Outcome, control: Control) -> Draft:
     """The decision that refuses a held request. Its agent is given this one if it comes back."""
     ask = waiter.record.event
-    assert isinstance(ask, Decided)
-    latest = ledger.requests.get(request_key(ask.session, ask.kind, ask.request_id))
-    if latest != waiter.record.version or waiter.content is None:
-        return []  # it has had its verdict, as when a policy failed
+    assert isinstance(ask, Decided) and waiter.content
     event = replace(
         ask.refused(outcome.reason, approval.version),
         control=control.head.version,
@@ -53,4 +50,4 @@ def refusal_of(
     content = {k: v for k, v in waiter.content.items() if k not in ("details", "comment")}
     if outcome.comment:
         content["comment"] = outcome.comment
-    return [(event, content)]
+    return event, content

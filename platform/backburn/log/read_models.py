@@ -10,9 +10,8 @@ from msgspec import Struct, field
 from sqlalchemy.ext.asyncio import AsyncConnection
 
 from backburn.core.events import (
-    ApprovalAnswered,
+    ApprovalChange,
     ApprovalExpired,
-    ApprovalWithdrawn,
     Decided,
     GrantIssued,
     GrantRevoked,
@@ -80,7 +79,7 @@ _GRANTS = sa.text("""
 _APPROVALS = sa.text("""
     INSERT INTO approvals SELECT * FROM json_populate_recordset(null::approvals, CAST(:rows AS json))
     ON CONFLICT (stream, version) DO UPDATE SET
-        status = excluded.status, unsettled = excluded.unsettled
+        status = excluded.status, unsettled = excluded.unsettled, expires_at = excluded.expires_at
 """)
 _PENDING = sa.text("""
     UPDATE sessions SET pending = (
@@ -200,7 +199,8 @@ class _Changes:
             self._session(position, at, record)
         if key not in self.approvals:
             approval = history.approval
-            row = _expiring(self.approvals, *key, position, approval.expires_at)
+            due_at = approval.cover.until if approval.cover else approval.expires_at
+            row = _expiring(self.approvals, *key, position, due_at)
             row["status"] = approval.status_at(history.ask.at)  # an expiry counts once it is logged
             row["unsettled"] = approval.is_unsettled
         if may_refuse(record) and (implied := history.implied_refusal(record)):
@@ -216,7 +216,7 @@ def _approvals_in(record: Record) -> list[EventKey]:
             versions.append(record.version)
         if event.approval and (event.verdict != "ask" or event.expires_at):
             versions.append(event.approval)
-    elif isinstance(event, ApprovalAnswered | ApprovalExpired | ApprovalWithdrawn):
+    elif isinstance(event, ApprovalChange):
         versions.append(event.approval)
     return [(record.stream, version) for version in versions]
 

@@ -14,7 +14,7 @@ from backburn.core.grants import GrantTerms, issue
 from backburn.core.ledger import Ledger
 from backburn.core.outcomes import denied_by
 from backburn.core.records import Draft, Entry, seal, split_event_id
-from backburn.engine.deciding.settling import refusal, settle_approval, settle_tree
+from backburn.engine.deciding.settling import refusals, settle_approval, settle_tree
 from backburn.engine.engine import Engine
 from backburn.engine.policies.proposals import attachment
 from backburn.engine.state.tree import Tree
@@ -51,7 +51,7 @@ async def answer(
         if decision == "deny":
             said = " ".join(filter(None, [await comments(engine, ledger, approval), comment]))
             outcome = replace(denied_by(person.name), comment=said)
-            drafts += await refusal(engine, ledger, approval, outcome)
+            drafts += await refusals(engine, ledger, approval, outcome)
         await engine.trees.append(tree, seal(ledger.head, now, drafts), control_head)
 
     def decide(ledger: Ledger, control: Control, now: datetime) -> list[Draft]:
@@ -75,11 +75,15 @@ async def answer(
             drafts.append(issue(ask, approval, grant, person.name, now))
         return drafts
 
+    async def settle(tree: Tree) -> None:
+        await settle_approval(engine, tree, tree.ledger.approvals[version], engine.clock())
+
     await engine.trees.visit(ask.record.stream, attempt)
-    if grant:
-        await settle_tree(
-            engine, ask.record.stream
-        )  # its policy may have been edited since the ask
+    if decision == "deny":
+        await engine.trees.visit(ask.record.stream, settle)  # more requests may share the card
+    elif grant:
+        # It may cover other cards, or its policy may have been edited since the ask.
+        await settle_tree(engine, ask.record.stream)
 
 
 async def comments(engine: Engine, ledger: Ledger, approval: Approval) -> str:

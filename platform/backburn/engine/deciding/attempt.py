@@ -29,7 +29,12 @@ from backburn.core.sharing import Shared, additions
 from backburn.core.submissions import Submission, request_for
 from backburn.core.verdicts import Judgement
 from backburn.engine.deciding.approvals import comments
-from backburn.engine.deciding.settling import settle_approval, settle_grants, without_edited_asks
+from backburn.engine.deciding.settling import (
+    has_changed_asks,
+    settle_approval,
+    settle_grants,
+    without_edited_asks,
+)
 from backburn.engine.engine import Engine
 from backburn.engine.state.counts import complete_counts
 from backburn.engine.state.tree import Tree
@@ -64,6 +69,13 @@ async def attempt_decision(
         if awaited and await settle_approval(engine, tree, awaited, now):
             raise Stale
         plan = on_repeat(submission, earlier, ledger, now)
+        if (
+            plan is earlier
+            and awaited
+            and _holds(earlier)
+            and await has_changed_asks(engine, awaited)
+        ):
+            plan, attempt.held = awaited, entry
         if isinstance(plan, Record) and (
             not halt or (isinstance(plan.event, Decided) and plan.event.verdict == "deny")
         ):
@@ -116,6 +128,8 @@ class _Attempt(Struct):
     policy_set: int
     again: bool
     shared: dict[str, Tree] = field(default_factory=dict)
+    held: Entry | None = None
+    """An ask whose policy has changed. It goes on waiting, unless the request is now allowed."""
 
     async def judge(self, request: Request, approval: Approval | None) -> Entry:
         shared = {stream: tree.ledger.shared or Shared() for stream, tree in self.shared.items()}
@@ -126,6 +140,9 @@ class _Attempt(Struct):
         is_rewritten = request.payload is not self.submission.payload
         shown = self.engine.keys.digest(jsons.canonical(request.payload)) if is_rewritten else None
         outcome = combine(request, findings, shown, approval, self.tree.ledger)
+        if self.held and outcome.verdict != "allow":
+            await self.engine.appender.confirm(self.tree.ledger.head, self.control)
+            return self.held
         also: list[Entry | Head] = []
         if shared:
             added = additions(
@@ -182,6 +199,10 @@ class _Attempt(Struct):
         entries = seal(ledger.head, now, drafts)
         await self.engine.trees.append(self.tree, entries, self.control, also)
         return entries[len(self.opened)]
+
+
+def _holds(record: Record) -> bool:
+    return isinstance(record.event, Decided) and record.event.verdict == "ask"
 
 
 def _decides(record: Record, submission: Submission) -> bool:

@@ -10,7 +10,7 @@ from backburn.core.events import GrantIssued, GrantRevoked
 from backburn.core.jsons import Json
 from backburn.core.ledger import Ledger
 from backburn.core.records import Draft, split_event_id
-from backburn.engine.deciding.settling import bring_up_to_date
+from backburn.engine.deciding.settling import bring_up_to_date, settle_tree
 from backburn.engine.engine import Engine
 from backburn.log import read, search
 from backburn.log.search import Page, Window
@@ -59,3 +59,4 @@ async def revoke_grant(engine: Engine, person: Principal, grant_id: str) -> None
         return [(GrantRevoked(version, person.name), None)]
 
     await engine.trees.change(stream, engine.clock, decide)
+    await settle_tree(engine, stream)  # the calls that it covered wait again

@@ -10,13 +10,15 @@ from time import monotonic
 
 from msgspec.structs import replace
 
+from backburn.core import jsons, limits
 from backburn.core.approvals import Approval
 from backburn.core.errors import Unavailable
-from backburn.core.events import GrantRevoked
-from backburn.core.grants import Grant
+from backburn.core.events import ApprovalUncovered, GrantRevoked
+from backburn.core.grants import Grant, cover_of, grants_for
 from backburn.core.ledger import Ledger
 from backburn.core.outcomes import Outcome
 from backburn.core.records import Draft, seal
+from backburn.core.repeats import refusal_after
 from backburn.core.settling import due_refusal, due_withdrawals, refusal_of
 from backburn.engine.engine import Engine
 from backburn.engine.policies.policy_changes import changed_asks
@@ -24,23 +26,48 @@ from backburn.engine.state.tree import Tree
 from backburn.log import follow, read, search
 
 _BUSY_SECONDS = 1
+_REFUSALS_PER_APPEND = 100
 
 
 async def settle_approval(engine: Engine, tree: Tree, approval: Approval, now: datetime) -> bool:
     """True if there was something to record. The caller holds the tree's lock."""
+    has_recorded = False
+    while True:
+        control_head = engine.control.state.head
+        if not (drafts := await _next_due(engine, tree.ledger, approval, now)):
+            return has_recorded
+        await engine.trees.append(tree, seal(tree.ledger.head, now, drafts), control_head)
+        has_recorded = True
+
+
+async def _next_due(
+    engine: Engine, ledger: Ledger, approval: Approval, now: datetime
+) -> list[Draft]:
     if not approval.is_unsettled:
-        return False
-    ledger, control = tree.ledger, engine.control.state
-    control_head = control.head
-    if due := due_refusal(approval, ledger, control, now):
-        ending, outcome = due
-        drafts: list[Draft] = [(ending, None)]
-        if outcome:
-            drafts += await refusal(engine, ledger, approval, outcome)
-    elif not (drafts := due_withdrawals(approval, control)):
-        return False
-    await engine.trees.append(tree, seal(ledger.head, now, drafts), control_head)
-    return True
+        return await _remaining_refusals(engine, ledger, approval)
+    if drafts := await _due_cover(engine, ledger, approval, now):
+        return drafts
+    control = engine.control.state
+    if not (due := due_refusal(approval, ledger, control, now)):
+        return due_withdrawals(approval, control)
+    ending, outcome = due
+    return [(ending, None), *(await refusals(engine, ledger, approval, outcome) if outcome else [])]
+
+
+async def _due_cover(
+    engine: Engine, ledger: Ledger, approval: Approval, now: datetime
+) -> list[Draft]:
+    """Record that grants have begun, or ceased, to cover a held call."""
+    if approval.cover:
+        if approval.is_covered(now) and ledger.grants.keys() >= set(approval.cover.grants):
+            return []
+    elif approval.answered == "approved" and now < approval.expires_at:
+        return []  # it needs no grant until its own time is up
+    if grants := grants_for(approval, ledger.grants.values(), now):
+        ask = await read.entry(engine.database, ledger.head.stream, approval.version)
+        if ask and (cover := cover_of(ask, approval, grants)):
+            return [(cover, None)]
+    return [(ApprovalUncovered(approval.version), None)] if approval.cover else []
 
 
 async def settle_grants(engine: Engine, tree: Tree, grants: list[Grant], now: datetime) -> bool:
@@ -67,25 +94,47 @@ async def _due_revocation(engine: Engine, grant: Grant) -> GrantRevoked | None:
     return None
 
 
+async def has_changed_asks(engine: Engine, approval: Approval) -> bool:
+    """Whether a policy on its card has since been edited, removed or put in shadow mode."""
+    return any(await changed_asks(engine, approval.asks, approval.tool, approval.policy_set))
+
+
 async def without_edited_asks(engine: Engine, approval: Approval) -> Approval:
     """An approval does not answer a policy that was edited after its card was made."""
     edited, _ = await changed_asks(engine, approval.asks, approval.tool, approval.policy_set)
     return replace(approval, asks=tuple(ask for ask in approval.asks if ask not in edited))
 
 
-async def refusal(
+async def refusals(
     engine: Engine, ledger: Ledger, approval: Approval, outcome: Outcome
 ) -> list[Draft]:
-    waiter = await read.entry(engine.database, ledger.head.stream, approval.waiter)
-    return refusal_of(waiter, approval, outcome, ledger, engine.control.state) if waiter else []
+    """One for each request that is held, as far as fits an append. Settling writes the rest."""
+    drafts, size = list[Draft](), 0
+    for version in ledger.still_held(approval):
+        waiter = await read.entry(engine.database, ledger.head.stream, version)
+        if waiter and waiter.content:
+            drafts.append(refusal_of(waiter, approval, outcome, engine.control.state))
+            size += len(jsons.canonical(waiter.content))
+        if len(drafts) == _REFUSALS_PER_APPEND or size > limits.LARGE_BYTES:
+            break
+    return drafts
+
+
+async def _remaining_refusals(engine: Engine, ledger: Ledger, approval: Approval) -> list[Draft]:
+    outcome = refusal_after(approval)
+    if not (outcome and approval.final_version and ledger.still_held(approval)):
+        return []
+    first = await read.entry(engine.database, ledger.head.stream, approval.final_version)
+    comment = first.content.get("comment", "") if first and first.content else ""
+    return await refusals(engine, ledger, approval, replace(outcome, comment=comment))
 
 
 async def settle_tree(engine: Engine, session: str) -> None:
     async def settle(tree: Tree) -> None:
-        # One at a time, since each refusal carries its request's content.
+        # Grants go first, so that none covers a card after it should have ended.
+        await settle_grants(engine, tree, list(tree.ledger.grants.values()), engine.clock())
         for approval in list(tree.ledger.approvals.values()):
             await settle_approval(engine, tree, approval, engine.clock())
-        await settle_grants(engine, tree, list(tree.ledger.grants.values()), engine.clock())
 
     await engine.trees.visit(session, settle)
 

@@ -7,7 +7,7 @@ from msgspec import Struct, field
 
 from backburn.core.access import Principal
 from backburn.core.approvals import Approval, Ending
-from backburn.core.events import ApprovalAnswered, ApprovalStatus, GrantIssued
+from backburn.core.events import ApprovalAnswered, ApprovalStatus, ApprovalUncovered, GrantIssued
 from backburn.core.jsons import Json
 from backburn.core.outcomes import signers
 from backburn.core.records import Entry
@@ -53,6 +53,9 @@ class Card(Struct):
     """Set while a grant that was given on it is in force."""
     is_outdated: bool = False
     """It is still open, and a policy that asked has been edited since."""
+    is_unenforced: bool = False
+    """It is still open, and every policy that asked is gone or in shadow mode."""
+    has_lost_grant: bool = False
     lead_up: list[Entry] = field(default_factory=list)
     """Earlier prompts and calls, once `add_lead_ups` has been called."""
 
@@ -91,8 +94,19 @@ class Card(Struct):
         match self.ending:
             case None if self.is_outdated:
                 return "Its policy has changed since, so the agent may be asked again."
+            case None if approval.cover:
+                return (
+                    f"A grant from {signers(approval.granted)} covers it until "
+                    f"{approval.cover.until:%d %b %H:%M} UTC. The agent has yet to collect it."
+                )
+            case None if self.is_unenforced:
+                return "Its policy is no longer enforced, so the agent may need no answer."
             case None if approval.answered == "approved" and approval.is_unsettled:
                 return "The agent has yet to collect it."
+            case None if self.has_lost_grant:
+                return "The grant that covered it has ended, so it is waiting again."
+            case "expired" if self.has_lost_grant:
+                return "It expired, and the grant that covered it has ended, so it was denied."
             case "granted":
                 return f"Allowed under a grant from {signers(approval.granted)}."
             case "denied_by_policy":
@@ -186,10 +200,11 @@ async def _cards(engine: Engine, person: Principal, asks: list[Entry]) -> list[C
         card.granted_until = granted_until.get(key)
         if not card.is_final:
             approval = card.approval
-            edited, _ = await changed_asks(
+            edited, gone = await changed_asks(
                 engine, approval.asks, approval.tool, approval.policy_set
             )
             card.is_outdated = bool(edited)
+            card.is_unenforced = bool(gone) and len(gone) == len(approval.asks)
         cards.append(card)
     return cards
 
@@ -237,4 +252,5 @@ def _card(
         answers,
         with_content,
         objection,
+        has_lost_grant=any(type(each.event) is ApprovalUncovered for each in history.later),
     )

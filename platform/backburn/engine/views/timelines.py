@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from backburn.core.access import Principal
+from backburn.core.approvals import Approval
 from backburn.core.errors import NotFound
 from backburn.core.events import Decided, SessionOpened
 from backburn.core.jsons import Json
@@ -28,6 +29,7 @@ class Outline:
     events: int
     members: dict[str, SessionOpened]
     attached: tuple[Attachment, ...]
+    approvals: dict[int, Approval]
     pending: set[int]
     stop: Stop | None
     agent_stop: Stop | None
@@ -64,6 +66,7 @@ async def outline(engine: Engine, person: Principal, session: str) -> Outline:
             ledger.head.version,
             dict(ledger.members),
             ledger.attached,
+            dict(ledger.approvals),
             {
                 v
                 for v in ledger.unsettled.values()
