@@ -99,9 +99,12 @@ def test_it_works_by_keyboard(sign_in, session):
         session.call("send_report", {"n": n}, f"c{n}")
     page = sign_in("approver")
     page.wait_for_load_state("load")
-    page.keyboard.type("jajcadd a")
-    page.keyboard.press("Escape")
-    page.keyboard.press("d")
+    page.keyboard.type("ja")
+    expect(page.locator(".outcome").first).to_contain_text("Approved by")
+    page.keyboard.type("jcadd a")
+    page.keyboard.press("Tab")
+    page.wait_for_timeout(1300)  # the run of typing ends
+    page.keyboard.press("Enter")
     expect(page.locator(".outcome")).to_contain_text(["Approved by", "Denied by"])
     assert session.call("send_report", {"n": 0}, "c0")["verdict"] == "allow"
     assert session.call("send_report", {"n": 1}, "c1")["comment"] == "add a"

@@ -26,7 +26,7 @@ def card_for(page, ask):
 
 
 def assert_unanswered(server, page, *asks):
-    page.wait_for_timeout(700)  # longer than a shortcut waits
+    page.wait_for_timeout(1500)  # longer than a shortcut waits
     assert [server.get(f"/v1/approvals/{ask['id']}")["answers"] for ask in asks] == [[]] * len(asks)
 
 
@@ -63,6 +63,54 @@ def test_text_that_misses_the_comment_answers_nothing(server, sign_in):
     card_for(page, others[0]).get_by_label("Comment for the agent").press("Tab")
     page.keyboard.type("on the button\n")
     assert_unanswered(server, page, *others)
+
+
+def test_slow_typing_and_second_thoughts_answer_nothing(server, sign_in):
+    session = server.session()
+    asks = [session.call("send_report", {"n": n}) for n in range(2)]
+    page = sign_in("approver")
+    page.wait_for_load_state("load")
+    page.clock.install()
+    card, comment = card_for(page, asks[0]), page.locator("[name=comment]").first
+
+    def type_slowly(*keys):
+        for key in keys:
+            page.keyboard.press(key)
+            page.clock.run_for(450)
+        page.clock.run_for(2000)
+        expect(page.locator("#typing")).to_be_visible()
+        page.keyboard.press("Escape")
+
+    for text in ["ask Ben", "jack knows", "aka the vendor", "django is down", "aj", "dk"]:
+        card.locator("h3").first.click()
+        type_slowly(*text)
+    type_slowly("j", "a", "Backspace", "a")
+    comment.press_sequentially("No, ")
+    card.locator(".request").dblclick()
+    type_slowly("a")
+    expect(comment).to_have_value("")
+    for after_tab in [" see ticket", " ", ["Enter"]]:
+        comment.press_sequentially("no")
+        type_slowly("Tab", *after_tab)
+    page.keyboard.press("a")
+    expect(page.get_by_text("Approving… any key cancels")).to_be_visible()
+    page.locator("h1").click()
+    type_slowly("a")
+    assert_unanswered(server, page, *asks)
+
+
+def test_an_ended_card_offers_nothing_and_the_timeline_names_its_call(server, sign_in):
+    session = server.session()
+    first, second = [session.call("send_report", {"to": "a", "n": n}) for n in range(2)]
+    page = sign_in("approver")
+    server.answer(first, by="ben", grant={"pin": ["to"], "duration": "1h"})
+    card = card_for(page, second)
+    expect(card).to_contain_text("A grant from ben covers it")
+    expect(card.get_by_text("Allow for the rest of the session")).to_be_hidden()
+    assert card.locator("header p").inner_text().strip() == "Timeline"
+    card.get_by_role("link", name="Timeline").click()
+    expect(page.locator(".timeline")).to_contain_text("ben approved call 1, send_report")
+    expect(page.locator(".timeline")).to_contain_text("A grant covers call 2, send_report")
 
 
 def test_a_second_click_on_clear_lands_on_no_card(server, sign_in):

@@ -107,7 +107,10 @@ async def activate(viewer: Viewing) -> Response:
         return await _page(viewer, draft, None, str(refusal), refusal.status)
     except Conflict as refusal:
         effect = await _effect_of(viewer, draft, file)
-        return await _page(viewer, draft, effect, str(refusal), refusal.status)
+        # The effect says who came first, and what the draft would undo.
+        is_superseded = isinstance(refusal, policy_versions.Superseded)
+        problem = "Nothing was activated." if is_superseded else str(refusal)
+        return await _page(viewer, draft, effect, problem, refusal.status)
     return see("/policies")
 
 

@@ -59,7 +59,10 @@ queue.addEventListener("submit", async (event) => {
     const answer = await reply.json();
     delete card.dataset.sending;
     if (reply.ok || reply.status === 409) delete card.dataset.words;
-    if (reply.ok) return show(card, answer);
+    if (reply.ok) {
+      event.target.elements.comment.defaultValue = body.get("comment"); // it is no longer a draft
+      return show(card, answer);
+    }
     say(card, answer.detail, true);
     if (reply.status === 409) {
       card.dataset.refused = "yes";
