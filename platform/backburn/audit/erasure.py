@@ -12,6 +12,7 @@ from backburn.core.events import ApprovalExpired, GrantRevoked, SessionErased
 from backburn.core.ledger import Ledger
 from backburn.core.records import Draft
 from backburn.engine.engine import Engine
+from backburn.engine.policies.seats import carried_by
 from backburn.engine.state.tree import Tree
 from backburn.engine.upkeep import Chore
 from backburn.log import erasing as store
@@ -32,7 +33,7 @@ def _erasure(tree: Tree, now: datetime, cause: Cause, by: str) -> list[Draft]:
         for grant in ledger.grants.values()
         if now < grant.expires_at
     ]
-    return [*drafts, (SessionErased(cause, by), tree.panel.carried(ledger))]
+    return [*drafts, (SessionErased(cause, by), carried_by(tree.panel.seats, ledger))]
 
 
 async def erase_tree(

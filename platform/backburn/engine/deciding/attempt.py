@@ -36,6 +36,7 @@ from backburn.engine.deciding.settling import (
     without_edited_asks,
 )
 from backburn.engine.engine import Engine
+from backburn.engine.policies.seats import lacks_history
 from backburn.engine.state.counts import complete_counts
 from backburn.engine.state.tree import Tree
 from backburn.log import read
@@ -135,7 +136,11 @@ class _Attempt(Struct):
         shared = {stream: tree.ledger.shared or Shared() for stream, tree in self.shared.items()}
         request, findings = await self.tree.panel.judge(request, shared)
         resumption = self.tree.ledger.resumption
-        if resumption and request.kind == "call" and self.tree.panel.lacks_history(resumption):
+        if (
+            resumption
+            and request.kind == "call"
+            and lacks_history(self.tree.panel.seats, resumption)
+        ):
             findings.append(Finding(ASK_TO_RESUME, Judgement("ask")))
         is_rewritten = request.payload is not self.submission.payload
         shown = self.engine.keys.digest(jsons.canonical(request.payload)) if is_rewritten else None

@@ -1,40 +1,29 @@
 """One session tree's policies with their states: folding steps in, and judging a request."""
 
-import copy
 import math
 from collections.abc import Callable
 from time import perf_counter
 from typing import Any
 
-from msgspec import Struct
 from msgspec.structs import replace
 
-from backburn.core import carrying, jsons, sharing
-from backburn.core.carrying import Resumption
+from backburn.core import jsons, sharing
 from backburn.core.catalogue import Catalogue
 from backburn.core.events import Ruling, SessionErased
 from backburn.core.jsons import Json
-from backburn.core.ledger import Ledger
 from backburn.core.outcomes import Finding
-from backburn.core.policy import Context, Fingerprint, Request, State, Step
-from backburn.core.records import Content, Entry
+from backburn.core.policy import Context, Fingerprint, Request, Step
+from backburn.core.records import Entry
 from backburn.core.sharing import Shared
 from backburn.core.submissions import step_of
 from backburn.core.verdicts import Judgement
 from backburn.engine.policies import policy_calls
 from backburn.engine.policies.policy_set import ActivePolicy
+from backburn.engine.policies.seats import Seat
 from backburn.engine.policies.workers import PolicyFailure, PolicyTimeout, Workers
 
 _STALL_SECONDS, _STALLS_APART_SECONDS = 0.1, 60
 _NO_CONTEXT = Context(Catalogue(), Fingerprint())
-
-
-class Seat(Struct):
-    policy: ActivePolicy
-    state: State = policy_calls.Unstarted
-    version: int = 0
-    """How much of the stream is folded into the state."""
-    failure: PolicyFailure | None = None
 
 
 class Panel:
@@ -65,7 +54,10 @@ class Panel:
     def seat(
         self, policies: list[ActivePolicy], catalogue: Catalogue, *, keep_others: bool = False
     ) -> None:
-        """Change the policies. Those that stay keep their state; new ones start from nothing."""
+        """Change the policies. Those that stay keep their state; new ones start from nothing.
+
+        With `keep_others`, those that go keep theirs too, for when their agent next acts.
+        """
         self.context = Context(catalogue, Fingerprint(self._digest), self._protected)
         old = {seat.policy.key: seat for seat in self._others + self.seats}
         self.seats = [
@@ -107,7 +99,8 @@ class Panel:
         first, last = page[0].record.version, page[-1].record.version
         for entry in page:
             if type(entry.record.event) is SessionErased:
-                self._resume_after(entry)
+                for seat in self.seats:
+                    seat.resume_after(entry)
         steps_from: dict[int, list[Step]] = {}
         for seat in self.seats:
             if seat.failure or not first - 1 <= seat.version < last:
@@ -129,50 +122,6 @@ class Panel:
             except Exception as error:
                 # The state may be half changed, so the next request folds it again from the start.
                 seat.state, seat.version, seat.failure = policy_calls.Unstarted, 0, _failure(error)
-
-    def carried(self, ledger: Ledger) -> Content:
-        """What the states keep across an erasure of this tree."""
-        states, earlier = {}, ledger.resumption
-        for seat in self._with_history():
-            active = seat.policy
-            is_whole = not earlier or earlier.covers(active.name, active.entry.use)
-            if (
-                is_whole
-                and active.policy
-                and active.built_in
-                and seat.version == ledger.head.version
-            ):
-                state = policy_calls.carry(active.policy, seat.state)
-                if state is not None:
-                    states[carrying.key_of(active.name, active.entry.use)] = state
-        has_lost_policy = bool(ledger.attached or (earlier and earlier.has_lost_policy))
-        return carrying.carried(states, has_lost_policy=has_lost_policy)
-
-    def lacks_history(self, resumption: Resumption) -> bool:
-        """Whether a policy would judge an erased session as if its past had not happened."""
-        return resumption.has_lost_policy or not all(
-            seat.policy.shadow or resumption.covers(seat.policy.name, seat.policy.entry.use)
-            for seat in self._with_history()
-        )
-
-    def _with_history(self) -> list[Seat]:
-        return [
-            seat
-            for seat in self.seats
-            if seat.policy.policy and seat.policy.policy.has_state and not seat.policy.is_attached
-        ]
-
-    def _resume_after(self, erasure: Entry) -> None:
-        for seat in self.seats:
-            active = seat.policy
-            if seat.version < erasure.record.version:
-                seat.state, seat.failure = policy_calls.Unstarted, None
-                seat.version = erasure.record.version
-                state = carrying.states_in(erasure.content).get(
-                    carrying.key_of(active.name, active.entry.use)
-                )
-                if state is not None and active.policy and active.built_in:
-                    seat.state = active.policy.resume(copy.deepcopy(state))
 
     async def _fold_singly(self, seat: Seat, steps: list[Step]) -> None:
         """The deadline is for one step. A slow but sound policy must get through a long history."""
@@ -261,9 +210,7 @@ class Panel:
     def _finding(self, policy: ActivePolicy, judgement: Judgement, rewrote: bool) -> Finding:
         verdict = judgement.verdict
         if policy.shadow:
-            judgement = replace(
-                judgement, labels=()
-            )  # other policies would read them from the store
+            judgement = replace(judgement, labels=())  # other policies would read them
         if policy.is_attached and judgement.reason:
             # Its reason may quote its parameters, which an agent chose, so it is kept as content.
             detail = f"{judgement.reason} {judgement.detail}".strip()
