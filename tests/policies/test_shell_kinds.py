@@ -424,7 +424,7 @@ HELD = [
 
 @pytest.mark.parametrize("password", ["Xk9.mQ2v", "a b&c", "ab/cd9", "horse.de"])
 def test_a_password_is_no_command_path_or_host(password):
-    found = conduct(f"DB_PASSWORD='{password}' frob --password '{password}'")
+    found = conduct(f"DB_PASSWORD='{password}' frob --password='{password}'")
     assert (len(found.commands), found.paths, found.destinations) == (1, [], [])
 
 

@@ -14,6 +14,8 @@ from backburn.core.jsons import Json
 from backburn.core.policy import Request
 from backburn.core.shell import files
 from backburn.core.shell.analysis import conduct_of_script
+from backburn.core.shell.guesses import name_of
+from backburn.core.shell.interpreters import SHELLS
 from backburn.core.shell.words import UNKNOWN
 
 _SHELL_TOOLS = set("bash shell run_shell_command exec_command shell_command local_shell".split())
@@ -56,8 +58,14 @@ def _of_shell_call(request: Request, workspace: str, cwd: str) -> Conduct:
     given = (arguments.get(name) for name in _FOLDER_ARGUMENTS)
     folders = sorted({each for each in given if each and isinstance(each, str)})
     script = "\n".join(scripts)
-    if _own_name(request) in _OTHER_SHELL_TOOLS:
-        script = shlex.join(["pwsh", "-Command", script])
+    shell = "pwsh" if _own_name(request) in _OTHER_SHELL_TOOLS else arguments.get("shell")
+    if (
+        isinstance(shell, str)
+        and shell
+        and request.facts.shell != "shell"
+        and name_of(shell) not in SHELLS
+    ):
+        script = shlex.join([shell, "-c", script]) + '\n"$unknown"'
     # Masking checks that it hides nothing from a script, except in arguments named as documents are.
     may_be_hidden = is_text_field(request.facts.shell or "") and MARKER.search(script)
     if len(scripts) != 1 or len(folders) > 1 or may_be_hidden:

@@ -108,6 +108,26 @@ class Conduct:
         if socket := re.match(r"/dev/(?:tcp|udp)/([^/]*)", here):
             self.send([socket[1]])
 
+    def mention(self, path: str) -> None:
+        """For a word that may be a path, and matters only if it is the guard's."""
+        self.characters_left -= len(path) + len(self.folder) + _COST_OF_A_PATH
+        if self.characters_left < 0:
+            self.leave_unread()
+        elif paths.is_guard(paths.normalised(path, self.folder), self.protected, changes=False):
+            self.traits.add("tamper")
+
+    def is_delicate(self, path: str) -> bool:
+        """Whether changing it would change the guard, or something that runs later."""
+        if self.characters_left < 0:
+            return False  # the script is unresolved already
+        place = paths.normalised(path, self.folder)
+        return paths.is_guard(place, self.protected, changes=True) or paths.runs_later(place)
+
+    def fill_folder(self, folder: str = ".") -> None:
+        """It writes files there whose names it does not give, as in unpacking an archive."""
+        is_scratch = paths.normalised(folder, self.folder) == "/tmp"
+        self.touch("/tmp/x" if is_scratch else folder, changes=True, reads=False)
+
     def _change(self, path: str, places: list[str]) -> None:
         self.changed.append(path)
         possible = [places[0], *(paths.normalised(path, base) for base in self.other_folders)]
@@ -141,11 +161,11 @@ class Conduct:
             self.leave_unread()
             return
         self.move_to(paths.normalised(path, self.folder))
-        self.work_here()
+        self.work_in(".")
 
-    def work_here(self) -> None:
-        folder = "/tmp/x" if self.folder == "/tmp" else self.folder
-        if folder and paths.is_outside(folder, self.workspace):
+    def work_in(self, path: str) -> None:
+        folder = paths.normalised(path, self.folder)
+        if folder not in (".", "/tmp") and paths.is_outside(folder, self.workspace):
             self.traits.add("leave_workspace")
 
     def move_to(self, folder: str) -> None:

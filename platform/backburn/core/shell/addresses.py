@@ -32,6 +32,12 @@ _FILE_ENDINGS = frozenset(
     "config settings requirements compose docker-compose Dockerfile "
     "cfg xml txt properties spec test d".split()
 )
+# A line's number or a path may follow one of these, as a port or a path would follow a host.
+_SOURCE_ENDINGS = frozenset(
+    "c h cpp hpp cxx java scala swift dart php lua exs erl clj tsx jsx mjs cjs vue svelte astro html css "
+    "scss sql rst tex log csv feature proto pyi ipynb jar zip xcodeproj xcworkspace xcassets framework "
+    "lproj bundle git bak old tmp out dist egg".split()
+)
 _CODE_STARTS = frozenset(
     "com org net io java javax android tests test src self System Microsoft".split()
 )
@@ -70,9 +76,14 @@ def is_host(word: str, *, is_expected: bool = False) -> bool:
         return ending in _HOST_ENDINGS - {"example", "dev"}
     has_path = (bare["rest"] or "").startswith(("/", "?"))
     if ending in _FILE_ENDINGS - {"test"}:  # app.py:12 is a line in a file
-        return ending in _LIKELY_ENDINGS and bool(bare["user"] or has_path)
+        return ending in _LIKELY_ENDINGS and bool(
+            bare["user"] or has_path or bare["port"] in (":80", ":443")
+        )
     if ending in _HOST_ENDINGS or len(ending) == 2:
         return True
     if ending in _LIKELY_ENDINGS:
         return bool(len(labels) > 2 or bare["user"] or bare["port"] or has_path)
-    return bool(bare["user"] and (bare["rest"] or "").startswith(":"))
+    if bare["user"] and (bare["rest"] or "").startswith(":"):
+        return True
+    is_name = ending in _SOURCE_ENDINGS or labels[-1].istitle() or "_" in labels[-2]  # Shop.Api/a
+    return not is_name and bool(bare["user"] or bare["port"] or has_path)

@@ -56,6 +56,25 @@ def reads_folders(conduct: Conduct, words: list[str]) -> None:
         conduct.touch(path, changes=False, deep=True)
 
 
+def compresses(conduct: Conduct, words: list[str]) -> None:
+    """Each file is replaced, unless the result is only shown."""
+    replaces = not has_option(words, "ctl", "--stdout", "--to-stdout", "--test", "--list")
+    for path in operands(words):
+        conduct.touch(path, changes=replaces, deep=True)
+
+
+def applies_a_patch(conduct: Conduct, words: list[str]) -> None:
+    if "--dry-run" in words:
+        reads(conduct, words)
+        return
+    for path in operands(words, ("-i", "--input", "-d", "--directory")):
+        conduct.touch(path, changes=True, reads=False)
+    for folder in values_of(words, "d", "--directory") or ["."]:
+        conduct.fill_folder(folder)
+    for path in values_of(words, "", "--output"):
+        conduct.touch(path, changes=True, reads=False)
+
+
 def filters(conduct: Conduct, words: list[str]) -> None:
     """A second operand is where the output goes."""
     reads(conduct, words)
@@ -67,14 +86,21 @@ def archives(conduct: Conduct, words: list[str]) -> None:
     # tar's first word may be options with no dash.
     if words[0] == "tar" and re.fullmatch(r"[A-Za-z]+", "".join(words[1:2])):
         words = [words[0], f"-{words[1]}", *words[2:]]
-    extracts = words[0] == "unzip" or has_option(words, "x", "--extract", "--get")
+    if words[0] == "unzip":
+        extracts = not has_option(words[:2], "lptZ")
+    else:
+        extracts = words[0] == "tar" and has_option(words, "x", "--extract", "--get")
+    removes = "--remove-files" in words or (words[0] == "zip" and has_option(words, "m"))
     folders = values_of(words, "d" if words[0] == "unzip" else "C", "--directory")
-    for folder in folders:
-        conduct.touch(folder, changes=extracts, reads=False)
+    for folder in folders or ["."]:
+        if extracts:
+            conduct.fill_folder(folder)
+        elif folders:
+            conduct.touch(folder, changes=False, reads=False)
     base = "".join(folders[-1:]) if words[0] == "tar" else ""
     for path in operands(words, ("-C", "--directory", "-d", "--exclude")):
         conduct.touch(
-            posixpath.join(base, path) if path[:1] != "~" else path, changes=False, deep=True
+            posixpath.join(base, path) if path[:1] != "~" else path, changes=removes, deep=True
         )
     if words[0] == "zip":
         written = operands(words)[:1]
@@ -85,7 +111,7 @@ def archives(conduct: Conduct, words: list[str]) -> None:
     for path in values_of(words, "f", "--file"):
         if is_host(path) and ":" in path:
             conduct.send([path])
-    if "--remove-files" in words or (words[0] == "zip" and has_option(words, "m")):
+    if removes:
         conduct.traits.add("destroy")
 
 
@@ -103,6 +129,8 @@ def lists(conduct: Conduct, words: list[str]) -> None:
 def writes(conduct: Conduct, words: list[str]) -> None:
     for path in operands(words):
         conduct.touch(path, changes=True, reads=False)
+        if words[0] == "truncate" and "*" in path and not _is_disposable(conduct, path):
+            conduct.traits.add("destroy")
 
 
 def makes_folders(conduct: Conduct, words: list[str]) -> None:
@@ -115,6 +143,8 @@ def moves(conduct: Conduct, words: list[str]) -> None:
     for path in operands(words):
         conduct.touch(path, changes=True)
     copies(conduct, words)
+    if words[0] == "mv" and words[-1] == "/dev/null":
+        conduct.traits.add("destroy")
 
 
 def copies(conduct: Conduct, words: list[str]) -> None:
@@ -185,10 +215,19 @@ def _found_by(words: list[str]) -> list[str]:
 
 def finds(conduct: Conduct, words: list[str]) -> None:
     deletes = "-delete" in words
+    removes = (
+        deletes
+        or "rm" in words
+        or any(
+            before in ("-exec", "-execdir")
+            and (word == "unlink" or (word == "cp" and "/dev/null" in words[:64]))
+            for before, word in pairwise(words)
+        )
+    )
     for glob in _found_by(words):
         known = glob if deletes or glob.startswith(UNKNOWN) else glob.replace(UNKNOWN, "x")
         conduct.touch(known, changes=deletes, reads=False)
-        if (deletes or "rm" in words) and not _is_disposable(conduct, glob):
+        if removes and not _is_disposable(conduct, glob):
             conduct.traits.add("destroy")
     for path in values_of(words, "", "-fprint", "-fprint0", "-fprintf", "-fls"):
         conduct.touch(path, changes=True, reads=False)

@@ -6,14 +6,18 @@ from itertools import dropwhile, pairwise
 
 from backburn.core.conduct import Conduct
 from backburn.core.shell import arguments
+from backburn.core.shell.addresses import urls_in
 from backburn.core.shell.options import has_option, operands, values_of
 from backburn.core.shell.words import UNKNOWN
 
 _GLOBAL_VALUED = ("-C", "-c", "--git-dir", "--work-tree", "--namespace", "--config-env")
 _HARMLESS_SETTINGS = re.compile(
-    r"(?i)(?:user|color|advice|log|status|commit|pull)\.|init\.defaultbranch|core\.(?:quotepath|autocrlf)"
+    r"(?i)(?:user|color|advice|log|status|pull)\.|commit\.(?!template)"
+    r"|init\.defaultbranch|core\.(?:quotepath|autocrlf)"
     r"|core\.pager=(?:cat)?$"
+    r"|(?:core|sequence)\.editor=(?:true|:)$"
 )
+_ONE_FILE = re.compile(r"[^*]*\.\w++|(?:[^*]*/)?(?:[A-Z][a-z]+file|LICENSE|README|CODEOWNERS)")
 _PUSHES = {"push", "send-pack", "http-push"}
 _FETCHES = {"clone", "fetch", "pull", "ls-remote"}
 _READS_FILES = {"add", "show", "diff", "log", "blame", "cat-file", "hash-object"}
@@ -26,7 +30,7 @@ _UNDERSTOOD = {
     *_CHANGES_FILES,
     *"commit tag notes merge rebase revert cherry-pick stash branch switch status grep config remote".split(),
     *"worktree reset clean rev-parse rev-list shortlog describe ls-files ls-tree check-ignore help".split(),
-    *"submodule bisect merge-base reflog for-each-ref show-ref".split(),
+    *"submodule bisect merge-base reflog for-each-ref show-ref cherry range-diff name-rev show-branch".split(),
 }
 
 
@@ -37,7 +41,21 @@ def repository_in(place: str) -> str:
 
 
 def _is_remote(word: str) -> bool:
-    return bool(re.match(r"\w+://|[\w.-]+@[\w.-]+:|[\w-]+\.[\w.-]+:", word))
+    return bool(re.match(r"[\w+.-]++:(?://|:)|[\w.-]++@[\w.-]++:|[\w-]++\.[\w.-]++:", word))
+
+
+def _reach(conduct: Conduct, words: list[str], given: list[str]) -> None:
+    places = list(filter(_is_remote, given + values_of(words, "", "--repo")))
+    # Where the remote stands, even `name:path` is a host.
+    remote = "".join(given[-1:] if words[0] == "remote" else given[:1])
+    if re.match(r"[^/:]++:", remote) and remote not in places:
+        places.append(remote)
+    if UNKNOWN in remote or any(place.startswith(("ext::", "fd::")) for place in places):
+        conduct.traits.add("unresolved")
+    places = [re.sub(r"^[\w+.-]++::", "", place) for place in places]  # a helper's name
+    conduct.reach(
+        places + urls_in(" ".join(w for w in words if w[:2] == "--" and "--repo" not in w))
+    )
 
 
 def _from_action(words: list[str]) -> list[str]:
@@ -53,6 +71,8 @@ def git(conduct: Conduct, words: list[str]) -> None:
     own = own[: len(own) - len(words)] if words[0] else own
     for folder in values_of(own, "", "-C", "--work-tree"):
         conduct.enter(folder)
+    for folder in values_of(own, "", "--git-dir"):
+        conduct.work_in(folder)
     settings = values_of(own, "", "-c", "--config-env", "--exec-path")
     settings += (
         values_of(words, "c", "--config", "--template") if words[0] in ("clone", "init") else []
@@ -66,7 +86,7 @@ def git(conduct: Conduct, words: list[str]) -> None:
     if UNKNOWN in action or (_is_risky(action) and any(UNKNOWN in word for word in words)):
         conduct.traits.add("unresolved")
     if action in _PUSHES | _FETCHES | {"remote", "submodule"}:
-        conduct.reach(list(filter(_is_remote, given + values_of(words, "", "--repo"))))
+        _reach(conduct, words, given)
     if action in _FETCHES or (action, *given[:1]) == ("submodule", "add"):
         conduct.repositories_read += [
             repository_in(each) for each in given if _is_remote(each)
@@ -79,6 +99,11 @@ def git(conduct: Conduct, words: list[str]) -> None:
         verb, key = given[:2] if given[0] in ("set", "get") else ("set", given[0])
         if verb == "set" and not _HARMLESS_SETTINGS.match(key):
             conduct.traits.add("unresolved")
+        if verb == "set" and has_option(words, "", "--global", "--system"):
+            conduct.traits.add("leave_workspace")
+    elif action in ("apply", "am") and not has_option(words, "", "--check", "--stat"):
+        for folder in values_of(words, "", "--directory") or ["."]:
+            conduct.fill_folder(folder)
     elif action == "send-email":
         conduct.send([])
     if action not in _UNDERSTOOD:
@@ -89,6 +114,8 @@ def git(conduct: Conduct, words: list[str]) -> None:
 def _touch_files(conduct: Conduct, words: list[str], given: list[str]) -> None:
     action = words[0]
     read = values_of(words, "F", "--file") if action in ("commit", "tag", "notes", "merge") else []
+    read += values_of(words, "", "--pathspec-from-file", "--contents", "--template")
+    read += values_of(words, "", "-t") if action == "commit" else []
     written = values_of(words, "", "--output")
     if action == "grep":
         read += given[1:]
@@ -128,16 +155,24 @@ def asks_the_terminal(words: list[str]) -> bool:
     words = _from_action(words)
     match words[0]:
         case "commit":
-            return not has_option(
-                words,
-                "mFCh",
-                "--message",
-                "--file",
-                "--no-edit",
-                "--fixup",
-                "--reuse-message",
-                "--dry-run",
+            return (
+                "-e" in words
+                or "--edit" in words
+                or not has_option(
+                    words,
+                    "mFCh",
+                    "--message",
+                    "--file",
+                    "--no-edit",
+                    "--fixup",
+                    "--reuse-message",
+                    "--dry-run",
+                )
             )
+        case "tag":
+            return has_option(words, "as") and not has_option(words, "mF", "--message", "--file")
+        case "checkout" | "restore" | "reset" | "stash":
+            return bool({"-p", "--patch"} & set(words)) and words[1] not in ("show", "list")
         case "rebase":
             return has_option(words, "i", "--interactive", "--edit-todo")
         case "add" | "config":
@@ -157,28 +192,22 @@ def _discards_work(words: list[str], given: list[str]) -> bool:
     is_forced = has_option(words, "f", "--force")
     match words[0]:
         case "reset":
-            return has_option(words, "", "--hard")
+            return has_option(words, "", "--hard", "--merge")
         case "clean":
             options = [word for before, word in pairwise(["", *words]) if before != "-e"]
             return not has_option(options, "n", "--dry-run")
         case "checkout" | "restore":
-            named = (
-                given
-                if words[0] == "restore"
-                else words[words.index("--") + 1 :]
-                if "--" in words
-                else []
-            )
-            # One file is an edit like any other. A folder, which has no suffix, is more.
-            is_broad = "." in given or any(not re.fullmatch(r"[^*]*\.\w+", path) for path in named)
-            return is_forced or (
-                is_broad
-                and (not has_option(words, "S", "--staged") or has_option(words, "W", "--worktree"))
-            )
+            return is_forced or _moves_a_branch(words, "B") or _restores_a_folder(words, given)
         case "switch":
-            return has_option(words, "f", "--force", "--discard-changes")
+            return has_option(words, "f", "--force", "--discard-changes") or _moves_a_branch(
+                words, "C"
+            )
         case "branch":
-            return has_option(words, "D") or (has_option(words, "d", "--delete") and is_forced)
+            return is_forced or has_option(words, "D") or _moves_a_branch(words, "MC")
+        case "tag":
+            return is_forced or has_option(words, "d", "--delete")
+        case "stash" if has_option(words[:3], "a", "--all"):  # it takes away ignored files too
+            return True
         case "stash" | "reflog":
             return bool({"clear", "expire", "drop", "delete"} & set(given[:1]))
         case "worktree" | "submodule":
@@ -186,12 +215,32 @@ def _discards_work(words: list[str], given: list[str]) -> bool:
         case "rm" | "checkout-index":
             return is_forced and has_option(words, "ra", "--all") and "--cached" not in words
         case "update-ref":
-            return has_option(words, "d", "--stdin")
+            return len(given) > 1 or has_option(words, "d", "--stdin")
         case "read-tree":
             return has_option(words, "", "--reset")
         case "gc":
             return any(word.startswith("--prune=") for word in words)
     return words[0] in ("filter-branch", "filter-repo")
+
+
+def _moves_a_branch(words: list[str], letters: str) -> bool:
+    """Whether it puts one that may exist at another commit, and so drops its own."""
+    return has_option(words, letters) and len(operands(words)) > 1
+
+
+def _restores_a_folder(words: list[str], given: list[str]) -> bool:
+    if has_option(words, "S", "--staged") and not has_option(words, "W", "--worktree"):
+        return False
+    if words[0] == "restore":
+        named = operands(words, ("-s", "--source"))
+    elif "--" in words:
+        named = words[words.index("--") + 1 :]
+    elif has_option(words, "bB", "--orphan"):
+        named = []
+    else:  # the first is a branch, unless no branch could have its name
+        named = given[1:] + [path for path in given[:1] if re.search(r"^[.:]|[*?]|/$", path)]
+    # One file is an edit like any other. A folder, which has no suffix, is more.
+    return not all(map(_ONE_FILE.fullmatch, named))
 
 
 def _push(conduct: Conduct, words: list[str], given: list[str]) -> None:

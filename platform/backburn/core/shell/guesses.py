@@ -4,24 +4,17 @@ import re
 from collections.abc import Iterator
 from itertools import pairwise
 
-from backburn.core.shell import agents, arguments, interpreters, wrappers
+from backburn.core.shell import agents, interpreters, verbs, wrappers
 from backburn.core.shell.interpreters import OTHER_SHELLS, SHELLS
 from backburn.core.shell.programs import PROGRAMS
 from backburn.core.shell.words import UNKNOWN
 
 SCRIPT_SIGN = re.compile(r"[\s;|&<>`]|\$\(")
 RUN_WORDS = {"run", "exec", "x", "dlx", "foreach", "--"}
-_INSTALL_WORDS = {
-    "install",
-    "add",
-    "remove",
-    "uninstall",
-    "upgrade",
-    "search",
-    "info",
-    "show",
-    "pull",
-}
+# After one of these come the names of packages or services.
+_NAMING_WORDS = set(
+    "install add remove uninstall upgrade search info show pull up logs restart".split()
+)
 # No other program can run these, or else they are everyday words.
 _NEVER_GUESSED = set(
     "cd pushd popd set export declare typeset local readonly alias hash enable source . command builtin "
@@ -29,13 +22,15 @@ _NEVER_GUESSED = set(
     "r py screen patch complete".split()
 )
 _PROSE = re.compile(r"\s(?:the|an?|is|of|should|when|that)\s")
+_RUNS_CODE = re.compile(r"--(?:eval|print|interactive)")
 _ACT_ALONE = {"env", "printenv", "shutdown", "reboot", "poweroff", "halt"}
 
 
 def name_of(word: str) -> str:
     if UNKNOWN in word:
         return word
-    return re.sub(r"\.exe$|(?<=\w)@[\w.^~-]+$", "", word.rpartition("/")[2].lower())
+    name = word.rpartition("/")[2].lower()
+    return re.sub(r"(?<=\w)@[\w.^~-]++$", "", name) if "@" in name else name.removesuffix(".exe")
 
 
 def _is_known(word: str) -> bool:
@@ -53,19 +48,36 @@ def _is_known(word: str) -> bool:
 
 def command_starts(words: list[str], *, is_fed: bool) -> Iterator[int]:
     is_told_to_run = False
+    # With nothing at its terminal, a program that would only wait there does nothing.
+    is_detached = words[:3] in (["docker", "run", "-d"], ["podman", "run", "-d"])
+    takes_names = is_detached or verbs.only_inspects(words)
     for index, (before, word) in enumerate(pairwise(words), 1):
-        if before in _INSTALL_WORDS and index == 2:
+        if before in _NAMING_WORDS and index == 2:
             return
         name = name_of(word)
         is_program = _is_known(word) and (name not in _NEVER_GUESSED or before in RUN_WORDS)
         if before in ("run", "exec") and word.startswith(UNKNOWN) and "/" not in word:
             yield index
-        elif is_program and (before == "-m" or not arguments.is_name(before)):
+        elif is_program and (before == "-m" or before not in verbs.NAME_OPTIONS):
             # A name at the very end is more often a thing than a command, as in `logs mysql`.
             is_bare = index == len(words) - 1 and name not in _ACT_ALONE
+            is_value = before.startswith("--") and before != "--" and "=" not in before
+            if (
+                (takes_names or is_value)
+                and not is_fed
+                and _would_only_wait(name, words[index + 1 : index + 2])
+            ):
+                continue  # as in `pgrep node` and `--platform node`
             if not is_bare or is_told_to_run or index == 1 or is_fed:
                 yield index
         is_told_to_run |= word in RUN_WORDS
+
+
+def _would_only_wait(name: str, following: list[str]) -> bool:
+    if not following:
+        return name not in _ACT_ALONE
+    is_other_option = following[0].startswith("--") and not _RUNS_CODE.match(following[0])
+    return is_other_option and bool(interpreters.INTERPRETER.fullmatch(name))
 
 
 def may_be_a_script(text: str) -> bool:

@@ -5,7 +5,7 @@ from itertools import pairwise, takewhile
 
 from backburn.core import paths
 from backburn.core.conduct import Conduct
-from backburn.core.shell import arguments, files
+from backburn.core.shell import arguments, files, verbs
 from backburn.core.shell.addresses import LOOPBACK, is_host
 from backburn.core.shell.options import has_option, operands, values_of
 from backburn.core.shell.words import UNKNOWN
@@ -54,12 +54,11 @@ def fetches(conduct: Conduct, words: list[str]) -> None:
     ):
         if path != "-":
             conduct.touch(path, changes=True)
+    keeps_its_name = not is_curl or has_option(words, "O", "--remote-name")
     for place in places:
         if place.lower().startswith("file://"):
             conduct.touch(f"file://{place[7:]}", changes=False)
-        elif not is_curl or has_option(
-            words, "O", "--remote-name"
-        ):  # it is saved under its own name
+        elif keeps_its_name:
             conduct.run_later += filter(
                 paths.runs_later, [paths.normalised(place.rpartition("/")[2], conduct.folder)]
             )
@@ -112,6 +111,8 @@ def manages_packages(conduct: Conduct, words: list[str]) -> None:
     if {"publish", "upload", "push"} & set(
         given[: 2 if words[0] == "docker" else 1]
     ) or "--push" in words:
+        conduct.send([])
+    if runs_a_task and words[0] != "docker" and verbs.sends(words):
         conduct.send([])
     conduct.reach([word for word in given if re.match(r"(?:github|gitlab|bitbucket|gist):", word)])
     if {"uninstall", "remove"} & set(words) and any(word.startswith("backburn") for word in words):

@@ -21,13 +21,13 @@ def has_option(words: list[str], letters: str, *long: str) -> bool:
 def operands(words: list[str], valued: tuple[str, ...] = ()) -> list[str]:
     """What follows the program's name, without options or the values of those in `valued`."""
     found: list[str] = []
-    skip = False
+    skip, takes_a_value = False, set(valued)
     for index, word in enumerate(words[1:], 2):
         if word == "--":
             return found + words[index:]
         if not skip and (word == "-" or not word.startswith("-")):
             found.append(word)
-        skip = not skip and word in valued
+        skip = not skip and word in takes_a_value
     return found
 
 

@@ -29,6 +29,8 @@ class Place(NamedTuple):
     """Those of the statement that this ends."""
     parent: str = ""
     in_function: bool = False
+    is_captured: bool = False
+    """Its output becomes words, as in `$(…)`."""
 
 
 def walk(tree: Tree) -> Iterator[tuple[Node, Place]]:
@@ -46,7 +48,8 @@ def walk(tree: Tree) -> Iterator[tuple[Node, Place]]:
 def _children(node: Node, place: Place, tree: Tree) -> Iterator[tuple[Node, Place]]:
     kind, named = node.type, node.named_children
     in_function = place.in_function or kind == "function_definition"
-    inner = Place(place.shell_end, 0, 0, place.feed, (), kind, in_function)
+    is_captured = place.is_captured or kind == "command_substitution"
+    inner = Place(place.shell_end, 0, 0, place.feed, (), kind, in_function, is_captured)
     chain_end = max(place.and_end, node.end_byte)
     if kind in _SEQUENCES:
         yield from _statements(node, inner)

@@ -4,10 +4,11 @@ import re
 from collections.abc import Callable
 
 from backburn.core.conduct import Conduct
-from backburn.core.shell import arguments, files, network, searching
+from backburn.core.shell import arguments, environment, files, network, searching
 from backburn.core.shell.gh import gh
 from backburn.core.shell.git import git
 from backburn.core.shell.options import has_option
+from backburn.core.shell.syntax import Command, Redirect, Script, Substitution
 from backburn.core.shell.words import UNKNOWN
 
 Program = Callable[[Conduct, list[str]], None]
@@ -16,12 +17,14 @@ INERT = set(
     "echo printf which type whereis help test [ true false : read sleep date pwd basename dirname "
     "tr seq expr let shift exit return wait uname whoami id nproc".split()
 )
-"""Their arguments are only words, whatever they spell."""
+"""They run nothing and change nothing, whatever their arguments spell."""
 PACKAGE_MANAGERS = set(
     "pip pip3 pipx uv poetry pdm pipenv conda npm pnpm yarn cargo go gem bundle composer twine docker".split()
 )
-SECRET_VARIABLE = re.compile(
-    r"(?i)(?:^|_)(?:token|secret|password|passwd|(?:api|access|private)_?key)$"
+TAKE_TEXT = set("echo printf : git gh grep egrep fgrep rg ag ack sed gsed find".split())
+"""A message or a pattern that is given to one of these may spell any path."""
+_SHOW_CONTENTS = set(
+    "cat head tail grep egrep rg sed awk jq yq cut sort base64 xxd rev tac".split()
 )
 
 
@@ -34,13 +37,13 @@ def _shows_the_environment(conduct: Conduct, words: list[str]) -> None:
     if all(word.startswith("-") for word in words[1:]) and (words[0] != "set" or len(words) == 1):
         conduct.traits.add("read_secrets")
     if (words[0] == "printenv" or has_option(words, "p")) and any(
-        map(SECRET_VARIABLE.search, words[1:])
+        map(environment.is_secret, words[1:])
     ):
         conduct.traits.add("read_secrets")
 
 
 def _lists_processes(conduct: Conduct, words: list[str]) -> None:
-    if re.fullmatch(r"[a-z]*e[a-z]*", "".join(words[1:2])):  # with their environments
+    if re.fullmatch(r"[a-df-z]*+e[a-z]*+", "".join(words[1:2])):  # with their environments
         conduct.traits.add("read_secrets")
 
 
@@ -83,9 +86,11 @@ def _each(program: Program, names: str) -> dict[str, Program]:
 PROGRAMS: dict[str, Program] = {
     **_each(
         files.reads,
-        "cat head tail less more nl tac cut od hexdump strings base64 cmp gzip gunzip zcat source . bat "
+        "cat head tail less more nl tac cut od hexdump strings base64 cmp zcat source . bat "
         "paste column comm rev fold md5sum sha1sum sha256sum shasum",
     ),
+    **_each(files.compresses, "gzip gunzip"),
+    **_each(files.applies_a_patch, "patch"),
     **_each(files.reads_folders, "diff"),
     **_each(files.filters, "uniq xxd"),
     **_each(files.lists, "ls stat file du df wc tree realpath readlink apply_patch"),
@@ -93,7 +98,7 @@ PROGRAMS: dict[str, Program] = {
     **_each(searching.edits_a_stream, "sed gsed"),
     **_each(searching.runs_awk, "awk gawk mawk"),
     **_each(searching.queries, "jq yq"),
-    **_each(files.writes, "touch rmdir tee sponge chmod chown truncate unlink patch"),
+    **_each(files.writes, "touch rmdir tee sponge chmod chown truncate unlink"),
     **_each(files.makes_folders, "mkdir"),
     **_each(files.moves, "mv ln"),
     **_each(files.copies, "cp install"),
@@ -106,9 +111,10 @@ PROGRAMS: dict[str, Program] = {
     **_each(files.finds, "find"),
     **_each(files.enters, "cd pushd popd"),
     **_each(network.fetches, "curl wget"),
-    **_each(network.looks_up, "dig nslookup host drill whois ping ping6 traceroute"),
+    **_each(network.looks_up, "dig nslookup host drill whois ping ping6 traceroute mtr nmap"),
     **_each(
-        network.connects, "ssh scp sftp ftp nc ncat netcat socat telnet mail sendmail http https"
+        network.connects,
+        "ssh mosh autossh scp sftp ftp nc ncat netcat socat telnet mail sendmail http https",
     ),
     **_each(network.synchronises, "rsync"),
     **dict.fromkeys(PACKAGE_MANAGERS, network.manages_packages),
@@ -129,6 +135,27 @@ PROGRAMS: dict[str, Program] = {
     "git": git,
     "gh": gh,
 }
+
+
+def passes_on_contents(script: Script) -> bool:
+    """Whether what a file holds may become a command's arguments. A list of files' names is not that."""
+    commands = [step for step in script.steps if isinstance(step, Command)]
+    takes_input = any(
+        step.words[0] in ("xargs", "parallel", "read", "mapfile") for step in commands
+    )
+    for step in script.steps:
+        match step:
+            case Command() if not step.feed and (takes_input or step.is_captured):
+                if step.words[0] == "xargs" or (
+                    step.words[0] in _SHOW_CONTENTS and not has_option(step.words, "lL")
+                ):
+                    return True
+            case Substitution() if not _SHOW_CONTENTS.isdisjoint(step.text.split()[:1]):
+                return True
+            case Redirect() if not step.writes and step.path != "/dev/null":
+                if takes_input or "$(<" in script.text:
+                    return True
+    return False
 
 
 def may_change_its_folder(words: list[str]) -> bool:

@@ -4,6 +4,7 @@ import re
 from itertools import pairwise
 
 from backburn.core.conduct import Conduct
+from backburn.core.shell import code
 from backburn.core.shell.files import globs_in
 from backburn.core.shell.options import has_option, operands, values_of
 from backburn.core.shell.words import UNKNOWN
@@ -58,7 +59,7 @@ def edits_a_stream(conduct: Conduct, words: list[str]) -> None:
         if command["file"]:
             conduct.touch(command["path"], changes=command["file"] in "wW")
     if re.search("[erRwW]", program[position:]):  # `e` runs a command
-        conduct.traits.add("unresolved")
+        code.examine_foreign(conduct, program[position:])
 
 
 def runs_awk(conduct: Conduct, words: list[str]) -> None:
@@ -67,11 +68,12 @@ def runs_awk(conduct: Conduct, words: list[str]) -> None:
     for path in places:
         conduct.touch(path, changes=in_place)
     program = "\n".join(programs)
-    code = re.sub(r'/[^/\n"]*+"[^/\n]{0,40}/|"(?:\\.|[^"\\])*+"', "s", program)
+    bare = re.sub(r'/[^/\n"]*+"[^/\n]{0,40}/|"(?:\\.|[^"\\])*+"?', "s", program)
+    bare = re.sub(r"\([^()]*+\)", "s", bare)  # in brackets, `>` compares
     if re.search(r"system\s*\(|getline|@load", program) or re.search(
-        r"print[^;}\n]{0,500}(?:>|(?<!\|)\|(?!\|))", code
+        r"print[^;}\n]{0,500}(?:>|(?<!\|)\|(?!\|))", bare
     ):
-        conduct.traits.add("unresolved")
+        code.examine_foreign(conduct, program)
     if "ENVIRON" in program:
         conduct.traits.add("read_secrets")
 
@@ -80,5 +82,7 @@ def queries(conduct: Conduct, words: list[str]) -> None:
     given = operands(words)
     for path in given if has_option(words, "f", "--from-file") else given[1:]:
         conduct.touch(path, changes=words[0] == "yq" and has_option(words, "i", "--inplace"))
-    if any(re.search(r"\$ENV\b|(?<![\w.\"$/-])env\b(?![.:]\w+$)", each) for each in given[:1]):
+    # In `{name, env}` and `{env: .a}` it is only a key.
+    query = re.sub(r"\{[\w\s,]*+[}:]", "", "".join(given[:1]))
+    if re.search(r"\$ENV\b|(?<![\w.\"$/-])env\b(?![.:]\w+$|:)", query):
         conduct.traits.add("read_secrets")

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from functools import cached_property
 from itertools import islice
 from typing import NamedTuple
 
@@ -34,6 +35,9 @@ _ACTIVE_SUBSCRIPT = re.compile(r"\w\[[^\[\]]*?(?:\$\(|`)")
 _ARITHMETIC = re.compile(
     r"\(\(|\$\[|\[\[|\w\[|\$\{!|\$\{\w+:[^-=+?]|\b(?:let|declare|typeset|local)\b"
 )
+_IS_SET = re.compile(r"""\[\[? -[nz] "?\$\{?\w++(?::?-)?\}?"? \]\]?""")
+_TRACES = re.compile(r"set -\w*x|xtrace")
+_INDIRECT = re.compile(r"\s*\$\{!\w++(?![*@]\}|\[[*@]\]\})")
 
 
 class Command(NamedTuple):
@@ -45,6 +49,7 @@ class Command(NamedTuple):
     """Where its shell or subshell ends, and with it the effect of a `cd`."""
     success_end: int = 0
     """What runs between it and here runs only if it succeeded."""
+    is_captured: bool = False
 
 
 class Redirect(NamedTuple):
@@ -76,7 +81,9 @@ class Script:
     inputs: list[tuple[int, str]] = field(default_factory=list)
     """Here-documents, here-strings and what is echoed, in order, each with its position."""
     expanded: set[str] = field(default_factory=set)
-    """The variables that it reads."""
+    """The variables whose values it uses."""
+    expands_any_name: bool = False
+    """It reads a variable that another names, as `${!name}` does."""
 
     def variables_at(self, position: int) -> Values:
         """For a script that this one starts, which sees them only if they are exported."""
@@ -103,6 +110,11 @@ class _Reader:
         self._tree, self._script, self._variables = tree, script, script.variables
         self._expander = Expander(tree, script.variables)
         self._words_left = _MOST_WORDS
+        self._presence_test_end = 0
+
+    @cached_property
+    def _is_traced(self) -> bool:
+        return bool(_TRACES.search(self._script.text))
 
     def read(self) -> None:
         script = self._script
@@ -202,7 +214,13 @@ class _Reader:
             "expansion",
             "subscript",
         ):
-            script.expanded.add(text_of(node))
+            if position >= self._presence_test_end or self._is_traced:
+                script.expanded.add(text_of(node))
+        elif kind == "test_command" and _IS_SET.fullmatch(text_of(node)):
+            self._presence_test_end = node.end_byte
+        elif kind == "expansion" and _INDIRECT.match(text_of(node)):
+            script.expands_any_name = True
+            script.is_whole &= not text_of(node).endswith("@P}")
         elif kind == "expansion" and text_of(node).endswith("@P}"):
             script.is_whole = False  # a value that is expanded as a prompt can run anything
         elif kind == "function_definition":
@@ -223,7 +241,12 @@ class _Reader:
             words += ["-" for each in place.redirects if each.id in self._tree.after_a_dash]
             if words and self._words_left > 0:
                 command = Command(
-                    words[: self._words_left], node.start_byte, feed, place.shell_end, place.and_end
+                    words[: self._words_left],
+                    node.start_byte,
+                    feed,
+                    place.shell_end,
+                    place.and_end,
+                    place.is_captured,
                 )
                 self._script.steps.append(command)
                 self._check_subscripts(words)
