@@ -13,7 +13,7 @@ import pytest
 from cryptography.hazmat.primitives import serialization
 from cryptography.hazmat.primitives.asymmetric import ec, rsa
 
-from backburn.core.credential_forms import MARKER
+from backburn.core.credential_forms import MARKER, scripts
 from backburn.core.verdicts import STRICTNESS
 from tests.core.credential_samples import ANY_PASSWORD, COMMANDS, GENERATED, HONEST, PASSWORDS
 from tests.core.test_credentials import GITHUB, KEYS, TAIL, mask
@@ -73,6 +73,13 @@ def test_a_generated_secret_is_masked(form):
         ("DB_PASSWORD=§", "p4ss'word"),
         ("DB_PASSWORD=§", "Xk9{mQ}2v"),
         ("DB_PASSWORD=§", "pässwörd1"),
+        ("DB_PASSWORD='§'", "$uperSecret1"),
+        ('{"password": "§"}', "$uperSecret1"),
+        ("mysql -p'§'", "$uperSecret1"),
+        ("DB_PASSWORD=§", "Add-Me2024!"),
+        ("SMTP_PASSWORD=§\nA=1", "qzkd wmfh xplr vnts"),
+        ("git config github.token §", "9f8a7c6e5d4b3a2f1e0d9c8b7a6f5e4d"),
+        ("psql postgres://app:§@db/shop", "hunter42/"),
         ("user=sa;password={§};", "a;b1"),
         ("machine a.example login ana password §", "swordfish"),
         ("postgres://app:§@db", "123#a?b/c:d"),
@@ -109,6 +116,41 @@ def test_honest_text_is_left_alone(text):
 def test_a_command_given_as_a_list_is_masked(form):
     words = shlex.split(form.replace("§", "hunter42").replace("\\\n", ""))
     assert "hunter42" not in json.dumps(mask({"command": words}))
+
+
+@pytest.mark.parametrize(
+    "fields",
+    [
+        {"Name": "DB_PASSWORD", "Value": "§"},
+        {"ParameterKey": "DBPassword", "ParameterValue": "§"},
+        {"Name": "/prod/db/main", "Type": "SecureString", "Value": "§"},
+        {"selector": "#password", "value": "§"},
+        {"selector": 'input[type="password"]', "text": "§"},
+        {"element": "Password field", "ref": "e3", "text": "§"},
+        {"db_password": {"type": "string", "value": "§"}},
+        {"DB_PASSWORD_READONLY": "§"},
+        {"passwords": ["§"]},
+    ],
+)
+def test_a_value_is_masked_by_the_field_that_labels_it(fields):
+    form = json.dumps(fields, ensure_ascii=False)
+    masked = mask(json.loads(form.replace("§", "hunter42")))
+    assert blanked(json.dumps(masked)) == form
+
+
+@pytest.mark.parametrize(
+    "form",
+    [
+        """ssh db1 "mysql -uroot -p'§' shop" """,
+        "ssh db1 'redis-cli -a § ping'",
+        """bash -c "mysql -p'§' shop" """,
+        "twine upload -u __token__ -p § dist/*",
+        "cqlsh -u app -p §",
+    ],
+)
+def test_a_one_word_password_is_masked_in_a_command(form):
+    for password in ("Tr0ub4dor9x", "hunter42"):
+        assert blanked(as_command(form.replace("§", password))) == form
 
 
 def numbered(template):
@@ -227,6 +269,8 @@ DISGUISES = [
 WORDS = [
     ("PASSWORD=rm; $PASSWORD -rf src"),
     ("PASSWORD=shred; $PASSWORD a"),
+    ("PASSWORD=shred; a='$PASS'; sh -c \"${a}WORD a\""),
+    ('PASSWORD=shred; a=PASSWORD; eval "\\$$a a"'),
     ("DB_PASS=id_rsa; cat $DB_PASS"),
     ("DB_PASS=push; git $DB_PASS --force"),
     ("cat -- --password id_ed25519"),
@@ -237,15 +281,17 @@ WORDS = [
 ]
 
 
-def test_masking_never_loosens_a_verdict():
+@pytest.mark.parametrize("trials", [scripts._MOST_TRIALS, 0])
+def test_masking_never_loosens_a_verdict(trials, monkeypatch):
+    monkeypatch.setattr(scripts, "_MOST_TRIALS", trials)
     dice = random.Random(0)
-    scripts = list(WORDS)
-    for _ in range(600):
+    tried = list(WORDS)
+    for _ in range(400):
         script = dice.choice(list(GATED))
         for disguise in dice.sample(DISGUISES, dice.randint(1, 2)):
             script = disguise.replace("{}", script)
-        scripts.append(script)
-    for script in scripts:
+        tried.append(script)
+    for script in tried:
         masked = as_command(script)
         assert STRICTNESS[verdict(masked)] >= STRICTNESS[verdict(script)], (script, masked)
 
@@ -276,6 +322,41 @@ def test_a_passphrase_that_is_quoted_for_a_remote_shell_is_masked():
 def test_a_script_too_long_to_check_keeps_its_doubtful_words():
     script = f"true {GITHUB} {'x' * 200_000}; sudo -p --password shred a"
     assert blanked(as_command(script)) == script.replace(GITHUB, "§")
+
+
+@pytest.mark.parametrize(
+    "form",
+    [
+        "PGPASSWORD=§ psql",
+        "export DB_PASSWORD='§'",
+        "mysql -p§ shop",
+        "tool --password=§",
+        "psql postgres://app:§@db/shop",
+    ],
+)
+def test_a_plain_password_is_masked_without_analysis(form):
+    too_long = "cat > a <<E\n" + "some words\n" * 13_000 + "E\n"
+    too_many = "sudo -p --password deploy now\n" * 20
+    for before in (too_long, too_many):
+        for password in ("Tr0ub4dor9x", "hunter42", "swordfish"):
+            assert blanked(as_command(before + form.replace("§", password))) == before + form
+
+
+@pytest.mark.parametrize(
+    "piece",
+    ["mysql -pAb1&c ", "kind: Secret\ndata:\n a: QUJDREVG\n", "PASSWORD='a b&c' $PASSWORD\n"],
+)
+@pytest.mark.parametrize("times", [30, 200, 3500])
+def test_a_script_is_analysed_only_a_few_times(piece, times, monkeypatch):
+    analysed, analyse = [], scripts.conduct_of_script
+
+    def counted(script, *rest):
+        analysed.append(script)
+        return analyse(script, *rest)
+
+    monkeypatch.setattr(scripts, "conduct_of_script", counted)
+    as_command(piece * times)
+    assert len(analysed) <= 6
 
 
 @pytest.mark.parametrize(

@@ -3,19 +3,24 @@
 A marker holds only letters, digits and hyphens, so a URL or a command keeps its shape around it.
 """
 
+import re
 import shlex
 from collections.abc import Callable
 
 from backburn.core import limits
 from backburn.core.credential_forms import MARKER, Span, credentials_in, may_hold_credentials
 from backburn.core.credential_forms.encodings import plain_text_of
-from backburn.core.credential_forms.names import Meaning, meaning_of
+from backburn.core.credential_forms.names import Meaning, meaning_of, meaning_of_label
 from backburn.core.credential_forms.scripts import ScriptCheck, is_text_field
-from backburn.core.credential_forms.values import kind_of
+from backburn.core.credential_forms.values import kind_of, without_literal_dollar
 from backburn.core.errors import TooLarge
 from backburn.core.jsons import Json
 
 _SHORTEST_TEXT, _MOST_WORDS = 8, 256
+_LABEL_FIELD = re.compile(
+    r"(?i)(?:parameter|option|variable|header)?_?(?:name|key)|selector|element|label"
+)
+_VALUE_FIELDS = {"value", "Value", "ParameterValue", "parameterValue", "OptionValue"}
 
 
 class Masker:
@@ -56,21 +61,20 @@ class Masker:
             text = self._text(value, scripts)
             return self._whole(text, named) if named else text
         if type(value) is dict:
-            return self._fields(value)
+            return self._fields(value, named)
         if type(value) is list:
             return self._items(value, named, scripts)
         return self._marker(named, value) if named == "password" and type(value) is int else value
 
-    def _fields(self, fields: dict[str, Json]) -> dict[str, Json]:
-        # Headers and environments often come as lists of {"name": ..., "value": ...}.
-        label = fields.get("name", fields.get("key"))
+    def _fields(self, fields: dict[str, Json], outer: Meaning | None) -> dict[str, Json]:
         masked: dict[str, Json] = {}
         for key, item in fields.items():
             new_key, named = self._name(key)
             while new_key != key and (new_key in fields or new_key in masked):
                 new_key += "_"
-            if key == "value" and type(label) is str:
-                named = self._name(label)[1]
+            is_typed_in = key == "text" and ("selector" in fields or "element" in fields)
+            if is_typed_in or key in _VALUE_FIELDS:
+                named = _labelled_as(fields) or outer
             scripts = self._scripts if self._scripts and not is_text_field(key) else None
             masked[new_key] = self._walk(item, named, scripts)
         return masked
@@ -119,7 +123,7 @@ class Masker:
             is_cookie = "=" in text.rstrip("=") and " " not in text.partition("=")[0]
             header = "Cookie: " if is_cookie else "Authorization: "
             return self._text(header + text, None).removeprefix(header)
-        kind = kind_of(named, text)
+        kind = kind_of(named, without_literal_dollar(text))
         return self._marker(kind, text) if kind else text
 
     def _text(self, text: str, scripts: ScriptCheck | None) -> str:
@@ -173,6 +177,18 @@ class Masker:
         marker = f"masked-{kind}-{self._fingerprint(b'spelling ' + _encoded(ascii(secret)))[:16]}"
         self._originals[marker] = secret
         return marker
+
+
+def _labelled_as(fields: dict[str, Json]) -> Meaning | None:
+    """Headers, environments, parameters and forms often come as {"name": ..., "value": ...}."""
+    for key, label in fields.items():
+        if (
+            type(label) is str
+            and _LABEL_FIELD.fullmatch(key)
+            and (named := meaning_of_label(label))
+        ):
+            return named
+    return "password" if fields.get("Type") == "SecureString" else None
 
 
 def _apart(spans: list[Span]) -> list[Span]:

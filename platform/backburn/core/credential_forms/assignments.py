@@ -18,12 +18,14 @@ from backburn.core.credential_forms.words import (
 _COLOUR = r"(?:(?:\x1b|\\+u001b)\[[0-9;]*[mK]){0,2}"
 _TYPE = r"(?::? {1,2}&?(?:'static )?(?i:str|string|bytes|SecretStr|Optional\[str\]|str \| None)|\[\d*\])"
 _OPERATOR = r"(?:=>|:=|\?=|\|\|=?|\?\?|<-|:-|===?|[:=])"
+_NEXT_FIELD = rf",?(?:{BREAK}[ \t\d>+|\\t\x80-\xff-]{{0,40}}|{BLANK}+)?"
+_TYPE_FIELD = rf"(?:{QUOTE})?(?:--type |[Tt]ype(?:{QUOTE})?: ?)(?:{QUOTE})?[A-Za-z]+(?:{QUOTE})?"
 # What can stand between a name and its value.
 _ASSIGNS = "|".join(
     [
         # A field for the name and one for the value.
-        rf"(?:{QUOTE}|</key>)?,?(?:{BREAK}[ \t\d>+|\\t\x80-\xff-]{{0,40}}|{BLANK}+)?"
-        rf"(?:(?:{QUOTE})?(?i:value)(?:{QUOTE})? ?[:=]|<string>|<value>)",
+        rf"(?:{QUOTE}|</key>)?{_NEXT_FIELD}(?:{_TYPE_FIELD}{_NEXT_FIELD})?"
+        rf"(?:(?:{QUOTE})?(?i:(?:parameter)?value)(?:{QUOTE})? ?[:=]|<string>|<value>|--value )",
         rf"(?:{QUOTE}[\])]?|\*\*|{_TYPE})?{BLANK}*{_OPERATOR}(?:\*\* )?",
         rf"{QUOTE}, ?(?:default=)?(?:{QUOTE})",  # define('NAME', 'value')
         rf"{QUOTE} \{{[^{{}}]*?default *=",  # a Terraform variable
@@ -39,6 +41,12 @@ _REST_OF_LINE = pattern(r"""[^\n\r"\\]{0,256}+""")
 _BLOCK = pattern(rf"(?:[|>][+-]?)?{BREAK}{{1,2}}(?: *\d+(?:\t|\xe2\x86\x92))?{BLANK}{{2,80}}")
 _QUOTED_SETTING = pattern(r"""(?:-e|--env|--set|--build-arg|-var|export) ["']\Z""")
 _LAST_IN_LINE = pattern(rf"{QUOTE},?(?:{BREAK}|\Z)")
+_MOST_ITEMS = 256
+_FIRST_ITEM = pattern(rf"\[(?:\s|\\+n){{0,80}}+(?={QUOTE})")
+_NEXT_ITEM = pattern(rf"{QUOTE},(?:\s|\\+n){{0,80}}+(?={QUOTE})")
+_DASHED_ITEM = pattern(rf"{BREAK}{{1,2}}{BLANK}{{0,80}}- ")
+# How mail providers write an app's password. Other words after `NAME=word` may be a command.
+_APP_PASSWORD = pattern(rf"[a-z]{{4}}(?: [a-z]{{4}}){{3}}(?= *(?:{BREAK}|\Z|\\*\"))")
 _IN_BRACES = pattern(r"\{([^{}\n]{0,128};[^{}\n]{0,128})\}")
 
 
@@ -65,6 +73,8 @@ def _unquoted_value(
     word = in_query[0] if in_query else bare_at(data, start)
     end = start + _unquoted_length(word, before)
     text, is_tight = as_text(data[start:end]), operator == b"="
+    if is_tight and len(text) < 3:
+        return Span(None, start, start)
     starts_line = LINE_START.search(before) is not None
     is_setting = name.startswith("-") or before.endswith(b"${")
     if is_tight:
@@ -74,6 +84,8 @@ def _unquoted_value(
         return Span(None, start, start)
     is_whole_line = starts_line and LINE_END.match(data, end) is not None
     if starts_line and not is_whole_line and meaning == "password" and not name.startswith("-"):
+        if grouped := _APP_PASSWORD.match(data, start):
+            return Span("password", *grouped.span())
         rest = _REST_OF_LINE.match(data, start)
         phrase = as_text(rest[0]).partition(" #")[0].rstrip() if rest else ""
         # After `=`, the next word may be a command.
@@ -102,7 +114,7 @@ def _assigned(data: bytes, start: int, end: int) -> Iterator[Span]:
     if operator.endswith((b'"', b"'", b"`")):  # an argument of a call
         is_setter = re.search(r"(?:^|\.)(?:set|with|[a-z]+$)", name) and operator.startswith(b"(")
         is_pair = re.search(
-            rb"(?i)(?:define|env|get|set|put|property|fetch|add)\w*\( ?\\*.$", before
+            rb"(?i)(?:define|env|get|set|put|property|fetch|add|fill|type)\w*\( ?\\*.#?$", before
         )
         inside = quoted_at(data, cue.end() + len(operator[:-1].rstrip(b"\\")))
         if inside and (is_setter or is_pair):
@@ -115,13 +127,29 @@ def _assigned(data: bytes, start: int, end: int) -> Iterator[Span]:
         yield from _value(name, meaning, data, end, before=before, operator=operator)
 
 
+def _items(name: str, meaning: Meaning, data: bytes, position: int) -> Iterator[Span]:
+    """The values in a list, written in brackets or with a dash before each."""
+    item = _FIRST_ITEM.match(data, position) or _DASHED_ITEM.match(data, position)
+    for _ in range(_MOST_ITEMS):
+        if not item:
+            return
+        inside = quoted_at(data, item.end())
+        start, end = inside or (item.end(), item.end() + len(bare_at(data, item.end())))
+        if not (inside or LINE_END.match(data, end)):
+            return
+        yield quoted_value(name, meaning, data, start, end)
+        item = _NEXT_ITEM.match(data, end) or _DASHED_ITEM.match(data, end + 1 if inside else end)
+
+
 def _value(
     name: str, meaning: Meaning, data: bytes, start: int, *, before: bytes, operator: bytes
 ) -> Iterator[Span]:
     blanks = _BLANKS.match(data, start)
     assert blanks
     start, operator = blanks.end(), operator + blanks[0]
-    if operator.rstrip().endswith(b":") and (block := _BLOCK.match(data, start)):
+    if name.lower().endswith("s") and (items := list(_items(name, meaning, data, start))):
+        yield from items
+    elif operator.rstrip().endswith(b":") and (block := _BLOCK.match(data, start)):
         word = bare_at(data, block.end())
         is_text = data[start] in b"|>" or values.is_generated(as_text(word))
         if (inside := quoted_at(data, block.end())) and _LAST_IN_LINE.match(data, inside[1]):

@@ -18,6 +18,7 @@ _SPACED_NAME = r"(?i:pass(?:word|wd|phrase)?|pwd|pw|masterauth|secret|token|[a-z
 _SETS = pattern(
     r"(?i)\b(?:ENV|setx?(?: -\w+)?|setenv|define|(?:login|machine|connect) \S+)\s+\S*\Z"
 )
+_HEX_KEY = pattern(r"(?=.*[a-f])[0-9a-f]{32,128}")
 
 
 def _spaced(data: bytes, start: int, end: int) -> Iterator[Span]:
@@ -46,6 +47,9 @@ def _spaced(data: bytes, start: int, end: int) -> Iterator[Span]:
         is_directive = is_whole_line and (is_netrc or name in ("requirepass", "masterauth"))
         if is_prose or not (is_set or is_directive):
             return
+    elif meaning in ("secret", "token") and _HEX_KEY.fullmatch(key := word.rstrip(b".,)")):
+        yield Span("secret", end, end + len(key))
+        return
     elif not (is_set or is_whole_line) or text.startswith(tuple("-=:([{<|")):
         return
     yield Span(literal_kind(name, meaning, text), end, end + len(word))

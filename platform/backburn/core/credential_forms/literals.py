@@ -4,7 +4,8 @@ import re
 
 from backburn.core.credential_forms import values
 from backburn.core.credential_forms.names import Meaning
-from backburn.core.credential_forms.spans import Span, as_text
+from backburn.core.credential_forms.spans import Span
+from backburn.core.credential_forms.words import literal_text
 
 _CODE = re.compile(
     r"""(?x) ^[&*!(@$]*[A-Za-z_]\w*+(?:(?:\??\.|::|->)[A-Za-z_$]\w*+)*+
@@ -15,7 +16,10 @@ _NAME_WITH_DIGITS = re.compile(
     r"(?i)^(?:pass(?:word|wd)?|pwd?|token|key|[a-z])\d$|^[a-z_]\w*\.[a-z_]|^[a-z]+(?:_[a-z]+\d*)+$"
     r"|^u?int\d|Array$"
 )
-_CALL = re.compile(r"[a-z_]\w*+(?:\.[A-Za-z_]\w*+)++[(\[]|[a-z_]{3,}+\([A-Za-z_]{3}")
+_CALL = re.compile(
+    r"[a-z_]\w*+(?:\.[A-Za-z_]\w*+)++[(\[]|[a-z_]{3,}+\([A-Za-z_]{3}"
+    r"|[a-z_]{3}[A-Za-z_]*+[(\[][\w.+*/%:-]*+[)\]]"
+)
 _CODE_NAME = re.compile(
     r"(?:Key|Token|Secret|Credential|_key|_token|_secret|_credential)s?(?:Types?)?$"
 )
@@ -52,7 +56,7 @@ def literal_kind(name: str, meaning: Meaning, text: str) -> str | None:
 
 
 def quoted_value(name: str, meaning: Meaning, data: bytes, start: int, end: int) -> Span:
-    text = as_text(data[start:end])
+    text = literal_text(data, start, end)
     # The first quote may have closed a string, as in input("Password: ") or "password=" + word + "&".
     if _BETWEEN_STRINGS.search(text) and not values.is_noise(text):
         return Span(None, start, start)

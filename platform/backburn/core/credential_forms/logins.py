@@ -15,13 +15,13 @@ from backburn.core.credential_forms.spans import (
     pattern,
 )
 from backburn.core.credential_forms.tokens import is_in_address
-from backburn.core.credential_forms.words import bare_at, quoted_at
+from backburn.core.credential_forms.words import bare_at, literal_text, quoted_at
 
 _Reader = Callable[[bytes, int, int], Iterator[Span]]
 
 
 def _password(data: bytes, start: int, end: int) -> Span:
-    text = as_text(data[start:end])
+    text = literal_text(data, start, end)
     is_real = values.is_password(text) and not values.is_stand_in(text)
     return Span("password" if is_real else None, start, end)
 
@@ -38,6 +38,26 @@ def _next_word(data: bytes, _: int, end: int) -> Iterator[Span]:
     # `-p` is also how ports are given.
     if not re.match(rb"-|[\d:]{1,11}$", data[start:end]):
         yield _password(data, start, end)
+
+
+def _likely_word(data: bytes, _: int, end: int) -> Iterator[Span]:
+    """Where a password is only one of the things that may stand, it must look like one."""
+    start, end = _word_at(data, end)
+    text = literal_text(data, start, end)
+    if not re.match(r"-|\d+[:/]", text) and values.kind_of("maybe-password", text):
+        yield Span("password", start, end)
+
+
+def _after_user_option(data: bytes, start: int, end: int) -> Iterator[Span]:
+    """`-u ana -p word`, to any program but MySQL's, for which that word is a database."""
+    if not re.search(rb"(?:mysql|mariadb)[^|;&\n]*$", data[max(0, start - 200) : start]):
+        yield from _likely_word(data, start, end)
+
+
+def _redis_auth(data: bytes, start: int, end: int) -> Iterator[Span]:
+    """AUTH takes a password, or a user and a password."""
+    user = re.match(rb"[\w.-]+ +(?=[A-Za-z'\"]|\d\w)", data[end : end + 80])
+    yield from _next_word(data, start, end + user.end() if user else end)
 
 
 def _piped(data: bytes, start: int, end: int) -> Iterator[Span]:
@@ -108,6 +128,10 @@ def _could_be_host_and_path(user: bytes, password: bytes, *, is_web: bool) -> bo
 def _after_user(data: bytes, _: int, end: int) -> Iterator[Span]:
     """`curl -u user:password`. In `docker run -u 1000:1000`, the pair is a user and a group."""
     start, end = _word_at(data, end)
+    key = re.fullmatch(rb"([\w-]{20,256}):(?:[Xx]|api_token)?", data[start:end])
+    if key and values.kind_of("maybe-key", as_text(key[1])):  # some services take a key for a user
+        yield Span("secret", start, start + key.end(1))
+        return
     user = re.match(rb"([\w$][\w.@\\${}+/-]*|(?=:))[:%](?!//)", data[start:end])
     if not user:
         return
@@ -161,7 +185,14 @@ def _said(data: bytes, _: int, end: int) -> Iterator[Span]:
     if inside := quoted_at(data, end):
         yield _password(data, *inside)
     elif re.search(rb"\d", word := bare_at(data, end).rstrip(b".,;)")) and len(word) > 3:
+        if re.fullmatch(rb"\d+-[a-z]+", word):  # as in 12-character
+            return
         yield _password(data, end, end + len(word))
+
+
+def _said_key(data: bytes, _: int, end: int) -> Iterator[Span]:
+    start, end = quoted_at(data, end) or (end, end + len(bare_at(data, end).rstrip(b".,;)")))
+    yield Span(values.kind_of("maybe-key", as_text(data[start:end])), start, end)
 
 
 _SECRET_DATA = pattern(rf": (?:{QUOTE})?([A-Za-z0-9+/]{{6,}}+=*+)(?![\w.:-])")
@@ -191,6 +222,7 @@ _PASSWORD_OPTIONS = [
     _option(r"login|mongo\w*", "-p +"),
     rf"{WORD_START}sshpass +-p *",
     _option("redis-cli|valkey-cli", "-a +"),
+    _option("mysqladmin|mariadb-admin", "password +"),
     _option("sqlcmd|bcp|zip|unzip|ipmitool|mosquitto_[ps]ub", "-P +"),
     _option(r"ldap[a-z]+|security add-\w+-password", "-w +"),
     _option("ssh-keygen", "-[NP] +"),
@@ -211,6 +243,12 @@ FORMS = [
     Form(_option("curl", f"-b +{QUOTE}{_PAIR}"), _cookies),
     Form(r"(?:^|[\s\"'])(?:-[a-zA-Z]{0,3}[uU] |-u|--(?:proxy-)?user[ =]|--auth[ =])", _after_user),
     *(Form(option, _next_word) for option in _PASSWORD_OPTIONS),
+    Form(_option("redis-cli|valkey-cli", "(?i:auth) +"), _redis_auth),
+    Form(
+        r" (?:-u|--user(?:name)?) +[^\s|;&]+(?: +-[^\s|;&p][^\s|;&]* +[^\s|;&]+)? +-p +",
+        _after_user_option,
+    ),
+    Form(r"(?i:identified by |\bnet user \S+ | /user:\S+ )|vault login ", _likely_word),
     Form(
         r"(?:echo|printf) +(?:'[^'\n]*'|[^|\n])+\| *"
         r"(?:sudo +-S|(?:sudo +)?chpasswd|[^|\n]*--password-stdin)",
@@ -221,6 +259,10 @@ FORMS = [
         rf"(?:(?i:auth ?= ?|basic_?auth|\.login|credentials?|\.auth))\({_STRING}, ?", _next_string
     ),
     Form(r"(?i:pass(?:word|phrase) (?:for \S+ )?(?:to|is):? )", _said),
+    Form(
+        r"(?i:(?:(?:api|access|secret|licen[sc]e)[ _-]?key|token|secret) (?:for \S+ )?is:? |api key )",
+        _said_key,
+    ),
     Form(rf"getConnection\([^,()\n]+, ?{_STRING}, ?", _next_string),
     Form(r"sudo -S [^|;\n<]*<<< ?", _next_word),
     Form(r"(?i:\| *password *\| *)[^\s|]*\d[^\s|]* *\|", _group(r"\|.*?\| *([^\s|]+)")),

@@ -13,10 +13,23 @@ _VARIANTS = frozenset(
     "b hex plain text raw string str confirm confirmation again current primary secondary".split()
 )
 
+# After a telling word, these say that the value is something about a credential.
+_ATTRIBUTES = frozenset(
+    "file path dir url uri endpoint address arn id ids name ref type kind version hash hashed hasher "
+    "digest sha md fingerprint prefix suffix length len min max size count limit policy pattern regex "
+    "format algorithm alg encoder encoding encryption method mode at time date timeout ttl age expiry "
+    "expires expiration lifetime days field label hint placeholder text message error title header "
+    "env var command cmd provider backend store user username email public template page class "
+    "reset strength rule rules index key contract mint".split()
+)
+
 CUE = (
     r"(?i:(?:pass(?:word|wd|phrase|code|wort)?|pwd|[_.-]pw|(?-i:[a-z]Pw)|psk|secrets?|token|credentials?"
     r"|authorization|auth|cookie|(?:[a-z0-9][_.-]?|(?:api|ess|ret) |[?&])key|salt|pepper|sig(?:nature)?)"
-    rf"(?:[_.-]?(?:{'|'.join(sorted(_VARIANTS, reverse=True))}))?(?:_?\d{{1,2}})?)"
+    rf"(?:[_.-]?(?:{'|'.join(sorted(_VARIANTS, reverse=True))}))?(?:_?\d{{1,2}})?"
+    r"|(?:password|passwd|_pass|secret|token|(?:api|access|private)[_-]?key)"
+    r"(?:[_-][a-z0-9]{1,16}|(?-i:[A-Z][a-z]{1,15})){1,2}"
+    r"|passwords|(?:api|access|auth|secret)[_-]?(?:key|token)s)"
 )
 """How every name with a meaning ends."""
 
@@ -36,6 +49,19 @@ _CURSOR = re.compile(
     r" ?token$|\b(?:public|pub|cache|primary|foreign|sort|partition|row|range|hash|idempotency|object"
     r"|s|gpg|ssh|host|site|issue|project|publishable|dedup|routing|unique|item|file) ?key$"
 )
+# These mostly hold a label, a route, a package's version, or the name of a stored secret.
+_ACTION_OR_REFERENCE = re.compile(
+    r"\b(?:forgot(?:ten)?|lost|reset|recover|change|update|show|hide|toggle|generate|enter|confirm"
+    r"|repeat|retype|invalid|wrong|incorrect|weak|missing|your) password$"
+    r"|\b(?:existing|pull|tls) secret$"
+)
+_WEAKER: dict[Meaning | None, Meaning] = {
+    "password": "maybe-password",
+    "secret": "maybe-key",
+    "token": "maybe-key",
+}
+_CONTROL = re.compile(r"(?i)[\W_]?(?:input|field|text ?box|box)\W{0,3}$")
+_PLURAL = re.compile(r"(?:password|(?:api|access|auth|secret) ?(?:key|token))s$")
 
 
 @lru_cache(maxsize=4096)
@@ -43,6 +69,21 @@ def _meaning(name: str) -> Meaning | None:
     words = [word.lower() for word in _WORD.findall(name)]
     if len(words) > 1 and words[-1] in _VARIANTS:
         words.pop()
+    phrase = " ".join(words)
+    if meaning := _meaning_of_ending(name, words):
+        return _WEAKER.get(meaning) if _ACTION_OR_REFERENCE.search(phrase) else meaning
+    if _PLURAL.search(phrase):
+        return _WEAKER.get(_meaning_of_ending(name, phrase[:-1].split()))
+    # Any other word may say whose it is, as in API_KEY_OPENWEATHER, so the value must look the part.
+    for _ in range(2):
+        if len(words) < 2 or words.pop() in _ATTRIBUTES:
+            break
+        if meaning := _meaning_of_ending(name, words):
+            return _WEAKER.get(meaning)
+    return None
+
+
+def _meaning_of_ending(name: str, words: list[str]) -> Meaning | None:
     phrase = " ".join(words)
     if phrase.endswith(("authorization", "cookie")):
         return "header"
@@ -63,3 +104,8 @@ def _meaning(name: str) -> Meaning | None:
 
 def meaning_of(name: str) -> Meaning | None:
     return _meaning(name[-48:])
+
+
+def meaning_of_label(label: str) -> Meaning | None:
+    """For a name that is itself a value, such as a parameter's path or a selector of a form's field."""
+    return meaning_of(_CONTROL.sub("", label[-64:]))

@@ -6,12 +6,14 @@ its markers and without, and a value is masked only if the policies would learn 
 """
 
 import re
+from collections import deque
 from collections.abc import Callable
 from dataclasses import fields, replace
+from functools import cached_property
 from itertools import dropwhile
-from typing import NamedTuple
 
 from backburn.core.conduct import Conduct
+from backburn.core.credential_forms.harmless import first_word, is_inert, plain_spans
 from backburn.core.credential_forms.spans import MARKER, Span, as_text
 from backburn.core.shell import syntax
 from backburn.core.shell.analysis import conduct_of_script
@@ -22,16 +24,15 @@ _TEXT_FIELD = re.compile(
     r"(?i)(?:(?:old|new|file)_?)?(?:contents?|string|str|text|source)|body|message|comment"
     r"|description|subject|title|notes?|summary|patch|diff|prompt"
 )
-_INERT_VALUE = re.compile(rb"(?=.*\d)[A-Za-z0-9][\w+=-]{15,}")
-_INERT_KEY = re.compile(rb"[\w+=%.~-]{20,}")
-_PATH_PART = re.compile(rb"(?:^|/)[a-z]{3,}/|/[A-Za-z]{2,8}$")
-_SHELL_BREAK = re.compile(rb"""[\s;&|<>`()'"$\\]""")
 _KEY_WITH_SLASHES = re.compile(r"(?=.*[A-Z])(?=.*[a-z])(?=.*\d).*/")
 _BLANK_OR_OPERATOR = re.compile(rb"[\s;&|<>]")
 _SECRET_VARIABLE = re.compile(r"(?i)\$[{!]*\w*(?:pass|pw|secret|token|key|auth)")
 _RUN_SCRIPTS = {*SHELLS, *OTHER_SHELLS, "eval", "alias", "source", "trap"}
 _READ_WORDS_AGAIN = {*WRAPPERS} - {"env", "sudo", "sshpass"}
-_MOST_ANALYSED_BYTES, _BYTES_PER_ANALYSIS = 256 * 2**10, 256
+# For a request. A short script is charged more than its length, since any analysis takes some time.
+_MOST_ANALYSED_BYTES, _BYTES_PER_ANALYSIS = 128 * 2**10, 512
+# For a script.
+_MOST_TRIALS, _MOST_VALUES = 5, 256
 
 
 def is_text_field(name: str) -> bool:
@@ -39,13 +40,18 @@ def is_text_field(name: str) -> bool:
     return _TEXT_FIELD.fullmatch(name) is not None
 
 
-class _Reading(NamedTuple):
-    script: str
-    conduct: Conduct
+class _Reading:
+    def __init__(self, script: str) -> None:
+        self.script, self.conduct = script, conduct_of_script(script, "", "", "", ())
+
+    @cached_property
+    def written_commands(self) -> list[list[str]]:
+        steps = syntax.parse(self.script).steps
+        return [step.words for step in steps if isinstance(step, syntax.Command) and step.words]
 
 
 class ScriptCheck:
-    """Checks the scripts of one request. Past a budget, it passes only values that need no check."""
+    """Checks the scripts of one request, each in a few analyses, however many values it has."""
 
     def __init__(self) -> None:
         self._bytes_left = _MOST_ANALYSED_BYTES
@@ -54,64 +60,59 @@ class ScriptCheck:
         self, data: bytes, spans: list[Span], masked: Callable[[list[Span]], bytes]
     ) -> list[Span]:
         """Those spans, or their starts, that hide nothing. `masked` gives the text with some masked."""
-        safe = [span for span in spans if _is_inert(data, span)]
-        if len(safe) == len(spans):
-            return spans
-        doubtful = [span for span in spans if not _is_inert(data, span)]
-        if self._bytes_left < 2 * len(data):
-            return _in_order(safe, [span for span in doubtful if _is_plainly_a_key(data, span)])
-        clear = self._read(masked(safe))
+        safe = [span for span in spans if is_inert(data, span)]
+        doubtful = [span for span in spans if not is_inert(data, span)]
+        if 0 < len(doubtful) <= _MOST_VALUES and self._bytes_left >= 2 * len(data):
+            safe, doubtful = self._try(data, safe, doubtful, masked)
+        return _in_order(safe, list(plain_spans(data, doubtful)))
 
-        def hides_nothing(tried: list[Span]) -> bool:
-            # A line of a key is a program to the analyser, so for keys only the traits count.
-            keys, words, phrases = _by_shape(data, tried)
-            before, done = clear, safe
-            for group, check in (
-                (keys, None),
-                (words, _words_hide_nothing),
-                (phrases, _phrases_hide_nothing),
-            ):
-                if not group:
-                    continue
-                done = _in_order(done, group)
-                after = self._read(masked(done))
-                hidden = [as_text(data[span.start : span.end]) for span in group]
-                if not _has_same_traits(before, after) or (
-                    check and not check(before, after, hidden)
-                ):
-                    return False
-                before = after
-            return True
-
-        if hides_nothing(doubtful):
-            return spans
-        passed: list[Span] = []
+    def _try(
+        self,
+        data: bytes,
+        safe: list[Span],
+        doubtful: list[Span],
+        masked: Callable[[list[Span]], bytes],
+    ) -> tuple[list[Span], list[Span]]:
+        """The safe spans, and those left untried. Values are tried in groups, and a failure is halved."""
+        by_check: dict[_Check, list[Span]] = {}
         for span in doubtful:
-            if self._bytes_left < len(data):
-                return _in_order(safe, passed)
-            for choice in _choices(data, span):
-                if hides_nothing([*passed, choice]):
-                    passed.append(choice)
-                    break
-        return _in_order(safe, passed)
+            by_check.setdefault(_check_for(data, span), []).append(span)
+        groups = deque(by_check.values())
+        before = self._read(masked(safe))
+        for _ in range(_MOST_TRIALS):
+            if not groups or self._bytes_left < len(data):
+                break
+            group = groups.popleft()
+            tried = _in_order(safe, group)
+            after = self._read(masked(tried))
+            hidden = list({as_text(data[span.start : span.end]): None for span in group})
+            check = _check_for(data, group[0])
+            if _has_same_traits(before, after) and check(before, after, hidden):
+                safe, before = tried, after
+            elif half := len(group) // 2:
+                groups += [group[:half], group[half:]]
+            elif (word := first_word(data, group[0])).start < word.end < group[0].end:
+                groups.append([word])
+        return safe, [span for group in groups for span in group]
 
     def _read(self, script: bytes) -> _Reading:
         self._bytes_left -= len(script) + _BYTES_PER_ANALYSIS
-        text = as_text(script)
-        return _Reading(text, conduct_of_script(text, "", "", "", ()))
+        return _Reading(as_text(script))
 
 
-def _by_shape(data: bytes, spans: list[Span]) -> tuple[list[Span], list[Span], list[Span]]:
-    """Keys, values that are one word, and values with blanks or operators in them."""
-    keys, words, phrases = [], [], []
-    for span in spans:
-        if not span.is_named:
-            keys.append(span)
-        elif _BLANK_OR_OPERATOR.search(data, span.start, span.end):
-            phrases.append(span)
-        else:
-            words.append(span)
-    return keys, words, phrases
+_Check = Callable[[_Reading, _Reading, list[str]], bool]
+
+
+def _check_for(data: bytes, span: Span) -> _Check:
+    if not span.is_named:
+        return _keys_hide_nothing
+    is_phrase = _BLANK_OR_OPERATOR.search(data, span.start, span.end)
+    return _phrases_hide_nothing if is_phrase else _words_hide_nothing
+
+
+def _keys_hide_nothing(before: _Reading, after: _Reading, hidden: list[str]) -> bool:
+    """A line of a key is a program to the analyser, so for keys only the traits count."""
+    return True
 
 
 def _has_same_traits(before: _Reading, after: _Reading) -> bool:
@@ -126,35 +127,18 @@ def _words_hide_nothing(before: _Reading, after: _Reading, hidden: list[str]) ->
 
 def _phrases_hide_nothing(before: _Reading, after: _Reading, hidden: list[str]) -> bool:
     if _words_hide_nothing(before, after, hidden):
-        return not _is_split_again(before.script, hidden)
+        return not _is_split_again(before, hidden)
     was = before.conduct
     if all(
         ">" in value or "<" in value for value in hidden
     ):  # tried as a script, 'a>b' writes to b
         was = replace(was, paths=[])
-    is_unread = _are_only_arguments(before.script, after.script)
+    is_unread = _are_only_arguments(before, after)
     return is_unread and _has_same_places(was, after.conduct, hidden)
 
 
 def _in_order(some: list[Span], others: list[Span]) -> list[Span]:
     return sorted([*some, *others], key=lambda span: span.start)
-
-
-def _is_inert(data: bytes, span: Span) -> bool:
-    """Too long and too odd to be a program's name, with nothing at which a shell or a path splits."""
-    form = _INERT_VALUE if span.is_named else _INERT_KEY
-    return form.fullmatch(data, span.start, span.end) is not None
-
-
-def _is_plainly_a_key(data: bytes, span: Span) -> bool:
-    text = data[span.start : span.end]
-    return not span.is_named and len(text) >= 16 and not _PATH_PART.search(text)
-
-
-def _choices(data: bytes, span: Span) -> list[Span]:
-    """The whole value, or else as much of it as surely stays within one word."""
-    cut = _SHELL_BREAK.search(data, span.start, span.end)
-    return [span, span._replace(end=cut.start())] if cut and cut.start() > span.start else [span]
 
 
 def _has_same_programs(before: list[list[str]], after: list[list[str]]) -> bool:
@@ -165,20 +149,15 @@ def _has_same_programs(before: list[list[str]], after: list[list[str]]) -> bool:
     )
 
 
-def _written_commands(script: str) -> list[list[str]]:
-    steps = syntax.parse(script).steps
-    return [step.words for step in steps if isinstance(step, syntax.Command) and step.words]
-
-
-def _are_only_arguments(before: str, after: str) -> bool:
+def _are_only_arguments(before: _Reading, after: _Reading) -> bool:
     """Whether each marker stands for part of one word, which nothing in the script reads again.
 
     The analyser tries any word with blanks in it as a script, in case an unknown program runs it. A
     passphrase need not stay in the clear for that, unless the try finds something.
     """
-    commands = _written_commands(after)
-    if _SECRET_VARIABLE.search(after) or not _has_same_programs(
-        _written_commands(before), commands
+    commands = after.written_commands
+    if _SECRET_VARIABLE.search(after.script) or not _has_same_programs(
+        before.written_commands, commands
     ):
         return False
     for words in commands:
@@ -193,13 +172,13 @@ def _are_only_arguments(before: str, after: str) -> bool:
     return True
 
 
-def _is_split_again(script: str, hidden: list[str]) -> bool:
+def _is_split_again(reading: _Reading, hidden: list[str]) -> bool:
     """Whether `ssh` or its like joins a phrase into a script of its own, without its quotes."""
-    for words in _written_commands(script):
+    for words in reading.written_commands:
         joined = " ".join(
             dropwhile(lambda word: word.rpartition("/")[2] not in JOIN_THEIR_ARGUMENTS, words)
         )
-        if any(value in joined and f"'{value}'" not in joined for value in hidden):
+        if joined and any(value in joined and f"'{value}'" not in joined for value in hidden):
             return True
     return False
 
@@ -226,8 +205,10 @@ def _has_each_place(before: list[object], after: list[object], hidden: list[str]
     ]
     longest_first = "|".join(map(re.escape, sorted(hidden, key=len, reverse=True)))
     values = re.compile(f"(?:(?<=[:=%])|(?<==')|(?<=-p))(?:{longest_first})")
+    # It also takes a command that is quoted for another shell, as in ssh db "mysql -p'x'", for a path.
+    anywhere = re.compile(longest_first)
     for place in lost:
-        rest = values.sub("", MARKER.sub("", place))
+        rest = (anywhere if " " in place else values).sub("", MARKER.sub("", place))
         if not (rest in shortened or any(key in place for key in keys)):
             return False
     return True

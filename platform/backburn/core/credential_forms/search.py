@@ -29,9 +29,12 @@ def _in_plain_text(data: bytes) -> Iterator[Span]:
 _ALL = [*_PLAIN, *encodings.forms(_in_plain_text)]
 _ALL_CUES = linear_set(form.cue for form in _ALL)
 # In JSON, a name may be a field's or an item's, and a command may be a list of words.
-_HINT = linear(
-    "|".join([ANY_KEY, *(form.cue for form in _ALL[1:]), f'{names.CUE}"', r'"-[puaPwU]|"--user"'])
-)
+_IN_JSON = [
+    f'{names.CUE}"',
+    r"""(?i:password)(?:['\]\\ ]|Field|field|input|text|box)+"|"SecureString\"""",
+    r'"-[puaPwU]|"--user"',
+]
+_HINT = linear("|".join([ANY_KEY, *(form.cue for form in _ALL[1:]), *_IN_JSON]))
 
 
 def may_hold_credentials(data: bytes) -> bool:

@@ -22,13 +22,26 @@ _TEMPLATE = re.compile(
     """
 )
 _PLACEHOLDER = re.compile(
-    r"(?i)^(?:your|insert|enter|replace|put|add)(?:[\W_]|pass|api|secret|token|key)|[\W_]your[\W_]|[\W_]here$|xxxx"
+    r"(?i)^(?:your|insert|enter|replace|put|add)(?:[\W_]\D*$|[\W_]?(?:pass|api|secret|token|key))"
+    r"|(?:^|[\W_])your[\W_]|[\W_]here$|xxxx"
     r"|change[\W_]?(?:me|this|it)|placeholder|redacted|^(?:example|dummy|sample|fake)(?:[\W_]|$)"
 )
 _KEYWORDS = frozenset(
     "none null nil undefined true false yes no on off str string bytes int integer bool boolean "
     "text any object unknown optional required hidden masked empty unset todo tbd n/a".split()
 )
+# What a translation file has under "password".
+_LABELS = frozenset(
+    "passwort,kennwort,mot de passe,contraseña,senha,palavra-passe,wachtwoord,hasło,heslo,lösenord,"
+    "passord,adgangskode,salasana,jelszó,parola,şifre,пароль,密码,密碼,パスワード,비밀번호".split(
+        ","
+    )
+)
+_ALGORITHM_OR_VERSION = re.compile(
+    r"(?i)(?:(?:scram-)?sha-?(?:1|2|3|224|256|384|512)|md5|aes-?(?:128|256)|base(?:32|64)|utf-?(?:8|16)"
+    r"|argon2(?:id|i|d)?|pbkdf2|2fa)(?:-[a-z]+)?|[~^]?\d{1,3}\.\d{1,3}\.\d{1,3}|workspace:[*^~]"
+)
+_DOLLAR_WORD = re.compile(r"\$(?=.*[a-z])(?=.*[A-Z])[A-Za-z]+\d")
 # In a text, these stand for a password far more often than they are one.
 _STAND_INS = frozenset(
     "password passwd pass pwd pw passphrase secret token key value val mypassword userpassword "
@@ -72,6 +85,11 @@ def is_template(text: str) -> bool:
     return bool(_TEMPLATE.search(text) or _PLACEHOLDER.search(text) or MARKER.search(text))
 
 
+def without_literal_dollar(text: str) -> str:
+    """Where nothing expands it, $uperSecret1 is to be judged as a word and not as a variable."""
+    return text[1:] if _DOLLAR_WORD.fullmatch(text[:LONGEST_PASSWORD]) else text
+
+
 def is_place_or_command(text: str) -> bool:
     """Policies must see these, whatever name they were given."""
     if _BASE64_KEY.fullmatch(text):  # it may begin with a slash
@@ -93,7 +111,7 @@ def is_sentence(text: str) -> bool:
     return (
         len(words) > 1
         and not is_noise(text)
-        and (len(words) > 8 or any(word.strip(".,:()").lower() in _SMALL_WORDS for word in words))
+        and (len(words) > 8 or any(word.strip(".,:()?!").lower() in _SMALL_WORDS for word in words))
     )
 
 
@@ -126,6 +144,8 @@ def is_password(text: str) -> bool:
     return (
         0 < len(text) <= LONGEST_PASSWORD
         and text.lower() not in _KEYWORDS
+        and text.lower() not in _LABELS
+        and not _ALGORITHM_OR_VERSION.fullmatch(text)
         and not is_template(text)
         and not is_place_or_command(text)
     )
@@ -151,7 +171,7 @@ def kind_of(meaning: Meaning | None, text: str) -> str | None:
             return "password" if is_password(text) else None
         case "maybe-password":
             is_mixed = re.search(r"[A-Za-z]", text) and re.search(r"[\d!@#$%&*]", text)
-            is_name = re.search(r"[\s_]|^Test|^[\w.]+[(\[]", text)
+            is_name = re.search(r"[\s_]|^Test|^[\w.]+[(\[]|^[\d.:-]+(?:T\d|[a-z]+$)", text)
             is_likely = is_mixed and not is_name and len(text) >= 6
             return "password" if is_likely and is_password(text) else None
         case "secret" | "token":

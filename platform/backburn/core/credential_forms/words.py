@@ -4,7 +4,7 @@ from backburn.core.credential_forms import values
 from backburn.core.credential_forms.spans import BLANK, BREAK, QUOTE, as_text, pattern
 
 _NAME_START = pattern(r"[\w.-]*+")
-_QUOTED = pattern(r"""(?:[bru@$(]|Secret(?:Str)?\(|\[\]byte\()?(\\*+)("{3}|'{3}|["'`])""")
+_QUOTED = pattern(r"""(?:[bruNE@$(]|Secret(?:Str)?\(|\[\]byte\()?(\\*+)("{3}|'{3}|["'`])""")
 _BARE = pattern(r"""(?:[^\s"'`\\\x1b]++|(?<=\w)'(?=\w++(?:\s|\Z))|\\(?![\\nrt"']|u001b)[^\n])++""")
 LINE_END = pattern(rf"""{BLANK}*+(?:{BREAK}|\Z|\#|{QUOTE})""")
 # What `cat -n`, `grep -n`, a diff, a list or a comment puts before a line.
@@ -39,6 +39,13 @@ def quoted_at(data: bytes, position: int) -> tuple[int, int] | None:
             break
         end = data.find(closing, end + (2 if is_doubled else 1), limit)
     return (start, end) if end >= start and data.find(b"\n", start, end) < 0 else None
+
+
+def literal_text(data: bytes, start: int, end: int) -> str:
+    """The text by which to judge a value. Single quotes and JSON expand no variables."""
+    text = as_text(data[start:end])
+    is_literal = data.endswith((b"'", b'": "', b'":"'), 0, start)
+    return values.without_literal_dollar(text) if is_literal else text
 
 
 def bare_at(data: bytes, position: int) -> bytes:
