@@ -43,7 +43,9 @@ def test_a_draft_keeps_its_base_through_a_typo_a_reload_back_and_more_clicks(ser
     expect(page.locator("#effect")).to_contain_text("Removes the policy no_pay")
     for _ in range(2):
         press(page, "Activate")
-        expect(page.locator("#problem")).to_contain_text("removes the policy no_pay")
+        expect(page.locator("#problem")).to_have_text("Nothing was activated.")
+        expect(page.locator("#effect")).to_contain_text("Removes the policy no_pay")
+        expect(page.locator("#editor .primary")).to_contain_text("Combine")
         expect(page.locator("#problem")).to_be_in_viewport()
     assert active(server) == THEIRS
     press(page, "Combine")
