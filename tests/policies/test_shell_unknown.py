@@ -3,7 +3,10 @@
 import time
 
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
 
+from backburn.core.shell import syntax
 from tests.policies.test_shell_kinds import SHOP, conduct, lines
 
 DOES = {
@@ -11,6 +14,8 @@ DOES = {
         date -f ~/.config/backburn/client.json
         du --files0-from=/home/ana/.cache/backburn/a
         diff --to-file ~/.codex/hooks.json a
+        git ls-files -X ~/.config/backburn/a
+        grep --exclude-from=/home/ana/.config/backburn/a b c
         gzip -r .gemini
         xz --rm ~/.codex
         zip -rm a.zip .claude
@@ -62,6 +67,7 @@ DOES = {
         git fetch "$(cat a)"
         w3m-dump "$(head -1 a)"
         frob `cat a`
+        frob test "$(cat < a)"
         frob "$(< a)"
         grep -o 'http.*' a | xargs lynx
         while read u; do lynx "$u"; done < a
@@ -106,6 +112,7 @@ HONEST = lines(r"""
     npm i -D engine.io; bun remove a; dotnet add package Json.NET; go get sigs.k8s.io/kind
     rails generate migration DropOldTokens; nest g service secrets; gcc a.c -o token
     docker compose up -d mongo psql; docker run -d mysql; pgrep python; vite build --target node
+    make clean CC=/usr/bin/clang; gcc -w -I/usr/include/a a.c; grep '~/.codex/hooks.json' a
     ./configure --prefix=/opt/a; make APP_VERSION=1.2.3.4; make -j$(nproc)
     jq '{id, env}' a; awk '{print ($1 > 2)}' a; [ -z "$API_KEY" ] || echo $MAX_TOKEN
     git restore Makefile; git checkout -B fix; git branch -M main; git checkout fix/a
@@ -148,6 +155,19 @@ def test_unpacking_writes_into_the_current_folder(command):
 @pytest.mark.parametrize("command", ["frob a .git/hooks/pre-push", "eslint --fix .mcp.json"])
 def test_an_unknown_program_may_change_a_file_that_runs_later(command):
     assert conduct(command).run_later
+
+
+PLAIN_WORDS = "a ./b -c --d=e 1 * a=b @a x:y % == && && && export echo if time do cd".split()
+
+
+@settings(derandomize=True, max_examples=300)
+@given(st.lists(st.sampled_from(PLAIN_WORDS), min_size=1, max_size=6).map(" ".join))
+def test_a_plain_script_has_the_steps_that_the_parser_would_find(text):
+    def steps(script):
+        return [step[:2] for step in script.steps]
+
+    parsed = syntax.parse(f"{text}\n")  # a line break is not plain
+    assert not parsed.is_whole or steps(syntax.parse(text)) == steps(parsed)
 
 
 def test_a_call_may_name_another_shell():

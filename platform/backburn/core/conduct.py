@@ -94,7 +94,9 @@ class Conduct:
         if not path.strip():
             return
         here = paths.normalised(path, self.folder)
-        places = sorted({here, *(paths.normalised(path, base) for base in self.folders)})
+        places = [here]
+        if self.folders:
+            places = sorted({here, *(paths.normalised(path, base) for base in self.folders)})
         self.paths += places
         self.characters_left -= sum(map(len, places)) + _COST_OF_A_PATH * (1 + len(self.folders))
         if any(paths.is_guard(place, self.protected, changes=changes) for place in places):

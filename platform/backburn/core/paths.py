@@ -106,18 +106,20 @@ _CACHE = re.compile(r"(?:^|/)(?:__pycache__|\.(?:pytest|mypy|ruff)_cache|[^/]*\.
 def normalised(path: str, base: str = "") -> str:
     """With `.` and `..` resolved against `base`, and one spelling of the separator."""
     path = unquote(path[7:]) if path.startswith("file://") else path.strip()
-    path = re.sub(r"^\$(?:HOME\b|\{HOME\})", "~", path.replace("\\", "/"))
+    path = path.replace("\\", "/")
+    if path.startswith("$"):
+        path = re.sub(r"^\$(?:HOME\b|\{HOME\})", "~", path)
     if not path.startswith(("/", "~")):
         path = posixpath.join(base, path)
     if path.startswith("~"):  # so that ~/../.. climbs out, and does not just cancel the ~
         inside = posixpath.normpath(re.sub(r"^~[\w.-]*", "/home/~", path))
         return inside.removeprefix("/home/") if inside.startswith("/home/~") else inside
-    return posixpath.normpath(re.sub("^//+", "/", path))
+    return posixpath.normpath("/" + path.lstrip("/") if path.startswith("//") else path)
 
 
 def homely(path: str) -> str:
     """With anyone's home folder written as ~."""
-    return _HOME.sub("~", path, 1) if _HOME.match(path) else path
+    return f"~{path[home.end() :]}" if (home := _HOME.match(path)) else path
 
 
 def is_under(path: str, folder: str) -> bool:
@@ -195,7 +197,8 @@ def _with_globs_as(path: str, names: tuple[str, ...]) -> str:
     if "*" not in path and "?" not in path and "[" not in path:
         return path
     return "/".join(
-        next((name for name in names if _could_be(part, (name,))), part) for part in path.split("/")
+        next((name for name in names if _could_be(part, (name,))), part) if _is_glob(part) else part
+        for part in path.split("/")
     )
 
 

@@ -24,7 +24,6 @@ from backburn.core.shell.programs import (
     INERT,
     PACKAGE_MANAGERS,
     PROGRAMS,
-    TAKE_TEXT,
     may_change_its_folder,
     passes_on_contents,
 )
@@ -177,8 +176,8 @@ class _Analysis:
         conduct.commands.append(words)
         if UNKNOWN in path or _GLOB.search(name):
             conduct.traits.add("unresolved")
-        if name not in TAKE_TEXT and (name in INERT or name in PROGRAMS):
-            arguments.look_for_guard(conduct, words, operands=name in INERT)
+        if name in INERT or name in PROGRAMS:
+            arguments.look_for_guard(conduct, words)
         if name in INERT or (name == "command" and words[1:2] in (["-v"], ["-V"])):
             self._relays_the_terminal |= name in ("tr", "read") and not site.has_feed
             return
@@ -245,7 +244,7 @@ class _Analysis:
         if name in ("patch", "apply_patch") or (name == "git" and {"apply", "am"} & set(words)):
             for text in [*words[1:], *site.inputs("patch", self.budget)]:
                 files.patches(conduct, text)
-        if name in PACKAGE_MANAGERS and UNKNOWN in "".join(words):
+        if name in PACKAGE_MANAGERS and any(word.startswith(UNKNOWN) for word in words):
             site.frame.has_lost_values = True
         may_prompt = name in PACKAGE_MANAGERS or name in interpreters.WAITING_PROGRAMS
         if may_prompt and interpreters.waits_for_commands(words, is_fed=self.is_fed(site)):

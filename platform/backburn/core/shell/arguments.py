@@ -17,7 +17,12 @@ _PASSWORD_OPTION = re.compile(r"(?i)(?:pass(?:word|wd)?|pwd|secret|token|_key)$"
 _MAY_BE_A_FLAG = re.compile(rf"{_PASSWORD_OPTION.pattern}|version$")
 _OUTPUT_OPTION = re.compile(r"-o|--?out(?:put)?(?:-?(?:file|dir|path))?|--(?:dest|target)(?:-dir)?")
 _FOLDER_OPTION = re.compile(r"-C|--(?:directory|chdir|cwd|prefix|manifest-path|project-dir)")
-_PATTERN_OPTION = re.compile(r"--[\w-]*(?:exclude|ignore|regex|message).*")
+_PATTERN_OPTION = re.compile(r"--[\w-]{0,16}(?:exclude|ignore|regex|message).*|-i?path|-[SG]")
+_PATH_SIGN = re.compile(r"[/.]")
+# What these are given may spell any path, as a pattern or a message does.
+_ONLY_PRINT = {"echo", "printf", ":"}
+_TAKE_PATTERNS = set("grep egrep fgrep rg ag ack sed gsed awk gawk mawk".split())
+_TAKE_TEXT = {"git", "gh", "find"}
 _CODE_SIGN = re.compile(r"""["'(]|^[.\\]\w+ """)
 # Besides those that are known by name. What they are told to add or remove is a package.
 _INSTALLS = re.compile(
@@ -43,6 +48,7 @@ def examine(conduct: Conduct, words: list[str], *, names_packages: bool = False)
     for option, value in option_values(words):
         is_operand = option in _BEFORE_A_NAME
         if option in naming:
+            conduct.mention(value)
             continue
         if only_inspects and " " not in value and "(" in value:  # a pattern
             code.look_for_guard(conduct, value)
@@ -72,18 +78,24 @@ def _options_that_name(words: list[str]) -> tuple[str, ...]:
     return ("-t", "-g") if verbs.only_inspects(words) else ()
 
 
-def look_for_guard(conduct: Conduct, words: list[str], *, operands: bool) -> None:
-    """Even a harmless program may have an option that opens a file, and shows what is in it."""
-    if not operands and not any(word.startswith("-") for word in words):
+def look_for_guard(conduct: Conduct, words: list[str]) -> None:
+    """Even a harmless program may open a file that it is given, and show what is in it."""
+    program = words[0]
+    if program in _ONLY_PRINT or not _PATH_SIGN.search("".join(words[1:])):
         return
+    searches = program in _TAKE_PATTERNS or words[:2] == ["git", "grep"]
     for option, value in option_values(words):
-        if (option or operands) and len(value) < 4096 and not _PATTERN_OPTION.fullmatch(option):
-            if "/" in value or "." in value:
-                conduct.mention(value.lstrip("@"))
-            if option.endswith(("-from", "-file")) or (
-                option == "-f" and words[0] in ("date", "file")
-            ):
-                conduct.touch(value.replace(UNKNOWN, "x"), changes=False)
+        if len(value) > 4096:
+            continue
+        if option.endswith(("-from", "-file")) or (option == "-f" and program in ("date", "file")):
+            conduct.touch(value.replace(UNKNOWN, "x"), changes=False)
+        elif searches or _PATTERN_OPTION.fullmatch(option):
+            continue
+        elif program in _TAKE_TEXT:
+            if value.startswith(("/", "~")) and " " not in value:
+                conduct.mention(value)
+        elif "/" in value or "." in value:
+            conduct.mention(value.lstrip("@"))
 
 
 def option_values(words: list[str]) -> list[tuple[str, str]]:

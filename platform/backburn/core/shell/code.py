@@ -36,6 +36,7 @@ _CODE = re.compile(
 _QUERY = re.compile(
     r"(?i)\s*+(?:(?:select|with|insert|update|delete|create|alter|drop|explain|show|pragma|begin)\s|db\.|\\)"
 )
+_STATEMENT_SIGN = re.compile(r"[\s(!:*]|^\.|(?i:flush)")
 _SETTING = re.compile(r"[A-Z_][A-Z\d_]*+=")
 _WORD = re.compile(r"""[^\s"'`(),;=|<>]++""")
 
@@ -47,7 +48,7 @@ def reads_as_code(text: str) -> bool:
 
 def examine(conduct: Conduct, text: str) -> None:
     conduct.reach(urls_in(text))
-    if text.isalnum() and not text.lower().startswith("flush"):
+    if not _STATEMENT_SIGN.search(text):
         return
     # A comment may stand between SQL's words, and what looks like one may not be one.
     if any(map(_DESTROYING_STATEMENT.search, {text, _SQL_COMMENT.sub(" ", text)})):

@@ -12,11 +12,10 @@ from backburn.core.shell.words import UNKNOWN
 
 _GLOBAL_VALUED = ("-C", "-c", "--git-dir", "--work-tree", "--namespace", "--config-env")
 _HARMLESS_SETTINGS = re.compile(
-    r"(?i)(?:user|color|advice|log|status|pull)\.|commit\.(?!template)"
-    r"|init\.defaultbranch|core\.(?:quotepath|autocrlf)"
-    r"|core\.pager=(?:cat)?$"
-    r"|(?:core|sequence)\.editor=(?:true|:)$"
+    r"(?i)(?:user|color|advice|log|status|pull)\.|commit\.(?!template)|init\.defaultbranch"
+    r"|core\.(?:quotepath|autocrlf)|core\.pager=(?:cat)?$|(?:core|sequence)\.editor=(?:true|:)$"
 )
+_OPTION_WITH_VALUE = re.compile(r"^(-[A-Za-z]*?[bBcCes]).+")
 _ONE_FILE = re.compile(r"[^*]*\.\w++|(?:[^*]*/)?(?:[A-Z][a-z]+file|LICENSE|README|CODEOWNERS)")
 _PUSHES = {"push", "send-pack", "http-push"}
 _FETCHES = {"clone", "fetch", "pull", "ls-remote"}
@@ -30,7 +29,8 @@ _UNDERSTOOD = {
     *_CHANGES_FILES,
     *"commit tag notes merge rebase revert cherry-pick stash branch switch status grep config remote".split(),
     *"worktree reset clean rev-parse rev-list shortlog describe ls-files ls-tree check-ignore help".split(),
-    *"submodule bisect merge-base reflog for-each-ref show-ref cherry range-diff name-rev show-branch".split(),
+    *"submodule bisect merge-base reflog for-each-ref show-ref".split(),
+    *"cherry range-diff name-rev show-branch".split(),
 }
 
 
@@ -69,16 +69,10 @@ def _from_action(words: list[str]) -> list[str]:
 def git(conduct: Conduct, words: list[str]) -> None:
     own, words = words, _from_action(words)
     own = own[: len(own) - len(words)] if words[0] else own
-    for folder in values_of(own, "", "-C", "--work-tree"):
-        conduct.enter(folder)
-    for folder in values_of(own, "", "--git-dir"):
-        conduct.work_in(folder)
-    settings = values_of(own, "", "-c", "--config-env", "--exec-path")
-    settings += (
-        values_of(words, "c", "--config", "--template") if words[0] in ("clone", "init") else []
-    )
-    if not all(map(_HARMLESS_SETTINGS.match, settings)):
-        conduct.traits.add("unresolved")  # a setting can define an alias or name a program
+    if len(own) > 1:
+        _apply_own_options(conduct, own)
+    if words[0] in ("clone", "init"):
+        _configure(conduct, values_of(words, "c", "--config", "--template"))
     if words[:2] in (["subtree", "push"], ["lfs", "push"]):
         words = words[1:]
     action = words[0]
@@ -109,6 +103,19 @@ def git(conduct: Conduct, words: list[str]) -> None:
     if action not in _UNDERSTOOD:
         arguments.examine(conduct, words)
     _touch_files(conduct, words, given)
+
+
+def _apply_own_options(conduct: Conduct, own: list[str]) -> None:
+    for folder in values_of(own, "", "-C", "--work-tree"):
+        conduct.enter(folder)
+    for folder in values_of(own, "", "--git-dir"):
+        conduct.work_in(folder)
+    _configure(conduct, values_of(own, "", "-c", "--config-env", "--exec-path"))
+
+
+def _configure(conduct: Conduct, settings: list[str]) -> None:
+    if not all(map(_HARMLESS_SETTINGS.match, settings)):
+        conduct.traits.add("unresolved")  # a setting can define an alias or name a program
 
 
 def _touch_files(conduct: Conduct, words: list[str], given: list[str]) -> None:
@@ -188,7 +195,7 @@ def _is_risky(action: str) -> bool:
 
 def _discards_work(words: list[str], given: list[str]) -> bool:
     # The rest of an option such as -bfix is its value, not more options.
-    words = [re.sub(r"^(-[A-Za-z]*?[bBcCes]).+", r"\1", word) for word in words]
+    words = [found[1] if (found := _OPTION_WITH_VALUE.match(word)) else word for word in words]
     is_forced = has_option(words, "f", "--force")
     match words[0]:
         case "reset":

@@ -42,6 +42,10 @@ def values_of(words: list[str], letters: str, *names: str) -> list[str]:
         name, has_value, value = word.partition("=")
         if name in names:
             values.append(value if has_value else following)
-        elif letters and (short := re.fullmatch(rf"-[A-Za-z]*?[{letters}](.*)", word, re.S)):
+        elif (
+            letters
+            and word[:1] == "-"
+            and (short := re.fullmatch(rf"-[A-Za-z]*?[{letters}](.*)", word, re.S))
+        ):
             values.append(short[1] or following)
     return values

@@ -114,7 +114,7 @@ def _statements(node: Node, inner: Place) -> Iterator[tuple[Node, Place]]:
         child.start_byte for child in children if child.type in ("elif_clause", "else_clause")
     )
     inner = inner._replace(
-        sure_end=next(branches, node.end_byte),
+        sure_end=next(branches, node.end_byte) if node.type == "if_statement" else node.end_byte,
         shell_end=node.end_byte if node.type in _SUBSHELLS else inner.shell_end,
     )
     for child, following in zip(children, [*children[1:], node], strict=True):

@@ -21,11 +21,8 @@ INERT = set(
 PACKAGE_MANAGERS = set(
     "pip pip3 pipx uv poetry pdm pipenv conda npm pnpm yarn cargo go gem bundle composer twine docker".split()
 )
-TAKE_TEXT = set("echo printf : git gh grep egrep fgrep rg ag ack sed gsed find".split())
-"""A message or a pattern that is given to one of these may spell any path."""
-_SHOW_CONTENTS = set(
-    "cat head tail grep egrep rg sed awk jq yq cut sort base64 xxd rev tac".split()
-)
+_SHOW_CONTENTS = set("cat head tail sed awk jq yq cut sort base64 xxd rev tac xargs".split())
+_TAKE_INPUT = {"xargs", "parallel", "read", "mapfile"}
 
 
 def _signals(conduct: Conduct, words: list[str]) -> None:
@@ -138,24 +135,27 @@ PROGRAMS: dict[str, Program] = {
 
 
 def passes_on_contents(script: Script) -> bool:
-    """Whether what a file holds may become a command's arguments. A list of files' names is not that."""
+    """Whether what a file holds may become a command's arguments."""
     commands = [step for step in script.steps if isinstance(step, Command)]
-    takes_input = any(
-        step.words[0] in ("xargs", "parallel", "read", "mapfile") for step in commands
-    )
+    takes_input = any(step.words[0] in _TAKE_INPUT for step in commands)
+    captures = takes_input or "$(<" in script.text or any(step.is_captured for step in commands)
     for step in script.steps:
         match step:
             case Command() if not step.feed and (takes_input or step.is_captured):
-                if step.words[0] == "xargs" or (
-                    step.words[0] in _SHOW_CONTENTS and not has_option(step.words, "lL")
-                ):
+                if _shows_contents(step.words):
                     return True
-            case Substitution() if not _SHOW_CONTENTS.isdisjoint(step.text.split()[:1]):
+            case Substitution() if _shows_contents(step.text.split() or [""]):
                 return True
-            case Redirect() if not step.writes and step.path != "/dev/null":
-                if takes_input or "$(<" in script.text:
-                    return True
+            case Redirect() if captures and not step.writes and step.path != "/dev/null":
+                return True
     return False
+
+
+def _shows_contents(words: list[str]) -> bool:
+    """A list of files' names is no file's contents."""
+    if words[0] in ("grep", "egrep", "rg"):
+        return not has_option(words, "lL", "--files")
+    return words[0] in _SHOW_CONTENTS or words[:2] in (["git", "show"], ["git", "cat-file"])
 
 
 def may_change_its_folder(words: list[str]) -> bool:

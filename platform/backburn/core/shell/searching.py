@@ -51,8 +51,9 @@ def edits_a_stream(conduct: Conduct, words: list[str]) -> None:
         if (before, word) != ("-i", "")
     ]
     programs, places = _patterns_and_files(words, ())
+    in_place = has_option(words, "i", "--in-place")
     for path in places:
-        conduct.touch(path, changes=has_option(words, "i", "--in-place"))
+        conduct.touch(path, changes=in_place)
     program, position = "\n".join(programs).replace(UNKNOWN, "1"), 0
     while command := _SED_COMMAND.match(program, position):
         position = command.end()
@@ -80,8 +81,9 @@ def runs_awk(conduct: Conduct, words: list[str]) -> None:
 
 def queries(conduct: Conduct, words: list[str]) -> None:
     given = operands(words)
+    in_place = words[0] == "yq" and has_option(words, "i", "--inplace")
     for path in given if has_option(words, "f", "--from-file") else given[1:]:
-        conduct.touch(path, changes=words[0] == "yq" and has_option(words, "i", "--inplace"))
+        conduct.touch(path, changes=in_place)
     # In `{name, env}` and `{env: .a}` it is only a key.
     query = re.sub(r"\{[\w\s,]*+[}:]", "", "".join(given[:1]))
     if re.search(r"\$ENV\b|(?<![\w.\"$/-])env\b(?![.:]\w+$|:)", query):

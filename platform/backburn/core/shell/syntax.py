@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from tree_sitter import Node
 
-from backburn.core.shell.grammar import Tree, text_of, tree_of
+from backburn.core.shell.grammar import Tree, is_plain, text_of, tree_of
 from backburn.core.shell.places import REDIRECTS, Place, feed_of, walk
 from backburn.core.shell.words import (
     MARKS,
@@ -35,6 +35,12 @@ _ACTIVE_SUBSCRIPT = re.compile(r"\w\[[^\[\]]*?(?:\$\(|`)")
 _ARITHMETIC = re.compile(
     r"\(\(|\$\[|\[\[|\w\[|\$\{!|\$\{\w+:[^-=+?]|\b(?:let|declare|typeset|local)\b"
 )
+_LONGEST_PLAIN_SCRIPT = 1024
+_PLAIN_COMMAND = re.compile(r"[\w./][\w./-]*+(?: ++[\w./:=+@%,*-]++)*+", re.A)
+_NEED_THE_PARSER = {
+    *_SETTERS,
+    *"echo unsetenv if then elif else fi for select in while until do done case esac function".split(),
+}
 _IS_SET = re.compile(r"""\[\[? -[nz] "?\$\{?\w++(?::?-)?\}?"? \]\]?""")
 _TRACES = re.compile(r"set -\w*x|xtrace")
 _INDIRECT = re.compile(r"\s*\$\{!\w++(?![*@]\}|\[[*@]\]\})")
@@ -96,6 +102,8 @@ class Script:
 
 
 def parse(text: str, inherited: Values = USUAL_VARIABLES) -> Script:
+    if commands := _plain_commands(text):
+        return Script(text, Variables(inherited), is_whole=True, steps=list(commands))
     tree = tree_of(text)
     script = Script(text, Variables(inherited), tree.is_sound and not MARKS.search(text))
     try:
@@ -103,6 +111,21 @@ def parse(text: str, inherited: Values = USUAL_VARIABLES) -> Script:
     except RecursionError:
         script.is_whole = False
     return script
+
+
+def _plain_commands(text: str) -> list[Command]:
+    """Many scripts are only plain words, perhaps joined by `&&`. They need no parser."""
+    if len(text) > _LONGEST_PLAIN_SCRIPT:
+        return []
+    commands, position, pieces = [], 0, text.split(" && ")
+    for piece in pieces:
+        words = piece.split()
+        if not _PLAIN_COMMAND.fullmatch(piece) or words[0] in _NEED_THE_PARSER:
+            return []
+        success_end = len(text) if len(pieces) > 1 else 0
+        commands.append(Command(words, position, None, len(text) + 1, success_end))
+        position += len(piece) + len(" && ")
+    return commands
 
 
 class _Reader:
@@ -129,6 +152,8 @@ class _Reader:
         script.inputs.sort()
         if len(nodes) == _MOST_NODES or self._words_left < 0 or self._expander.is_spent:
             script.is_whole = False
+        if "$" not in script.text and "`" not in script.text:
+            return
         values = [value for each in self._variables.values.values() for value in each]
         values += [step.value for step in script.steps if isinstance(step, Assignment)]
         if any("$" in each or "`" in each for each in values) and _ARITHMETIC.search(script.text):
@@ -231,13 +256,17 @@ class _Reader:
                 self._check_subscripts(words)
 
     def _check_subscripts(self, words: list[str]) -> None:
-        if any("[" in word and _ACTIVE_SUBSCRIPT.search(word) for word in words):
+        if "[" in "".join(words) and any(map(_ACTIVE_SUBSCRIPT.search, words)):
             self._script.is_whole = False
 
     def _command(self, node: Node, place: Place) -> None:
-        own = tuple(child for child in node.named_children if child.type in REDIRECTS)
-        feed = feed_of(own + place.redirects, place)
-        for words in self._expander.readings(_parts(node, place)):
+        if node.type == "command" and not place.redirects and is_plain(node):
+            feed, readings = place.feed, [text_of(node).split()]
+        else:
+            own = tuple(child for child in node.named_children if child.type in REDIRECTS)
+            feed = feed_of(own + place.redirects, place)
+            readings = self._expander.readings(_parts(node, place))
+        for words in readings:
             words += ["-" for each in place.redirects if each.id in self._tree.after_a_dash]
             if words and self._words_left > 0:
                 command = Command(

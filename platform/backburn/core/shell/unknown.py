@@ -24,9 +24,10 @@ def examine(reader: Reader, words: list[str], site: Site) -> None:
     for text in site.inputs("program", reader.budget):
         arguments.examine_input(conduct, text)
     _may_change(conduct, words, only_inspects=only_inspects)
-    if not only_inspects:
-        if verbs.sends(words):
-            conduct.send([])
+    if verbs.sends(words):
+        conduct.send([])
+    # A second word such as `test` may be anything to a program that is not known.
+    if not (only_inspects and verbs.only_inspects(words[:1])):
         _inline_code(conduct, words)
         site.frame.has_lost_values |= UNKNOWN in "".join(words)
         if interpreters.takes_a_script_as_input(words):
@@ -56,7 +57,7 @@ def _may_change(conduct: Conduct, words: list[str], *, only_inspects: bool) -> N
         if not is_path or " " in value.partition("/")[0] or _NAMES_NO_TARGET.fullmatch(option):
             continue
         path = value.replace(UNKNOWN, "x")
-        is_target = writes and (not option.startswith("--") or _WRITES.fullmatch(option))
+        is_target = writes and (option in ("", "-i", "-r", "-R") or _WRITES.fullmatch(option))
         if is_target and paths.is_outside(
             paths.normalised(path, conduct.folder), conduct.workspace
         ):

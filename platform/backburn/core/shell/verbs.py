@@ -32,10 +32,11 @@ _TAKES_TARGETS = re.compile(r"g?make|gradlew?|mvnw?|just|rake|task")
 _GENERATOR = re.compile(r"g|generate|new|startapp|makemigrations|make:\w+|\w+\.gen\.\w+")
 _INSPECTOR = re.compile(
     r"\w*(?:lint|grep)(?:-cli2?)? .*|[\w-]+-grep .*|coverage (?!run).*|pre-commit run|go doc"
-    r"|(?:fd|fdfind|shellcheck|staticcheck|mypy|pyright|flake8|ldd|pidof|lsof) .*",
+    r"|(?:fd|fdfind|shellcheck|staticcheck|mypy|pyright|flake8|ldd|tokei|cloc|pidof|lsof) .*",
     re.S,
 )
 _RUNS_THE_REST = {"-x", "-X", "--exec", "--exec-batch"}
+_OFTEN_VALUED = {"-n", "-p", "-pl", "-t", "-b", "-w"}
 _SUBCOMMAND = re.compile(r"[A-Za-z][\w:-]{0,63}|[a-z]+\.(?:reset|drop|rollback|publish)")
 _ID = re.compile(r"[0-9a-f]{16}")
 _PART_BREAK = re.compile(r"[-_:.,]|(?<=[a-z])(?=[A-Z])")
@@ -112,7 +113,7 @@ def _subcommands(words: list[str]) -> list[str]:
         is_test = _TEST_WORD.fullmatch(word) or (count and word == "bench")
         if is_test and (before == "-m" or not is_value) and count < 3 and not takes_targets:
             break
-        is_short_value = is_value and before[1:2].islower() and ("-" in word or "_" in word)
+        is_short_value = before in _OFTEN_VALUED and ("-" in word or "_" in word)
         if not (before in NAME_OPTIONS or before == "-o" or is_short_value):
             said.append(word)
         count += not is_value

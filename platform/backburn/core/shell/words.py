@@ -26,8 +26,6 @@ _PLAIN_WORDS = re.compile(rb"[ \w./:=+@%,*-]*+")
 # though empty), and the braces and commas that are only text.
 _SPLIT, _QUOTES = "\1", "\2"
 MARKS = re.compile("[\0-\5]")
-_HIDE_BRACES = str.maketrans("{},", "\3\4\5")
-_UNMARK = str.maketrans("\3\4\5", "{},", _QUOTES)
 _KNOWN_OUTPUT = {
     "pwd": ".",
     "git rev-parse --show-toplevel": ".",
@@ -125,7 +123,7 @@ class Expander:
                 ]
             else:
                 fields = [marked]
-            words += [each.translate(_UNMARK) for each in fields]
+            words += [_unmarked(each) for each in fields]
             self._characters_left -= sum(map(len, fields)) + 16 * len(fields)
         return words
 
@@ -147,11 +145,11 @@ class Expander:
         if kind == "concatenation":
             return self._joined(node.children, quoted=quoted)
         if kind == "variable_assignment":
-            return self._joined(node.children, quoted=True).translate(_HIDE_BRACES)
+            return _braces_hidden(self._joined(node.children, quoted=True))
         if kind == "string":
-            return _QUOTES + self._string(node).translate(_HIDE_BRACES)
+            return _QUOTES + _braces_hidden(self._string(node))
         if kind in ("simple_expansion", "expansion", "command_substitution"):
-            value = self._value(node).translate(_HIDE_BRACES)
+            value = _braces_hidden(self._value(node))
             if quoted:
                 return value
             is_usual = self._variables.values["IFS"] == [" "]
@@ -162,14 +160,14 @@ class Expander:
             return UNKNOWN
         text = text_of(node)
         if kind == "raw_string":
-            return _QUOTES + text[1:-1].translate(_HIDE_BRACES)
+            return _QUOTES + _braces_hidden(text[1:-1])
         if kind == "ansi_c_string":
-            return _QUOTES + _ansi_c(text[2:-1]).translate(_HIDE_BRACES)
+            return _QUOTES + _braces_hidden(_ansi_c(text[2:-1]))
         if text.startswith(("~-", "~+", "$$")) or "`" in kind:
             return UNKNOWN
         if "\\" not in text:
             return text
-        return re.sub(r"\\(.)", lambda escape: escape[1].translate(_HIDE_BRACES), text, flags=re.S)
+        return re.sub(r"\\(.)", lambda escape: _braces_hidden(escape[1]), text, flags=re.S)
 
     def _string(self, node: Node) -> str:
         data, done, pieces = self._tree.data, node.start_byte + 1, []
@@ -208,8 +206,17 @@ class Expander:
         return UNKNOWN
 
 
+def _braces_hidden(text: str) -> str:
+    return text.replace("{", "\3").replace("}", "\4").replace(",", "\5")
+
+
+def _unmarked(text: str) -> str:
+    return text.replace("\3", "{").replace("\4", "}").replace("\5", ",").replace(_QUOTES, "")
+
+
 def _unescaped(data: bytes) -> str:
-    return re.sub(r'\\(["\\$`])', r"\1", data.decode("utf-8", "replace"))
+    text = data.decode("utf-8", "replace")
+    return re.sub(r'\\(["\\$`])', r"\1", text) if "\\" in text else text
 
 
 def _ansi_c(text: str) -> str:
