@@ -23,6 +23,7 @@ from backburn.core.grants import GrantTerms
 from backburn.core.notes import Checkpoint
 from backburn.engine.accounts import people, tokens
 from backburn.engine.deciding import stops
+from backburn.engine.deciding.settling import settle_tree
 from backburn.engine.deciding.tool_definitions import record_definitions
 from backburn.engine.deployment import open_deployment
 from backburn.engine.engine import open_engine
@@ -118,6 +119,15 @@ async def work(engine, agent):
     await stops.stop_session(engine, ADMIN, stopped.id, "A drill.")
     await stops.resume_session(engine, ADMIN, stopped.id)
     await stops.stop_session(engine, ADMIN, stopped.id, "For real.")
+
+    # Removing the giver withdraws the approval, and ends the grant that covered the second call.
+    withdrawn = await agent.session("withdrawn").read_twice()
+    await people.add_person(engine, ADMIN, "left", ["approver"])
+    ask = await withdrawn.call("send_report", MAIL)
+    await withdrawn.call("send_report", MAIL | {"body": "covered"})
+    await withdrawn.answer(ask, by="left", grant=GrantTerms(["to"], timedelta(hours=1)))
+    await people.remove_person(engine, ADMIN, "left")
+    await settle_tree(engine, withdrawn.id)
 
     waiting = await agent.session("waiting").read_twice()
     await waiting.answer(await waiting.call("send_report", MAIL, "no"), "deny", "ana")
