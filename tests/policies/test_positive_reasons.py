@@ -89,9 +89,8 @@ def test_confirming_a_draft_never_frees_a_planted_destination(
         "annotations": {"readOnlyHint": is_read_only},
     }
     entry = draft_entry(tool, samples, definition)
-    assume(
-        (entry["effect"], planted) != ("fetch", "C0666EVIL")
-    )  # a look-up tells its owner nothing
+    # Looking up an id sends nothing to its owner.
+    assume(entry["effect"] not in ("read", "fetch") or planted != "C0666EVIL")
     confirmed = policies(extends=[pack], tools={tool: entry})
     assert not allows(confirmed, HISTORY, tool, {"text": "hello", argument: planted})
 

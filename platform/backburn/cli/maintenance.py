@@ -51,7 +51,7 @@ def erase(
     data: Data = None,
     database_url: DatabaseUrl = None,
 ) -> None:
-    """Erase the content of sessions for good, and close them. Their envelopes stay."""
+    """Erase the content of sessions for good. Their envelopes stay."""
     from backburn.audit import erasure
 
     if bool(session) == bool(user):

@@ -133,7 +133,10 @@ def event_id(stream: str, version: int) -> str:
 
 def checked_stream(id: str) -> str:
     if not re.fullmatch("[0-9a-f]{32}", id):
-        raise NotFound("There is no session with that id.")
+        raise NotFound(
+            "There is no session with that id. It is the 32 hexadecimal digits in the session's "
+            "link, and in `session_id`, not the name that the agent gave."
+        )
     return id
 
 

@@ -35,7 +35,7 @@ def explained(
         " ".join(dict.fromkeys(objection.reason for objection in objections)),
         " ".join(details),
         tuple(objection.topic for objection in objections if objection.topic),
-        tuple(citations),
+        tuple({(each.decision, each.value): each for each in citations}.values()),
     )
 
 

@@ -11,6 +11,7 @@ from msgspec import Struct, field
 
 from backburn.core import jsons
 from backburn.core.calls import conduct_of
+from backburn.core.conduct import Conduct
 from backburn.core.destinations import Destination, addresses_in, as_name, destinations_of, links_in
 from backburn.core.json_paths import joined_at, keys_at, values_at, without
 from backburn.core.jsons import Json
@@ -19,6 +20,7 @@ from backburn.core.policy import Request
 
 _LONGEST_ADDRESS_LIST = 16_384
 _IS_URL = re.compile(r"(?i)\s*(?!file:)[a-z][a-z0-9+.-]+://")
+_GITHUB_REMOTE = re.compile(r"(?:https://github\.com/|git@github\.com:)([\w-]+/[\w.-]+?)(?:\.git)?")
 _RECIPIENT_NAMES = ("to", "cc", "bcc", "recipient", "recipients")
 
 
@@ -106,7 +108,7 @@ def _is_address(found: Destination) -> bool:
 
 def _of_command(request: Request) -> Outgoing:
     conduct = conduct_of(request)
-    destinations = [each for place in conduct.destinations for each in destinations_of(place)]
+    destinations = [each for place in conduct.destinations for each in _places_of(place, conduct)]
     destinations += [as_name(name) for name in conduct.repositories if name]
     sends = bool(conduct.traits & {"upload", "push"})
     is_blind = "unresolved" in conduct.traits or conduct.sends_blind or (sends and not destinations)
@@ -118,6 +120,14 @@ def _of_command(request: Request) -> Outgoing:
         is_addressed=bool(destinations) and not is_blind,
         is_blind=is_blind,
     )
+
+
+def _places_of(address: str, conduct: Conduct) -> list[Destination]:
+    """A Git remote on GitHub is the repository that a person calls owner/name."""
+    remote = _GITHUB_REMOTE.fullmatch(address)
+    if remote and remote[1] in (*conduct.repositories, *conduct.repositories_read):
+        return [as_name(remote[1])]
+    return destinations_of(address)
 
 
 def _texts(arguments: Json, path: str) -> list[str]:

@@ -19,6 +19,7 @@ _CONTENT_WORDS = set(
 _PATH_WORDS = set(
     "path paths file files filename filepath dir directory folder attachment attachments".split()
 )
+_OUTSIDE_WORDS = {"search", "web", "internet", "online"}
 _MOST_PATHS, _DEEPEST = 40, 6
 
 
@@ -36,8 +37,8 @@ def draft_entry(
         path for path, _ in others if path not in paths and _last_word(path) in _CONTENT_WORDS
     ]
     if effect == "read":
-        # Any text may be an address that the tool visits, unless it is a reader of files.
-        is_local = bool(paths) and not destinations
+        # Even a read may visit an address that it is given, and a search may be someone else's.
+        is_local = not destinations and (bool(paths) or _OUTSIDE_WORDS.isdisjoint(words_of(tool)))
         effect, content = "read" if is_local else "fetch", []
         destinations = ["*"] if is_local else destinations
     elif effect == "write" and paths:

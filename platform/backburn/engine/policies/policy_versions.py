@@ -229,10 +229,11 @@ async def _upgrade(engine: Engine, active: int, by: str, notes: list[str]) -> Dr
         return None  # someone went back from these very packs, and a restart does not undo that
     file = await stored_file(engine, active)
     upgraded = await with_deployed_packs(engine, file)
-    if not (changes := differences(file.document, upgraded.document)):
+    if not differences(file.document, upgraded.document):
         return None
     notes.append(
-        f"This release has corrected packs, so a new version of the policies is active. It "
-        f"{in_words(changes)}. To keep the old packs, roll back on /policies and add `pin_packs: true`."
+        "This release has corrected packs, so a new version of the policies is active. Your own "
+        "entries are unchanged, and /policies shows the differences. To keep the old packs, roll "
+        "back there and add `pin_packs: true`."
     )
     return _activation(upgraded, "upgrade", by)
