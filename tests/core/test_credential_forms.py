@@ -76,6 +76,7 @@ def test_a_generated_secret_is_masked(form):
         ("DB_PASSWORD='§'", "$uperSecret1"),
         ('{"password": "§"}', "$uperSecret1"),
         ("mysql -p'§'", "$uperSecret1"),
+        ("DB_PASSWORD_READONLY=§", "Tr0ub_dor9x"),
         ("DB_PASSWORD=§", "Add-Me2024!"),
         ("SMTP_PASSWORD=§\nA=1", "qzkd wmfh xplr vnts"),
         ("git config github.token §", "9f8a7c6e5d4b3a2f1e0d9c8b7a6f5e4d"),

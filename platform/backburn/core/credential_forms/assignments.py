@@ -113,11 +113,12 @@ def _assigned(data: bytes, start: int, end: int) -> Iterator[Span]:
         return
     if operator.endswith((b'"', b"'", b"`")):  # an argument of a call
         is_setter = re.search(r"(?:^|\.)(?:set|with|[a-z]+$)", name) and operator.startswith(b"(")
+        is_method = "password." in name.lower()  # password.encode("latin1")
         is_pair = re.search(
             rb"(?i)(?:define|env|get|set|put|property|fetch|add|fill|type)\w*\( ?\\*.#?$", before
         )
         inside = quoted_at(data, cue.end() + len(operator[:-1].rstrip(b"\\")))
-        if inside and (is_setter or is_pair):
+        if inside and not is_method and (is_setter or is_pair):
             yield quoted_value(name, meaning, data, *inside)
     elif operator.endswith(b">") and not operator.endswith(b"=>"):
         is_tag = re.search(rb"<(?:\w+:)?$|=\\*.$|<key>$|<name>$", before)

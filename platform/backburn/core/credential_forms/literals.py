@@ -35,8 +35,10 @@ _NAMES_A_SECRET = re.compile(r"(?i)pass|pwd|secret|token|key|cred|auth")
 def literal_kind(name: str, meaning: Meaning, text: str) -> str | None:
     """For a value that is surely data, and not code."""
     squeezed = re.sub(r"[\W_]", "", text[:100]).lower()
-    is_name = re.fullmatch(r"[A-Za-z_.:-]{1,80}", text) and (
-        squeezed in re.sub(r"[\W_]", "", name).lower()
+    squeezed_name = re.sub(r"[\W_]", "", name).lower()
+    is_name = re.fullmatch(r"[A-Za-z_.:/-]{1,80}", text) and (
+        squeezed in squeezed_name
+        or ("/" in text and squeezed.endswith(squeezed_name))  # a route or an action
         or ((text.isupper() or "_" in text or ":" in text) and _NAMES_A_SECRET.search(text))
     )
     if is_name or values.is_stand_in(text) or values.is_sentence(text) or len(text) < 3:

@@ -54,6 +54,10 @@ def _after_user_option(data: bytes, start: int, end: int) -> Iterator[Span]:
         yield from _likely_word(data, start, end)
 
 
+def _before_user_option(data: bytes, start: int, _: int) -> Iterator[Span]:
+    return _after_user_option(data, start, start + len(" -p "))
+
+
 def _redis_auth(data: bytes, start: int, end: int) -> Iterator[Span]:
     """AUTH takes a password, or a user and a password."""
     user = re.match(rb"[\w.-]+ +(?=[A-Za-z'\"]|\d\w)", data[end : end + 80])
@@ -248,6 +252,7 @@ FORMS = [
         r" (?:-u|--user(?:name)?) +[^\s|;&]+(?: +-[^\s|;&p][^\s|;&]* +[^\s|;&]+)? +-p +",
         _after_user_option,
     ),
+    Form(r" -p [^\s|;&]+ +(?:-u|--user(?:name)?) ", _before_user_option),
     Form(r"(?i:identified by |\bnet user \S+ | /user:\S+ )|vault login ", _likely_word),
     Form(
         r"(?:echo|printf) +(?:'[^'\n]*'|[^|\n])+\| *"
@@ -263,6 +268,7 @@ FORMS = [
         r"(?i:(?:(?:api|access|secret|licen[sc]e)[ _-]?key|token|secret) (?:for \S+ )?is:? |api key )",
         _said_key,
     ),
+    Form(rf"SecureString{QUOTE},(?:\s|\\+n)*{QUOTE}Value{QUOTE}: ?", _next_string),
     Form(rf"getConnection\([^,()\n]+, ?{_STRING}, ?", _next_string),
     Form(r"sudo -S [^|;\n<]*<<< ?", _next_word),
     Form(r"(?i:\| *password *\| *)[^\s|]*\d[^\s|]* *\|", _group(r"\|.*?\| *([^\s|]+)")),

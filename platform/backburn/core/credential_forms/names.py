@@ -20,16 +20,16 @@ _ATTRIBUTES = frozenset(
     "format algorithm alg encoder encoding encryption method mode at time date timeout ttl age expiry "
     "expires expiration lifetime days field label hint placeholder text message error title header "
     "env var command cmd provider backend store user username email public template page class "
-    "reset strength rule rules index key contract mint".split()
+    "reset strength validator rule rules index key contract mint".split()
 )
 
 CUE = (
     r"(?i:(?:pass(?:word|wd|phrase|code|wort)?|pwd|[_.-]pw|(?-i:[a-z]Pw)|psk|secrets?|token|credentials?"
     r"|authorization|auth|cookie|(?:[a-z0-9][_.-]?|(?:api|ess|ret) |[?&])key|salt|pepper|sig(?:nature)?)"
     rf"(?:[_.-]?(?:{'|'.join(sorted(_VARIANTS, reverse=True))}))?(?:_?\d{{1,2}})?"
-    r"|(?:password|passwd|_pass|secret|token|(?:api|access|private)[_-]?key)"
+    r"|(?:password|passwd|_pass|_pwd|secret|token|(?:api|access|private)[_-]?key|(?-i:_KEY))"
     r"(?:[_-][a-z0-9]{1,16}|(?-i:[A-Z][a-z]{1,15})){1,2}"
-    r"|passwords|(?:api|access|auth|secret)[_-]?(?:key|token)s)"
+    r"|password\.[a-z]{1,16}|passwords|(?:api|access|auth|secret)[_-]?(?:key|token)s)"
 )
 """How every name with a meaning ends."""
 
@@ -59,6 +59,7 @@ _WEAKER: dict[Meaning | None, Meaning] = {
     "password": "maybe-password",
     "secret": "maybe-key",
     "token": "maybe-key",
+    "maybe-key": "maybe-key",
 }
 _CONTROL = re.compile(r"(?i)[\W_]?(?:input|field|text ?box|box)\W{0,3}$")
 _PLURAL = re.compile(r"(?:password|(?:api|access|auth|secret) ?(?:key|token))s$")

@@ -39,7 +39,12 @@ _LABELS = frozenset(
 )
 _ALGORITHM_OR_VERSION = re.compile(
     r"(?i)(?:(?:scram-)?sha-?(?:1|2|3|224|256|384|512)|md5|aes-?(?:128|256)|base(?:32|64)|utf-?(?:8|16)"
-    r"|argon2(?:id|i|d)?|pbkdf2|2fa)(?:-[a-z]+)?|[~^]?\d{1,3}\.\d{1,3}\.\d{1,3}|workspace:[*^~]"
+    r"|argon2(?:id|i|d)?|pbkdf2|2fa)(?:-[a-z]+)?|[~^]?\d{1,3}\.\d{1,3}\.\d{1,3}(?:-(?:alpha|beta|rc)[.\d]*)?"
+    r"|workspace:[*^~]"
+)
+# A phrase, a name in code, a call, a time, a quantity or an exclamation.
+_NOT_A_LIKELY_PASSWORD = re.compile(
+    r"\s|^(?!.*\d[a-z]).*_|^[^A-Z]*_[^A-Z]*$|^Test|^[\w.]+[(\[]|^[\d.:-]+(?:T\d|[a-z]+$)|^[A-Za-z]+!$"
 )
 _DOLLAR_WORD = re.compile(r"\$(?=.*[a-z])(?=.*[A-Z])[A-Za-z]+\d")
 # In a text, these stand for a password far more often than they are one.
@@ -140,11 +145,19 @@ def is_jumbled(text: str) -> bool:
     )
 
 
+def _is_label(text: str) -> bool:
+    """The word "password" in another language, by itself or in a phrase."""
+    words = text.lower().rstrip(":?!.")
+    return words.replace(" ", "").replace("-", "").isalpha() and any(
+        f" {label} " in f" {words} " for label in _LABELS
+    )
+
+
 def is_password(text: str) -> bool:
     return (
         0 < len(text) <= LONGEST_PASSWORD
         and text.lower() not in _KEYWORDS
-        and text.lower() not in _LABELS
+        and not _is_label(text)
         and not _ALGORITHM_OR_VERSION.fullmatch(text)
         and not is_template(text)
         and not is_place_or_command(text)
@@ -171,7 +184,7 @@ def kind_of(meaning: Meaning | None, text: str) -> str | None:
             return "password" if is_password(text) else None
         case "maybe-password":
             is_mixed = re.search(r"[A-Za-z]", text) and re.search(r"[\d!@#$%&*]", text)
-            is_name = re.search(r"[\s_]|^Test|^[\w.]+[(\[]|^[\d.:-]+(?:T\d|[a-z]+$)", text)
+            is_name = _NOT_A_LIKELY_PASSWORD.search(text[:LONGEST_PASSWORD])
             is_likely = is_mixed and not is_name and len(text) >= 6
             return "password" if is_likely and is_password(text) else None
         case "secret" | "token":
