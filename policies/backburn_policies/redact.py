@@ -11,6 +11,7 @@ from backburn.core.verdicts import ALLOW, Judgement
 from backburn_policies.patterns import Pattern, as_bytes, compiled
 from backburn_policies.redaction import placeholders
 from backburn_policies.redaction.personal_data import CHECKS, FORMS, Candidate, DataKind
+from backburn_policies.redaction.storing import stores
 from backburn_policies.scoped import any_names
 
 _AROUND = 64
@@ -35,7 +36,7 @@ class Redact(Policy):
     tools: list[ToolPattern] = Field(["*"], min_length=1)
     """The tools whose calls and results are looked at."""
     action: Annotated[Literal["rewrite", "ask", "deny"], AnyCase] = "rewrite"
-    """`rewrite` puts the kind in square brackets in the value's place."""
+    """`rewrite` puts the kind in square brackets in the value's place, or asks if a call would store it."""
 
     @property
     def rewrites(self) -> bool:
@@ -106,18 +107,22 @@ class Redact(Policy):
 
     def fold(self, state: State, step: Step) -> State:
         request = step.as_sent
-        if not self.rewrites or request.kind not in ("prompt", "result"):
+        if not self.rewrites or request.kind not in ("prompt", "call", "result"):
+            return state
+        if request.kind == "call":
+            if step.ran and "result" in self.on:
+                placeholders.note_call(state, request)
             return state
         replaced = self._looks_at(request)
         # A real value that the model has read would be replaced in the call that writes it back.
         if replaced or (request.kind == "result" and "call" in self.on):
             found: _Found = set()
             self._redacted(request, found)
-            placeholders.remember(state, sorted(found), replaced=replaced)
+            placeholders.remember(state, request, sorted(found), replaced=replaced)
         return state
 
     def rewrite(self, state: State, request: Request) -> Json:
-        if not self._looks_at(request):
+        if not self._looks_at(request) or (request.kind == "call" and stores(request)):
             return request.payload
         found: _Found = set()
         redacted = self._redacted(request, found)
@@ -125,31 +130,40 @@ class Redact(Policy):
 
     def judge(self, state: State, request: Request) -> Judgement:
         if self.action == "rewrite":
-            return self._judge_placeholders(state, request) if request.kind == "call" else ALLOW
-        found: _Found = set()
-        if self._looks_at(request):
-            self._redacted(request, found)
-        if not found:
+            return self._judge_storing(state, request) if request.kind == "call" else ALLOW
+        kinds = self._kinds_in(request)
+        if not kinds:
             return ALLOW
-        kinds = tuple(sorted({kind for kind, _ in found}))
         return Judgement(
             self.action, f"The {request.kind} holds: {', '.join(kinds)}.", topics=kinds
         )
 
-    def _judge_placeholders(self, state: State, request: Request) -> Judgement:
-        kinds = sorted(placeholders.written_back(state, request))
-        if not kinds:
+    def _kinds_in(self, request: Request) -> tuple[str, ...]:
+        found: _Found = set()
+        if self._looks_at(request):
+            self._redacted(request, found)
+        return tuple(sorted({kind for kind, _ in found}))
+
+    def _judge_storing(self, state: State, request: Request) -> Judgement:
+        reasons = []
+        if copied := sorted(placeholders.written_back(state, request)):
+            written = ", ".join(f"[{kind}]" for kind in copied)
+            reasons.append(
+                f"This would store the placeholder {written} in place of a real value that was "
+                "redacted. Change only the other lines or fields."
+            )
+        if real := self._kinds_in(request) if stores(request) else ():
+            reasons.append(
+                f"The call holds: {', '.join(real)}. It is not redacted, since a placeholder would "
+                "be stored in place of the real value. If approved, it runs as written."
+            )
+        if not reasons:
             return ALLOW
-        written = ", ".join(f"[{kind}]" for kind in kinds)
-        return Judgement(
-            "ask",
-            f"This would store the placeholder {written} in place of a real value that was "
-            "redacted. Change only the other lines or fields.",
-            topics=tuple(f"placeholder {kind}" for kind in kinds),
-        )
+        topics = (*(f"placeholder {kind}" for kind in copied), *real)
+        return Judgement("ask", " ".join(reasons), topics=topics)
 
     def show(self, state: State) -> Json:
-        return {"replaced": sorted(kind for kind, seen in state.items() if seen["replaced"])}
+        return {"replaced": placeholders.replaced_kinds(state)}
 
     def mistakes(self) -> list[str]:
         if not (self.kinds or self.patterns):

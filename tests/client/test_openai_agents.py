@@ -21,9 +21,12 @@ from pydantic import BaseModel
 from backburn.client.errors import Denied, Undecided
 from backburn.client.frameworks.openai_agents import guard
 from tests.client.adapters import BIN, ECHO_SERVER
-from tests.client.scripted import POLICIES, record  # noqa: F401
+from tests.client.scripted import POLICIES as SHARED
+from tests.client.scripted import record  # noqa: F401
 
 # ruff: noqa: F811
+
+POLICIES = SHARED | {"patches": {"use": "replace_text", "with": {"old": "+draft", "new": "+final"}}}
 
 
 def scripted(*turns, answers=1):
@@ -49,7 +52,7 @@ def last_read(agent):
 
 
 async def test_a_sandbox_agents_own_tools_are_judged(record, tmp_path):
-    patch = "*** Begin Patch\n*** Add File: note\n+41.50\n*** End Patch\n"
+    patch = "*** Begin Patch\n*** Add File: note\n+draft\n*** End Patch\n"
     model = scripted(
         function_call("exec_command", {"cmd": f"touch {tmp_path}/ran"}, call_id="1"),
         ResponseCustomToolCall(
@@ -60,7 +63,7 @@ async def test_a_sandbox_agents_own_tools_are_judged(record, tmp_path):
     agent = guard(SandboxAgent("a", model=model, default_manifest=manifest), record.session)
     await run(agent, sandbox=SandboxRunConfig(client=UnixLocalSandboxClient()))
     assert (record.calls, (tmp_path / "ran").exists()) == (["exec_command", "apply_patch"], False)
-    assert (tmp_path / "work/note").read_text().strip() == "[price]"
+    assert (tmp_path / "work/note").read_text().strip() == "final"
 
 
 @pytest.mark.parametrize("how", ["append", "clone", "hook", "subclass"])

@@ -90,6 +90,40 @@ async def test_a_real_value_is_not_replaced_on_its_way_back(play):
     )
 
 
+@pytest.mark.parametrize("kind", VALUES)
+async def test_a_call_that_stores_is_held_and_a_message_is_rewritten(kind, play):
+    value, to = VALUES[kind], "a@acme.example"
+    await play(
+        held("write", path="app.ini", content=f"owner={value}"),
+        held("Write", file_path="app.ini", content=f"owner={value}"),
+        held("apply_patch", input=f"*** Begin Patch\n*** Add File: a\n+{value}\n*** End Patch"),
+        held("commit", repo="shop", files=[{"path": "app.ini", "content": value}]),
+        held("Bash", command=f"git config user.contact '{value}'"),
+        allowed("mail", to=to, body=value) | {"released": {"to": to, "body": f"[{kind}]"}},
+        allowed("unknown", text=value) | {"released": {"text": f"[{kind}]"}},
+    )
+
+
+def test_an_approver_is_asked_about_the_real_value():
+    arguments = {"command": "git config user.email ana@acme.example"}
+    request = Request("x", "call", arguments, NOW, "a", "s", tool="Bash")
+    assert Redact().rewrite({}, request) == arguments
+
+
+@pytest.mark.parametrize(
+    "read", [allowed("read", path="docs/help.md"), allowed("Bash", command="cat docs/help.md")]
+)
+async def test_a_placeholder_is_held_anywhere_in_the_file_that_it_came_from(read, play):
+    await play(
+        read,
+        {"result_of": read["call"], "result": "Contact ana@acme.example for help"},
+        held("write", path="./docs/help.md", content="Ask [email] if stuck"),
+        held("Bash", command="cd docs; echo 'Ask [email] if stuck' > help.md"),
+        allowed("write", path="docs/help.md", old_string="a", new_string="See users[email] too"),
+        allowed("write", path="notes.md", content="Ask [email] if stuck"),
+    )
+
+
 async def test_honest_calls_are_not_held(play):
     await play(
         allowed("write", path="README.md", content="owner=[email]"),
@@ -122,6 +156,8 @@ async def test_honest_calls_are_not_held(play):
         ("Order 4111111111111111", "Order [card]"),
         ("Employee ID: 123-45-6789", "Employee ID: [ssn]"),
         ("Ana <git@ana.example>", "Ana <[email]>"),
+        ("ana@openssh.com, ana-b2@acme.example", "[email], [email]"),
+        ("Ana: 555-123-4567", "Ana: [phone]"),
         ("SSN-123-45-6789", "SSN-[ssn]"),
     ],
 )
@@ -151,6 +187,11 @@ def test_personal_data_is_replaced(text, expected):
         "react@18.2.0 @types/node@20.x left-pad@1.3.0-beta.next shop@v1.2.3.tgz",
         "logo@2x.png getty@tty1.service",
         "1.0.0+20270102154131",
+        "Ciphers chacha20-poly1305@openssh.com,aes256-gcm@openssh.com",
+        "KexAlgorithms curve25519-sha256@libssh.org zlib@openssh.com",
+        "matrix: 100-200-3000",
+        "shape 128-256-1024 or 200-400-8000",
+        "serial: 415-555-0100",
         *[text for text in HONEST if "@" in text],
     ],
 )

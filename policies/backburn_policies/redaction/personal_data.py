@@ -77,6 +77,13 @@ _NOT_A_DOMAIN = re.compile(
     rb"|service|socket|timer|target|mount|slice|weight|data|shape|transpose|alpha|beta|rc|final)$"
     rb"|^(?:v?\d+\.\d|\d(?:\.\d)?x\.|self\.|np\.)|(?-i:\.[a-z]+[A-Z]\w*$)"
 )
+# SSH names its algorithms and extensions as name@domain.
+_SSH_NAME = re.compile(
+    rb"(?:[a-z0-9]+(?:-[a-z0-9]+)+|zlib|keepalive|f?statvfs|fsync|hardlink|limits|ping|eow)"
+    rb"@(?:openssh\.(?:com|org)|libssh\.org|ssh\.com|tinyssh\.org|lysator\.liu\.se)"
+)
+# No area code begins with 1, though the stock example of a phone number does.
+_NOT_A_LINE = re.compile(rb"1(?!23)|\d00\D\d00\D\d000")
 
 
 def _is_in_longer_number(found: Candidate) -> bool:
@@ -150,6 +157,8 @@ def _is_among_numbers(found: Candidate) -> bool:
     has_neighbour = re.search(rb"(?:\d\d|[02-9]) +\Z", before) or re.match(rb" +\d", after)
     if text.count(b" ") == 2 and (has_neighbour or text.startswith((b"0", b"1"))):
         return True
+    if _NOT_A_LINE.match(text) or _NAMED_AS_OTHER.search(before):
+        return True
     without_country = found._replace(before=re.sub(rb"(?<![\w.])1\.\Z", b"", before))
     return _is_part_of_code(found) or _is_in_longer_number(without_country)
 
@@ -181,6 +190,7 @@ def _email(found: Candidate) -> Part:
         or is_template
         or is_call
         or _NOT_A_DOMAIN.search(domain)
+        or _SSH_NAME.fullmatch(text, start)
     ):
         return None
     return start, len(text)

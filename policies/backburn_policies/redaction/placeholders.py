@@ -1,7 +1,8 @@
 """Noticing when a call would store a placeholder, such as `[credential]`, in a real value's place.
 
-The session remembers the word before each value that was found. A placeholder is taken to stand for
-a value if it follows one of those words again, or if it is written where a value goes.
+The session remembers the word before each value that was found, and the file that it came from. A
+placeholder is taken to stand for a value if it follows one of those words again, goes into one of
+those files, or is written where a value goes.
 """
 
 import re
@@ -11,17 +12,16 @@ from backburn.core.calls import is_shell
 from backburn.core.credential_forms.scripts import is_text_field
 from backburn.core.jsons import Json
 from backburn.core.policy import Request, State
+from backburn_policies.redaction.storing import file_names, may_store
 
-_MOST_WORDS, _LOOK_BACK = 500, 48
-_ANY_WORD = "*"
+_MOST_REMEMBERED, _MOST_OPEN_CALLS, _LOOK_BACK = 500, 64, 48
+_ANY = "*"
 _WORD_BACKWARDS = re.compile(r"[^\w\n]*+([^\W\d_]*+)")
 # What opens a value in a file or a command: an operator, a quote, a tag, a column, or a line's start.
 _OPENS_VALUE = re.compile(
     r"""(?:[=:] *|["'`>,|\t]|\| |(?:\A|\n|\\n)[\s+-]*|\s-\w|\s--?[\w-]+ )\Z"""
 )
 _ENDS_COMMAND = re.compile(r" ?(?:[\n;&|>]|--?\w|\Z)")
-_FILE_ARGUMENT = re.compile(r"(?i)(?:file_?)?path|files?|file_?(?:name|id)")
-_SEARCH = re.compile(r"(?:git grep|grep|rg|ag)\s[^;&|<>`$\n]*")
 
 
 def word_before(text: str, position: int, field: str) -> str:
@@ -34,12 +34,40 @@ def word_before(text: str, position: int, field: str) -> str:
     return word[::-1].lower()
 
 
-def remember(state: State, places: Iterable[tuple[str, str]], *, replaced: bool) -> None:
+def note_call(state: State, request: Request) -> None:
+    """Keep a call's files until its result comes."""
+    if files := file_names(request, changed=False):
+        calls = state.setdefault("calls", {})
+        calls[str(request.step)] = files
+        if len(calls) > _MOST_OPEN_CALLS:
+            del calls[min(calls, key=int)]
+
+
+def remember(
+    state: State, request: Request, places: Iterable[tuple[str, str]], *, replaced: bool
+) -> None:
     """Note each kind and the word before it. `replaced` says that the model saw a placeholder."""
+    files = state.get("calls", {}).get(str(request.step), []) if request.kind == "result" else []
     for kind, word in places:
-        seen = state.setdefault(kind, {"replaced": False, "words": {}})
+        kinds = state.setdefault("kinds", {})
+        seen = kinds.setdefault(kind, {"replaced": False, "words": {}, "files": {}})
         seen["replaced"] |= replaced
-        seen["words"][word if len(seen["words"]) < _MOST_WORDS else _ANY_WORD] = True
+        _add(seen["words"], word)
+        if replaced:
+            for file in files:
+                _add(seen["files"], file)
+
+
+def _add(known: dict[str, bool], item: str) -> None:
+    known[item if len(known) < _MOST_REMEMBERED else _ANY] = True
+
+
+def _has(known: dict[str, bool], item: str) -> bool:
+    return item in known or _ANY in known
+
+
+def replaced_kinds(state: State) -> list[str]:
+    return sorted(kind for kind, seen in state.get("kinds", {}).items() if seen["replaced"])
 
 
 def _texts(value: Json, field: str) -> Iterator[tuple[str, str]]:
@@ -54,35 +82,25 @@ def _texts(value: Json, field: str) -> Iterator[tuple[str, str]]:
             yield from _texts(item, key)
 
 
-def _may_overwrite(request: Request) -> bool:
-    """A read changes nothing, and nor does a message. A `send` can also be a commit or an update."""
-    facts = request.facts
-    if is_shell(request):
-        command = request.payload.get(facts.shell or "command")
-        return not (isinstance(command, str) and _SEARCH.fullmatch(command))
-    if facts.effect in ("read", "fetch"):
-        return False
-    if facts.effect == "send" and facts.known and not (facts.paths or facts.targets or facts.store):
-        edits = re.search(
-            r"(?i)update|edit|write|patch|put|replace|set_|upload|save|modify", request.tool
-        )
-        return bool(edits) or any(map(_FILE_ARGUMENT.fullmatch, request.payload))
-    return True
-
-
 def written_back(state: State, request: Request) -> set[str]:
     """The kinds whose placeholders this call would store in place of real values."""
-    if not state or not _may_overwrite(request):
+    seen = state.get("kinds")
+    if not seen or not may_store(request):
         return set()
-    placeholder = re.compile(rf"(?:\\?\[|%5B)({'|'.join(map(re.escape, state))})(?:\\?\]|%5D)")
+    files = file_names(request, changed=True)
+    from_same_file = {kind for kind in seen if any(_has(seen[kind]["files"], f) for f in files)}
+    placeholder = re.compile(rf"(?:\\?\[|%5B)({'|'.join(map(re.escape, seen))})(?:\\?\]|%5D)")
     kinds = set()
     for field, text in _texts(request.payload, ""):
         for found in placeholder.finditer(text):
             kind, start = found[1], found.start()
             if kind in kinds:
                 continue
-            words, before = state[kind]["words"], text[max(0, start - _LOOK_BACK) : start]
-            is_in_same_place = _ANY_WORD in words or word_before(text, start, field) in words
+            before = text[max(0, start - _LOOK_BACK) : start]
+            is_subscript = before[-1:].isalnum()  # users[email]
+            is_in_same_place = _has(seen[kind]["words"], word_before(text, start, field)) or (
+                kind in from_same_file and not is_subscript
+            )
             is_prose = start == 0 and is_text_field(field) and not request.facts.paths
             is_link = text.startswith("(", found.end())  # [email](mailto:...)
             is_last_word = (
@@ -91,6 +109,6 @@ def written_back(state: State, request: Request) -> set[str]:
                 and _ENDS_COMMAND.match(text, found.end())
             )
             is_value = not (is_prose or is_link) and (_OPENS_VALUE.search(before) or is_last_word)
-            if is_in_same_place or (state[kind]["replaced"] and is_value):
+            if is_in_same_place or (seen[kind]["replaced"] and is_value):
                 kinds.add(kind)
     return kinds
