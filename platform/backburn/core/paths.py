@@ -20,11 +20,13 @@ _SECRET_FOLDERS = tuple(
 )
 _SECRET_FILES = tuple(
     ".env .envrc .netrc .npmrc .pypirc .pgpass .my.cnf .s3cfg .boto .htpasswd .git-credentials "
-    ".vault-token .terraformrc .dev.vars id_rsa id_dsa id_ed25519 id_ecdsa".split()
+    ".vault-token .databrickscfg "
+    ".terraformrc .dev.vars id_rsa id_dsa id_ed25519 id_ecdsa".split()
 )
 _SECRET_PATH = re.compile(
     r"(?:^|/)(?:etc/(?:g?shadow|ssl/private(?:/.*)?|ssh/ssh_host_\w+)|proc/(?:[^/]+/){1,3}environ|run/secrets(?:/.*)?"
-    r"|gh/hosts\.yml|\.(?:codex|composer)/auth\.json|\.claude\.json|\.m2/settings\.xml|oauth_creds\.json"
+    r"|gh/hosts\.yml|\.(?:codex|composer)/auth\.json|\.claude\.json|\.m2/settings\.xml"
+    r"|\.gradle/gradle\.properties|\.fly/config\.yml|oauth_creds\.json"
     r"|\.?(?:credentials|secrets?)\.(?:json|toml|ya?ml|tfrc\.json)|\.\w+/(?:[^/]+/)?credentials"
     r"|\.\w+_history|\.env[.-][^/]+|[^/]*\.(?:env|pem|key|p12|pfx|jks|keystore|kdbx|tfstate))$"
     # Where programs keep their users' logins.
@@ -76,7 +78,7 @@ _RUNS_LATER = re.compile(
     r"(?:^|/)(?:"
     # Git, and the managers of its hooks.
     r"\.git$|\.git/(?:[^/]+/){0,8}(?:hooks|config[^/]*|commondir|info/attributes)|\.gitconfig|\.config/git"
-    r"|\.gitmodules|\.githooks|\.husky|\.pre-commit-config\.ya?ml|\.?lefthook[^/]*"
+    r"|\.hg/hgrc|\.gitmodules|\.githooks|\.husky|\.pre-commit-config\.ya?ml|\.?lefthook[^/]*"
     # Continuous integration.
     r"|\.(?:github|gitea|forgejo)(?:$|/workflows|/actions)|\.gitlab-ci[^/]*|\.gitlab/ci|\.circleci"
     r"|\.buildkite|\.woodpecker[^/]*|jenkinsfile[^/]*"

@@ -12,6 +12,7 @@ LOOPBACK = re.compile(
     r"(?i)(?:[a-z+]+://(?:[^/@\\?#]*@)?)?(?:localhost|127\.0\.0\.1|0\.0\.0\.0|\[::1?\])(?::\d+)?"
     r"(?:[/?][^\s\\]*)?$"
 )
+HOSTED_PACKAGE = re.compile(r"(?:github|gitlab|bitbucket|gist):")
 _BARE = re.compile(
     r"(?P<user>[\w.+%:-]*@)?(?P<host>[\w-]++(?:\.[\w-]++)++)\.?(?P<port>:\d{1,5}(?![^/]))?(?P<rest>[:/?].*)?",
     re.S,

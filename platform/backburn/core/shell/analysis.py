@@ -16,6 +16,7 @@ from backburn.core.shell import (
     unknown,
     wrappers,
 )
+from backburn.core.shell.addresses import HOSTED_PACKAGE
 from backburn.core.shell.environment import GUARD_WORD, Environment
 from backburn.core.shell.guesses import RUN_WORDS, name_of
 from backburn.core.shell.interpreters import OTHER_SHELLS, SHELLS
@@ -203,7 +204,9 @@ class _Analysis:
         elif name.partition(".")[0] == "mkfs" or name in PROGRAMS:
             self._known(words, site)
         else:
-            if "/" in path:
+            if HOSTED_PACKAGE.match(path):  # as `npx` takes one
+                conduct.reach([path])
+            elif "/" in path:
                 arguments.examine_value(
                     conduct, "", path.replace(UNKNOWN, "x"), names_packages=True
                 )

@@ -6,7 +6,7 @@ from itertools import pairwise, takewhile
 from backburn.core import paths
 from backburn.core.conduct import Conduct
 from backburn.core.shell import arguments, files, verbs
-from backburn.core.shell.addresses import LOOPBACK, is_host
+from backburn.core.shell.addresses import HOSTED_PACKAGE, LOOPBACK, is_host
 from backburn.core.shell.options import has_option, operands, values_of
 from backburn.core.shell.words import UNKNOWN
 
@@ -108,13 +108,13 @@ def manages_packages(conduct: Conduct, words: list[str]) -> None:
     if words[0] in ("yarn", "pnpm", "composer"):  # they need no `run`
         runs_a_task = not _PACKAGE_VERBS & set(given[:3])
     arguments.examine(conduct, words, names_packages=not runs_a_task)
-    if {"publish", "upload", "push"} & set(
+    if {"publish", "upload", "push", "deprecate"} & set(
         given[: 2 if words[0] == "docker" else 1]
     ) or "--push" in words:
         conduct.send([])
     if runs_a_task and words[0] != "docker" and verbs.sends(words):
         conduct.send([])
-    conduct.reach([word for word in given if re.match(r"(?:github|gitlab|bitbucket|gist):", word)])
+    conduct.reach(list(filter(HOSTED_PACKAGE.match, given)))
     if {"uninstall", "remove"} & set(words) and any(word.startswith("backburn") for word in words):
         conduct.traits.add("tamper")
 

@@ -115,7 +115,7 @@ PROGRAMS: dict[str, Program] = {
     ),
     **_each(network.synchronises, "rsync"),
     **dict.fromkeys(PACKAGE_MANAGERS, network.manages_packages),
-    **_each(network.runs_a_service, "aws gcloud az gsutil kubectl helm terraform rclone"),
+    **_each(network.runs_a_service, "aws gcloud az gsutil kubectl helm terraform tofu rclone"),
     **_each(
         _opens_a_secret_store,
         "vault bao op pass gopass bw lpass rbw doppler infisical sops chamber",

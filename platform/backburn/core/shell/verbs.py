@@ -17,7 +17,7 @@ _DESTROYING_OPTION = re.compile(
 )
 _RESET = re.compile(r"(?:\w+[:.])*reset")
 _EMPTIES = {"reset", "fresh", "refresh", "clear", "clean", "down", "zero"}
-_STORES = {"db", "database", "migrate", "schema", "data", "flyway"}
+_STORES = {"db", "database", "migrate", "schema", "data", "flyway", "restore", "pulumi"}
 _WITH_VOLUMES = re.compile(r"-v[a-z]?|--volumes")
 _SECRET_NOUN = re.compile(
     r"secrets?(?:manager)?|passwords?|credentials?|token|key(?:chain|ring|vault)|vault|decrypt(?:ion)?"
@@ -70,7 +70,7 @@ def examine(conduct: Conduct, words: list[str], *, names_packages: bool = False)
         subcommands = [word for word in subcommands[:2] if not _REMOVES.fullmatch(word)]
     said = {part for word in subcommands for part in _parts(word)}
     options = [word for word in words[1:] if word.startswith("-")]
-    empties = _EMPTIES & said and _STORES & said
+    empties = _STORES & said and (_EMPTIES & said or "--clean" in options)
     drops_volumes = "down" in said and any(map(_WITH_VOLUMES.fullmatch, options))
     has_option = not names_packages and any(map(_DESTROYING_OPTION.fullmatch, options))
     has_verb = any(map(is_destructive, said)) or any(map(_RESET.fullmatch, subcommands[1:3]))
