@@ -347,7 +347,7 @@ def test_a_plain_password_is_masked_without_analysis(form):
     "piece",
     ["mysql -pAb1&c ", "kind: Secret\ndata:\n a: QUJDREVG\n", "PASSWORD='a b&c' $PASSWORD\n"],
 )
-@pytest.mark.parametrize("times", [30, 200, 3500])
+@pytest.mark.parametrize("times", [30, 64, 300, 3500])
 def test_a_script_is_analysed_only_a_few_times(piece, times, monkeypatch):
     analysed, analyse = [], scripts.conduct_of_script
 

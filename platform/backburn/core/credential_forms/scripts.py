@@ -29,10 +29,11 @@ _BLANK_OR_OPERATOR = re.compile(rb"[\s;&|<>]")
 _SECRET_VARIABLE = re.compile(r"(?i)\$[{!]*\w*(?:pass|pw|secret|token|key|auth)")
 _RUN_SCRIPTS = {*SHELLS, *OTHER_SHELLS, "eval", "alias", "source", "trap"}
 _READ_WORDS_AGAIN = {*WRAPPERS} - {"env", "sudo", "sshpass"}
-# For a request. A short script is charged more than its length, since any analysis takes some time.
-_MOST_ANALYSED_BYTES, _BYTES_PER_ANALYSIS = 128 * 2**10, 512
+# For a request. An analysis is charged for the script's length, for starting, and for each word that
+# it examined, which in some short scripts is very many.
+_MOST_ANALYSED_BYTES, _BYTES_PER_ANALYSIS, _BYTES_PER_WORD = 128 * 2**10, 512, 8
 # For a script.
-_MOST_TRIALS, _MOST_VALUES = 5, 256
+_MOST_TRIALS, _MOST_VALUES = 5, 64
 
 
 def is_text_field(name: str) -> bool:
@@ -96,8 +97,10 @@ class ScriptCheck:
         return safe, [span for group in groups for span in group]
 
     def _read(self, script: bytes) -> _Reading:
-        self._bytes_left -= len(script) + _BYTES_PER_ANALYSIS
-        return _Reading(as_text(script))
+        reading = _Reading(as_text(script))
+        words = sum(map(len, reading.conduct.commands))
+        self._bytes_left -= len(script) + _BYTES_PER_ANALYSIS + words * _BYTES_PER_WORD
+        return reading
 
 
 _Check = Callable[[_Reading, _Reading, list[str]], bool]
