@@ -146,8 +146,9 @@ async def make(deployment, folder):
         assert (await verify_and_record(engine, ADMIN)).problem is None
         decisions = await rows(engine, person=ADMIN, content=True)
         bundle, _ = await exported(engine, "bundle", person=ADMIN, content=True)
-        await stops.stop_agent(engine, ADMIN, "agent", "These two have no position yet.")
-        await stops.resume_agent(engine, ADMIN, "agent")
+        # These two have no position yet.
+        await tokens.create_token(engine, ADMIN, "late", ["agent"])
+        await tokens.revoke_tokens(engine, ADMIN, "late")
         events = stored_events(engine)
         missing = {kind.__struct_config__.tag for kind in get_args(Event)}
         missing -= {event["type"] for event in events}

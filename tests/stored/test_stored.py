@@ -62,7 +62,9 @@ async def test_the_log_restores_verifies_exports_and_decides(folder, tmp_path, c
         assert await verdict("child", "send_report", MAIL | {"to": "other"}) == "ask"
         assert [await verdict("new", "pay", user="ben") for _ in range(2)] == ["allow", "deny"]
         assert await verdict("stopped", "search") == "deny"
-        assert await verdict("erased", "search") == "ask"
+        # Up to schema 0002, an erasure kept no policy's state, so a person has to resume the session.
+        assert await verdict("erased", "search") == ("ask" if folder.name <= "0002" else "allow")
+        assert await verdict("erased", "send_report", MAIL) == "ask"
         held = "send_report", MAIL | {"body": "again"}, "pending"
         assert await verdict("waiting", *held) == "ask"
         await agent.answer({"approval_id": facts["pending"]}, by="ana")
