@@ -113,6 +113,17 @@ def test_an_ended_card_offers_nothing_and_the_timeline_names_its_call(server, si
     expect(page.locator(".timeline")).to_contain_text("A grant covers call 2, send_report")
 
 
+def test_the_timeline_names_the_agent_that_work_was_handed_to(server, sign_in):
+    session = server.session("giver", name="job")
+    session.call("search")
+    server.token("taker", "agent")
+    handoff = server.post("/v1/handoffs", {"session": "job", "to": "taker"}, "giver", "agent")
+    server.session("taker", name="part", parent=handoff.json()["parent"]).call("search")
+    page = sign_in("reviewer")
+    page.goto(f"/sessions/{session.id}")
+    expect(page.locator(".timeline")).to_contain_text("Handed to taker (session part)")
+
+
 def test_a_second_click_on_clear_lands_on_no_card(server, sign_in):
     session = server.session()
     answered, waiting = [session.call("send_report", {"n": n}) for n in range(2)]
