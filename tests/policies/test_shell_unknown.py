@@ -184,3 +184,8 @@ def test_text_that_never_closes_is_read_in_one_pass(start, unit):
     began = time.process_time()
     conduct(f"{start}{unit * (250_000 // len(unit))}' a")
     assert time.process_time() - began < 10
+
+
+def test_only_so_many_arguments_are_tried_as_commands():
+    found = conduct("frob " + "cat a " * 500)
+    assert (found.is_partial, len(found.commands) < 50) == (True, True)

@@ -10,6 +10,7 @@ from backburn.core.shell import arguments, code, guesses, interpreters, verbs, w
 from backburn.core.shell.sites import DEEPEST_SCRIPT, Reader, Site
 from backburn.core.shell.words import UNKNOWN
 
+_MOST_GUESSES = 20
 _TAKES_CODE = set("-c -e -E -r --eval --execute --command --code runner eval".split())
 _WRITES = re.compile(r"--(?:write|fix[\w-]*|in-?place|rm)|-w|(?:[\w-]*-)?format|\w*fmt|fix|clean")
 _ONLY_REPORTS = {"--check", "--dry-run", "--diff", "check", "lint", "validate"}
@@ -80,7 +81,10 @@ def guess_commands(reader: Reader, words: list[str], site: Site) -> None:
     for assignment in filter(None, map(wrappers.ASSIGNMENT.fullmatch, words)):
         reader.assign(assignment[1], "", site)
         guess_script(reader, assignment[0], site)
-    for index in guesses.command_starts(words, is_fed=reader.is_fed(site)):
+    for count, index in enumerate(guesses.command_starts(words, is_fed=reader.is_fed(site))):
+        if count == _MOST_GUESSES:  # each reads all the words after it
+            reader.conduct.leave_unread()
+            return
         reader.run(words[index:], site._replace(is_guess=True))
         if reader.budget.words < 0:
             return
