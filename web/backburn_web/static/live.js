@@ -15,7 +15,12 @@ let resting = false;
 let paused = false;
 let mayHoldErased = false;
 
+// A new password ends this sign-in just before the reply brings the next, and that is no reason to leave.
+let isChangingPassword = false;
+document.querySelector("form[action='/account']")?.addEventListener("submit", () => (isChangingPassword = true));
+
 new Worker("/static/pulse.js").onmessage = ({ data: { status, pulse } }) => {
+  if (isChangingPassword) return;
   if (status === 401) location.assign(`/login?next=${encodeURIComponent(location.pathname + location.search)}`);
   document.getElementById("offline").hidden = Boolean(pulse);
   if (!pulse) return;
