@@ -18,7 +18,7 @@ class Loop(Policy):
     """Holds a call that the session keeps making, with the same arguments."""
 
     window: int = Field(10, ge=2, le=1000)
-    """How many of the latest calls are looked at, this one included."""
+    """How many of the latest calls are looked at, this one included. By default, `threshold` if that is more."""
     threshold: int = Field(3, ge=2, le=1000)
     """How many of them must be the same."""
     ignore_tools: list[ToolPattern] = []
@@ -26,13 +26,19 @@ class Loop(Policy):
     action: AskOrDeny = "ask"
     """What happens to the repeated call."""
 
+    @property
+    def _window(self) -> int:
+        return (
+            self.window if "window" in self.model_fields_set else max(self.window, self.threshold)
+        )
+
     def start(self) -> State:
         return []
 
     def fold(self, state: State, step: Step) -> State:
         if step.request.kind == "call" and step.ran:
             state.append(_digest(step.request))
-            del state[: 1 - self.window]
+            del state[: 1 - self._window]
         return state
 
     def judge(self, state: State, request: Request) -> Judgement:
@@ -50,7 +56,7 @@ class Loop(Policy):
         return {"most repeats": max(map(state.count, state), default=0)}
 
     def mistakes(self) -> list[str]:
-        if self.threshold > self.window:
+        if self.threshold > self._window:
             return ["its threshold is above its window, so it holds nothing"]
         if "*" in self.ignore_tools:
             return ["it ignores every tool, so it holds nothing"]

@@ -4,6 +4,7 @@ import itertools
 import random
 import time
 
+from backburn.engine.files.policy_file import parse_policy_file
 from tests.benchmarks.bench import compare
 from tests.benchmarks.large_log import WORDS
 from tests.benchmarks.load import post
@@ -16,12 +17,13 @@ MIX = [
     {"use": "cel", "with": {"when": 'tool == "pay" && arguments.amount > 1000'}},
     {"use": "tool_rules", "with": {"rules": [{"verdict": "deny", "tools": ["drop_*"]}]}},
     {"use": "budget", "with": {"limit": 100}},
-    {"use": "loop", "with": {"threshold": 11}},
+    {"use": "loop", "with": {"ignore_tools": ["send"]}},
     {"use": "error_run"},
     {"use": "shell"},
     {"use": "redact"},
     {"use": "provenance"},
 ]
+CODING = parse_policy_file("extends: [coding]", "the benchmark").document
 DOCUMENT = {
     "extends": ["coding"],
     "own_domains": ["acme.example"],
@@ -31,8 +33,8 @@ DOCUMENT = {
     },
     "policies": {
         "risk": risk(entry={"agents": ["risk"]}),
-        "origin": {"use": "provenance", "agents": ["provenance", "default", "coding"]},
-        "commands": {"use": "shell", "agents": ["coding"]},
+        **{name: {**entry, "agents": ["coding"]} for name, entry in CODING["policies"].items()},
+        "origin": {"use": "provenance", "agents": ["provenance", "coding"]},
         "wide": {
             "use": "call_limit",
             "with": {"limit": 10**9, "scope": "agent"},
@@ -91,7 +93,6 @@ def run(bench):
             seconds,
             {
                 "Risk, shell calls with 4 KB results": with_results("risk"),
-                "The default pack, the same": with_results("default"),
                 "The coding pack, the same": with_results("coding"),
             },
         )

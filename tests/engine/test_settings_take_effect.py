@@ -113,3 +113,10 @@ async def test_one_agents_many_definitions_do_not_hide_anothers_change(engine):
             await tool_definitions.record_definitions(engine, Principal(agent, ("agent",)), tools)
     changes = await tool_definitions.recent_changes(engine, ADMIN)
     assert [each.record.event.agent for each in changes] == ["flood"] * 20 + ["quiet"]
+
+
+async def test_a_loops_window_grows_to_its_threshold(engine):
+    await activate(engine, {"loops": {"use": "loop", "with": {"threshold": 12}}})
+    agent = await agent_on(engine)
+    verdicts = [(await agent.call("search"))["verdict"] for _ in range(12)]
+    assert verdicts == ["allow"] * 11 + ["ask"]

@@ -2,6 +2,7 @@
 
 It sets no timer for a request. Each connection is looked at every few seconds, and time counts
 against a client only while the server is ready for what it has to send.
+Callbacks that run for every request name their base class, which is quicker than `super()`.
 """
 
 import asyncio
@@ -55,12 +56,12 @@ class LimitedProtocol(HttpToolsProtocol):
 
     def data_received(self, data: bytes) -> None:
         # The parser gathers a header in quadratic time, so it is never given more than may come.
-        rest = memoryview(data)
+        rest = data if len(data) < self._framing_left else memoryview(data)
         while rest and not (self._is_refused or self.transport.is_closing()):
             piece, rest = rest[: self._framing_left], rest[self._framing_left :]
             self._framing_left -= len(piece)
             self._is_receiving = True  # blank lines before a request call nothing back
-            super().data_received(piece)  # type: ignore[arg-type]
+            HttpToolsProtocol.data_received(self, piece)  # type: ignore[arg-type]
             if not self._framing_left:
                 self._refuse(
                     HeadersTooLarge(
@@ -73,12 +74,12 @@ class LimitedProtocol(HttpToolsProtocol):
 
     def on_message_begin(self) -> None:
         self._is_receiving = True
-        super().on_message_begin()
+        HttpToolsProtocol.on_message_begin(self)
 
     def on_headers_complete(self) -> None:
         self._has_headers, self._body_bytes = True, 0
         self._framing_left, self._seconds_left = limits.HEADER_BYTES, limits.SENDING_SECONDS
-        super().on_headers_complete()
+        HttpToolsProtocol.on_headers_complete(self)
 
     def on_body(self, body: bytes) -> None:
         size = len(body)
@@ -89,12 +90,12 @@ class LimitedProtocol(HttpToolsProtocol):
         if self._body_bytes <= limits.REQUEST_BYTES:
             seconds = self._seconds_left + size / limits.SLOWEST_BYTES_PER_SECOND
             self._seconds_left = min(seconds, limits.SENDING_SECONDS)
-        super().on_body(body)
+        HttpToolsProtocol.on_body(self, body)
 
     def on_message_complete(self) -> None:
         self._is_receiving = self._has_headers = False
         self._framing_left, self._seconds_left = limits.HEADER_BYTES, limits.SENDING_SECONDS
-        super().on_message_complete()
+        HttpToolsProtocol.on_message_complete(self)
 
     def resume_writing(self) -> None:
         self._unread_seconds = 0

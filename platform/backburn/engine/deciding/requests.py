@@ -2,6 +2,7 @@
 
 import os
 import re
+from collections.abc import Sequence
 from typing import Annotated, Any, ClassVar, Literal, TypeVar
 
 import msgspec
@@ -126,12 +127,14 @@ def parse_body(data: bytes, shape: type[T]) -> T:
 
 def admit(body: Body, agent: str, keys: Keys) -> tuple[Claim, Submission, Masker]:
     """Nothing after this sees a credential, except the masker that gives them back to the agent."""
-    tool, by_person, is_error = "", False, False
+    tool, workspace, cwd, by_person, is_error = "", "", "", False, False
+    protected: Sequence[str] = ()
     request_id: str | None
     payload: Json
     match body:
         case CallBody():
             request_id, tool, payload = body.call_id, body.tool, body.arguments
+            workspace, cwd, protected = body.workspace, body.cwd, body.protected
         case ResultBody():
             request_id, tool, payload, is_error = (
                 body.call_id,
@@ -141,7 +144,7 @@ def admit(body: Body, agent: str, keys: Keys) -> tuple[Claim, Submission, Masker
             )
         case PromptBody():
             request_id, payload = body.prompt_id or os.urandom(12).hex(), body.text
-            by_person = body.author == "person"
+            by_person, cwd = body.author == "person", body.cwd
         case UsageBody():
             request_id = body.usage_id or os.urandom(12).hex()
             payload = {
@@ -161,12 +164,9 @@ def admit(body: Body, agent: str, keys: Keys) -> tuple[Claim, Submission, Masker
     if len(set(family)) < len(family) if body.parent else body.ancestors:
         raise Invalid("A session cannot be its own ancestor, and `ancestors` needs a `parent`.")
     session = session_id(agent, body.session)
-    workspace = body.workspace if isinstance(body, CallBody) else ""
-    cwd = body.cwd if isinstance(body, CallBody | PromptBody) else ""
     described = [session, body.kind, tool, by_person, is_error, workspace, payload]
-    protected = list(body.protected) if isinstance(body, CallBody) else []
     if protected:
-        described += [cwd, protected]
+        described += [cwd, list(protected)]
     elif cwd:
         described.append(cwd)
     raw = jsons.canonical(described)
@@ -175,7 +175,7 @@ def admit(body: Body, agent: str, keys: Keys) -> tuple[Claim, Submission, Masker
     if may_hold_credentials(b"%b %b" % (raw, all_names.encode())):  # one search, for most requests
         names = masker.mask(names, all_names.encode())
         payload = masker.mask(payload, raw)
-        workspace, cwd, protected = masker.mask([workspace, cwd, protected], raw)
+        workspace, cwd, protected = masker.mask([workspace, cwd, list(protected)], raw)
     user, request_id, tool, name, *elders = names
     request_id = request_id or identity
     submission = Submission(
