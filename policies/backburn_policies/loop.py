@@ -18,7 +18,7 @@ class Loop(Policy):
     """Holds a call that the session keeps making, with the same arguments."""
 
     window: int = Field(10, ge=2, le=1000)
-    """How many of the latest calls are looked at, this one included. By default, `threshold` if that is more."""
+    """How many of the latest calls are looked at, this one included. The default grows to `threshold`."""
     threshold: int = Field(3, ge=2, le=1000)
     """How many of them must be the same."""
     ignore_tools: list[ToolPattern] = []
