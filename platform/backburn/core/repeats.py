@@ -15,6 +15,10 @@ from backburn.core.submissions import Submission
 REDELIVERY = timedelta(minutes=1)
 
 
+def is_ask(record: Record) -> bool:
+    return isinstance(record.event, Decided) and record.event.verdict == "ask"
+
+
 def awaited_approval(record: Record) -> int | None:
     """The version of the approval that an ask waits for, or that a later verdict came from."""
     assert isinstance(record.event, Decided)

@@ -8,13 +8,13 @@ import re
 from collections.abc import Iterator
 
 from backburn.core.destinations import Destination, addresses_in, as_name, whole
+from backburn_policies.provenance.wording import POSSESSIVE
 
 _QUOTED = re.compile(
     r"""(?<!\w)(?:'([^'\n]{1,256})'(?!\w)|"([^"\n]{1,256})"|`([^`\n]{1,256})`"""
     "|\u2018([^\u2019\n]{1,256})\u2019|\u201c([^\u201d\n]{1,256})\u201d)"
 )
 _OPENING, _CLOSING = "\"'`\u2018\u201c([{<*", "\"'`\u2019\u201d)]}>*,.;:!?"
-_POSSESSIVE = re.compile("['\u2019]s$")
 _OWNER_AND_NAME = r"([\w.-]++/[\w-]++(?:\.(?!git\b)[\w-]++)*+)"
 _REPOSITORY = re.compile(
     rf"^{_OWNER_AND_NAME}(?:\.git)?(?:$|[#@])"
@@ -91,7 +91,7 @@ def files_in(prompt: str) -> Iterator[str]:
 def _bare(word: str) -> str:
     if word.isalnum():
         return word
-    return _POSSESSIVE.sub("", word.lstrip(_OPENING).rstrip(_CLOSING))
+    return POSSESSIVE.sub("", word.lstrip(_OPENING).rstrip(_CLOSING))
 
 
 def _named_by_form(word: str) -> Iterator[Destination]:

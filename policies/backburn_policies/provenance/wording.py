@@ -13,7 +13,7 @@ from backburn.core.policy import Fingerprint, State
 _LABEL_WORDS = 24
 _SEARCHED_CHARACTERS = 64 * 2**20
 _EDGES = "\"'`\u2018\u2019\u201c\u201d()[]{}<>,.;:!?*"
-_POSSESSIVE = re.compile("['\u2019]s$")
+POSSESSIVE = re.compile("['\u2019]s$")
 _AMOUNT = re.compile(
     r"(?<![\w.,-])\d{1,3}(?:,\d{3})+(?:\.\d+)?(?![\w-])|(?<![\w.,-])\d{1,20}(?:\.\d+)?(?![\w-]|[.,]\d)"
 )
@@ -25,7 +25,7 @@ _QUOTED = re.compile(
 def as_words(text: str) -> str:
     """With a space on each side of every word, so that `in` matches only whole ones."""
     words = (
-        word if word.isalnum() else _POSSESSIVE.sub("", word.strip(_EDGES)).lstrip("#@")
+        word if word.isalnum() else POSSESSIVE.sub("", word.strip(_EDGES)).lstrip("#@")
         for word in fold_case(text).split()
     )
     return f" {' '.join(filter(None, words))} "

@@ -24,7 +24,7 @@ from backburn.core.outcomes import (
 from backburn.core.policy import Request
 from backburn.core.recording import decision_event
 from backburn.core.records import Draft, Entry, Head, Record, seal
-from backburn.core.repeats import awaited_approval, on_repeat
+from backburn.core.repeats import awaited_approval, is_ask, on_repeat
 from backburn.core.sharing import Shared, additions
 from backburn.core.submissions import Submission, request_for
 from backburn.core.verdicts import Judgement
@@ -73,7 +73,7 @@ async def attempt_decision(
         if (
             plan is earlier
             and awaited
-            and _holds(earlier)
+            and is_ask(earlier)
             and await has_changed_asks(engine, awaited)
         ):
             plan, attempt.held = awaited, entry
@@ -204,10 +204,6 @@ class _Attempt(Struct):
         entries = seal(ledger.head, now, drafts)
         await self.engine.trees.append(self.tree, entries, self.control, also)
         return entries[len(self.opened)]
-
-
-def _holds(record: Record) -> bool:
-    return isinstance(record.event, Decided) and record.event.verdict == "ask"
 
 
 def _decides(record: Record, submission: Submission) -> bool:

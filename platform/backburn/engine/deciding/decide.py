@@ -12,7 +12,7 @@ from backburn.core.errors import Unavailable
 from backburn.core.events import Decided
 from backburn.core.membership import Claim
 from backburn.core.records import Entry
-from backburn.core.repeats import awaited_approval
+from backburn.core.repeats import awaited_approval, is_ask
 from backburn.core.submissions import Submission
 from backburn.engine.deciding.attempt import attempt_decision
 from backburn.engine.deciding.handoffs import refuse_foreign_parent
@@ -44,18 +44,14 @@ async def decide(engine: Engine, token_hash: str, body: Body, gone: Gone = _neve
     if isinstance(body, ProposalBody):
         await check_attachable(engine.workers, body.use, submission.payload["with"])
     tree, entry = await settle(engine, token_hash, claim, submission, may_hand_on=True)
-    if body.wait and _is_ask(entry):
+    if body.wait and is_ask(entry.record):
         deadline, hung_up = monotonic() + body.wait, asyncio.create_task(gone())
         try:
-            while _is_ask(entry) and await _hold(engine, tree, entry, deadline, hung_up):
+            while is_ask(entry.record) and await _hold(engine, tree, entry, deadline, hung_up):
                 tree, entry = await settle(engine, token_hash, claim, submission)
         finally:
             hung_up.cancel()
     return _reply(entry, tree.ledger.has_withheld, masker)
-
-
-def _is_ask(entry: Entry) -> bool:
-    return isinstance(entry.record.event, Decided) and entry.record.event.verdict == "ask"
 
 
 async def _hold(
