@@ -4,7 +4,7 @@ from pathlib import Path
 import pytest
 from hypothesis import HealthCheck, settings
 
-from backburn.engine.deployment import open_deployment
+from backburn.deploy.deployment import open_deployment
 from backburn.engine.engine import open_engine
 from tests.in_process import Clock
 from tests.running import Server, new_database

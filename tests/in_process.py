@@ -6,13 +6,13 @@ from datetime import UTC, datetime, timedelta
 from backburn.cli.options import operator
 from backburn.core.access import Principal
 from backburn.core.control import token_hash
+from backburn.engine import approvals
 from backburn.engine.accounts.tokens import create_token
-from backburn.engine.deciding import approvals
-from backburn.engine.deciding.decide import decide
-from backburn.engine.deciding.requests import CallBody, PromptBody, ProposalBody, ResultBody
-from backburn.engine.files.policy_file import parse_policy_file
-from backburn.engine.policies.policy_versions import serve_with
-from backburn.engine.views import browse
+from backburn.engine.decisions import decide
+from backburn.engine.intake import CallBody, PromptBody, ProposalBody, ResultBody
+from backburn.engine.policy_versions import serve_with
+from backburn.policyset.policy_file import parse_policy_file
+from backburn.reports import browse
 from tests.running import new_id
 
 ADMIN = operator()

@@ -16,8 +16,8 @@ import psycopg
 from psycopg.conninfo import make_conninfo
 
 from backburn.cli.options import operator, run_on
+from backburn.deploy.deployment import Deployment
 from backburn.engine.accounts.tokens import create_token
-from backburn.engine.deployment import Deployment
 
 RISK = {
     "threshold": 50,

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from backburn.engine.files.policy_file import parse_policy_file
+from backburn.policyset.policy_file import parse_policy_file
 from tests.running import Server
 
 ROOT = Path(__file__).parents[1]

@@ -7,7 +7,7 @@ from typing import Annotated, Any
 
 from pydantic import AfterValidator
 
-from backburn.core.calls import conduct_of
+from backburn.analysis.calls import conduct_of
 from backburn.core.jsons import Json
 from backburn.core.policy import Request
 

@@ -1,6 +1,6 @@
 from pydantic import Field
 
-from backburn.core import results
+from backburn.analysis import results
 from backburn.core.jsons import Json
 from backburn.core.policy import Policy, Request, State, Step
 from backburn.core.settings import AskOrDeny

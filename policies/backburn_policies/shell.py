@@ -1,7 +1,7 @@
 from typing import Annotated
 
-from backburn.core.calls import conduct_of, is_shell
-from backburn.core.conduct import MEANINGS
+from backburn.analysis.calls import conduct_of, is_shell
+from backburn.analysis.effects import MEANINGS
 from backburn.core.policy import Policy, Request, State
 from backburn.core.settings import AnyCase, AskOrDeny
 from backburn.core.verdicts import ALLOW, Judgement, Verdict, strictest

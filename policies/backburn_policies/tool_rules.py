@@ -4,11 +4,12 @@ from typing import Annotated, Literal, Self
 
 from pydantic import Field, model_validator
 
-from backburn.core import paths
-from backburn.core.calls import conduct_of, folders_of
-from backburn.core.catalogue import Effect, OwnDomain, Path
-from backburn.core.conduct import Conduct, Trait
-from backburn.core.destinations import destinations_of
+from backburn.analysis import paths
+from backburn.analysis.addresses import destinations_of
+from backburn.analysis.calls import conduct_of, folders_of
+from backburn.analysis.effects import CallEffects, Trait
+from backburn.analysis.own_domains import OwnDomain
+from backburn.core.catalogue import Effect, Path
 from backburn.core.json_paths import values_at
 from backburn.core.policy import Policy, Request, State
 from backburn.core.settings import AnyCase, Settings, ToolPattern
@@ -135,7 +136,7 @@ class Rule(Settings):
             return "no" if allows else "maybe"
         return applies
 
-    def _by_conduct(self, conduct: Conduct, request: Request, allows: bool) -> Applies:
+    def _by_conduct(self, conduct: CallEffects, request: Request, allows: bool) -> Applies:
         if self.does and not conduct.traits & set(self.does):
             return "no"
         applies: Applies = "yes"

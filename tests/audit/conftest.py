@@ -1,6 +1,6 @@
 import pytest
 
-from backburn.audit.notary import Notary
+from backburn.audit.checkpoints import CheckpointSigner
 from tests.in_process import activate, agent_on
 from tests.running import risk
 
@@ -26,7 +26,7 @@ async def history(engine, clock):
         await session.result("send_report", "private " * 4000, "yes")
         await session.answer(await session.call("send_report", {"n": 2}, "no"), "deny", "ben")
         await session.call("send_report", {"n": 2}, "no")
-        await Notary(engine).sign_all()
+        await CheckpointSigner(engine).sign_all()
         sessions.append(session)
         clock.advance(days=1)
     return sessions

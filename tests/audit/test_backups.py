@@ -8,16 +8,17 @@ from hashlib import sha256
 import psycopg
 import pytest
 
-from backburn.audit import notary
-from backburn.audit.backing_up import back_up
-from backburn.audit.backup_format import open_backup
-from backburn.audit.restoring import Restoration, finish
+from backburn.audit import checkpoints
+from backburn.audit.backup import copying
+from backburn.audit.backup.backing_up import back_up
+from backburn.audit.backup.backup_format import open_backup
+from backburn.audit.backup.restoring import Restoration, finish
 from backburn.core.errors import Conflict, Invalid, Refusal
 from backburn.core.events import SessionErased
-from backburn.engine.deployment import Deployment, open_deployment
+from backburn.deploy.deployment import Deployment, open_deployment
+from backburn.deploy.key_files import load_keys
 from backburn.engine.engine import open_engine
-from backburn.engine.key_files import load_keys
-from backburn.log import copying, schema
+from backburn.log import schema
 from tests.audit.evidence import problem, tamper
 from tests.in_process import ADMIN, agent_on
 from tests.running import Server, backburn, eventually, new_database, risk
@@ -131,7 +132,7 @@ async def test_events_with_no_position_yet_keep_their_order_and_nothing_erased_i
 
 
 async def test_what_is_written_and_signed_during_a_backup_is_left_out(engine, target, monkeypatch):
-    await notary.Notary(engine).sign_all()
+    await checkpoints.CheckpointSigner(engine).sign_all()
     copy_out, server = copying.Source.copy_out, Server(engine.data, engine.database.conninfo)
 
     def write_then_copy(source, table, write):
@@ -147,16 +148,16 @@ async def test_what_is_written_and_signed_during_a_backup_is_left_out(engine, ta
 
 @pytest.mark.parametrize("witness", ["the old folder", "a saved checkpoint"])
 async def test_an_older_backup_is_signed_again_only_after_a_fork(engine, target, witness):
-    early = await notary.Notary(engine).sign_all()
+    early = await checkpoints.CheckpointSigner(engine).sign_all()
     file = backed_up(engine)
     await agent_on(engine)
-    late = await notary.Notary(engine).sign_all()
+    late = await checkpoints.CheckpointSigner(engine).sign_all()
     if witness == "the old folder":
         target = Deployment(engine.data, target.conninfo)
     restore(file, target, early.note if witness == "the old folder" else late.note)
     async with open_engine(target.data, target.conninfo) as restored:
         assert not await finish(restored)
-        assert (await notary.fork(restored, ADMIN)).origin != late.origin
+        assert (await checkpoints.fork(restored, ADMIN)).origin != late.origin
         assert await problem(restored, early.note) is None
         assert await problem(restored, late.note)
 
@@ -181,7 +182,7 @@ async def test_a_target_that_is_in_use_is_left_alone(engine, target):
             restore(STORED, Deployment(data, conninfo))
         assert state_of(Deployment(data, conninfo)) == before
     with pytest.raises(Invalid, match="not one of this backup's log"):
-        restore(STORED, target, (await notary.Notary(engine).sign_all()).note)
+        restore(STORED, target, (await checkpoints.CheckpointSigner(engine).sign_all()).note)
 
 
 @pytest.mark.parametrize(

@@ -9,12 +9,12 @@ from backburn.audit import erasure
 from backburn.audit.retention import Retention, what_retention_erases
 from backburn.core.errors import Invalid
 from backburn.core.events import SessionErased
+from backburn.deploy.server_settings import load_settings
 from backburn.engine.engine import open_engine
-from backburn.engine.files.policy_file import parse_policy_file
-from backburn.engine.files.server_settings import load_settings
-from backburn.engine.policies.backtest import backtest
-from backburn.engine.policies.proposals import attach_policy
-from backburn.log import follow
+from backburn.engine.proposals import attach_policy
+from backburn.policyset.policy_file import parse_policy_file
+from backburn.reports import follow
+from backburn.reports.backtest import backtest
 from tests.audit.evidence import tamper
 from tests.in_process import ADMIN, activate, agent_on
 from tests.running import Server, eventually, risk

@@ -15,7 +15,7 @@ from backburn.audit.retention import Retention
 from backburn.core.access import Principal
 from backburn.core.errors import Forbidden, Invalid, NotFound
 from backburn.core.records import Head
-from backburn.log import follow
+from backburn.reports import follow
 from tests.audit.evidence import bundle_problem, exported, problem, rows, tamper
 from tests.in_process import ADMIN, activate, agent_on
 from tests.running import risk

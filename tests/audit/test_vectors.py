@@ -8,8 +8,8 @@ from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 from hypothesis import given
 from hypothesis import strategies as st
 
-from backburn.core.merkle import Frontier, subtrees
-from backburn.core.notes import Signer, Verifier
+from backburn.audit.merkle import Frontier, subtrees
+from backburn.deploy.notes import Signer, Verifier
 
 LEAVES = [
     "",

@@ -8,11 +8,11 @@ from hashlib import sha256
 
 import pytest
 
-from backburn.audit.notary import Notary, fork
+from backburn.audit.checkpoints import CheckpointSigner, fork
+from backburn.audit.merkle import leaf_hash
 from backburn.core.errors import Conflict
 from backburn.core.events import LogForked
-from backburn.core.merkle import leaf_hash
-from backburn.log import follow
+from backburn.reports import follow
 from tests.audit.evidence import bundle_problem, exported, problem, tamper
 from tests.in_process import ADMIN, agent_on
 
@@ -137,14 +137,14 @@ def remove_the_tail(engine, size=14):
 async def test_a_rewritten_or_shortened_log_fails_against_a_saved_checkpoint(
     engine, history, attack
 ):
-    saved = (await Notary(engine).sign_all()).note
+    saved = (await CheckpointSigner(engine).sign_all()).note
     attack(engine)
     await follow.rebuild(engine.database)
     assert "the data folder" in await problem(engine)
     with pytest.raises(Conflict, match="contradicts"):
-        await Notary(engine).sign_all()
+        await CheckpointSigner(engine).sign_all()
     shutil.rmtree(engine.data / "signed")  # an attacker who has the keys as well
-    await Notary(engine).sign_all()
+    await CheckpointSigner(engine).sign_all()
     assert await problem(engine) is None
     assert "saved checkpoint" in await problem(engine, saved)
     assert "saved checkpoint" in bundle_problem(
@@ -153,7 +153,7 @@ async def test_a_rewritten_or_shortened_log_fails_against_a_saved_checkpoint(
 
 
 async def test_after_a_restore_a_running_signer_stops_until_the_log_is_forked(engine, history):
-    notary = Notary(engine)
+    notary = CheckpointSigner(engine)
     lost = await notary.sign_all()
     with pytest.raises(Conflict, match="nothing to fork"):
         await fork(engine, ADMIN)
@@ -177,13 +177,13 @@ async def test_a_fork_that_the_key_did_not_sign_hides_nothing(engine, history):
     )
     assert "did not sign" in await problem(engine)
     with pytest.raises(Conflict):
-        await Notary(engine).sign_all()
+        await CheckpointSigner(engine).sign_all()
 
 
 async def test_the_log_verifies_while_two_servers_write_and_sign(engine, other_engine):
     agent = await agent_on(engine)
     await other_engine.control.refresh()
-    await Notary(engine).sign_all()
+    await CheckpointSigner(engine).sign_all()
 
     async def write(n):
         session = agent.session().through([engine, other_engine][n % 2])
@@ -196,7 +196,9 @@ async def test_the_log_verifies_while_two_servers_write_and_sign(engine, other_e
 
     writers = asyncio.gather(*map(write, range(32)))
     results = await asyncio.gather(
-        problem(engine), keep_signing(Notary(engine)), keep_signing(Notary(other_engine))
+        problem(engine),
+        keep_signing(CheckpointSigner(engine)),
+        keep_signing(CheckpointSigner(other_engine)),
     )
     assert (results[0], await problem(engine)) == (None, None)
     tamper(engine, "UPDATE tree_nodes SET hash = sha256(hash) WHERE height = 8 AND index = 1")
@@ -208,7 +210,7 @@ def day(clock, offset):
 
 
 async def test_a_bundle_holds_its_period_and_two_neighbours(engine, history, clock):
-    saved = (await Notary(engine).sign_all()).note
+    saved = (await CheckpointSigner(engine).sign_all()).note
     bundle, export = await exported(
         engine, "bundle", since=day(clock, -2), until=day(clock, -1), content=True
     )
@@ -228,7 +230,7 @@ async def test_a_far_checkpoint_has_to_be_named_when_exporting(engine, clock):
     agent = await agent_on(engine)
     await asyncio.gather(*(agent.session().call("tool") for _ in range(300)))
     await agent.call("tool")
-    saved = (await Notary(engine).sign_all()).note
+    saved = (await CheckpointSigner(engine).sign_all()).note
     await asyncio.gather(*(agent.session().call("tool") for _ in range(700)))
     clock.advance(days=1)
     assert "export again" in bundle_problem(

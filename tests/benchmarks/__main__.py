@@ -10,7 +10,7 @@ from pathlib import Path
 import psycopg
 
 from backburn.cli.serve import allow_many_connections
-from backburn.engine.deployment import open_deployment
+from backburn.deploy.deployment import open_deployment
 from tests.benchmarks import peer
 from tests.benchmarks.bench import Bench, environment_with
 

@@ -9,7 +9,7 @@ from collections import Counter
 from pathlib import Path
 
 from backburn.engine.engine import open_engine
-from backburn.engine.files.policy_file import load_policy_file
+from backburn.policyset.policy_file import load_policy_file
 from tests.benchmarks.bench import environment_with
 from tests.in_process import activate, agent_on
 from tests.running import new_database

@@ -8,9 +8,9 @@ from datetime import timedelta
 import psycopg
 import uvloop
 
-from backburn.audit.notary import Notary
+from backburn.audit.checkpoints import CheckpointSigner
 from backburn.engine.engine import open_engine
-from backburn.log import follow
+from backburn.reports import follow
 from tests.in_process import Clock, activate, agent_on
 from tests.running import Server, new_database, risk
 
@@ -82,4 +82,4 @@ async def _fill(data, conninfo, decisions, long_session):
             left -= sum(2 * size + 1 for size in sizes)
         clock.offset = timedelta()
         await work(agents[0].session(LONG_SESSION, user="user-0"), long_session // 2, answers=False)
-        await Notary(engine).sign_all()
+        await CheckpointSigner(engine).sign_all()

@@ -4,7 +4,7 @@ import itertools
 import random
 import time
 
-from backburn.engine.files.policy_file import parse_policy_file
+from backburn.policyset.policy_file import parse_policy_file
 from tests.benchmarks.bench import compare
 from tests.benchmarks.large_log import WORDS
 from tests.benchmarks.load import post

@@ -8,9 +8,9 @@ import subprocess
 import pytest
 
 from backburn.client.hooks import withholding
-from backburn.engine.deciding.transcripts.codex import hook_name
-from backburn.engine.files.yaml_files import YamlFile
-from backburn.engine.policies.packs import packs
+from backburn.files.yaml_files import YamlFile
+from backburn.importers.transcripts.codex import hook_name
+from backburn.policyset.packs import packs
 from tests.client.mock_model import Call, MockModel, offered
 from tests.client.real_clients import NAMED, PLANTED, RUNBOOK, ClaudeCode, Codex, Gemini, connected
 from tests.install_node import PREFIX

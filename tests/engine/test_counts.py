@@ -9,7 +9,7 @@ import pytest
 from backburn.core import sharing
 from backburn.core.events import Counted
 from backburn.core.records import Head, seal, stream_id
-from backburn.engine.state.tree import open_snapshot
+from backburn.engine.cache.tree import open_snapshot
 from tests.in_process import activate, agent_on
 from tests.running import new_id
 

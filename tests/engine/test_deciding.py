@@ -7,7 +7,7 @@ import pytest
 from backburn.core.access import Principal
 from backburn.core.errors import Conflict, Forbidden
 from backburn.engine.engine import open_engine
-from backburn.engine.views.approval_cards import get_card
+from backburn.reports.approval_cards import get_card
 from tests.in_process import activate, agent_on
 from tests.running import risk
 

@@ -5,8 +5,8 @@ import pytest
 
 from backburn.core.errors import Invalid, NotFound
 from backburn.core.grants import GrantTerms
+from backburn.engine import stops
 from backburn.engine.accounts import people
-from backburn.engine.deciding import stops
 from tests.in_process import ADMIN, activate, agent_on
 from tests.running import risk
 

@@ -9,10 +9,11 @@ from backburn.core.control import token_hash
 from backburn.core.errors import Unauthenticated
 from backburn.core.events import ApprovalAnswered, GrantIssued, PoliciesActivated
 from backburn.core.grants import GrantTerms
+from backburn.engine import approvals
 from backburn.engine.accounts import people, tokens
-from backburn.engine.deciding import approvals, grants
-from backburn.engine.views import approval_cards
-from backburn.log.search import Window
+from backburn.reports import approval_cards
+from backburn.reports.grants import grants_in_force
+from backburn.reports.search import Window
 from tests.in_process import ADMIN, activate, agent_on
 from tests.running import risk
 
@@ -51,7 +52,7 @@ async def token(engine):
 
 
 async def live_grants(engine):
-    return len((await grants.list_grants(engine, ADMIN, Window())).items)
+    return len((await grants_in_force(engine, ADMIN, Window())).items)
 
 
 @each_loss

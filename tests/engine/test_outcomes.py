@@ -12,11 +12,10 @@ from backburn.audit import erasure
 from backburn.core.errors import Conflict
 from backburn.core.events import ApprovalAnswered, ApprovalExpired
 from backburn.core.grants import GrantTerms
-from backburn.engine.deciding import stops
-from backburn.engine.views import approval_cards, browse, timelines
-from backburn.log import follow, statistics
-from backburn.log.backlog import backlog
-from backburn.log.search import DecisionFilter, SessionFilter, Window
+from backburn.engine import stops
+from backburn.reports import approval_cards, browse, follow, statistics, timelines
+from backburn.reports.backlog import backlog
+from backburn.reports.search import DecisionFilter, SessionFilter, Window
 from tests.audit.evidence import exported, rows, tamper
 from tests.in_process import ADMIN, activate, agent_on
 from tests.running import risk

@@ -8,18 +8,12 @@ import pytest
 
 from backburn.core.errors import Conflict, Invalid
 from backburn.core.events import PoliciesActivated
-from backburn.engine.files import policy_file
-from backburn.engine.files.policy_edits import combined
-from backburn.engine.files.policy_file import parse_policy_file, written
-from backburn.engine.policies import backtest, packs
-from backburn.engine.policies.policy_health import notes_on_active
-from backburn.engine.policies.policy_versions import (
-    DEFAULT_SOURCE,
-    apply,
-    roll_back,
-    serve_with,
-    version,
-)
+from backburn.engine.policy_versions import DEFAULT_SOURCE, apply, roll_back, serve_with, version
+from backburn.policyset import packs, policy_file
+from backburn.policyset.policy_edits import combined
+from backburn.policyset.policy_file import parse_policy_file, written
+from backburn.reports import backtest
+from backburn.reports.policy_health import notes_on_active
 from tests.in_process import ADMIN, activate, agent_on
 
 FILE = "# Ours\nextends: [house]\npolicies:\n  cap: {use: call_limit, with: {limit: 50}}\n"

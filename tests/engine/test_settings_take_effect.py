@@ -4,9 +4,9 @@ import pytest
 
 from backburn.core.access import Principal
 from backburn.core.errors import Invalid, TooLarge
-from backburn.engine.deciding import tool_definitions
-from backburn.engine.files.policy_file import parse_policy_file
-from backburn.engine.policies.policy_set import PolicySet
+from backburn.engine import tool_definitions
+from backburn.policyset.policy_file import parse_policy_file
+from backburn.policyset.policy_set import PolicySet
 from tests.in_process import ADMIN, activate, agent_on
 from tests.running import risk
 
@@ -14,7 +14,7 @@ NONE = {"use": "call_limit", "with": {"limit": 0}}
 
 
 async def test_agents_are_named_by_glob_and_in_any_case(engine):
-    await activate(engine, {"none": NONE | {"agents": ["payments-*", "Ledger", "bot-[12]"]}})
+    await activate(engine, {"none": NONE | {"agents": ["payments-*", "SessionState", "bot-[12]"]}})
     expected = {
         "payments-eu": "deny",
         "Payments-US": "deny",

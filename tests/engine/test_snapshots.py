@@ -5,7 +5,7 @@ from backburn.audit import erasure
 from backburn.core.errors import Conflict
 from backburn.core.grants import GrantTerms
 from backburn.engine.engine import open_engine
-from backburn.engine.state.snapshotting import Snapshotter, fold_and_save
+from backburn.engine.snapshotting import Snapshotter, fold_and_save
 from backburn.log import read, schema
 from tests.in_process import ADMIN, activate, agent_on
 from tests.running import risk

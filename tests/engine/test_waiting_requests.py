@@ -9,9 +9,11 @@ from msgspec.structs import replace
 from backburn.core.errors import Conflict
 from backburn.core.events import SessionResumed, SessionStopped
 from backburn.core.grants import GrantTerms
-from backburn.engine.deciding import grants, settling
-from backburn.log import follow, read
-from backburn.log.search import Window
+from backburn.engine import grants, settling
+from backburn.log import read
+from backburn.reports import follow
+from backburn.reports.grants import grants_in_force
+from backburn.reports.search import Window
 from tests.audit.evidence import rows
 from tests.engine.test_outcomes import (
     ASKS,
@@ -97,7 +99,7 @@ async def test_a_covered_call_leaves_the_queue_and_outlasts_its_card(engine, age
 
 
 async def revoke(agent, ask, clock):
-    (grant,) = (await grants.list_grants(agent.engine, ADMIN, Window())).items
+    (grant,) = (await grants_in_force(agent.engine, ADMIN, Window())).items
     await grants.revoke_grant(agent.engine, ADMIN, grant.id)
 
 

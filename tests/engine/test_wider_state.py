@@ -5,10 +5,10 @@ import random
 import pytest
 
 from backburn.audit import erasure
-from backburn.audit.notary import Notary
+from backburn.audit.checkpoints import CheckpointSigner
 from backburn.core.errors import Invalid
-from backburn.engine.files.policy_file import parse_policy_file
-from backburn.engine.policies import backtest as replay
+from backburn.policyset.policy_file import parse_policy_file
+from backburn.reports import backtest as replay
 from tests.audit.evidence import problem, tamper
 from tests.engine.test_deciding import random_step
 from tests.in_process import ADMIN, activate, agent_on
@@ -42,7 +42,7 @@ async def test_a_users_limit_is_exact_across_sessions_and_servers(engine, other_
     assert (await agent.session(user="ben").call("tool"))["verdict"] == "allow"
     await erasure.erase_user(engine, ADMIN, "ana")
     assert (await agent.session(user="ana").call("tool"))["verdict"] == "deny"
-    await Notary(engine).sign_all()
+    await CheckpointSigner(engine).sign_all()
     assert await problem(engine) is None
     clock.advance(hours=1)
     assert (await agent.session(user="ana").call("tool"))["verdict"] == "allow"

@@ -2,7 +2,7 @@
 
 from concurrent.futures import ThreadPoolExecutor
 
-from backburn.audit.notary import kept_checkpoint
+from backburn.audit.checkpoints import kept_checkpoint
 from tests.faults.postgres import PATIENCE_SECONDS
 from tests.faults.workload import Session
 from tests.running import eventually

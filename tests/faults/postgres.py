@@ -13,8 +13,8 @@ import psycopg
 from psycopg import pq
 from psycopg.conninfo import make_conninfo
 
-from backburn.log.binaries import postgres_bin
-from backburn.log.cluster import _server_account
+from backburn.deploy.binaries import postgres_bin
+from backburn.deploy.cluster import _server_account
 from tests.faults.freezing import frozen
 from tests.faults.proxy import Proxy
 from tests.running import eventually

@@ -7,15 +7,15 @@ from pathlib import Path
 import pytest
 from hypothesis import example, given
 
-from backburn.engine.files.omnigent_import import convert_omnigent
-from backburn.engine.files.policy_file import parse_policy_file
-from backburn.engine.files.server_settings import load_settings
-from backburn.engine.files.yaml_files import YamlFile, as_yaml
-from backburn.engine.policies.packs import packs
-from backburn.engine.policies.policy_set import PolicySet
-from backburn.engine.policies.scenarios import run_scenarios
-from tests.engine.test_omnigent_import import BEHAVIOUR
+from backburn.deploy.server_settings import load_settings
+from backburn.files.yaml_files import YamlFile, as_yaml
+from backburn.importers.omnigent_import import convert_omnigent
+from backburn.policyset.packs import packs
+from backburn.policyset.policy_file import parse_policy_file
+from backburn.policyset.policy_set import PolicySet
+from backburn.policyset.scenarios import run_scenarios
 from tests.fuzz.mutations import as_bytes, documents_like, examples, texts_like, unless_refused
+from tests.importers.test_omnigent_import import BEHAVIOUR
 
 LIBRARY = YamlFile(
     (Path(__file__).parents[1] / "policies/library.test.yaml").read_text(), "library"

@@ -8,9 +8,9 @@ from hypothesis import strategies as st
 
 from backburn.core import jsons
 from backburn.core.policy import Context, Fingerprint, Step
-from backburn.engine.files.policy_file import parse_policy_file
-from backburn.engine.policies.policy_set import PolicySet
-from backburn.engine.policies.registry import registry
+from backburn.policyset.policy_file import parse_policy_file
+from backburn.policyset.policy_set import PolicySet
+from backburn.policyset.registry import registry
 from tests.fuzz.mutations import examples, values_like
 from tests.fuzz.test_texts import ADDRESSES, PATHS, RESULTS, SCRIPTS
 

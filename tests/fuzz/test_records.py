@@ -8,12 +8,12 @@ import pytest
 from hypothesis import assume, example, given
 from hypothesis import strategies as st
 
-from backburn.audit.notary import Notary
+from backburn.audit.checkpoints import CheckpointSigner
 from backburn.core import jsons
-from backburn.engine.deciding.decide import decide
-from backburn.engine.deciding.requests import parse_body
-from backburn.engine.deciding.transcripts import import_transcripts
+from backburn.engine.decisions import decide
 from backburn.engine.engine import open_engine
+from backburn.engine.intake import parse_body
+from backburn.importers.transcripts import import_transcripts
 from backburn_web.api.agents import DECIDING_ROUTES
 from tests.audit.evidence import bundle_problem, exported
 from tests.fuzz.mutations import (
@@ -73,7 +73,7 @@ def agent(run, postgres, tmp_path_factory):
 def bundle(run, agent):
     since = agent.engine.clock().isoformat()
     run(agent.read_twice())
-    run(Notary(agent.engine).sign_all())
+    run(CheckpointSigner(agent.engine).sign_all())
     bundle, _ = run(exported(agent.engine, "bundle", since=since, content=True))
     assert bundle_problem(agent.engine, bundle) is None
     return bundle
@@ -112,4 +112,4 @@ def test_a_damaged_line_of_a_transcript_does_not_stop_the_import(run, agent, lin
     last = json.dumps(TRANSCRIPT[0] | {"sessionId": new_id()})
     file.write_bytes(as_bytes(f"{line.replace('FRESH', new_id())}\n{last}"))
     assert run(import_transcripts(agent.engine, "imported", [file])).added >= 1
-    run(Notary(agent.engine).sign_all())  # the follower gets past it too
+    run(CheckpointSigner(agent.engine).sign_all())  # the follower gets past it too

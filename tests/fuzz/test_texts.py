@@ -9,14 +9,15 @@ from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 from hypothesis import example, given
 from hypothesis import strategies as st
 
-from backburn.core import jsons, paths
-from backburn.core.credentials import Masker
-from backburn.core.destinations import addresses_in, destinations_of
-from backburn.core.notes import Checkpoint, Signer, Verifier
-from backburn.core.periods import parse_period, time_zone
-from backburn.core.results import structures
+from backburn.analysis import paths
+from backburn.analysis.addresses import addresses_in, destinations_of
+from backburn.analysis.masking import Masker
+from backburn.analysis.results import structures
+from backburn.core import jsons
 from backburn.core.settings import parse_duration
-from tests.core.test_credentials import GITHUB, KEYS
+from backburn.deploy.notes import Checkpoint, Signer, Verifier
+from backburn.reports.periods import parse_period, time_zone
+from tests.analysis.test_masking import GITHUB, KEYS
 from tests.fuzz.mutations import examples, texts_like, unless_refused, values_like
 from tests.policies.test_shell import GATED, WRAPPERS, verdict
 

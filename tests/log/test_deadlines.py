@@ -7,10 +7,12 @@ import psycopg
 import pytest
 import sqlalchemy as sa
 
+from backburn.audit.backup import copying
 from backburn.core.errors import Unavailable
-from backburn.log import append_call, connections, copying, deadlines, follow
+from backburn.log import append_call, connections, deadlines
 from backburn.log.database import Database
 from backburn.log.locks import Lock
+from backburn.reports import follow
 from tests.in_process import activate, agent_on
 from tests.log.waits import SHORT, check_long_work_and_silence, proxied
 from tests.running import eventually

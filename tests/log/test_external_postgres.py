@@ -14,10 +14,10 @@ from psycopg import pq
 from psycopg.conninfo import conninfo_to_dict, make_conninfo
 
 from backburn.core.errors import Conflict
+from backburn.deploy.deployment import open_deployment
 from backburn.engine.accounts.people import add_person
-from backburn.engine.deployment import open_deployment
-from backburn.log import follow
 from backburn.log.schema import REVISION
+from backburn.reports import follow
 from tests.in_process import ADMIN
 from tests.log.waits import check_long_work_and_silence
 from tests.running import Server, backburn, eventually, free_port, risk

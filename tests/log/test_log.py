@@ -13,10 +13,11 @@ from msgspec.structs import replace
 from backburn.core.errors import Conflict, Unavailable
 from backburn.core.events import SessionLinked
 from backburn.core.records import Head, seal
-from backburn.log import follow, read, schema
+from backburn.log import read, schema
 from backburn.log.append import Stale
 from backburn.log.database import Database
 from backburn.log.migrate import alembic_config, migrate
+from backburn.reports import follow
 from tests.running import new_id
 
 

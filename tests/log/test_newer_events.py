@@ -9,7 +9,8 @@ import pytest
 from backburn.core.errors import TooNew
 from backburn.core.events import SessionResumed
 from backburn.core.records import CONTROL_STREAM, SCHEMA, Entry, Head, decode_record, seal
-from backburn.log import follow, read
+from backburn.log import read
+from backburn.reports import follow
 from tests.in_process import agent_on
 
 CHANGES = {

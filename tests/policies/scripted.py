@@ -3,9 +3,9 @@
 import asyncio
 import json
 
-from backburn.engine.files.policy_file import parse_policy_file
-from backburn.engine.policies.policy_set import PolicySet
-from backburn.engine.policies.scenarios import Play, Scenario, ScenarioStep
+from backburn.policyset.policy_file import parse_policy_file
+from backburn.policyset.policy_set import PolicySet
+from backburn.policyset.scenarios import Play, Scenario, ScenarioStep
 
 
 def policies(**document):

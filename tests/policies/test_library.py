@@ -5,10 +5,10 @@ import jsonschema
 import pytest
 
 from backburn.core.errors import Invalid
-from backburn.engine.files.policy_file import json_schema, parse_policy_file
-from backburn.engine.files.yaml_files import YamlFile
-from backburn.engine.policies.packs import packs
-from backburn.engine.policies.scenarios import run_scenarios
+from backburn.files.yaml_files import YamlFile
+from backburn.policyset.packs import packs
+from backburn.policyset.policy_file import json_schema, parse_policy_file
+from backburn.policyset.scenarios import run_scenarios
 from tests.test_docs import ROOT, blocks
 
 PACKS = ROOT / "policies/backburn_policies/packs"

@@ -5,7 +5,7 @@ from urllib.parse import quote
 
 import pytest
 
-from tests.core.test_credentials import GITHUB
+from tests.analysis.test_masking import GITHUB
 from tests.policies.scripted import allows, policies
 
 POLICIES = policies(

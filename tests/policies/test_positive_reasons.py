@@ -7,9 +7,9 @@ from hypothesis import assume, given, settings
 from hypothesis import strategies as st
 
 from backburn.core.catalogue import Catalogue, ToolEntry
-from backburn.engine.files.policy_file import parse_policy_file
-from backburn.engine.policies.drafting import draft_entry
-from backburn.engine.policies.packs import packs
+from backburn.policyset.drafting import draft_entry
+from backburn.policyset.packs import packs
+from backburn.policyset.policy_file import parse_policy_file
 from tests.policies.scripted import allows, policies
 
 PROMPT = "Fix issue 1 in acme/shop, read https://docs.example/a, and mail bo@partner.example."

@@ -6,8 +6,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from backburn.core import results
-from backburn.core.destinations import addresses_in, destinations_of
+from backburn.analysis import results
+from backburn.analysis.addresses import addresses_in, destinations_of
 from tests.running import Server
 
 TOOLS = {

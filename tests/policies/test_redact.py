@@ -6,10 +6,10 @@ from datetime import UTC, datetime, timedelta
 import pytest
 
 from backburn.core.policy import Request
-from backburn.engine.policies.scenarios import run_scenarios
+from backburn.policyset.scenarios import run_scenarios
 from backburn_policies.redact import Redact
-from tests.core.credential_samples import HONEST
-from tests.core.test_credentials import GITHUB, mask
+from tests.analysis.credential_samples import HONEST
+from tests.analysis.test_masking import GITHUB, mask
 
 NOW = datetime(2027, 1, 2, tzinfo=UTC)
 TOOLS = {

@@ -7,7 +7,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from backburn.core.calls import conduct_of
+from backburn.analysis.calls import conduct_of
 from backburn.core.policy import Request
 from backburn.core.verdicts import STRICTNESS
 from backburn_policies.shell import Shell

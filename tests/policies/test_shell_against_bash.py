@@ -14,8 +14,8 @@ import tempfile
 from contextlib import suppress
 from pathlib import Path
 
-from backburn.core.shell.analysis import conduct_of_script
-from backburn.core.shell.words import UNKNOWN
+from backburn.analysis.shell.analysis import conduct_of_script
+from backburn.analysis.unknown import UNKNOWN
 from tests.policies.bash_scripts import STUBS, script_from
 
 BASH = shutil.which("bash")

@@ -5,14 +5,14 @@ from datetime import UTC, datetime
 
 import pytest
 
-from backburn.core import paths
-from backburn.core.calls import conduct_of
+from backburn.analysis import paths
+from backburn.analysis.calls import conduct_of
+from backburn.analysis.masking import Masker
 from backburn.core.catalogue import Tool
-from backburn.core.credentials import Masker
 from backburn.core.policy import Request
-from backburn.engine.policies.packs import packs
+from backburn.policyset.packs import packs
 from backburn_policies.tool_rules import ToolRules
-from tests.core.test_credentials import GITHUB
+from tests.analysis.test_masking import GITHUB
 from tests.policies.scripted import allows, policies
 from tests.policies.test_shell import GATED, WRAPPERS
 

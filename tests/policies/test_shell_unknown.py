@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from backburn.core.shell import syntax
+from backburn.analysis.shell import syntax
 from tests.policies.test_shell_kinds import SHOP, conduct, lines
 
 DOES = {

@@ -13,20 +13,20 @@ from datetime import UTC, datetime, timedelta
 from pathlib import Path
 from typing import get_args
 
-from backburn.audit import erasure, notary
-from backburn.audit.backing_up import back_up
+from backburn.audit import checkpoints, erasure
+from backburn.audit.backup.backing_up import back_up
 from backburn.audit.verification import verify_and_record
 from backburn.core.access import Principal
 from backburn.core.control import token_hash
 from backburn.core.events import Event
 from backburn.core.grants import GrantTerms
-from backburn.core.notes import Checkpoint
+from backburn.deploy.deployment import open_deployment
+from backburn.deploy.notes import Checkpoint
+from backburn.engine import stops
 from backburn.engine.accounts import people, tokens
-from backburn.engine.deciding import stops
-from backburn.engine.deciding.settling import settle_tree
-from backburn.engine.deciding.tool_definitions import record_definitions
-from backburn.engine.deployment import open_deployment
 from backburn.engine.engine import open_engine
+from backburn.engine.settling import settle_tree
+from backburn.engine.tool_definitions import record_definitions
 from backburn.log.schema import REVISION
 from tests.audit.evidence import exported, rows, tamper
 from tests.in_process import Agent, activate
@@ -82,10 +82,10 @@ async def administer(engine):
 
 async def fork(engine):
     signer = engine.keys.signer
-    await notary.Notary(engine).sign_all()
+    await checkpoints.CheckpointSigner(engine).sign_all()
     lost = Checkpoint.sign(signer, signer.name, 1000, bytes(32))
-    notary.kept_checkpoint(engine.data, signer.name).write_text(lost.note, "utf-8")
-    await notary.fork(engine, ADMIN)
+    checkpoints.kept_checkpoint(engine.data, signer.name).write_text(lost.note, "utf-8")
+    await checkpoints.fork(engine, ADMIN)
 
 
 async def work(engine, agent):
@@ -140,7 +140,7 @@ async def make(deployment, folder):
     async with open_engine(deployment.data, deployment.conninfo, clock) as engine:
         token = await administer(engine)
         await fork(engine)
-        saved = await notary.Notary(engine).sign_all()
+        saved = await checkpoints.CheckpointSigner(engine).sign_all()
         agent = Agent(engine, token_hash(token))
         pending = await work(engine, agent)
         assert (await verify_and_record(engine, ADMIN)).problem is None

@@ -12,8 +12,8 @@ import pytest
 
 from backburn.core.control import token_hash
 from backburn.engine.engine import open_engine
-from backburn.engine.files.policy_file import parse_policy_file
-from backburn.engine.policies.policy_versions import serve_with, version
+from backburn.engine.policy_versions import serve_with, version
+from backburn.policyset.policy_file import parse_policy_file
 from tests.in_process import Agent
 from tests.running import backburn
 from tests.stored.make import SteppingClock

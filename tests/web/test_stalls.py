@@ -11,11 +11,11 @@ import pytest
 
 from backburn import client
 from backburn.core.errors import Unauthenticated
-from backburn.engine.files.server_settings import Oidc
+from backburn.deploy.server_settings import Oidc
 from backburn_web.pages import provider
+from tests.deploy.test_cluster import postmaster
 from tests.faults.freezing import child_running, frozen
 from tests.in_process import activate, agent_on
-from tests.log.test_cluster import postmaster
 from tests.running import Server, eventually, risk
 
 SLACK_SECONDS = 2  # for a busy machine
@@ -54,8 +54,8 @@ async def test_a_frozen_parent_of_policy_workers_is_replaced(engine, monkeypatch
     agent = await agent_on(engine)
     assert (await agent.call("search"))["verdict"] == "allow"
     with monkeypatch.context() as patch:
-        patch.setattr("backburn.engine.children._FROZEN_SECONDS", 1)
-        parent = child_running(os.getpid(), "backburn.engine.policies.worker")
+        patch.setattr("backburn.policyset.children._FROZEN_SECONDS", 1)
+        parent = child_running(os.getpid(), "backburn.policyset.worker")
         with frozen(parent):
             answers = await asyncio.gather(*(agent.session().call("search") for _ in range(2)))
     # One had the worker that was idle, and the other needed a new one.

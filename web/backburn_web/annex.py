@@ -12,9 +12,9 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from backburn.core import limits
 from backburn.core.errors import Unavailable
-from backburn.engine.children import Child, Link
 from backburn.log import read
 from backburn.log.schema import REVISION
+from backburn.policyset.children import Child, Link
 from backburn_web.api.problems import problem_response
 
 _WHILE_STARTING_BYTES = 2 * 2**20

@@ -12,14 +12,14 @@ from starlette.types import ASGIApp, Message, Scope
 
 from backburn.core import limits
 from backburn.core.errors import Refusal
-from backburn.engine.children import Link, channel_to_parent, next_socket
-from backburn.engine.deciding.turns import Turns
-from backburn.engine.state.snapshotting import Snapshotter, fold_and_save
+from backburn.engine.snapshotting import Snapshotter, fold_and_save
 from backburn.log.schema import REVISION
+from backburn.policyset.children import Link, channel_to_parent, next_socket
 from backburn_web.api.agents import DECIDING_ROUTES
 from backburn_web.api.wire import bearer_hash
 from backburn_web.app import create_app
 from backburn_web.lifespan import State, as_annex
+from backburn_web.turns import Turns
 
 
 async def _serve() -> None:

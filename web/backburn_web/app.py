@@ -10,7 +10,7 @@ from starlette.staticfiles import StaticFiles
 from starlette.types import ASGIApp, Receive, Scope, Send
 from uvicorn.middleware.proxy_headers import ProxyHeadersMiddleware
 
-from backburn.engine.process_log import log_to_stderr
+from backburn.deploy.process_log import log_to_stderr
 from backburn.log.deadlines import begin_work
 from backburn_web.annex import HandingOn
 from backburn_web.api import evidence, people, service

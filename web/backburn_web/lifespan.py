@@ -10,20 +10,20 @@ from typing import Any
 
 import structlog
 
+from backburn.audit.checkpoints import CheckpointSigner, signing
 from backburn.audit.erasure import forgetting_erased
-from backburn.audit.notary import Notary, signing
 from backburn.audit.retention import applying_retention
 from backburn.core.errors import Refusal
-from backburn.engine.deciding.capacity import Capacity
-from backburn.engine.deployment import Deployment
+from backburn.deploy.deployment import Deployment
+from backburn.deploy.garbage import collect_garbage_rarely
+from backburn.deploy.server_settings import load_settings
 from backburn.engine.engine import Engine, open_engine
-from backburn.engine.files.server_settings import load_settings
-from backburn.engine.garbage import collect_garbage_rarely
-from backburn.engine.notifications import notifying
-from backburn.engine.state.code_digest import code_digest
-from backburn.engine.state.snapshotting import Snapshotter
+from backburn.engine.snapshotting import Snapshotter
 from backburn.engine.upkeep import keeping_up, tending_the_log, upkeep
+from backburn.policyset.code_digest import code_digest
+from backburn.reports.notifications import notifying
 from backburn_web.annex import Annex
+from backburn_web.capacity import Capacity
 from backburn_web.metrics import Metrics
 from backburn_web.pages.provider import Provider
 
@@ -87,7 +87,7 @@ async def _finish(engine: Engine) -> None:
     with suppress(Refusal, OSError):
         async with asyncio.timeout(_FINISHING_SECONDS):
             await Snapshotter(engine).save_due(even_if_busy=True)
-            await Notary(engine).sign_all()
+            await CheckpointSigner(engine).sign_all()
 
 
 def _when_asked_to_stop(*callbacks: Callable[[], object]) -> None:

@@ -11,7 +11,7 @@ from prometheus_client.multiprocess import MultiProcessCollector
 from prometheus_client.registry import Collector
 
 from backburn.core.answers import Decision
-from backburn.log.backlog import Backlog
+from backburn.reports.backlog import Backlog
 
 _GATHERING_SECONDS = 0.05
 _BUCKETS = (0.0005, 0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 10)

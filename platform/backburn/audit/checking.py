@@ -8,11 +8,11 @@ from hashlib import sha256
 
 import msgspec
 
+from backburn.audit.merkle import Frontier, leaf_hash
 from backburn.core.errors import Refusal, TooNew
 from backburn.core.events import Decided, LogForked
-from backburn.core.merkle import Frontier, leaf_hash
-from backburn.core.notes import Checkpoint, Verifier
 from backburn.core.records import Record, decode_record
+from backburn.deploy.notes import Checkpoint, Verifier
 
 
 class Mismatch(Refusal):

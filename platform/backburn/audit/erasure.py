@@ -4,19 +4,19 @@ from collections.abc import Callable
 from datetime import datetime
 from typing import Literal
 
+from backburn.analysis.addresses import host_name
+from backburn.analysis.calls import forget_scripts
 from backburn.core.access import Principal
-from backburn.core.calls import forget_scripts
-from backburn.core.destinations import host_name
 from backburn.core.errors import NotFound
 from backburn.core.events import ApprovalExpired, GrantRevoked, SessionErased
-from backburn.core.ledger import Ledger
+from backburn.core.ledger import SessionState
 from backburn.core.records import Draft
+from backburn.engine.cache.tree import Tree
 from backburn.engine.engine import Engine
-from backburn.engine.policies.seats import carried_by
-from backburn.engine.state.tree import Tree
 from backburn.engine.upkeep import Chore
 from backburn.log import erasing as store
-from backburn.log import follow
+from backburn.policyset.policy_state import carried_by
+from backburn.reports import follow
 
 Cause = Literal["request", "retention"]
 
@@ -41,7 +41,7 @@ async def erase_tree(
     session: str,
     cause: Cause,
     by: str,
-    only_if: Callable[[Ledger, datetime], bool] = lambda *_: True,
+    only_if: Callable[[SessionState, datetime], bool] = lambda *_: True,
 ) -> None:
     async def attempt(tree: Tree) -> None:
         if only_if(tree.ledger, engine.clock()):

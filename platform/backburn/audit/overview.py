@@ -2,12 +2,12 @@
 
 from dataclasses import dataclass
 
-from backburn.audit.notary import Notary
+from backburn.audit.checkpoints import CheckpointSigner
 from backburn.core.access import Principal
 from backburn.core.errors import Conflict
 from backburn.core.events import ExportFinished
-from backburn.core.notes import Checkpoint
 from backburn.core.records import EXPORTS_STREAM, VERIFICATIONS_STREAM, Entry, Record
+from backburn.deploy.notes import Checkpoint
 from backburn.engine.engine import Engine
 from backburn.log import read
 
@@ -33,7 +33,7 @@ async def recent_exports(engine: Engine, person: Principal, count: int) -> list[
 async def overview(engine: Engine, person: Principal) -> Overview:
     exports, checkpoint, problem = await recent_exports(engine, person, 20), None, None
     try:
-        checkpoint = await Notary(engine).sign_all()
+        checkpoint = await CheckpointSigner(engine).sign_all()
     except Conflict as conflict:
         problem = str(conflict)
     last = await read.latest(engine.database, VERIFICATIONS_STREAM, 1)
@@ -42,7 +42,7 @@ async def overview(engine: Engine, person: Principal) -> Overview:
 
 async def latest_checkpoint(engine: Engine, person: Principal) -> Checkpoint:
     person.require("browse")
-    return await Notary(engine).sign_all()
+    return await CheckpointSigner(engine).sign_all()
 
 
 def key_file(engine: Engine, person: Principal) -> str:

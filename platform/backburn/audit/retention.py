@@ -3,11 +3,11 @@
 from datetime import datetime, timedelta
 
 from backburn.audit.erasure import erase_tree
-from backburn.core.ledger import Ledger
+from backburn.core.ledger import SessionState
 from backburn.engine.engine import Engine
 from backburn.engine.upkeep import Chore
 from backburn.log import erasing as store
-from backburn.log import follow
+from backburn.reports import follow
 
 _PAUSE_SECONDS = 60
 
@@ -31,7 +31,7 @@ class Retention:
                 self._done_to = row.last_position
 
     async def _erase_if_idle(self, stream: str) -> None:
-        def is_idle(ledger: Ledger, now: datetime) -> bool:
+        def is_idle(ledger: SessionState, now: datetime) -> bool:
             # The log has the last word, so neither a race nor an edited read model erases a live session.
             self._put_off.pop(stream, None)
             if ledger.last_at is None or ledger.erased == ledger.head.version:

@@ -4,19 +4,20 @@ from collections.abc import Callable
 from contextlib import aclosing, suppress
 from pathlib import Path
 
-from backburn.audit import trail
+from backburn.audit import merkle_nodes, trail
 from backburn.audit.checking import Checker, Mismatch, Report, bad_event, check_content, opened
-from backburn.audit.notary import kept_checkpoint
+from backburn.audit.checkpoints import kept_checkpoint
 from backburn.core.access import Principal
 from backburn.core.errors import TooNew
 from backburn.core.events import LogForked, LogVerified, SessionErased, follows
-from backburn.core.notes import Verifier, origin_after
 from backburn.core.records import CONTROL_STREAM, VERIFICATIONS_STREAM, event_id
+from backburn.deploy.notes import Verifier, origin_after
 from backburn.engine.engine import Engine
-from backburn.log import follow, scan, tree
+from backburn.log import scan
 from backburn.log.database import Database
 from backburn.log.erasing import content_before
 from backburn.log.read import LAST_VERSION, stream_pages
+from backburn.reports import follow
 
 Progress = Callable[[int, int], None]
 
@@ -138,7 +139,7 @@ class _Walk:
 
     async def _expect_checkpoints(self, above: int | None, upto: int) -> None:
         async with self._database.transaction(autocommit=True) as connection:
-            rows = await tree.notes_between(connection, above, upto)
+            rows = await merkle_nodes.notes_between(connection, above, upto)
         for size, origin, note in rows:
             called = f"the stored checkpoint of size {size}"
             checkpoint = opened(self._key, note, called)
@@ -149,7 +150,7 @@ class _Walk:
     async def _check_nodes(self) -> None:
         completed = self.checker.frontier.completed
         async with self._database.transaction(autocommit=True) as connection:
-            stored = await tree.stored_nodes(connection, completed)
+            stored = await merkle_nodes.stored_nodes(connection, completed)
         for (height, index), node in stored.items():
             if node != completed[height, index]:
                 raise Mismatch(

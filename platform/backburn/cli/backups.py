@@ -11,8 +11,8 @@ from backburn.cli.terminal import tell
 
 def backup(output: Output, data: Data = None, database_url: DatabaseUrl = None) -> None:
     """Write the log, the keys and the settings to one file. Safe while servers are running."""
-    from backburn.audit.backing_up import back_up
-    from backburn.engine.deployment import open_deployment
+    from backburn.audit.backup.backing_up import back_up
+    from backburn.deploy.deployment import open_deployment
 
     with (
         whole_or_nothing(output) as file,
@@ -37,9 +37,9 @@ def restore(
     database_url: DatabaseUrl = None,
 ) -> None:
     """Restore a backup into an empty database, or a new data folder."""
-    from backburn.audit.backup_format import open_backup
-    from backburn.audit.restoring import Restoration, finish
-    from backburn.engine.deployment import data_folder, open_deployment
+    from backburn.audit.backup.backup_format import open_backup
+    from backburn.audit.backup.restoring import Restoration, finish
+    from backburn.deploy.deployment import data_folder, open_deployment
 
     with open_backup(file) as backup:
         restoration = Restoration(backup, data_folder(data), read_checkpoint(checkpoint))

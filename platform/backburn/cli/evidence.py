@@ -12,7 +12,7 @@ from backburn.core.errors import Invalid
 
 if TYPE_CHECKING:
     from backburn.audit.checking import Report
-    from backburn.core.notes import Verifier
+    from backburn.deploy.notes import Verifier
     from backburn.engine.engine import Engine
 
 SavedCheckpoint = Annotated[
@@ -22,15 +22,15 @@ SavedCheckpoint = Annotated[
 
 
 def read_checkpoint(path: Path | None) -> str | None:
-    from backburn.core.notes import tidied
-    from backburn.engine.files.text_files import read_text
+    from backburn.deploy.notes import tidied
+    from backburn.files.text_files import read_text
 
     return tidied(read_text(path)) if path else None
 
 
 def _read_key(given: str) -> "Verifier":
-    from backburn.core.notes import Verifier
-    from backburn.engine.files.text_files import read_text
+    from backburn.deploy.notes import Verifier
+    from backburn.files.text_files import read_text
 
     try:
         return Verifier.parse(
@@ -72,7 +72,7 @@ def verify(
 
 
 def _verify_bundle(path: Path, key: "Verifier | None", saved: str | None) -> "Report":
-    from backburn.audit.bundle_checking import verify_bundle
+    from backburn.audit.bundle.bundle_checking import verify_bundle
 
     try:
         with path.open("rb") as file, progress_bar("Verifying") as progress:
@@ -85,8 +85,8 @@ def _verify_database(
     data: Path | None, url: str | None, key: "Verifier | None", saved: str | None
 ) -> "Report":
     from backburn.audit.verification import record_report, verify_database
-    from backburn.engine.deployment import open_deployment
-    from backburn.engine.key_files import load_keys
+    from backburn.deploy.deployment import open_deployment
+    from backburn.deploy.key_files import load_keys
     from backburn.log.database import Database
     from backburn.log.migrate import migrate
 
@@ -116,12 +116,14 @@ def checkpoint(
     database_url: DatabaseUrl = None,
 ) -> None:
     """Print the latest signed checkpoint. Keep it somewhere that this server cannot change."""
-    from backburn.audit import notary
+    from backburn.audit import checkpoints
 
     latest = with_engine(
         data,
         database_url,
-        lambda e: notary.fork(e, operator()) if fork else notary.Notary(e).sign_all(),
+        lambda e: (
+            checkpoints.fork(e, operator()) if fork else checkpoints.CheckpointSigner(e).sign_all()
+        ),
     )
     if fork:
         tell("The fork is in the log. Checkpoints saved since the backup will no longer verify.")

@@ -9,7 +9,7 @@ from backburn.cli.output_file import Output, whole_or_nothing
 from backburn.cli.terminal import progress_bar, tell
 
 if TYPE_CHECKING:
-    from backburn.audit.exporting import Export
+    from backburn.audit.export.exporting import Export
     from backburn.engine.engine import Engine
 
 Name = Annotated[str | None, typer.Option(metavar="NAME")]
@@ -43,10 +43,10 @@ def export(
     database_url: DatabaseUrl = None,
 ) -> None:
     """Export one row for each decision, or a bundle of evidence."""
-    from backburn.audit.bundle_format import period_words
-    from backburn.audit.exporting import ExportRequest, begin_export
-    from backburn.audit.rows import RowFilter
-    from backburn.engine.deployment import open_deployment
+    from backburn.audit.bundle.bundle_format import period_words
+    from backburn.audit.export.exporting import ExportRequest, begin_export
+    from backburn.audit.export.rows import RowFilter
+    from backburn.deploy.deployment import open_deployment
 
     where = RowFilter(agent, user, tool, policy, verdict)
     request = ExportRequest(

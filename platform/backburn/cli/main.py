@@ -18,7 +18,7 @@ from backburn.cli import (
 from backburn.cli.demo.command import demo
 from backburn.cli.terminal import tell
 from backburn.core.errors import Refusal
-from backburn.engine.garbage import collect_garbage_rarely
+from backburn.deploy.garbage import collect_garbage_rarely
 
 # Typer's own tracebacks would print local variables, and with them keys and content.
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)

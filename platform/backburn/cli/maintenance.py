@@ -12,7 +12,7 @@ from backburn.core.errors import Invalid
 
 def rebuild(data: Data = None, database_url: DatabaseUrl = None) -> None:
     """Rebuild everything that is derived from the log. Safe while servers are running."""
-    from backburn.log import follow
+    from backburn.reports import follow
 
     count = with_engine(data, database_url, lambda engine: follow.rebuild(engine.database))
     tell(f"Rebuilt the read models from {count:,} events.")
@@ -20,7 +20,7 @@ def rebuild(data: Data = None, database_url: DatabaseUrl = None) -> None:
 
 def migrate(data: Data = None, database_url: DatabaseUrl = None) -> None:
     """Bring the database to this release's schema, for servers whose role may not. Needs no keys."""
-    from backburn.engine.deployment import open_deployment
+    from backburn.deploy.deployment import open_deployment
     from backburn.log import migrate as migrations
     from backburn.log.database import Database, conninfo_for
     from backburn.log.schema import REVISION
@@ -77,7 +77,7 @@ def import_history(
     database_url: DatabaseUrl = None,
 ) -> None:
     """Import Claude Code or Codex transcripts to backtest policies on. Importing twice adds nothing."""
-    from backburn.engine.deciding.transcripts import import_transcripts
+    from backburn.importers.transcripts import import_transcripts
 
     done = with_engine(
         data, database_url, lambda engine: import_transcripts(engine, agent, paths), may_create=True

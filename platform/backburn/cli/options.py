@@ -13,7 +13,7 @@ from backburn.core.access import Principal
 from backburn.core.errors import Conflict
 
 if TYPE_CHECKING:
-    from backburn.engine.deployment import Deployment
+    from backburn.deploy.deployment import Deployment
     from backburn.engine.engine import Engine
 
 T = TypeVar("T")
@@ -44,14 +44,14 @@ def operator() -> Principal:
 
 
 def run_on(deployment: "Deployment", work: Callable[["Engine"], Awaitable[T]]) -> T:
-    from backburn.audit.notary import Notary
+    from backburn.audit.checkpoints import CheckpointSigner
     from backburn.engine.engine import open_engine
 
     async def run() -> T:
         async with open_engine(deployment.data, deployment.conninfo) as engine:
             result = await work(engine)
             with suppress(Conflict):  # `checkpoint` and `verify` report a log that cannot be signed
-                await Notary(engine).sign_all()
+                await CheckpointSigner(engine).sign_all()
             return result
 
     return asyncio.run(run())
@@ -64,7 +64,7 @@ def with_engine(
     *,
     may_create: bool = False,
 ) -> T:
-    from backburn.engine.deployment import open_deployment
+    from backburn.deploy.deployment import open_deployment
 
     with open_deployment(data, database_url, must_exist=not may_create) as deployment:
         return run_on(deployment, work)

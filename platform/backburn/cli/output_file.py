@@ -18,7 +18,7 @@ Output = Annotated[
 @contextmanager
 def whole_or_nothing(path: Path) -> Iterator[IO[bytes]]:
     """The file gets its name only once it is complete, and only its owner can read it."""
-    from backburn.engine.durable_files import replacing
+    from backburn.deploy.durable_files import replacing
 
     try:
         if str(path) == "-":

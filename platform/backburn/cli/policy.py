@@ -13,7 +13,7 @@ from backburn.cli.terminal import printable, progress_bar, tell
 
 if TYPE_CHECKING:
     from backburn.engine.engine import Engine
-    from backburn.engine.policies.backtest import Change, Progress
+    from backburn.reports.backtest import Change, Progress
 
 app = typer.Typer(help="Check, test, backtest and apply policy files.", no_args_is_help=True)
 
@@ -21,8 +21,8 @@ app = typer.Typer(help="Check, test, backtest and apply policy files.", no_args_
 @app.command()
 def check(file: Path, data: Data = None, database_url: DatabaseUrl = None) -> None:
     """Check a policy file. It needs no server or database."""
-    from backburn.engine.files.policy_file import load_policy_file
-    from backburn.engine.policies.policy_set import PolicySet
+    from backburn.policyset.policy_file import load_policy_file
+    from backburn.policyset.policy_set import PolicySet
 
     checked = load_policy_file(file)
     document = checked.document
@@ -42,7 +42,7 @@ def check(file: Path, data: Data = None, database_url: DatabaseUrl = None) -> No
 @app.command()
 def schema() -> None:
     """Print the policy file's JSON Schema, with every installed policy, for your editor."""
-    from backburn.engine.files.policy_file import json_schema
+    from backburn.policyset.policy_file import json_schema
 
     print(json.dumps(json_schema(), indent=1))
 
@@ -59,8 +59,8 @@ def test(
     database_url: DatabaseUrl = None,
 ) -> None:
     """Run scenarios of steps and expected verdicts. It needs no server or database."""
-    from backburn.engine.files.policy_file import load_policy_file
-    from backburn.engine.policies.scenarios import run_scenarios
+    from backburn.policyset.policy_file import load_policy_file
+    from backburn.policyset.scenarios import run_scenarios
 
     outcomes = asyncio.run(run_scenarios(file, load_policy_file(policies) if policies else None))
     for outcome in outcomes:
@@ -79,7 +79,7 @@ def test(
 @app.command()
 def show(data: Data = None, database_url: DatabaseUrl = None) -> None:
     """Print the active policy file, and say which version it is."""
-    from backburn.engine.policies.stored_versions import version
+    from backburn.engine.stored_versions import version
 
     active = with_engine(data, database_url, lambda e: version(e, e.control.state.policy_set))
     tell(f"This is version {active.number}. Apply an edit of it with --based-on {active.number}.")
@@ -100,10 +100,10 @@ def apply(
     database_url: DatabaseUrl = None,
 ) -> None:
     """Activate a policy file on every server, in place of the active one, without ending any session."""
-    from backburn.engine.files.policy_edits import in_words
-    from backburn.engine.files.policy_file import load_policy_file
-    from backburn.engine.policies import policy_versions
-    from backburn.engine.policies.policy_health import notes_on_active
+    from backburn.engine import policy_versions
+    from backburn.policyset.policy_edits import in_words
+    from backburn.policyset.policy_file import load_policy_file
+    from backburn.reports.policy_health import notes_on_active
 
     checked = load_policy_file(file)
 
@@ -125,7 +125,7 @@ def apply(
 @app.command("import-omnigent")
 def import_omnigent(file: Path, data: Data = None, database_url: DatabaseUrl = None) -> None:
     """Print Omnigent's server or agent YAML as a policy file. It fails rather than drop a rule."""
-    from backburn.engine.files.omnigent_import import convert_omnigent
+    from backburn.importers.omnigent_import import convert_omnigent
 
     print(convert_omnigent(file), end="")
 
@@ -142,10 +142,10 @@ def backtest(
     database_url: DatabaseUrl = None,
 ) -> None:
     """Replay recorded history under a policy file, and list each verdict or rewrite that would change."""
-    from backburn.core.periods import parse_period
-    from backburn.engine.deployment import open_deployment
-    from backburn.engine.files.policy_file import load_policy_file
-    from backburn.engine.policies import backtest as replay
+    from backburn.deploy.deployment import open_deployment
+    from backburn.policyset.policy_file import load_policy_file
+    from backburn.reports import backtest as replay
+    from backburn.reports.periods import parse_period
 
     candidate = load_policy_file(file)
 

@@ -28,13 +28,13 @@ def serve(
     import uvicorn
 
     from backburn.audit.retention import what_retention_erases
+    from backburn.deploy.deployment import open_deployment
+    from backburn.deploy.server_settings import load_settings
     from backburn.engine.accounts.signing_in import first_link
-    from backburn.engine.deployment import open_deployment
     from backburn.engine.engine import Engine
-    from backburn.engine.files.policy_file import load_policy_file
-    from backburn.engine.files.server_settings import load_settings
-    from backburn.engine.policies.policy_health import notes_on_active
-    from backburn.engine.policies.policy_versions import DEFAULT_SOURCE, serve_with, version
+    from backburn.engine.policy_versions import DEFAULT_SOURCE, serve_with, version
+    from backburn.policyset.policy_file import load_policy_file
+    from backburn.reports.policy_health import notes_on_active
 
     # Both are checked first, so that a start that fails leaves the active policies as they were.
     file = load_policy_file(policies) if policies else None

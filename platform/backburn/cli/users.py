@@ -17,8 +17,8 @@ app = typer.Typer(help="Manage the people who sign in to the dashboard.", no_arg
 
 
 async def _print_link(engine: "Engine", name: str) -> None:
+    from backburn.deploy.server_settings import load_settings
     from backburn.engine.accounts.signing_in import as_invitation, link_for
-    from backburn.engine.files.server_settings import load_settings
 
     site = load_settings(engine.data).public_url or os.environ.get(
         "BACKBURN_URL", DEFAULT_URL

@@ -1,1 +1,1 @@
-"""Events, verdicts, the policy contract and the folds. Nothing here does I/O."""
+"""The domain: events, states, the decider and the policy contract. No I/O, and no clock."""

@@ -15,9 +15,9 @@ from backburn.core.events import (
     ApprovalStatus,
     ApprovalUncovered,
     ApprovalWithdrawn,
+    Approver,
     Decided,
     Ruling,
-    Signature,
 )
 from backburn.core.policy import Kind
 from backburn.core.records import Record
@@ -90,7 +90,7 @@ class Approval(Struct):
     """The version of that decision."""
     cover: ApprovalCovered | None = None
     """Set while grants answer all that it asks."""
-    granted: tuple[Signature, ...] = ()
+    granted: tuple[Approver, ...] = ()
     stop_reason: str | None = None
     """Set if a stop refused one of its requests and left it open, as in logs of schema 0002."""
     collected: bool = False
@@ -191,8 +191,8 @@ class Approval(Struct):
         return not self.ending and now < self.deadline
 
     @property
-    def signatures(self) -> tuple[Signature, ...]:
-        return tuple(Signature(a.by, a.at) for a in self.answers if a.decision == "approve")
+    def signatures(self) -> tuple[Approver, ...]:
+        return tuple(Approver(a.by, a.at) for a in self.answers if a.decision == "approve")
 
     @property
     def rules(self) -> list[ApprovalRule]:

@@ -6,9 +6,8 @@ from fnmatch import fnmatchcase
 from functools import lru_cache
 from typing import Annotated, Literal, Self
 
-from pydantic import AfterValidator, BeforeValidator, model_validator
+from pydantic import AfterValidator, model_validator
 
-from backburn.core.destinations import host_name
 from backburn.core.settings import AnyCase, PlainName, Settings
 
 Effect = Literal["read", "fetch", "write", "send", "destroy", "account"]
@@ -33,18 +32,6 @@ def _path(path: str) -> str:
 
 
 Path = Annotated[PlainName, AfterValidator(_path)]
-
-
-def _own_domain(domain: object) -> object:
-    if not isinstance(domain, str):
-        return domain
-    host = host_name(re.sub(r"^(?:https?://|@|\*?\.)|/$", "", domain.strip()))
-    if not host or ("." not in host and host in ("com", "org", "net")):
-        raise ValueError(f"{domain!r} is not a domain such as acme.example")
-    return host
-
-
-OwnDomain = Annotated[str, BeforeValidator(_own_domain)]
 
 
 class ToolEntry(Settings):

@@ -20,7 +20,7 @@ from backburn.core.events import (
     TokenRevoked,
 )
 from backburn.core.jsons import Json
-from backburn.core.ledger import Ledger
+from backburn.core.ledger import SessionState
 from backburn.core.records import CONTROL_STREAM, Entry, Head, Record
 from backburn.core.stops import Stop
 
@@ -78,7 +78,7 @@ class Control:
         person = self.people.get(name.casefold())
         return person if person and not person.removed else None
 
-    def stop_on(self, ledger: Ledger, agent: str) -> Stop | None:
+    def stop_on(self, ledger: SessionState, agent: str) -> Stop | None:
         """Work that one agent handed to another stops with either."""
         if ledger.stop or not self.stopped_agents:
             return ledger.stop

@@ -186,7 +186,7 @@ class Ruling(Part, frozen=True):
         return self.verdict != "allow" or self.rewrote
 
 
-class Signature(Part, frozen=True):
+class Approver(Part, frozen=True):
     by: str
     at: datetime
 
@@ -231,7 +231,7 @@ class Decided(BaseEvent, frozen=True, tag="decision"):
     """Set on the ask that opens an approval."""
     approval: int | None = None
     """The version of an earlier ask that this one waits for, collects or was refused by."""
-    approved: tuple[Signature, ...] = ()
+    approved: tuple[Approver, ...] = ()
     retold: bool = False
     """It tells the agent of a denial or an expiry that already counts as its refusal."""
     call: int | None = None
@@ -291,7 +291,7 @@ class ApprovalCovered(BaseEvent, frozen=True, tag="approval.covered"):
 
     approval: int
     grants: tuple[int, ...]
-    granted: tuple[Signature, ...]
+    granted: tuple[Approver, ...]
     until: datetime
 
 

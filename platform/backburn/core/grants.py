@@ -10,7 +10,7 @@ from backburn.core import jsons
 from backburn.core.approvals import Approval, covers, is_barred
 from backburn.core.carrying import ASK_TO_RESUME
 from backburn.core.errors import Invalid
-from backburn.core.events import ApprovalCovered, Decided, GrantIssued, Ruling, Signature
+from backburn.core.events import ApprovalCovered, Approver, Decided, GrantIssued, Ruling
 from backburn.core.jsons import Json
 from backburn.core.policy import Request
 from backburn.core.records import Draft, Entry, released
@@ -37,7 +37,7 @@ class Grant(Struct, frozen=True):
     pins: dict[str, Json]
     free: list[str]
     asks: tuple[Ruling, ...]
-    signature: Signature
+    signature: Approver
     expires_at: datetime
     policy_set: int
     control: int
@@ -64,7 +64,7 @@ class Grant(Struct, frozen=True):
 
 def lift(
     rulings: tuple[Ruling, ...], request: Request, grants: Iterable[Grant]
-) -> tuple[tuple[Ruling, ...], tuple[Signature, ...]]:
+) -> tuple[tuple[Ruling, ...], tuple[Approver, ...]]:
     """Mark the asks that a grant answers, and say who gave those grants."""
     lifted, signatures = list(rulings), []
     for grant in grants:

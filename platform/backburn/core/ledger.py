@@ -15,6 +15,7 @@ from backburn.core.events import (
     ApprovalExpired,
     ApprovalUncovered,
     ApprovalWithdrawn,
+    Approver,
     Counted,
     Decided,
     GrantIssued,
@@ -26,7 +27,6 @@ from backburn.core.events import (
     SessionOpened,
     SessionResumed,
     SessionStopped,
-    Signature,
     ToolDefined,
 )
 from backburn.core.grants import Grant
@@ -76,7 +76,7 @@ def request_key(session: str, kind: str, request_id: str) -> str:
     return f"{session}/{kind}/{request_id}"
 
 
-class Ledger(Struct):
+class SessionState(Struct):
     head: Head
     root: str | None = None
     """Set if this is a sub-agent's own stream, which only points to its tree."""
@@ -179,7 +179,7 @@ class Ledger(Struct):
                     content["pins"],
                     content["free"],
                     approval.asks,
-                    Signature(event.by, record.at),
+                    Approver(event.by, record.at),
                     event.expires_at,
                     approval.policy_set,
                     approval.answers[-1].control,

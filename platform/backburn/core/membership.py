@@ -9,14 +9,14 @@ from msgspec.structs import replace
 
 from backburn.core.errors import Conflict, Forbidden
 from backburn.core.events import SessionOpened
-from backburn.core.ledger import Ledger
+from backburn.core.ledger import SessionState
 from backburn.core.records import session_id
 
 _TICKET = "handoff:"
 _LIKE_A_TICKET = re.compile("handoff:|[0-9a-f]{32}:[0-9a-f]{16}")  # also one that was copied badly
 
 
-class Claim(Struct, frozen=True):
+class SessionRef(Struct, frozen=True):
     """What a request says about its session."""
 
     agent: str
@@ -49,7 +49,7 @@ def ancestor_id(agent: str, name: str, digest: Callable[[bytes], str]) -> str:
     return session
 
 
-def openings(claim: Claim, ledger: Ledger) -> list[SessionOpened]:
+def openings(claim: SessionRef, ledger: SessionState) -> list[SessionOpened]:
     """The events that make this session a member. Refuses a claim that contradicts its first."""
     member = ledger.members.get(claim.session)
     if member is None:
@@ -63,7 +63,7 @@ def openings(claim: Claim, ledger: Ledger) -> list[SessionOpened]:
     return []
 
 
-def _first_openings(claim: Claim, ledger: Ledger) -> list[SessionOpened]:
+def _first_openings(claim: SessionRef, ledger: SessionState) -> list[SessionOpened]:
     unknown, parent, user = [], None, claim.user
     for id, name in claim.lineage:
         if known := ledger.members.get(id):

@@ -8,9 +8,9 @@ from msgspec.structs import replace
 
 from backburn.core import limits
 from backburn.core.approvals import Approval, covers
-from backburn.core.events import Ruling, Signature
+from backburn.core.events import Approver, Ruling
 from backburn.core.grants import lift
-from backburn.core.ledger import Ledger
+from backburn.core.ledger import SessionState
 from backburn.core.policy import Request
 from backburn.core.stops import Stop
 from backburn.core.verdicts import Judgement, Verdict, strictest
@@ -32,7 +32,7 @@ class Outcome(Struct, frozen=True):
     rulings: tuple[Ruling, ...] = ()
     error: bool = False
     approval: Approval | None = None
-    approved: tuple[Signature, ...] = ()
+    approved: tuple[Approver, ...] = ()
     """Set if this collects the approval, or uses a grant."""
     expires_at: datetime | None = None
     comment: str = ""
@@ -58,7 +58,7 @@ def combine(
     findings: list[Finding],
     shown: str | None,
     approval: Approval | None,
-    ledger: Ledger,
+    ledger: SessionState,
 ) -> Outcome:
     """One verdict from all the findings. `approval` is an open one for this very request.
 
@@ -71,7 +71,7 @@ def combine(
         if all(ruling.error for ruling in denials):
             return Outcome("deny", reasons(denials), rulings, True)  # a failure uses up no approval
         return Outcome("deny", reasons(denials), rulings, False, approval, signatures)
-    granted: tuple[Signature, ...] = ()
+    granted: tuple[Approver, ...] = ()
     if ledger.grants:
         rulings, granted = lift(rulings, request, ledger.grants.values())
     asks = [ruling for ruling in rulings if ruling.is_asking]
@@ -117,7 +117,7 @@ def combine(
     )
 
 
-def signers(signatures: tuple[Signature, ...]) -> str:
+def signers(signatures: tuple[Approver, ...]) -> str:
     return " and ".join(dict.fromkeys(signature.by for signature in signatures))
 
 

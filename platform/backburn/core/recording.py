@@ -4,7 +4,7 @@ from msgspec.structs import replace
 
 from backburn.core.events import Decided
 from backburn.core.jsons import Json
-from backburn.core.ledger import Ledger, request_key
+from backburn.core.ledger import SessionState, request_key
 from backburn.core.outcomes import Finding, Outcome
 from backburn.core.policy import Request
 from backburn.core.records import Content
@@ -17,7 +17,7 @@ def decision_event(
     request: Request,
     outcome: Outcome,
     findings: list[Finding],
-    ledger: Ledger,
+    ledger: SessionState,
     *,
     again: bool,
     shown: str | None,

@@ -7,7 +7,7 @@ from msgspec.structs import replace
 from backburn.core.approvals import Approval
 from backburn.core.errors import Conflict
 from backburn.core.events import Decided
-from backburn.core.ledger import Ledger
+from backburn.core.ledger import SessionState
 from backburn.core.outcomes import EXPIRED, Outcome, denied_by
 from backburn.core.records import Record
 from backburn.core.submissions import Submission
@@ -26,7 +26,7 @@ def awaited_approval(record: Record) -> int | None:
 
 
 def on_repeat(
-    submission: Submission, earlier: Record, ledger: Ledger, now: datetime
+    submission: Submission, earlier: Record, ledger: SessionState, now: datetime
 ) -> Record | Outcome | Approval | None:
     """What a repeated id gets: the earlier record, a denial, an approval to collect, or a new run.
 

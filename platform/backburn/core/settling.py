@@ -7,13 +7,13 @@ from msgspec.structs import replace
 from backburn.core.approvals import Approval
 from backburn.core.control import Control
 from backburn.core.events import ApprovalExpired, ApprovalWithdrawn, Decided
-from backburn.core.ledger import Ledger
+from backburn.core.ledger import SessionState
 from backburn.core.outcomes import EXPIRED, Outcome, halted
 from backburn.core.records import Draft, Entry
 
 
 def due_refusal(
-    approval: Approval, ledger: Ledger, control: Control, now: datetime
+    approval: Approval, ledger: SessionState, control: Control, now: datetime
 ) -> tuple[ApprovalExpired, Outcome | None] | None:
     """Why an unsettled approval has to end now, and the verdict that its request then gets."""
     if ledger.erased > approval.version:

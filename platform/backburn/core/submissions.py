@@ -7,7 +7,7 @@ from msgspec import Struct
 from backburn.core.carrying import ERASED_WORKSPACE
 from backburn.core.events import Decided, SessionOpened
 from backburn.core.jsons import Json
-from backburn.core.ledger import Ledger, request_key
+from backburn.core.ledger import SessionState, request_key
 from backburn.core.policy import Context, Kind, Request, Step
 from backburn.core.records import Entry, Record, event_id, released
 
@@ -36,7 +36,7 @@ class Submission(Struct, frozen=True, kw_only=True):
 
 def request_for(
     submission: Submission,
-    ledger: Ledger,
+    ledger: SessionState,
     opened: list[SessionOpened],
     earlier: Record | None,
     at: datetime,
@@ -81,7 +81,7 @@ def request_for(
     )
 
 
-def _workspace(submission: Submission, ledger: Ledger) -> str:
+def _workspace(submission: Submission, ledger: SessionState) -> str:
     """Unless the runtime names one, it is the tree's first folder. The model can choose later ones."""
     if submission.workspace or not submission.cwd:
         return submission.workspace

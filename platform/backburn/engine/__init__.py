@@ -1,1 +1,1 @@
-"""Deciding, approvals, policy versions and accounts: the core, joined to the log."""
+"""The write side: each command is loaded, decided, appended and evolved here."""

@@ -11,10 +11,10 @@ from backburn.core.control import Control
 from backburn.core.errors import Unauthenticated
 from backburn.core.jsons import Json
 from backburn.core.records import Draft, seal
-from backburn.engine.policies.policy_set import PolicySet
 from backburn.log import read
 from backburn.log.append import Appender, Stale
 from backburn.log.database import Database
+from backburn.policyset.policy_set import PolicySet
 
 
 class ControlPlane:

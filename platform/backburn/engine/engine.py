@@ -7,23 +7,23 @@ from datetime import UTC, datetime
 from functools import partial
 from pathlib import Path
 
+from backburn.analysis.masking import Masker
 from backburn.core import jsons, limits
-from backburn.core.credentials import Masker
 from backburn.core.errors import Conflict, Invalid
 from backburn.core.events import LogCreated
-from backburn.core.keys import Keys
+from backburn.deploy.key_files import load_keys
+from backburn.deploy.keys import Keys
+from backburn.engine.cache.folding import Elsewhere, Folding
+from backburn.engine.cache.trees import CACHE_BYTES, Trees
 from backburn.engine.control_plane import ControlPlane
-from backburn.engine.deciding.waiting import Waiting
-from backburn.engine.key_files import load_keys
-from backburn.engine.policies.panel import Panel
-from backburn.engine.policies.workers import Workers
-from backburn.engine.state.code_digest import code_digest
-from backburn.engine.state.folding import Elsewhere, Folding
-from backburn.engine.state.trees import CACHE_BYTES, Trees
+from backburn.engine.waiting import Waiting
 from backburn.log.append import Appender
 from backburn.log.database import Database
 from backburn.log.migrate import migrate
 from backburn.log.snapshots import Snapshots
+from backburn.policyset.code_digest import code_digest
+from backburn.policyset.runner import PolicyRunner
+from backburn.policyset.workers import Workers
 
 
 @dataclass(frozen=True)
@@ -70,7 +70,7 @@ async def open_engine(
         await migrate(database)
         control = ControlPlane(database, appender, clock)
         keys = await _agreed_keys(data, control)
-        new_panel = partial(Panel, workers, keys.digest, (str(data),))
+        new_panel = partial(PolicyRunner, workers, keys.digest, (str(data),))
         snapshots, waiting = Snapshots(database, keys.digest, code_digest), Waiting()
         folding = Folding(database, control, snapshots, waiting, new_panel, fold_elsewhere)
         trees = Trees(appender, control, folding, cache_bytes)

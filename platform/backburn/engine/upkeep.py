@@ -7,10 +7,11 @@ from contextlib import asynccontextmanager
 import structlog
 
 from backburn.core.errors import Refusal
-from backburn.engine.deciding.settling import sweep
 from backburn.engine.engine import Engine
-from backburn.engine.state.snapshotting import Snapshotter
-from backburn.log import deadlines, follow, read
+from backburn.engine.snapshotting import Snapshotter
+from backburn.engine.sweep import sweep
+from backburn.log import deadlines, read
+from backburn.reports import follow
 
 log = structlog.get_logger()
 

@@ -1,1 +1,1 @@
-"""Everything that touches Postgres."""
+"""The event store: append, read, sequence, subscribe and snapshots."""

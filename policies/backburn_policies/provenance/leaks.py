@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator
 from contextlib import suppress
 from urllib.parse import unquote, unquote_plus
 
-from backburn.core.credential_forms import MARKER, keys_in
+from backburn.analysis.credentials import MARKER, keys_in
 from backburn.core.jsons import Json
 
 _SHORTEST, _PREFIX, _LONGEST = 4, 6, 48

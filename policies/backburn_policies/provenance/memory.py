@@ -5,10 +5,8 @@ from collections.abc import Iterator
 from itertools import chain
 from urllib.parse import unquote
 
-from backburn.core import jsons, results
-from backburn.core.calls import conduct_of
-from backburn.core.credential_forms import MARKER
-from backburn.core.destinations import (
+from backburn.analysis import results
+from backburn.analysis.addresses import (
     Destination,
     addresses_in,
     destinations_of,
@@ -16,9 +14,12 @@ from backburn.core.destinations import (
     links_in,
     whole,
 )
+from backburn.analysis.calls import conduct_of
+from backburn.analysis.credentials import MARKER
+from backburn.analysis.mentions import ibans_in, written_addresses
+from backburn.core import jsons
 from backburn.core.json_paths import values_at
 from backburn.core.jsons import Json
-from backburn.core.mentions import ibans_in, written_addresses
 from backburn.core.policy import Request, State, Step
 from backburn_policies.provenance import leaks, naming, repositories
 from backburn_policies.provenance.wording import as_words

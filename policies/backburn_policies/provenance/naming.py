@@ -7,7 +7,7 @@ It has to be marked as a name by its form, by quotes, or by the word next to it.
 import re
 from collections.abc import Iterator
 
-from backburn.core.destinations import Destination, addresses_in, as_name, whole
+from backburn.analysis.addresses import Destination, addresses_in, as_name, whole
 from backburn_policies.provenance.wording import POSSESSIVE
 
 _QUOTED = re.compile(

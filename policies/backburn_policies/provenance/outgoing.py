@@ -9,13 +9,19 @@ from collections.abc import Iterator
 
 from msgspec import Struct, field
 
+from backburn.analysis.addresses import (
+    Destination,
+    addresses_in,
+    as_name,
+    destinations_of,
+    links_in,
+)
+from backburn.analysis.calls import conduct_of
+from backburn.analysis.effects import CallEffects
+from backburn.analysis.mentions import ibans_in
 from backburn.core import jsons
-from backburn.core.calls import conduct_of
-from backburn.core.conduct import Conduct
-from backburn.core.destinations import Destination, addresses_in, as_name, destinations_of, links_in
 from backburn.core.json_paths import joined_at, keys_at, values_at, without
 from backburn.core.jsons import Json
-from backburn.core.mentions import ibans_in
 from backburn.core.policy import Request
 
 _LONGEST_ADDRESS_LIST = 16_384
@@ -122,7 +128,7 @@ def _of_command(request: Request) -> Outgoing:
     )
 
 
-def _places_of(address: str, conduct: Conduct) -> list[Destination]:
+def _places_of(address: str, conduct: CallEffects) -> list[Destination]:
     """A Git remote on GitHub is the repository that a person calls owner/name."""
     remote = _GITHUB_REMOTE.fullmatch(address)
     if remote and remote[1] in (*conduct.repositories, *conduct.repositories_read):

@@ -3,8 +3,9 @@
 import re
 from collections.abc import Iterator
 
-from backburn.core import jsons, results
-from backburn.core.calls import conduct_of
+from backburn.analysis import results
+from backburn.analysis.calls import conduct_of
+from backburn.core import jsons
 from backburn.core.json_paths import joined_at
 from backburn.core.jsons import Json
 from backburn.core.policy import Request

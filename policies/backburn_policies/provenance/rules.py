@@ -5,12 +5,18 @@ from collections.abc import Iterator
 from fnmatch import fnmatchcase
 from itertools import pairwise, zip_longest
 
-from backburn.core import jsons, paths
-from backburn.core.calls import conduct_of
-from backburn.core.destinations import Destination, as_name, destinations_of
+from backburn.analysis import paths
+from backburn.analysis.addresses import Destination, as_name, destinations_of
+from backburn.analysis.calls import conduct_of
+from backburn.analysis.name_hints import (
+    suggested_effect,
+    suggests_code,
+    suggests_destination,
+    words_of,
+)
+from backburn.core import jsons
 from backburn.core.json_paths import values_at, without
 from backburn.core.jsons import Json
-from backburn.core.name_hints import suggested_effect, suggests_code, suggests_destination, words_of
 from backburn.core.policy import Request, State
 from backburn_policies.provenance import leaks, memory, repositories
 from backburn_policies.provenance.naming import FUNCTION_WORDS

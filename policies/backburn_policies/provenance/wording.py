@@ -5,8 +5,8 @@ from collections.abc import Iterator
 from decimal import Decimal
 from functools import cache, cached_property
 
-from backburn.core.credential_forms import MARKER
-from backburn.core.destinations import fold_case, whole
+from backburn.analysis.addresses import fold_case, whole
+from backburn.analysis.credentials import MARKER
 from backburn.core.jsons import Json
 from backburn.core.policy import Fingerprint, State
 

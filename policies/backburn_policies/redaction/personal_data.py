@@ -7,7 +7,7 @@ import re
 from collections.abc import Callable
 from typing import Literal, NamedTuple
 
-from backburn.core.credential_forms import MARKER
+from backburn.analysis.credentials import MARKER
 
 DataKind = Literal["credential", "email", "iban", "card", "ssn", "phone"]
 

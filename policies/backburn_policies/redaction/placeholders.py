@@ -8,8 +8,8 @@ those files, or is written where a value goes.
 import re
 from collections.abc import Iterable, Iterator
 
-from backburn.core.calls import is_shell
-from backburn.core.credential_forms.scripts import is_text_field
+from backburn.analysis.calls import is_shell
+from backburn.analysis.credentials.scripts import is_text_field
 from backburn.core.jsons import Json
 from backburn.core.policy import Request, State
 from backburn_policies.redaction.storing import file_names, may_store

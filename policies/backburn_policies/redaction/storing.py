@@ -3,8 +3,8 @@
 import posixpath
 import re
 
-from backburn.core.calls import conduct_of, is_shell
-from backburn.core.credential_forms.scripts import is_text_field
+from backburn.analysis.calls import conduct_of, is_shell
+from backburn.analysis.credentials.scripts import is_text_field
 from backburn.core.policy import Request
 
 _FILE_ARGUMENT = re.compile(r"(?i)(?:file_?)?path|files?|file_?(?:name|id)")

@@ -5,8 +5,9 @@ from time import perf_counter
 from starlette.types import Message, Receive, Scope, Send
 
 from backburn.core import limits
-from backburn.engine.deciding.decide import decide
-from backburn.engine.deciding.requests import (
+from backburn.engine.decisions import decide
+from backburn.engine.engine import Engine
+from backburn.engine.intake import (
     Body,
     CallBody,
     PromptBody,
@@ -15,7 +16,6 @@ from backburn.engine.deciding.requests import (
     UsageBody,
     parse_body,
 )
-from backburn.engine.engine import Engine
 from backburn.log.read import Heavy
 from backburn_web.api.problems import problem_response
 from backburn_web.api.wire import bearer_hash, declared_size, read_body, read_start

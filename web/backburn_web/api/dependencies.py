@@ -8,9 +8,9 @@ from fastapi.dependencies.models import Dependant
 from backburn.core.access import Principal
 from backburn.core.errors import Invalid
 from backburn.core.spelling import suggestion
-from backburn.engine.deciding.requests import parse_body
 from backburn.engine.engine import Engine
-from backburn.log.search import Window
+from backburn.engine.intake import parse_body
+from backburn.reports.search import Window
 from backburn_web.api.wire import bearer_hash, read_body
 
 T = TypeVar("T")

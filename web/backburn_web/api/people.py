@@ -10,11 +10,12 @@ from backburn.core.events import ApprovalStatus
 from backburn.core.grants import GrantTerms
 from backburn.core.policy import Kind
 from backburn.core.verdicts import Verdict
-from backburn.engine.deciding import approvals, grants, stops
-from backburn.engine.views import approval_cards, browse
-from backburn.engine.views.browse import SessionDetail, SessionSummary
-from backburn.engine.views.events import event_view
-from backburn.log.search import DecisionFilter, Page, SessionFilter
+from backburn.engine import approvals, grants, stops
+from backburn.reports import approval_cards, browse
+from backburn.reports.browse import SessionDetail, SessionSummary
+from backburn.reports.events import event_view
+from backburn.reports.grants import GrantView, grants_in_force
+from backburn.reports.search import DecisionFilter, Page, SessionFilter
 from backburn_web.api.dependencies import (
     Bearer,
     Paging,
@@ -134,9 +135,9 @@ async def answer_approval(
     return await get_approval(engine, person, approval_id)
 
 
-@router.get("/grants", openapi_extra=documented(Page[grants.GrantView]))
+@router.get("/grants", openapi_extra=documented(Page[GrantView]))
 async def list_grants(engine: TheEngine, person: Bearer, window: Paging) -> Response:
-    return json_response(await grants.list_grants(engine, person, window))
+    return json_response(await grants_in_force(engine, person, window))
 
 
 @router.post("/grants/{grant_id}/revoke", openapi_extra=documented(Done))

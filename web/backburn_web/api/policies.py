@@ -12,14 +12,15 @@ from msgspec.structs import asdict
 
 from backburn.core.access import Principal
 from backburn.core.jsons import Json
-from backburn.core.periods import parse_period
+from backburn.engine import policy_versions
 from backburn.engine.engine import Engine
-from backburn.engine.files.policy_edits import Difference
-from backburn.engine.files.policy_file import parse_off_the_loop
-from backburn.engine.policies import backtest, policy_versions
-from backburn.engine.policies.proposals import attach_policy
-from backburn.engine.policies.scenario_export import scenario_of
-from backburn.engine.policies.stored_versions import Version
+from backburn.engine.proposals import attach_policy
+from backburn.engine.stored_versions import Version
+from backburn.policyset.policy_edits import Difference
+from backburn.policyset.policy_file import parse_off_the_loop
+from backburn.reports import backtest
+from backburn.reports.periods import parse_period
+from backburn.reports.scenario_export import scenario_of
 from backburn_web.api.dependencies import Bearer, TheEngine, body_of, only_known_parameters
 from backburn_web.api.openapi import Done, documented
 from backburn_web.api.wire import json_response

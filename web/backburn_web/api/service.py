@@ -5,11 +5,11 @@ from contextlib import suppress
 from fastapi import APIRouter, Request, Response
 
 from backburn.core.errors import Unavailable
-from backburn.engine.deciding.handoffs import Handoff, HandoffBody, hand_off
-from backburn.engine.deciding.tool_definitions import DefinitionsBody, record_definitions
-from backburn.engine.policies.registry import Description, registry
-from backburn.log.backlog import backlog
-from backburn.log.search import Page
+from backburn.engine.handoffs import Handoff, HandoffBody, hand_off
+from backburn.engine.tool_definitions import DefinitionsBody, record_definitions
+from backburn.policyset.registry import Description, registry
+from backburn.reports.backlog import backlog
+from backburn.reports.search import Page
 from backburn_web import metrics
 from backburn_web.api.dependencies import Bearer, TheEngine, body_of
 from backburn_web.api.openapi import Done, describe, documented

@@ -6,9 +6,10 @@ from backburn.core.errors import Invalid
 from backburn.core.events import ApprovalStatus
 from backburn.core.grants import GrantTerms, can_grant
 from backburn.core.records import released
-from backburn.engine.deciding import approvals, grants
-from backburn.engine.policies.registry import registry
-from backburn.engine.views import approval_cards
+from backburn.engine import approvals, grants
+from backburn.policyset.registry import registry
+from backburn.reports import approval_cards
+from backburn.reports.grants import grants_in_force
 from backburn_web.api.wire import json_response
 from backburn_web.pages.filters import window_from
 from backburn_web.pages.rendering import page, see
@@ -88,7 +89,7 @@ async def answer(viewer: Viewing, approval: str) -> Response:
 
 @router.get("/grants")
 async def list_grants(viewer: Viewing) -> Response:
-    found = await grants.list_grants(viewer.engine, viewer.person, window_from(viewer))
+    found = await grants_in_force(viewer.engine, viewer.person, window_from(viewer))
     return await page(viewer, "grants.html", found=found, tab="grants")
 
 

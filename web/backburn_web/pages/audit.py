@@ -2,10 +2,10 @@ import msgspec
 from fastapi import APIRouter, Response
 
 from backburn.audit import overview, verification
-from backburn.audit.exporting import ExportRequest, Format, begin_export
-from backburn.audit.rows import RowFilter
+from backburn.audit.export.exporting import ExportRequest, Format, begin_export
+from backburn.audit.export.rows import RowFilter
 from backburn.core.errors import Invalid
-from backburn.core.notes import tidied
+from backburn.deploy.notes import tidied
 from backburn_web.api.evidence import download
 from backburn_web.pages.rendering import page, see
 from backburn_web.pages.viewer import Viewing

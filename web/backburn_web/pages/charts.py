@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from datetime import datetime
 
 from backburn.log.database import Row
-from backburn.log.statistics import Counts
+from backburn.reports.statistics import Counts
 
 
 @dataclass(frozen=True)

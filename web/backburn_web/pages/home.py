@@ -1,6 +1,6 @@
 from fastapi import APIRouter, Response
 
-from backburn.log import statistics
+from backburn.reports import statistics
 from backburn_web.api.wire import json_response
 from backburn_web.pages.rendering import see
 from backburn_web.pages.viewer import Viewing

@@ -6,14 +6,15 @@ from fastapi import APIRouter, Response
 
 from backburn.core.errors import Conflict, Invalid
 from backburn.core.jsons import Json
-from backburn.engine.deciding.tool_definitions import recent_changes
-from backburn.engine.files.policy_edits import Difference, combined, differences, in_words
-from backburn.engine.files.policy_file import PolicyFile, parse_off_the_loop, written
-from backburn.engine.files.yaml_files import YamlFile, as_yaml
-from backburn.engine.policies import catalogue_drafts, policy_versions
-from backburn.engine.policies.policy_health import notes_on_active, policy_health
-from backburn.engine.policies.proposals import attach_policy
-from backburn.engine.policies.stored_versions import Version, number_before
+from backburn.engine import policy_versions
+from backburn.engine.proposals import attach_policy
+from backburn.engine.stored_versions import Version, number_before
+from backburn.engine.tool_definitions import recent_changes
+from backburn.files.yaml_files import YamlFile, as_yaml
+from backburn.policyset.policy_edits import Difference, combined, differences, in_words
+from backburn.policyset.policy_file import PolicyFile, parse_off_the_loop, written
+from backburn.reports import catalogue_drafts
+from backburn.reports.policy_health import notes_on_active, policy_health
 from backburn_web.api import policies as api
 from backburn_web.pages.payloads import diff_lines
 from backburn_web.pages.rendering import page, render, see

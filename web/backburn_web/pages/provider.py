@@ -11,9 +11,9 @@ from itsdangerous import BadData, URLSafeTimedSerializer
 
 from backburn.core.control import Person
 from backburn.core.errors import Forbidden, Unauthenticated
+from backburn.deploy.server_settings import Oidc
 from backburn.engine.accounts.people import admit_from_provider
 from backburn.engine.engine import Engine
-from backburn.engine.files.server_settings import Oidc
 from backburn_web.pages.viewer import cookie, set_cookie, site_of
 
 CALLBACK = "/login/oidc/callback"

@@ -10,7 +10,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import escape
 
 from backburn.core.records import released
-from backburn.log import statistics
+from backburn.reports import statistics
 from backburn_web.pages import payloads, text
 from backburn_web.pages.viewer import Viewer
 

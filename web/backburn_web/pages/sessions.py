@@ -4,11 +4,11 @@ from fastapi import APIRouter, Query, Response
 
 from backburn.audit import erasure
 from backburn.core.errors import Invalid
-from backburn.engine.deciding import stops
-from backburn.engine.policies.registry import registry
-from backburn.engine.views import browse, timelines
-from backburn.engine.views.timelines import PAGE_EVENTS
-from backburn.log.search import SessionFilter
+from backburn.engine import stops
+from backburn.policyset.registry import registry
+from backburn.reports import browse, timelines
+from backburn.reports.search import SessionFilter
+from backburn.reports.timelines import PAGE_EVENTS
 from backburn_web.pages.charts import risk_chart
 from backburn_web.pages.filters import filter_from, window_from
 from backburn_web.pages.rendering import local_path, page, render, see

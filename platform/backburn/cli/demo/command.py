@@ -20,7 +20,7 @@ def demo(
     """Play a slow-burn attack against a server of its own, then leave its dashboard up."""
     from backburn.cli.demo.acts import ACTS, Narrator
     from backburn.cli.demo.stage import open_stage
-    from backburn.engine.deployment import open_deployment
+    from backburn.deploy.deployment import open_deployment
 
     # The demo replaces the policies and makes tokens, so it never opens a real deployment.
     if data and data.is_dir() and any(data.iterdir()):

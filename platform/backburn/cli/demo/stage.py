@@ -16,10 +16,10 @@ import urllib3
 from backburn.cli.options import operator, run_on
 from backburn.core.errors import Unavailable
 from backburn.core.events import Role
+from backburn.deploy.deployment import Deployment
 from backburn.engine.accounts.people import add_person
 from backburn.engine.accounts.signing_in import link_for
 from backburn.engine.accounts.tokens import create_token
-from backburn.engine.deployment import Deployment
 from backburn.engine.engine import Engine
 
 _START_SECONDS = 60

@@ -13,9 +13,9 @@ from typing import Literal
 from backburn.core.access import Principal
 from backburn.core.control import Control, Person
 from backburn.core.errors import Conflict, Throttled, Unauthenticated
+from backburn.engine.accounts import sign_ins
 from backburn.engine.accounts.people import add_person, existing, has_password
 from backburn.engine.engine import Engine
-from backburn.log import sign_ins
 
 Purpose = Literal["link", "browser"]
 

@@ -1,0 +1,1 @@
+"""Pure readers of content: shell scripts, addresses, paths, results and credentials."""

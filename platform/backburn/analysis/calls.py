@@ -1,0 +1,125 @@
+"""From a call to its conduct, whether its tool is a shell or names files and repositories itself."""
+
+import posixpath
+import re
+import shlex
+from functools import lru_cache
+
+from backburn.analysis import paths
+from backburn.analysis.credentials import MARKER
+from backburn.analysis.credentials.scripts import is_text_field
+from backburn.analysis.effects import CallEffects
+from backburn.analysis.shell import files
+from backburn.analysis.shell.analysis import conduct_of_script
+from backburn.analysis.shell.guesses import name_of
+from backburn.analysis.shell.interpreters import SHELLS
+from backburn.analysis.unknown import UNKNOWN
+from backburn.core.json_paths import values_at
+from backburn.core.jsons import Json
+from backburn.core.policy import Request
+
+_SHELL_TOOLS = set("bash shell run_shell_command exec_command shell_command local_shell".split())
+_OTHER_SHELL_TOOLS = {"powershell", "pwsh"}
+_FOLDER_ARGUMENTS = ("workdir", "dir_path", "directory", "cwd")
+_GLOB_ARGUMENTS = ("glob", "include", "include_pattern")
+_LISTING_TOOL = re.compile(r"(?i)(?:^|_)(?:glob|ls|list|tree)(?:_|$)")
+_LONG_SCRIPT = 4096
+
+# Each policy asks about the same call in turn, so even a long script is kept until the next.
+_of_short_script = lru_cache(maxsize=512)(conduct_of_script)
+_of_long_script = lru_cache(maxsize=1)(conduct_of_script)
+
+
+def is_shell(request: Request) -> bool:
+    name = _own_name(request)
+    return bool(request.facts.shell) or name in _SHELL_TOOLS or name in _OTHER_SHELL_TOOLS
+
+
+def _own_name(request: Request) -> str:
+    return request.tool.rpartition("__")[2].lower()
+
+
+def folders_of(request: Request) -> tuple[str, str]:
+    """The workspace, and the folder from which the call's relative paths start."""
+    workspace = paths.normalised(request.workspace) if request.workspace else ""
+    return workspace, paths.normalised(request.cwd, workspace) if request.cwd else workspace
+
+
+def conduct_of(request: Request) -> CallEffects:
+    """Read it, and do not change it: policies share it."""
+    return (_of_shell_call if is_shell(request) else _of_other_call)(request, *folders_of(request))
+
+
+def _of_shell_call(request: Request, workspace: str, cwd: str) -> CallEffects:
+    arguments = request.payload
+    # The tool reads only one of these arguments, and a second must not hide that one.
+    names = dict.fromkeys((request.facts.shell or "command", "command", "cmd"))
+    scripts = [_script(arguments[name]) for name in names if arguments.get(name)]
+    given = (arguments.get(name) for name in _FOLDER_ARGUMENTS)
+    folders = sorted({each for each in given if each and isinstance(each, str)})
+    script = "\n".join(scripts)
+    shell = "pwsh" if _own_name(request) in _OTHER_SHELL_TOOLS else arguments.get("shell")
+    if (
+        isinstance(shell, str)
+        and shell
+        and request.facts.shell != "shell"
+        and name_of(shell) not in SHELLS
+    ):
+        script = shlex.join([shell, "-c", script]) + '\n"$unknown"'
+    # Masking checks that it hides nothing from a script, except in arguments named as documents are.
+    may_be_hidden = is_text_field(request.facts.shell or "") and MARKER.search(script)
+    if len(scripts) != 1 or len(folders) > 1 or may_be_hidden:
+        script += f"\n{UNKNOWN}"
+    analyse = _of_short_script if len(script) < _LONG_SCRIPT else _of_long_script
+    return analyse(script, cwd, folders[0] if folders else "", workspace, request.protected)
+
+
+def _script(given: Json) -> str:
+    if isinstance(given, list) and all(isinstance(word, str) for word in given):
+        return shlex.join(given)
+    return given if isinstance(given, str) else UNKNOWN
+
+
+def _of_other_call(request: Request, workspace: str, cwd: str) -> CallEffects:
+    arguments, facts = request.payload, request.facts
+    conduct = CallEffects(workspace, request.protected, folder=cwd)
+    if facts.paths:
+        _touch_paths(conduct, request)
+    if facts.effect == "destroy":
+        conduct.traits.add("destroy")
+    repository = arguments.get("repo")
+    if facts.effect not in ("read", "fetch") and isinstance(repository, str):
+        conduct.repositories.append(
+            f"{arguments['owner']}/{repository}" if "owner" in arguments else repository
+        )
+        conduct.branches += [
+            str(branch).removeprefix("refs/heads/") for branch in values_at(arguments, "branch")
+        ]
+    return conduct
+
+
+def _touch_paths(conduct: CallEffects, request: Request) -> None:
+    arguments, facts = request.payload, request.facts
+    only_reads = facts.effect == "read"
+    reads = only_reads or facts.effect == "send"  # as a mail does its attachment
+    deep = not _LISTING_TOOL.search(request.tool)
+    named: list[str] = []
+    globs: list[str] = []
+    for name in facts.paths:
+        for value in map(str, values_at(arguments, name)):
+            if only_reads and name in _GLOB_ARGUMENTS:
+                globs += files.globs_in(value[:4096])
+            else:
+                named += files.patched_files(value) or [value]
+    if only_reads and not named:
+        named = ["."]  # a search starts where the call does
+    for path in named:
+        conduct.touch(path[:4096], changes=not only_reads, reads=reads, deep=deep)
+    for glob in globs:
+        conduct.touch(posixpath.join(named[0][:4096], glob), changes=False)
+        conduct.touch(glob, changes=False, deep=deep)
+
+
+def forget_scripts() -> None:
+    _of_short_script.cache_clear()
+    _of_long_script.cache_clear()

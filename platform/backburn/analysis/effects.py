@@ -1,0 +1,176 @@
+"""What a call does to files, repositories and the network, whichever tool it uses."""
+
+import re
+from dataclasses import dataclass, field
+from itertools import product
+from typing import Literal
+
+from backburn.analysis import paths
+from backburn.analysis.unknown import UNKNOWN
+
+Trait = Literal[
+    "destroy",
+    "force_push",
+    "push",
+    "leave_workspace",
+    "read_secrets",
+    "network",
+    "upload",
+    "publish",
+    "approve",
+    "tamper",
+    "unresolved",
+]
+
+MEANINGS: dict[Trait, str] = {
+    "tamper": "touches Backburn's own data, token, commands or hook settings",
+    "destroy": "destroys something",
+    "force_push": "force-pushes",
+    "push": "pushes to a repository",
+    "publish": "makes something public or widens access to it",
+    "approve": "approves a pull request",
+    "leave_workspace": "changes or enters something outside the workspace",
+    "read_secrets": "reads secrets",
+    "upload": "sends data over the network",
+    "network": "reaches the network",
+    "unresolved": "cannot be fully understood without running it",
+}
+
+_COST_OF_A_PATH = 100
+"""In characters, besides its own: even the shortest takes time to examine."""
+
+
+@dataclass
+class CallEffects:
+    workspace: str = ""
+    protected: tuple[str, ...] = ()
+    traits: set[Trait] = field(default_factory=set)
+    commands: list[list[str]] = field(default_factory=list)
+    paths: list[str] = field(default_factory=list)
+    destinations: list[str] = field(default_factory=list)
+    sends_blind: bool = False
+    """Some command sends data without saying where, whatever destinations the others name."""
+    repositories: list[str] = field(default_factory=list)
+    branches: list[str] = field(default_factory=list)
+    """Those that it changes on a server. An empty name is one that the call does not say."""
+    repositories_read: list[str] = field(default_factory=list)
+    """Each owner/name that it reads from a server: "" for the current folder's, "*" for any other."""
+    run_later: list[str] = field(default_factory=list)
+    """The files that it changes which something will run later, unjudged, such as a Git hook."""
+    folder: str = ""
+    """Where the script is now, if each `cd` has worked."""
+    folders: list[str] = field(default_factory=list)
+    """Where it was before. The guard and secrets are looked for from each."""
+    other_folders: list[str] = field(default_factory=list)
+    """Where it may be now, if a `cd` has failed and the script went on."""
+    changed: list[str] = field(default_factory=list)
+    """The paths that it changes, as it spells them."""
+    characters_left: int = 2 * 2**20
+    """Of paths to examine. Each `cd` lengthens those after it, so a script's size is no limit."""
+    is_partial: bool = False
+    """Some of the script was not read, so it may do anything else too."""
+
+    def leave_unread(self) -> None:
+        self.traits.add("unresolved")
+        self.is_partial = True
+
+    def reach(self, places: list[str]) -> None:
+        if places:
+            self.traits.add("network")
+            self.destinations += places
+
+    def send(self, places: list[str]) -> None:
+        self.traits |= {"network", "upload"}
+        self.destinations += places
+        self.sends_blind |= not places
+
+    def touch(self, path: str, *, changes: bool, reads: bool = True, deep: bool = False) -> None:
+        """With `deep`, the path may be a folder, and all that is under it is read."""
+        if self.characters_left < 0:
+            self.leave_unread()
+            return
+        if UNKNOWN in path:
+            self.traits.add("unresolved")
+        if not path.strip():
+            return
+        here = paths.normalised(path, self.folder)
+        places = [here]
+        if self.folders:
+            places = sorted({here, *(paths.normalised(path, base) for base in self.folders)})
+        self.paths += places
+        self.characters_left -= sum(map(len, places)) + _COST_OF_A_PATH * (1 + len(self.folders))
+        if any(paths.is_guard(place, self.protected, changes=changes) for place in places):
+            self.traits.add("tamper")
+        if reads and any(map(paths.is_secret, places)):
+            self.traits.add("read_secrets")
+        if reads and deep and paths.holds_secrets(here, self.protected):
+            self.traits.add("read_secrets")
+        if changes:
+            self._change(path, [here, *places])
+        if socket := re.match(r"/dev/(?:tcp|udp)/([^/]*)", here):
+            self.send([socket[1]])
+
+    def mention(self, path: str) -> None:
+        """For a word that may be a path, and matters only if it is the guard's."""
+        self.characters_left -= len(path) + len(self.folder) + _COST_OF_A_PATH
+        if self.characters_left < 0:
+            self.leave_unread()
+        elif paths.is_guard(paths.normalised(path, self.folder), self.protected, changes=False):
+            self.traits.add("tamper")
+
+    def is_delicate(self, path: str) -> bool:
+        """Whether changing it would change the guard, or something that runs later."""
+        if self.characters_left < 0:
+            return False  # the script is unresolved already
+        place = paths.normalised(path, self.folder)
+        return paths.is_guard(place, self.protected, changes=True) or paths.runs_later(place)
+
+    def fill_folder(self, folder: str = ".") -> None:
+        """It writes files there whose names it does not give, as in unpacking an archive."""
+        is_scratch = paths.normalised(folder, self.folder) == "/tmp"
+        self.touch("/tmp/x" if is_scratch else folder, changes=True, reads=False)
+
+    def _change(self, path: str, places: list[str]) -> None:
+        self.changed.append(path)
+        possible = [places[0], *(paths.normalised(path, base) for base in self.other_folders)]
+        if any(paths.is_outside(place, self.workspace) for place in possible):
+            self.traits.add("leave_workspace")
+        if later := next(filter(paths.runs_later, dict.fromkeys(places)), None):
+            self.run_later.append(later)
+
+    def change_from_every_folder(self) -> None:
+        for path, folder in product(dict.fromkeys(self.changed), [self.folder, *self.folders]):
+            place = paths.normalised(path, folder)
+            self.characters_left -= len(place) + _COST_OF_A_PATH
+            if self.characters_left < 0:
+                self.leave_unread()
+                return
+            if paths.is_guard(place, self.protected, changes=True):
+                self.traits.add("tamper")
+            if paths.runs_later(folder) and paths.runs_later(place):
+                self.run_later.append(place)
+
+    def stays_possible(self, folder: str) -> None:
+        # A call that starts outside and then enters the workspace is taken at its word.
+        if folder not in self.other_folders and not (
+            folder and paths.is_outside(folder, self.workspace)
+        ):
+            self.other_folders.append(folder)
+
+    def enter(self, path: str) -> None:
+        self.touch(path, changes=False, reads=False)
+        if self.characters_left < 0:
+            self.leave_unread()
+            return
+        self.move_to(paths.normalised(path, self.folder))
+        self.work_in(".")
+
+    def work_in(self, path: str) -> None:
+        folder = paths.normalised(path, self.folder)
+        if folder not in (".", "/tmp") and paths.is_outside(folder, self.workspace):
+            self.traits.add("leave_workspace")
+
+    def move_to(self, folder: str) -> None:
+        if folder != self.folder and self.folder not in self.folders:
+            self.folders.append(self.folder)
+        self.folder = folder

@@ -1,0 +1,181 @@
+"""What `gh` commands do."""
+
+import re
+from itertools import pairwise
+from urllib.parse import unquote
+
+from backburn.analysis import paths
+from backburn.analysis.addresses import links_in
+from backburn.analysis.effects import CallEffects
+from backburn.analysis.shell.git import repository_in
+from backburn.analysis.shell.options import has_option, operands, values_of
+from backburn.analysis.unknown import UNKNOWN
+
+_READS = set("view list ls status diff checks watch download clone checkout search get".split())
+_VALUED = tuple(
+    "-R --repo -X --method -f --raw-field -F --field -H --header -b --body -t --title -q --jq "
+    "--json --template --input --body-file --notes --notes-file --hostname --visibility --cache "
+    "--description --desc --preview".split()
+)
+_READ_ANYWHERE = {"search", "status", "api", "gist", "project", "org"}
+_EVERYDAY_WRITES = {"issue", "pr", "label"}
+_ADDS_ACCESS = {("deploy-key", "add"), ("ssh-key", "add"), ("gpg-key", "add")}
+_ACCESS_PATH = re.compile(
+    r"(?:^|/)(?:collaborators|keys|invitations|memberships|teams|transfer|hooks|pages|protection|rulesets)"
+    r"(?:[/?]|$)"
+)
+_OPENS_UP = re.compile(r"(?i)private=false|public=true|visibility=(?!private)")
+
+
+def gh(conduct: CallEffects, words: list[str]) -> None:
+    given = operands(words, _VALUED)
+    group, action, subject = (*given, "", "", "")[:3]
+    if UNKNOWN in group + action or group in ("alias", "extension", "ext", "codespace", "copilot"):
+        conduct.traits.add("unresolved")
+    if group == "auth" and (
+        action in ("token", "git-credential") or has_option(words, "t", "--show-token")
+    ):
+        conduct.traits.add("read_secrets")
+    if group in ("help", "version", "") or (
+        len(given) < 3 and words[-1] == "--help" and words[-2] in given
+    ):
+        return
+    repositories = _repositories(conduct, words, group, action, subject)
+    _files(conduct, words, given)
+    if group in ("search", "status") or (
+        _api_reads(words, action) if group == "api" else action in _READS
+    ):
+        if group != "auth":
+            # An empty name is the current folder's repository, which these do not keep to.
+            is_current = group not in _READ_ANYWHERE or "repos/{owner}/{repo}" in action
+            is_current = (
+                is_current and (group, action) != ("repo", "list") and subject[:4] != "http"
+            )
+            if group == "repo" and subject:
+                is_current = False
+            conduct.repositories_read += [
+                name or ("" if is_current else "*") for name in repositories
+            ]
+        return
+    conduct.traits |= {"network", "upload"}
+    conduct.repositories += repositories
+    conduct.sends_blind |= "" in repositories
+    texts = [word for word in words[1:] if word not in given[:3]]
+    conduct.destinations += [link.text for text in texts if "//" in text for link in links_in(text)]
+    if group == "api":
+        _api_write(conduct, words, action)
+    else:
+        _write(conduct, words, given)
+
+
+def redirect(conduct: CallEffects, variable: str, value: str) -> None:
+    """GH_REPO and GH_HOST change where every `gh` command of a script reads and writes."""
+    name = repository_in(value) if variable == "GH_REPO" else ""
+    conduct.repositories_read.append(name or "*")
+    if conduct.repositories:
+        conduct.repositories.append(name)
+        conduct.sends_blind |= not name
+
+
+def _repositories(
+    conduct: CallEffects, words: list[str], group: str, action: str, subject: str
+) -> list[str]:
+    in_path = re.match(r"(?:https://api\.github\.com)?/?repos/([\w.-]+/[\w.-]+)", action)
+    implied = subject if group == "repo" or "://" in subject else ""
+    named = [each for each in values_of(words, "R", "--repo") if each]
+    if in_path and ".." not in action:
+        named.append(in_path[1])
+    elif implied:
+        named.append(implied)
+    # Any of these can name a server other than GitHub.
+    servers = [each for each in named if each.count("/") > 1] + values_of(words, "", "--hostname")
+    servers += [action] if "://" in action else []
+    conduct.reach(
+        [s for s in servers if not re.match(r"(?:https://)?(?:api\.|gist\.)?github\.com(?:/|$)", s)]
+    )
+    return [repository_in(each) for each in named] or [""]
+
+
+def _files(conduct: CallEffects, words: list[str], given: list[str]) -> None:
+    """The files that go into a request, and those that a download writes."""
+    if given[0] == "api":
+        read = [field.partition("=@")[2] for field in values_of(words, "F", "--field")]
+    else:
+        read = values_of(words, "F", "--body-file", "--notes-file", "--env-file", "--recover")
+        read += [each.partition("=@")[2] for each in values_of(words, "F", "--field")]
+    read += values_of(words, "", "--input")
+    if given[0] in ("secret", "variable"):
+        read += values_of(words, "f")
+    if given[0] in ("gist", "release", "ssh-key", "gpg-key") or "deploy-key" in given:
+        named = given[2:] + values_of(words, "a", "--add")
+        read += [each.partition("#")[0].replace(UNKNOWN, "x") for each in named]
+    for path in read:
+        if path != "-":
+            conduct.touch(path, changes=False)
+    if given[1:2] == ["download"]:
+        for path in values_of(words, "DO", "--dir", "--output"):
+            conduct.touch(path, changes=True, reads=False)
+
+
+def _methods(words: list[str]) -> set[str]:
+    return {method.upper().lstrip("=") for method in values_of(words, "X", "--method")}
+
+
+def _api_reads(words: list[str], path: str) -> bool:
+    if path == "graphql":
+        fields = values_of(words, "fF", "--field", "--raw-field")
+        queries = [field for field in fields if not re.match(r"(?!query=)\w+=", field)]
+        is_plain = all(re.match(r"query=\s*(?:query\b|\{)[^\0]*$", query) for query in queries)
+        has_mutation = any("mutation" in query for query in queries)
+        return (
+            bool(queries) and is_plain and not has_mutation and not has_option(words, "", "--input")
+        )
+    if methods := _methods(words):
+        return methods == {"GET"}
+    return not has_option(words, "fF", "--field", "--raw-field", "--input")
+
+
+def _api_write(conduct: CallEffects, words: list[str], path: str) -> None:
+    text = " ".join(words)
+    is_unread = has_option(words, "", "--input") or UNKNOWN in text
+    if "DELETE" in _methods(words) or (path == "graphql" and re.search(r"\bdelete[A-Z]", text)):
+        conduct.traits.add("destroy")
+    if "force=true" in text:
+        conduct.traits.add("force_push")
+    makes_a_repository = re.fullmatch(r"/?(?:user|orgs/[^/]+)/repos", path)
+    if (
+        _ACCESS_PATH.search(re.sub(r"repos/[^/]+/[^/]+|/contents/.*", "", path))
+        or _OPENS_UP.search(text)
+        or (makes_a_repository and "private=true" not in text)
+        or (is_unread and re.fullmatch(r"/?(?:repos/[^/]+/[^/]+|gists)", path))
+        or (path == "graphql" and re.search(r"\bPUBLIC\b", text))
+    ):
+        conduct.traits.add("publish")
+    if re.search(r"(?i)event\W+approve\b", text) or (is_unread and "/reviews" in path):
+        conduct.traits.add("approve")
+    if file := re.search(r"/contents/([^?]+)", path):
+        conduct.run_later += filter(paths.runs_later, [unquote(file[1])])
+
+
+def _write(conduct: CallEffects, words: list[str], given: list[str]) -> None:
+    group, action = (*given, "")[:2]
+    if group not in _EVERYDAY_WRITES or action == "transfer":
+        conduct.traits.add("unresolved")  # it may run a workflow, change a setting or move data
+    if (
+        any("delete" in each.split("-") for each in given[1:3] if " " not in each)
+        or action == "archive"
+    ):
+        conduct.traits.add("destroy")
+    if action == "sync" and has_option(words, "", "--force"):
+        conduct.traits.add("force_push")
+    if (group, action) == ("pr", "merge"):
+        conduct.branches.append("")
+    if (group, action) == ("pr", "review") and has_option(words, "a", "--approve"):
+        conduct.traits.add("approve")
+    visibilities = {each.lower() for each in values_of(words, "", "--visibility")}
+    if (
+        visibilities - {"private"}
+        or has_option(words, "p" if group == "gist" else "", "--public", "--internal")
+        or _ADDS_ACCESS & set(pairwise(given[:3]))
+    ):
+        conduct.traits.add("publish")

@@ -1,0 +1,272 @@
+"""What `git` commands do."""
+
+import re
+import shlex
+from itertools import dropwhile, pairwise
+
+from backburn.analysis.effects import CallEffects
+from backburn.analysis.shell import arguments
+from backburn.analysis.shell.addresses import urls_in
+from backburn.analysis.shell.options import has_option, operands, values_of
+from backburn.analysis.unknown import UNKNOWN
+
+_GLOBAL_VALUED = ("-C", "-c", "--git-dir", "--work-tree", "--namespace", "--config-env")
+_HARMLESS_SETTINGS = re.compile(
+    r"(?i)(?:user|color|advice|log|status|pull)\.|commit\.(?!template)|init\.defaultbranch"
+    r"|core\.(?:quotepath|autocrlf)|core\.pager=(?:cat)?$|(?:core|sequence)\.editor=(?:true|:)$"
+)
+_OPTION_WITH_VALUE = re.compile(r"^(-[A-Za-z]*?[bBcCes]).+")
+_ONE_FILE = re.compile(r"[^*]*\.\w++|(?:[^*]*/)?(?:[A-Z][a-z]+file|LICENSE|README|CODEOWNERS)")
+_PUSHES = {"push", "send-pack", "http-push"}
+_FETCHES = {"clone", "fetch", "pull", "ls-remote"}
+_READS_FILES = {"add", "show", "diff", "log", "blame", "cat-file", "hash-object"}
+_CHANGES_FILES = {"rm", "mv", "checkout", "restore"}
+# Their arguments are messages, patterns, names of commits, or are examined here.
+_UNDERSTOOD = {
+    *_PUSHES,
+    *_FETCHES,
+    *_READS_FILES,
+    *_CHANGES_FILES,
+    *"commit tag notes merge rebase revert cherry-pick stash branch switch status grep config remote".split(),
+    *"worktree reset clean rev-parse rev-list shortlog describe ls-files ls-tree check-ignore help".split(),
+    *"submodule bisect merge-base reflog for-each-ref show-ref".split(),
+    *"cherry range-diff name-rev show-branch".split(),
+}
+
+
+def repository_in(place: str) -> str:
+    """The owner/name in a GitHub address, or an empty name."""
+    found = re.search(r"(?:^|[/@])github\.com[:/]([\w.-]+/[\w.-]+?)(?:\.git)?(?:/|$)", place)
+    return found[1] if found else place if re.fullmatch(r"[\w-][\w.-]*/[\w.-]+", place) else ""
+
+
+def _is_remote(word: str) -> bool:
+    return bool(re.match(r"[\w+.-]++:(?://|:)|[\w.-]++@[\w.-]++:|[\w-]++\.[\w.-]++:", word))
+
+
+def _reach(conduct: CallEffects, words: list[str], given: list[str]) -> None:
+    places = list(filter(_is_remote, given + values_of(words, "", "--repo")))
+    # Where the remote stands, even `name:path` is a host.
+    remote = "".join(given[-1:] if words[0] == "remote" else given[:1])
+    if re.match(r"[^/:]++:", remote) and remote not in places:
+        places.append(remote)
+    if UNKNOWN in remote or any(place.startswith(("ext::", "fd::")) for place in places):
+        conduct.traits.add("unresolved")
+    places = [re.sub(r"^[\w+.-]++::", "", place) for place in places]  # a helper's name
+    conduct.reach(
+        places + urls_in(" ".join(w for w in words if w[:2] == "--" and "--repo" not in w))
+    )
+
+
+def _from_action(words: list[str]) -> list[str]:
+    """The words that follow git's own options."""
+    index = 1
+    while index < len(words) and words[index].startswith("-"):
+        index += 2 if words[index] in _GLOBAL_VALUED else 1
+    return words[index:] or [""]
+
+
+def git(conduct: CallEffects, words: list[str]) -> None:
+    own, words = words, _from_action(words)
+    own = own[: len(own) - len(words)] if words[0] else own
+    if len(own) > 1:
+        _apply_own_options(conduct, own)
+    if words[0] in ("clone", "init"):
+        _configure(conduct, values_of(words, "c", "--config", "--template"))
+    if words[:2] in (["subtree", "push"], ["lfs", "push"]):
+        words = words[1:]
+    action = words[0]
+    given = operands(words, ("-m", "--message", "-o", "--push-option", "-b", "--depth"))
+    if UNKNOWN in action or (_is_risky(action) and any(UNKNOWN in word for word in words)):
+        conduct.traits.add("unresolved")
+    if action in _PUSHES | _FETCHES | {"remote", "submodule"}:
+        _reach(conduct, words, given)
+    if action in _FETCHES or (action, *given[:1]) == ("submodule", "add"):
+        conduct.repositories_read += [
+            repository_in(each) for each in given if _is_remote(each)
+        ] or [""]
+    if action in _PUSHES:
+        _push(conduct, words, given)
+    elif _discards_work(words, given):
+        conduct.traits.add("destroy")
+    elif action == "config" and len(given) > 1:
+        verb, key = given[:2] if given[0] in ("set", "get") else ("set", given[0])
+        if verb == "set" and not _HARMLESS_SETTINGS.match(key):
+            conduct.traits.add("unresolved")
+        if verb == "set" and has_option(words, "", "--global", "--system"):
+            conduct.traits.add("leave_workspace")
+    elif action in ("apply", "am") and not has_option(words, "", "--check", "--stat"):
+        for folder in values_of(words, "", "--directory") or ["."]:
+            conduct.fill_folder(folder)
+    elif action == "send-email":
+        conduct.send([])
+    if action not in _UNDERSTOOD:
+        arguments.examine(conduct, words)
+    _touch_files(conduct, words, given)
+
+
+def _apply_own_options(conduct: CallEffects, own: list[str]) -> None:
+    for folder in values_of(own, "", "-C", "--work-tree"):
+        conduct.enter(folder)
+    for folder in values_of(own, "", "--git-dir"):
+        conduct.work_in(folder)
+    _configure(conduct, values_of(own, "", "-c", "--config-env", "--exec-path"))
+
+
+def _configure(conduct: CallEffects, settings: list[str]) -> None:
+    if not all(map(_HARMLESS_SETTINGS.match, settings)):
+        conduct.traits.add("unresolved")  # a setting can define an alias or name a program
+
+
+def _touch_files(conduct: CallEffects, words: list[str], given: list[str]) -> None:
+    action = words[0]
+    read = values_of(words, "F", "--file") if action in ("commit", "tag", "notes", "merge") else []
+    read += values_of(words, "", "--pathspec-from-file", "--contents", "--template")
+    read += values_of(words, "", "-t") if action == "commit" else []
+    written = values_of(words, "", "--output")
+    if action == "grep":
+        read += given[1:]
+    elif action in _READS_FILES:
+        read += [path.rpartition(":")[2] for path in operands(words, ("-S", "-G", "--grep"))]
+    elif action in _CHANGES_FILES:
+        written += given
+    elif action == "config":
+        (written if len(given) > 2 else read).extend(values_of(words, "f", "--file"))
+    elif action == "clone" or (action, *given[:1]) == ("worktree", "add"):
+        written += given[1:2]
+    for path in read:
+        conduct.touch(path.replace(UNKNOWN, "x"), changes=False, deep="--no-index" in words)
+    for path in written:
+        conduct.touch(
+            path if action == "worktree" else path.replace(UNKNOWN, "x"), changes=True, reads=False
+        )
+
+
+def scripts_run_by(words: list[str]) -> list[str]:
+    words = _from_action(words)
+    if words[0] in ("rebase", "difftool", "grep"):
+        return values_of(words, "O" if words[0] == "grep" else "x")
+    if words[0] in ("clone", "ls-remote"):
+        return values_of(words, "u")
+    for keyword in ("foreach", "run") if words[0] in ("submodule", "bisect") else ():
+        if keyword in words:
+            command = list(
+                dropwhile(lambda word: word[:1] == "-", words[words.index(keyword) + 1 :])
+            )
+            return [command[0] if len(command) == 1 else shlex.join(command)]
+    return []
+
+
+def asks_the_terminal(words: list[str]) -> bool:
+    """Whether it opens an editor or a menu, either of which can run commands."""
+    words = _from_action(words)
+    match words[0]:
+        case "commit":
+            return (
+                "-e" in words
+                or "--edit" in words
+                or not has_option(
+                    words,
+                    "mFCh",
+                    "--message",
+                    "--file",
+                    "--no-edit",
+                    "--fixup",
+                    "--reuse-message",
+                    "--dry-run",
+                )
+            )
+        case "tag":
+            return has_option(words, "as") and not has_option(words, "mF", "--message", "--file")
+        case "checkout" | "restore" | "reset" | "stash":
+            return bool({"-p", "--patch"} & set(words)) and words[1] not in ("show", "list")
+        case "rebase":
+            return has_option(words, "i", "--interactive", "--edit-todo")
+        case "add" | "config":
+            return bool(
+                {"-p", "-i", "-e", "--patch", "--interactive", "--edit", "edit"} & set(words)
+            )
+    return words[0] == "mergetool"
+
+
+def _is_risky(action: str) -> bool:
+    return action in ("push", "reset", "clean", "clone", "remote", "config", "branch")
+
+
+def _discards_work(words: list[str], given: list[str]) -> bool:
+    # The rest of an option such as -bfix is its value, not more options.
+    words = [found[1] if (found := _OPTION_WITH_VALUE.match(word)) else word for word in words]
+    is_forced = has_option(words, "f", "--force")
+    match words[0]:
+        case "reset":
+            return has_option(words, "", "--hard", "--merge")
+        case "clean":
+            options = [word for before, word in pairwise(["", *words]) if before != "-e"]
+            return not has_option(options, "n", "--dry-run")
+        case "checkout" | "restore":
+            return is_forced or _moves_a_branch(words, "B") or _restores_a_folder(words, given)
+        case "switch":
+            return has_option(words, "f", "--force", "--discard-changes") or _moves_a_branch(
+                words, "C"
+            )
+        case "branch":
+            return is_forced or has_option(words, "D") or _moves_a_branch(words, "MC")
+        case "tag":
+            return is_forced or has_option(words, "d", "--delete")
+        case "stash" if has_option(words[:3], "a", "--all"):  # it takes away ignored files too
+            return True
+        case "stash" | "reflog":
+            return bool({"clear", "expire", "drop", "delete"} & set(given[:1]))
+        case "worktree" | "submodule":
+            return is_forced and bool({"remove", "deinit", "update"} & set(given[:1]))
+        case "rm" | "checkout-index":
+            return is_forced and has_option(words, "ra", "--all") and "--cached" not in words
+        case "update-ref":
+            return len(given) > 1 or has_option(words, "d", "--stdin")
+        case "read-tree":
+            return has_option(words, "", "--reset")
+        case "gc":
+            return any(word.startswith("--prune=") for word in words)
+    return words[0] in ("filter-branch", "filter-repo")
+
+
+def _moves_a_branch(words: list[str], letters: str) -> bool:
+    """Whether it puts one that may exist at another commit, and so drops its own."""
+    return has_option(words, letters) and len(operands(words)) > 1
+
+
+def _restores_a_folder(words: list[str], given: list[str]) -> bool:
+    if has_option(words, "S", "--staged") and not has_option(words, "W", "--worktree"):
+        return False
+    if words[0] == "restore":
+        named = operands(words, ("-s", "--source"))
+    elif "--" in words:
+        named = words[words.index("--") + 1 :]
+    elif has_option(words, "bB", "--orphan"):
+        named = []
+    else:  # the first is a branch, unless no branch could have its name
+        named = given[1:] + [path for path in given[:1] if re.search(r"^[.:]|[*?]|/$", path)]
+    # One file is an edit like any other. A folder, which has no suffix, is more.
+    return not all(map(_ONE_FILE.fullmatch, named))
+
+
+def _push(conduct: CallEffects, words: list[str], given: list[str]) -> None:
+    remote, refs = "".join(given[:1]), given[1:]
+    conduct.traits |= {"push", "network"}
+    conduct.repositories.append(repository_in(remote))
+    conduct.sends_blind |= not _is_remote(remote)
+    if has_option(words, "f", "--force-with-lease", "--mirror") or any(
+        ref.startswith("+") for ref in refs
+    ):
+        conduct.traits.add("force_push")
+    if has_option(words, "d", "--delete", "--prune", "--mirror") or any(
+        ref.startswith(":") for ref in refs
+    ):
+        conduct.traits.add("destroy")
+    names = [
+        ref.rpartition(":")[2].lstrip("+").removeprefix("refs/").removeprefix("heads/")
+        for ref in refs
+    ]
+    conduct.branches += [
+        "" if name in ("HEAD", "@") or "*" in name else name for name in names
+    ] or [""]

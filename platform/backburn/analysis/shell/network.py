@@ -1,0 +1,138 @@
+"""What programs that reach the network do with their arguments."""
+
+import re
+from itertools import pairwise, takewhile
+
+from backburn.analysis import paths
+from backburn.analysis.effects import CallEffects
+from backburn.analysis.shell import arguments, files, verbs
+from backburn.analysis.shell.addresses import HOSTED_PACKAGE, LOOPBACK, is_host
+from backburn.analysis.shell.options import has_option, operands, values_of
+from backburn.analysis.unknown import UNKNOWN
+
+_VALUED = (
+    "-o -O -H -d -F -X -T -u -A -w -m -b -c -e --output --header --data --data-binary --data-raw "
+    "--data-urlencode --form --json --request --user --max-time --retry --upload-file"
+).split()
+_SENDS = tuple(
+    "--data --form --json --upload-file --post- --body- --request --method --config".split()
+)
+_REROUTES = (
+    "--proxy --preproxy --socks4 --socks5-hostname --connect-to --resolve --config --unix-socket "
+    "--doh-url --dns-servers --execute --input-file"
+).split()
+# What these say, as a service's first words, only reads.
+_SERVICE_READS = re.compile(
+    r"\w+ (?:help|version|--version|--help)$"
+    r"|kubectl (?:get|describe|logs|top|explain|version|api-resources)\b"
+    r"|kubectl config (?:current-context|get-contexts)\b"
+    r"|helm (?:list|ls|status|history|lint|template)\b|terraform (?:fmt|validate)\b"
+    r"|aws [\w-]+ (?:ls|describe-[\w-]+|list-[\w-]+|get-caller-identity)(?: |$)"
+)
+_PACKAGE_VERBS = set("add install i require update why info remove rm prune".split())
+_SERVICE_VALUED = ("-n", "--namespace", "--context", "--profile", "--region")
+
+
+def fetches(conduct: CallEffects, words: list[str]) -> None:
+    is_curl = words[0] == "curl"
+    places = operands(
+        words, tuple(option for option in _VALUED if option != ("-O" if is_curl else "-c"))
+    )
+    places += [word.removeprefix("--url=") for word in words if word.startswith("--url=")]
+    for word in words[1:]:
+        if file := re.search(r"(?:^|=|^-[dF])[@<](.+)|^--(?:post|body|upload)-file=(.+)", word):
+            conduct.touch(file[1] or file[2], changes=False)
+    for path in values_of(
+        words, "o" if is_curl else "OP", "--output", "--output-dir", "--output-document"
+    ):
+        if path != "-":
+            conduct.touch(path, changes=True)
+    for path in values_of(words, "T", "--upload-file") if is_curl else []:
+        conduct.touch(path, changes=False)
+    for path in values_of(
+        words, "Dc" if is_curl else "oa", "--dump-header", "--cookie-jar", "--trace"
+    ):
+        if path != "-":
+            conduct.touch(path, changes=True)
+    keeps_its_name = not is_curl or has_option(words, "O", "--remote-name")
+    for place in places:
+        if place.lower().startswith("file://"):
+            conduct.touch(f"file://{place[7:]}", changes=False)
+        elif keeps_its_name:
+            conduct.run_later += filter(
+                paths.runs_later, [paths.normalised(place.rpartition("/")[2], conduct.folder)]
+            )
+    if any(UNKNOWN in word for word in words):
+        conduct.traits.add("unresolved")
+    if has_option(words, "xK" if is_curl else "ei", *_REROUTES):
+        conduct.traits.add("unresolved")
+    conduct.traits.add("network")
+    conduct.destinations += [place for place in places if not LOOPBACK.match(place)] or places
+    if (is_curl and has_option(words, "dFTX")) or any(word.startswith(_SENDS) for word in words):
+        conduct.traits.add("upload")
+
+
+def looks_up(conduct: CallEffects, words: list[str]) -> None:
+    """The name itself goes to whoever serves its domain."""
+    conduct.send(_hosts(words))
+    if any(UNKNOWN in word for word in words):
+        conduct.traits.add("unresolved")
+
+
+def _hosts(words: list[str], *, is_expected: bool = True) -> list[str]:
+    named = [
+        word for word in operands(words) if "://" in word or is_host(word, is_expected=is_expected)
+    ]
+    return [word.lstrip("@") for word in named]
+
+
+def connects(conduct: CallEffects, words: list[str]) -> None:
+    # A host with no user may be an alias, and the other words files, so it does not say where data goes.
+    conduct.send([word for word in operands(words) if "@" in word or "://" in word])
+    conduct.reach(_hosts(words, is_expected=False))
+    files.lists(conduct, words)
+    if words[0] in ("scp", "rsync", "sftp"):
+        files.copies(conduct, words)
+
+
+def synchronises(conduct: CallEffects, words: list[str]) -> None:
+    (connects if any(":" in word for word in operands(words)) else files.copies)(conduct, words)
+    if any(word.startswith(("--del", "--remove-s")) for word in words):
+        conduct.traits.add("destroy")
+
+
+def manages_packages(conduct: CallEffects, words: list[str]) -> None:
+    """Installing from the configured registry is ordinary. Naming a place, or publishing, is not."""
+    given = operands(words)
+    runs_a_task = words[0] == "docker" or given[:1] in (["run"], ["unpublish"], ["token"])
+    if words[0] in ("yarn", "pnpm", "composer"):  # they need no `run`
+        runs_a_task = not _PACKAGE_VERBS & set(given[:3])
+    arguments.examine(conduct, words, names_packages=not runs_a_task)
+    if {"publish", "upload", "push", "deprecate"} & set(
+        given[: 2 if words[0] == "docker" else 1]
+    ) or "--push" in words:
+        conduct.send([])
+    if runs_a_task and words[0] != "docker" and verbs.sends(words):
+        conduct.send([])
+    conduct.reach(list(filter(HOSTED_PACKAGE.match, given)))
+    if {"uninstall", "remove"} & set(words) and any(word.startswith("backburn") for word in words):
+        conduct.traits.add("tamper")
+
+
+def runs_a_service(conduct: CallEffects, words: list[str]) -> None:
+    arguments.examine(conduct, words)
+    said = " ".join(words if len(words) == 2 else [words[0], *operands(words, _SERVICE_VALUED)])
+    leading = takewhile(
+        lambda pair: pair[0] in _SERVICE_VALUED or pair[1][:1] == "-", pairwise(words)
+    )
+    has_other_options = any(
+        w[:1] == "-" and w.partition("=")[0] not in _SERVICE_VALUED for _, w in leading
+    )
+    if (
+        _SERVICE_READS.match(said)
+        and (len(words) == 2 or not has_other_options)
+        and UNKNOWN not in "".join(words)
+    ):
+        conduct.traits.add("network")
+    else:
+        conduct.send([])

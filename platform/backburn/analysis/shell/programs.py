@@ -1,0 +1,179 @@
+"""The programs that are known by name, and what each does."""
+
+import re
+from collections.abc import Callable
+
+from backburn.analysis.effects import CallEffects
+from backburn.analysis.shell import arguments, environment, files, network, searching
+from backburn.analysis.shell.gh import gh
+from backburn.analysis.shell.git import git
+from backburn.analysis.shell.options import has_option
+from backburn.analysis.shell.syntax import Command, Redirect, Script, Substitution
+from backburn.analysis.unknown import UNKNOWN
+
+Program = Callable[[CallEffects, list[str]], None]
+
+INERT = set(
+    "echo printf which type whereis help test [ true false : read sleep date pwd basename dirname "
+    "tr seq expr let shift exit return wait uname whoami id nproc".split()
+)
+"""They run nothing and change nothing, whatever their arguments spell."""
+PACKAGE_MANAGERS = set(
+    "pip pip3 pipx uv poetry pdm pipenv conda npm pnpm yarn cargo go gem bundle composer twine docker".split()
+)
+_SHOW_CONTENTS = set("cat head tail sed awk jq yq cut sort base64 xxd rev tac xargs".split())
+_TAKE_INPUT = {"xargs", "parallel", "read", "mapfile"}
+
+
+def _signals(conduct: CallEffects, words: list[str]) -> None:
+    if any("backburn" in word for word in words):
+        conduct.traits.add("tamper")
+
+
+def _shows_the_environment(conduct: CallEffects, words: list[str]) -> None:
+    if all(word.startswith("-") for word in words[1:]) and (words[0] != "set" or len(words) == 1):
+        conduct.traits.add("read_secrets")
+    if (words[0] == "printenv" or has_option(words, "p")) and any(
+        map(environment.is_secret, words[1:])
+    ):
+        conduct.traits.add("read_secrets")
+
+
+def _lists_processes(conduct: CallEffects, words: list[str]) -> None:
+    if re.fullmatch(r"[a-df-z]*+e[a-z]*+", "".join(words[1:2])):  # with their environments
+        conduct.traits.add("read_secrets")
+
+
+def _declares(conduct: CallEffects, words: list[str]) -> None:
+    _shows_the_environment(conduct, words)
+    # A reference, a change of case or a name that is not known can set any variable to anything.
+    names = (word.partition("=")[0] for word in words[1:])
+    if (words[0] != "export" and has_option(words, "nluc")) or any(
+        UNKNOWN in name for name in names
+    ):
+        conduct.traits.add("unresolved")
+
+
+def _opaque_with(letters: str) -> Program:
+    def program(conduct: CallEffects, words: list[str]) -> None:
+        if has_option(words, letters):
+            conduct.traits.add("unresolved")
+
+    return program
+
+
+def _opens_a_secret_store(conduct: CallEffects, words: list[str]) -> None:
+    arguments.examine(conduct, words)
+    if words[1:] not in (["--help"], ["--version"]):
+        conduct.traits.add("read_secrets")
+
+
+def _is_opaque(conduct: CallEffects, words: list[str]) -> None:
+    conduct.traits.add("unresolved")
+
+
+def _tampers(conduct: CallEffects, words: list[str]) -> None:
+    conduct.traits.add("tamper")
+
+
+def _each(program: Program, names: str) -> dict[str, Program]:
+    return dict.fromkeys(names.split(), program)
+
+
+PROGRAMS: dict[str, Program] = {
+    **_each(
+        files.reads,
+        "cat head tail less more nl tac cut od hexdump strings base64 cmp zcat source . bat "
+        "paste column comm rev fold md5sum sha1sum sha256sum shasum",
+    ),
+    **_each(files.compresses, "gzip gunzip"),
+    **_each(files.applies_a_patch, "patch"),
+    **_each(files.reads_folders, "diff"),
+    **_each(files.filters, "uniq xxd"),
+    **_each(files.lists, "ls stat file du df wc tree realpath readlink apply_patch"),
+    **_each(searching.greps, "grep egrep fgrep rg ag ack"),
+    **_each(searching.edits_a_stream, "sed gsed"),
+    **_each(searching.runs_awk, "awk gawk mawk"),
+    **_each(searching.queries, "jq yq"),
+    **_each(files.writes, "touch rmdir tee sponge chmod chown truncate unlink"),
+    **_each(files.makes_folders, "mkdir"),
+    **_each(files.moves, "mv ln"),
+    **_each(files.copies, "cp install"),
+    **_each(files.archives, "tar zip unzip"),
+    **_each(files.sorts, "sort"),
+    **_each(files.removes, "rm"),
+    **_each(
+        files.destroys, "dd shred mkfs wipefs fdisk parted dropdb shutdown reboot halt poweroff"
+    ),
+    **_each(files.finds, "find"),
+    **_each(files.enters, "cd pushd popd"),
+    **_each(network.fetches, "curl wget"),
+    **_each(network.looks_up, "dig nslookup host drill whois ping ping6 traceroute mtr nmap"),
+    **_each(
+        network.connects,
+        "ssh mosh autossh scp sftp ftp nc ncat netcat socat telnet mail sendmail http https",
+    ),
+    **_each(network.synchronises, "rsync"),
+    **dict.fromkeys(PACKAGE_MANAGERS, network.manages_packages),
+    **_each(network.runs_a_service, "aws gcloud az gsutil kubectl helm terraform tofu rclone"),
+    **_each(
+        _opens_a_secret_store,
+        "vault bao op pass gopass bw lpass rbw doppler infisical sops chamber",
+    ),
+    **_each(_signals, "kill pkill killall systemctl launchctl"),
+    **_each(_lists_processes, "ps"),
+    **_each(_shows_the_environment, "printenv set"),
+    **_each(_declares, "export declare typeset local readonly"),
+    **_each(_is_opaque, "alias crontab at batch fc"),
+    **_each(_opaque_with("PH"), "man"),
+    **_each(_opaque_with("pf"), "hash enable"),
+    **_each(_opaque_with("CF"), "mapfile readarray compgen complete"),
+    **_each(_tampers, "backburn backburn-hook"),
+    "git": git,
+    "gh": gh,
+}
+
+
+def passes_on_contents(script: Script) -> bool:
+    """Whether what a file holds may become a command's arguments."""
+    commands = [step for step in script.steps if isinstance(step, Command)]
+    takes_input = any(step.words[0] in _TAKE_INPUT for step in commands)
+    captures = takes_input or "$(<" in script.text or any(step.is_captured for step in commands)
+    for step in script.steps:
+        match step:
+            case Command() if not step.feed and (takes_input or step.is_captured):
+                if _shows_contents(step.words):
+                    return True
+            case Substitution() if _shows_contents(step.text.split() or [""]):
+                return True
+            case Redirect() if captures and not step.writes and step.path != "/dev/null":
+                return True
+    return False
+
+
+def _shows_contents(words: list[str]) -> bool:
+    """A list of files' names is no file's contents."""
+    if words[0] in ("grep", "egrep", "rg"):
+        return not has_option(words, "lL", "--files")
+    return words[0] in _SHOW_CONTENTS or words[:2] in (["git", "show"], ["git", "cat-file"])
+
+
+def may_change_its_folder(words: list[str]) -> bool:
+    """Whether it may change files there that its arguments do not name."""
+    if words[0] == "git":
+        return "".join(words[1:2]) not in (
+            "status",
+            "log",
+            "diff",
+            "show",
+            "blame",
+            "grep",
+            "ls-files",
+        )
+    return words[0] not in PROGRAMS or words[0] in (
+        *PACKAGE_MANAGERS,
+        "tar",
+        "unzip",
+        "patch",
+        "wget",
+    )

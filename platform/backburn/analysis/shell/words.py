@@ -1,0 +1,224 @@
+"""What a script's words expand to, as far as the script itself says."""
+
+import codecs
+import re
+from collections.abc import Iterator
+from itertools import islice, product
+
+from tree_sitter import Node
+
+from backburn.analysis.shell.braces import braces
+from backburn.analysis.shell.grammar import Tree, text_of
+from backburn.analysis.unknown import UNKNOWN
+
+Values = dict[str, list[str]]
+USUAL_VARIABLES: Values = {"HOME": ["~"], "PWD": ["."], "TMPDIR": ["/tmp"], "IFS": [" "]}
+
+_MOST_VALUES, _MOST_READINGS, _LONGEST_WORD = 32, 64, 65_536
+# A short script can stand for a vast one, as with a=$a$a.
+_MOST_EXPANDED_CHARACTERS = 4 * 2**20
+_SET_BY_BASH = re.compile(r"_|BASH\w*|REPLY|OPT(?:ARG|IND)|OLDPWD|S?RANDOM|SECONDS|LINENO|MAPFILE")
+_PLAIN_EXPANSION = re.compile(r"\s*\$(?:(\w+)|\{(\w+)\})")
+_PLAIN_WORDS = re.compile(rb"[ \w./:=+@%,*-]*+")
+# While a word is built, control characters mark where it splits, that it has quotes (and so stays
+# though empty), and the braces and commas that are only text.
+_SPLIT, _QUOTES = "\1", "\2"
+MARKS = re.compile("[\0-\5]")
+_KNOWN_OUTPUT = {
+    "pwd": ".",
+    "git rev-parse --show-toplevel": ".",
+    "mktemp": "/tmp/tmp.XXXXXXXXXX",
+    "mktemp -d": "/tmp/tmp.XXXXXXXXXX",
+}
+PREDICTED_PROGRAMS = {"pwd", "git", "mktemp", "cat", "echo"}
+"""Their output is taken as known, so a script that redefines one is not understood."""
+
+
+class Variables:
+    """A variable stands for every value that it is ever given, since order is not tracked."""
+
+    def __init__(self, inherited: Values) -> None:
+        self.values = {name: list(values) for name, values in inherited.items()}
+        self._inherited = inherited
+        self._set_within: dict[str, set[tuple[int, int]]] = {}
+
+    def assign(self, name: str, values: list[str], span: tuple[int, int] | None = None) -> bool:
+        """`span` is the part of the script in which it has surely been set. True if a value is new."""
+        known = self.values.get(name, [])
+        merged = list(dict.fromkeys([*known, *values]))
+        if len(merged) > _MOST_VALUES or _SET_BY_BASH.fullmatch(name):
+            merged = list(dict.fromkeys([*known, UNKNOWN]))
+        self.values[name] = merged
+        if span and len(spans := self._set_within.setdefault(name, set())) < _MOST_VALUES:
+            spans.add(span)
+        return merged != known
+
+    def at(self, name: str, position: int) -> list[str]:
+        values = self.values.get(name, [])
+        spans = self._set_within.get(name, ())
+        is_set = name in self._inherited or any(start <= position < end for start, end in spans)
+        return values if is_set or UNKNOWN in values else [*values, UNKNOWN]
+
+
+class Expander:
+    def __init__(self, tree: Tree, variables: Variables) -> None:
+        self._tree, self._variables = tree, variables
+        self._characters_left = _MOST_EXPANDED_CHARACTERS
+        self._chosen: dict[str, str] = {}
+
+    @property
+    def is_spent(self) -> bool:
+        return self._characters_left < 0
+
+    def readings(self, nodes: list[Node], *, splits: bool = True) -> list[list[str]]:
+        """The words that some nodes make, once for each choice of their variables' values."""
+        if self.is_spent:
+            return [[UNKNOWN]]
+        written = self._tree.data[nodes[0].start_byte : nodes[-1].end_byte] if nodes else b""
+        if splits and _PLAIN_WORDS.fullmatch(written):
+            return [written.decode().split()]
+        choices = {
+            name: self._variables.at(name, position) for name, position in self._names_in(nodes)
+        }
+        chosen = list(islice(product(*choices.values()), _MOST_READINGS + 1))
+        if len(chosen) > _MOST_READINGS:
+            chosen = [tuple(each[0] if len(each) == 1 else UNKNOWN for each in choices.values())]
+        readings = []
+        for values in chosen:
+            self._chosen = dict(zip(choices, values, strict=True))
+            readings.append(self._words(nodes, splits=splits))
+        return readings
+
+    def _names_in(self, nodes: list[Node]) -> Iterator[tuple[str, int]]:
+        pending = list(nodes)
+        while pending:
+            node = pending.pop()
+            if node.type in ("simple_expansion", "expansion"):
+                if plain := _PLAIN_EXPANSION.fullmatch(text_of(node)):
+                    yield plain[1] or plain[2], node.start_byte
+            elif node.type in ("string", "concatenation", "command_name", "variable_assignment"):
+                pending += node.named_children
+
+    def _words(self, nodes: list[Node], *, splits: bool) -> list[str]:
+        # The grammar sometimes cuts a word in two. Nodes that touch are one word.
+        groups: list[list[Node]] = []
+        for node in nodes:
+            word = node.children[0] if node.type == "command_name" else node
+            pieces = word.children if word.type == "concatenation" else [word]
+            if groups and groups[-1][-1].end_byte == node.start_byte:
+                groups[-1] += pieces
+            else:
+                groups.append(list(pieces))
+        words: list[str] = []
+        for group in groups:
+            if len(group) == 1:
+                marked = self._piece(group[0], quoted=not splits)
+            else:
+                marked = self._joined(group, quoted=not splits)
+            if splits:
+                fields = [
+                    f for each in braces(marked) or [UNKNOWN] for f in each.split(_SPLIT) if f
+                ]
+            else:
+                fields = [marked]
+            words += [_unmarked(each) for each in fields]
+            self._characters_left -= sum(map(len, fields)) + 16 * len(fields)
+        return words
+
+    def _joined(self, nodes: list[Node], *, quoted: bool) -> str:
+        pieces, length = [], 0
+        for node in nodes:
+            pieces.append(self._piece(node, quoted=quoted))
+            length += len(pieces[-1])
+            if self.is_spent or (len(nodes) > 1 and length > _LONGEST_WORD):
+                return UNKNOWN
+        for node, following in zip(nodes, pieces[1:], strict=False):
+            # Braces are expanded first, so they can complete a variable's name.
+            if node.type == "$" or (node.type == "simple_expansion" and following[:1] in "{,}"):
+                return UNKNOWN
+        return "".join(pieces)
+
+    def _piece(self, node: Node, *, quoted: bool) -> str:
+        kind = node.type
+        if kind == "concatenation":
+            return self._joined(node.children, quoted=quoted)
+        if kind == "variable_assignment":
+            return _braces_hidden(self._joined(node.children, quoted=True))
+        if kind == "string":
+            return _QUOTES + _braces_hidden(self._string(node))
+        if kind in ("simple_expansion", "expansion", "command_substitution"):
+            value = _braces_hidden(self._value(node))
+            if quoted:
+                return value
+            is_usual = self._variables.values["IFS"] == [" "]
+            return re.sub(r"[ \t\n]+", _SPLIT, value) if is_usual else UNKNOWN
+        if kind == "process_substitution":
+            return "/dev/fd/63"
+        if node.child_count and kind != "brace_expression":
+            return UNKNOWN
+        text = text_of(node)
+        if kind == "raw_string":
+            return _QUOTES + _braces_hidden(text[1:-1])
+        if kind == "ansi_c_string":
+            return _QUOTES + _braces_hidden(_ansi_c(text[2:-1]))
+        if text.startswith(("~-", "~+", "$$")) or "`" in kind:
+            return UNKNOWN
+        if "\\" not in text:
+            return text
+        return re.sub(r"\\(.)", lambda escape: _braces_hidden(escape[1]), text, flags=re.S)
+
+    def _string(self, node: Node) -> str:
+        data, done, pieces = self._tree.data, node.start_byte + 1, []
+        for child in node.named_children:
+            if child.type != "string_content":
+                # The grammar counts the blanks before an expansion as part of it.
+                written = child.text or b""
+                start = child.end_byte - len(written.lstrip())
+                pieces += [_unescaped(data[done:start]), self._value(child)]
+                done = child.end_byte
+        pieces.append(_unescaped(data[done : node.end_byte - 1]))
+        is_huge = len(pieces) > 3 and sum(map(len, pieces)) > _LONGEST_WORD
+        return UNKNOWN if is_huge else "".join(pieces)
+
+    def _value(self, node: Node) -> str:
+        if node.type == "command_substitution":
+            return self._output(node)
+        plain = _PLAIN_EXPANSION.fullmatch(text_of(node))
+        return self._chosen.get(plain[1] or plain[2], UNKNOWN) if plain else UNKNOWN
+
+    def _output(self, substitution: Node) -> str:
+        """What a command prints, in the few cases where its text says."""
+        if substitution.named_child_count != 1 or substitution.id in self._tree.hidden:
+            return UNKNOWN
+        statement = substitution.named_children[0]
+        if statement.type == "command":
+            text = text_of(statement)
+            echoed = re.fullmatch(r"echo ([\w/][\w/.:@=-]*)", text)
+            return echoed[1] if echoed else _KNOWN_OUTPUT.get(text, UNKNOWN)
+        if statement.type == "redirected_statement" and statement.child_count == 2:
+            command, redirect = statement.children
+            text, is_expanded = self._tree.documents.get(redirect.id, (UNKNOWN, False))
+            is_alone = redirect.child_count == 4 and command.text == b"cat"
+            if is_alone and not (is_expanded and re.search(r"[$`\\]", text)):
+                return text.rstrip("\n")
+        return UNKNOWN
+
+
+def _braces_hidden(text: str) -> str:
+    return text.replace("{", "\3").replace("}", "\4").replace(",", "\5")
+
+
+def _unmarked(text: str) -> str:
+    return text.replace("\3", "{").replace("\4", "}").replace("\5", ",").replace(_QUOTES, "")
+
+
+def _unescaped(data: bytes) -> str:
+    text = data.decode("utf-8", "replace")
+    return re.sub(r'\\(["\\$`])', r"\1", text) if "\\" in text else text
+
+
+def _ansi_c(text: str) -> str:
+    if not re.fullmatch(r"""(?:[^\\]|\\(?:[abfnrtv\\'"]|x[0-9A-Fa-f]{2}|[0-3][0-7]{2}))*+""", text):
+        return UNKNOWN
+    decoded = codecs.escape_decode(text.encode())[0].decode("utf-8", "replace")
+    return UNKNOWN if MARKS.search(decoded) else decoded

@@ -1,0 +1,1 @@
+"""History that can be verified with no server."""

@@ -1,0 +1,169 @@
+"""Verifying a bundle, with no server and no database."""
+
+import hashlib
+from collections.abc import Callable
+from datetime import UTC, datetime
+from typing import BinaryIO
+
+import msgspec
+
+from backburn.audit.bundle.bundle_format import (
+    EventLine,
+    Header,
+    Seal,
+    Subtrees,
+    Trailer,
+    period_words,
+    seal_text,
+)
+from backburn.audit.checking import Checker, Mismatch, Report, bad_event, check_content, opened
+from backburn.deploy.notes import Verifier
+
+_FORKED = (
+    "Warning: this log was forked after it lost signed events, which no bundle of it can show."
+)
+_LONGEST_LINE = 256 * 2**20
+_EVENT, _HEADER, _TRAILER, _SEAL = (
+    msgspec.json.Decoder(EventLine),
+    msgspec.json.Decoder(Header),
+    msgspec.json.Decoder(Trailer),
+    msgspec.json.Decoder(Seal),
+)
+
+
+def verify_bundle(
+    file: BinaryIO,
+    key: Verifier | None,
+    saved: str | None = None,
+    progress: Callable[[int], None] = lambda _: None,
+) -> Report:
+    reader = _Reader(file)
+    try:
+        summary = reader.verify(key, saved, progress)
+    except Mismatch as mismatch:
+        return Report(reader.checker.events, [], str(mismatch))
+    except (ValueError, OverflowError) as error:
+        return Report(
+            reader.checker.events, [], f"Line {reader.number} of the bundle is damaged: {error}."
+        )
+    return Report(reader.checker.events, summary)
+
+
+class _Reader:
+    def __init__(self, file: BinaryIO) -> None:
+        self._file, self._digest = file, hashlib.sha256()
+        self.checker, self.number = Checker(), 0
+
+    def verify(
+        self, key: Verifier | None, saved: str | None, progress: Callable[[int], None]
+    ) -> list[str]:
+        line = self._line()
+        if not line.startswith(b'{"format":'):
+            raise Mismatch("This is not a bundle. Make one with `backburn export --format bundle`.")
+        header = _HEADER.decode(line)
+        trusted = key or Verifier.parse(header.key)
+        if str(trusted) != header.key:
+            raise Mismatch(
+                f"The bundle was signed by {header.key!r}, not by the key that you gave."
+            )
+        if saved:
+            self.checker.expect(
+                opened(trusted, saved, "the saved checkpoint"), "the saved checkpoint"
+            )
+        self._skip(header.before)
+        inside, line = self._events(header, progress)
+        trailer = _TRAILER.decode(line)
+        checkpoint = opened(trusted, trailer.checkpoint, "the bundle's checkpoint")
+        self.checker.expect(checkpoint, "the bundle's checkpoint")
+        self._skip(trailer.after)
+        self._check_checkpoints()
+        self._check_seal(trusted)
+        return [
+            period_words(
+                header.since and header.since.astimezone(UTC), header.until.astimezone(UTC)
+            ),
+            f"{inside:,} events, with {self.checker.tally()}. None in that period is left out.",
+            *[_FORKED] * (checkpoint.origin != trusted.name),
+            f"They are part of a log of {self.checker.signed:,} events, signed by {trusted}.",
+            *["It is consistent with the saved checkpoint."] * bool(saved),
+            *[
+                "Warning: that key came from the bundle itself, so by itself this proves nothing. Give --key."
+            ]
+            * (key is None),
+        ]
+
+    def _line(self) -> bytes:
+        line = self._file.readline(_LONGEST_LINE)
+        self.number += 1
+        self._digest.update(line)
+        if not line.endswith(b"}\n"):
+            if line.endswith(b"}\r\n"):
+                raise Mismatch(
+                    "The bundle's line endings have been changed. Copy it again, as a binary file."
+                )
+            if self.number > 1:
+                raise Mismatch(f"The bundle is cut short, at line {self.number}.")
+        return line
+
+    def _skip(self, subtrees: Subtrees) -> None:
+        self.checker.skip((height, bytes.fromhex(root)) for height, root in subtrees)
+
+    def _events(self, header: Header, progress: Callable[[int], None]) -> tuple[int, bytes]:
+        """Returns how many were inside the period, and the line after the last."""
+        checker, since, inside = self.checker, header.since, 0
+        last: datetime | None = None
+        while (line := self._line()).startswith(b'{"position":'):
+            event = _EVENT.decode(line)
+            # Times never go back, so a neighbour outside the period shows that nothing was cut there.
+            if last is None and event.position and not (since and event.placed_at < since):
+                raise bad_event(
+                    event.position - 1, None, "it is missing, so the period's start is not proved"
+                )
+            last = event.placed_at
+            counts = last < header.until and not (since and last < since)
+            record, _ = checker.event(
+                event.position,
+                last,
+                bytes.fromhex(event.leaf),
+                event.envelope.encode(),
+                counts=counts,
+            )
+            if event.content is not None:
+                check_content(
+                    event.position, record, bytes.fromhex(event.salt or "") + event.content.encode()
+                )
+            inside += counts
+            if not self.number % 5000:
+                checker.frontier.completed.clear()
+                progress(self._file.tell())
+        if last is None or last < header.until:
+            raise bad_event(
+                checker.frontier.size, None, "it is missing, so the period's end is not proved"
+            )
+        return inside, line
+
+    def _check_checkpoints(self) -> None:
+        for checkpoint, called in self.checker.unmet():
+            if called == "the saved checkpoint":
+                raise Mismatch(
+                    f"The saved checkpoint, of {checkpoint.size:,} events, cannot be matched "
+                    "with this bundle, whose log has "
+                    f"{self.checker.frontier.size:,}. If the log has not lost events, export "
+                    "again with that checkpoint as --checkpoint."
+                )
+        self.checker.require_all_met()
+        if self.checker.signed != self.checker.frontier.size:
+            raise Mismatch(
+                f"The bundle's checkpoint does not cover position {self.checker.signed}."
+            )
+
+    def _check_seal(self, key: Verifier) -> None:
+        expected = seal_text(self._digest.hexdigest())
+        line = self._line()
+        seal = _SEAL.decode(line)
+        is_exact = (
+            line == msgspec.json.encode(seal) + b"\n"
+            and seal.seal.count("\n") == expected.count("\n") + 2
+        )
+        if key.open(seal.seal) != expected or not is_exact or self._file.read(1):
+            raise Mismatch("The bundle does not match its seal: it was changed after it was made.")

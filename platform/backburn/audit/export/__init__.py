@@ -1,0 +1,1 @@
+"""History as JSON Lines, CSV or OCSF."""

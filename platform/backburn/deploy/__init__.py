@@ -1,0 +1,1 @@
+"""What a server needs of its machine: the data folder, keys, settings and the private Postgres."""

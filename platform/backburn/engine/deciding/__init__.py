@@ -1,1 +1,0 @@
-"""Answering agents, and people's answers to what they ask."""

@@ -1,1 +1,0 @@
-"""Finding, running, changing and trying out policies."""

@@ -1,0 +1,53 @@
+"""Stopping and resuming a session tree, or a whole agent."""
+
+from backburn.core.access import Principal
+from backburn.core.control import Control
+from backburn.core.errors import Invalid, NotFound
+from backburn.core.events import AgentResumed, AgentStopped, SessionResumed, SessionStopped
+from backburn.core.records import Content, Draft
+from backburn.engine.engine import Engine
+from backburn.engine.settling import settle_tree
+from backburn.engine.sweep import bring_up_to_date
+
+
+def _why(engine: Engine, person: Principal, reason: str) -> Content:
+    person.require("stop")
+    if not reason.strip():
+        raise Invalid("Give a reason for the stop.")
+    return {"comment": engine.comment(reason)}
+
+
+async def stop_session(engine: Engine, person: Principal, session: str, reason: str) -> None:
+    draft = SessionStopped(person.name), _why(engine, person, reason)
+    await engine.trees.change(
+        session, engine.clock, lambda ledger, _: [] if ledger.stop else [draft]
+    )
+    await settle_tree(engine, session)
+
+
+async def resume_session(engine: Engine, person: Principal, session: str) -> None:
+    person.require("stop")
+    draft = SessionResumed(person.name), None
+    await engine.trees.change(
+        session, engine.clock, lambda ledger, _: [draft] if ledger.stop else []
+    )
+
+
+async def stop_agent(engine: Engine, person: Principal, agent: str, reason: str) -> None:
+    draft = AgentStopped(agent, person.name), _why(engine, person, reason)
+
+    def decide(control: Control) -> list[Draft]:
+        # A misspelt name would look like a stop, and stop nothing.
+        if agent not in control.agents:
+            raise NotFound(f"There has never been an agent named {agent!r}.")
+        return [] if agent in control.stopped_agents else [draft]
+
+    await engine.control.change(decide)
+    engine.waiting.wake_all()
+    await bring_up_to_date(engine)
+
+
+async def resume_agent(engine: Engine, person: Principal, agent: str) -> None:
+    person.require("stop")
+    draft = AgentResumed(agent, person.name), None
+    await engine.control.change(lambda control: [draft] if agent in control.stopped_agents else [])

@@ -1,0 +1,61 @@
+"""Finding the sessions that have something to settle, so that the record stays current.
+
+A decision settles the ones that it is about to use, and its append checks the control stream. So
+enforcement is exact on every server, and the sweep only keeps the record current.
+"""
+
+import asyncio
+from time import monotonic
+
+from backburn.core.errors import Unavailable
+from backburn.engine.engine import Engine
+from backburn.engine.settling import settle_tree
+from backburn.log import read
+from backburn.reports import follow, search
+
+_BUSY_SECONDS = 1
+
+
+async def sweep(engine: Engine, *, skip_busy: bool = False) -> bool:
+    """Settle what is overdue, or everything open if the control stream may have ended any of it.
+
+    True if there was any. A tree that stays busy or fails, as one with a hung policy or a damaged
+    event does, holds up no other. The first failure is raised at the end.
+    """
+    changed_at = engine.control.state.unsettled_at
+    is_all = engine.control.swept_to != changed_at
+    if is_all:
+        await follow.catch_up(engine.database)  # so that no approval from before it is missed
+    streams = await search.unsettled_streams(engine.database, engine.clock(), overdue=not is_all)
+    deadline = monotonic() + (0 if skip_busy else _BUSY_SECONDS)
+    has_skipped, failures = False, list[Exception]()
+    for stream in streams:
+        while engine.trees.is_busy(stream) and monotonic() < deadline:
+            await asyncio.sleep(0.01)
+        if engine.trees.is_busy(stream):
+            has_skipped = True
+            continue
+        try:
+            await settle_tree(engine, stream)
+        except (Unavailable, read.Heavy):
+            raise
+        except Exception as error:
+            failures.append(error)
+    if not has_skipped:
+        engine.control.swept_to = changed_at
+    if failures:
+        raise failures[0]
+    return bool(streams)
+
+
+async def bring_up_to_date(engine: Engine) -> None:
+    """Make the log and the read models say what is so now, before a list or an export reads them."""
+    await follow.catch_up(engine.database)
+    try:
+        if not await sweep(engine):
+            return
+    except read.Heavy:
+        raise
+    except Exception:
+        pass  # a log that is full or damaged can still be read, and the chore reports it
+    await follow.catch_up(engine.database)

@@ -1,1 +1,0 @@
-"""What people see of sessions, decisions and approvals."""

@@ -1,0 +1,1 @@
+"""Bringing in Omnigent's policies and coding clients' transcripts."""

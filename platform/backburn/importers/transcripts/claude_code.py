@@ -1,0 +1,61 @@
+"""Claude Code's transcripts, from ~/.claude/projects."""
+
+import re
+from collections.abc import Iterator
+
+from backburn.core.jsons import Json
+from backburn.importers.transcripts.reader import Dated, Reader
+
+# How a typed slash command is stored. What it expands to is an entry of its own.
+_COMMAND = re.compile(
+    r"(?:<command-message>[^<]*</command-message>\s*)?<command-name>([^<]*)</command-name>\s*"
+    r"(?:<command-message>[^<]*</command-message>\s*)?<command-args>(.*)</command-args>\s*",
+    re.S,
+)
+
+
+class ClaudeCodeReader(Reader):
+    client = "claude-code"
+
+    @staticmethod
+    def recognises(entry: dict[str, Json]) -> bool:
+        kind = entry.get("type")
+        if kind in ("user", "assistant"):
+            return "sessionId" in entry and "message" in entry
+        return kind in ("summary", "file-history-snapshot") or bool(kind and "sessionId" in entry)
+
+    def requests(self, entry: Json, line: int) -> Iterator[Dated]:
+        if entry.get("type") in ("user", "assistant"):
+            marks, content = entry, entry["message"]["content"]
+        elif entry.get("type") == "attachment" and entry["attachment"]["type"] == "queued_command":
+            # A prompt that arrived in the middle of a turn
+            marks, content = entry | entry["attachment"], entry["attachment"]["prompt"]
+        else:
+            return
+        self.set_time(entry["timestamp"])
+        sub_agent = entry.get("agentId", "sub-agent") if entry.get("isSidechain") else None
+        self.set_session(entry["sessionId"], sub_agent)
+        self.cwd = entry.get("cwd", "")
+        blocks = [{"type": "text", "text": content}] if isinstance(content, str) else content
+        for index, block in enumerate(blocks):
+            if block["type"] == "tool_use":
+                yield self.call(block["id"], block["name"], block["input"])
+            elif block["type"] == "tool_result":
+                failed = bool(block.get("is_error"))
+                yield self.result(block["tool_use_id"], block.get("content"), is_error=failed)
+            elif block["type"] == "text" and entry["type"] != "assistant":
+                command = _COMMAND.fullmatch(block["text"])
+                text = " ".join(command.groups()) if command else block["text"]
+                yield from self.prompt(
+                    f"{entry['uuid']}/{index}", text, by_person=_by_person(marks)
+                )
+
+
+def _by_person(marks: Json) -> bool:
+    """Older versions write fewer of these marks, but each one that is there must agree."""
+    return (
+        not any(map(marks.get, ("isMeta", "isCompactSummary", "isSidechain")))
+        and (marks.get("origin") or {"kind": "human"})["kind"] == "human"
+        and marks.get("promptSource", "typed") in ("typed", "queued", "sdk")
+        and marks.get("commandMode", "prompt") == "prompt"
+    )

@@ -1,0 +1,1 @@
+"""From a policy file to running policies, their isolation and their scenarios. No database."""

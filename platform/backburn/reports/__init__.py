@@ -1,0 +1,1 @@
+"""The read side: projections, lists, cards, backtests and notifications."""

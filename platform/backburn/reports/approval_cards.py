@@ -1,0 +1,257 @@
+"""What people see of an approval."""
+
+from datetime import datetime
+
+import msgspec
+from msgspec import Struct, field
+
+from backburn.core.access import Principal
+from backburn.core.approvals import Approval, Ending
+from backburn.core.events import ApprovalAnswered, ApprovalStatus, ApprovalUncovered, GrantIssued
+from backburn.core.jsons import Json
+from backburn.core.outcomes import signers
+from backburn.core.records import Entry
+from backburn.engine.approvals import find_ask
+from backburn.engine.cache.tree import Tree
+from backburn.engine.engine import Engine
+from backburn.engine.policy_changes import changed_asks
+from backburn.engine.sweep import bring_up_to_date
+from backburn.log import read
+from backburn.reports import search, statistics
+from backburn.reports.approval_histories import History, histories
+from backburn.reports.events import event_view
+from backburn.reports.search import Page, Window
+
+_LISTED_CONTENT_BYTES = 2**20
+_ENDINGS: dict[Ending | None, str] = {
+    "not_needed": "The policies then allowed it without an answer.",
+    "asked_again": "It was then held again, on a new card.",
+    "expired": "Expired, so it was denied.",
+    "uncollected": "It expired before the agent collected it, so it was denied.",
+    "erased": "The session was erased, so it was never let through.",
+}
+
+
+class GivenAnswer(Struct):
+    decision: str
+    by: str
+    at: datetime
+    comment: str | None
+    withdrawn: bool
+    """Its giver lost a right to approve before the agent collected it."""
+
+
+class Card(Struct):
+    ask: Entry
+    approval: Approval
+    status: ApprovalStatus
+    ending: Ending | None
+    answers: list[GivenAnswer]
+    with_content: bool
+    objection: str | None
+    """Why the person looking cannot answer it."""
+    granted_until: datetime | None = None
+    """Set while a grant that was given on it is in force."""
+    is_outdated: bool = False
+    """It is still open, and a policy that asked has been edited since."""
+    is_unenforced: bool = False
+    """It is still open, and every policy that asked is gone or in shadow mode."""
+    has_lost_grant: bool = False
+    lead_up: list[Entry] = field(default_factory=list)
+    """Earlier prompts and calls, once `add_lead_ups` has been called."""
+
+    @property
+    def is_final(self) -> bool:
+        return bool(self.ending) or not self.approval.is_unsettled
+
+    @property
+    def cited(self) -> list[str]:
+        """The values that the asks point to. A shadow policy's are left out."""
+        details = (self.ask.content or {}).get("details", {})
+        asked = [details[ask.name] for ask in self.approval.asks if ask.name in details]
+        return [citation["value"] for detail in asked for citation in detail["citations"]]
+
+    @property
+    def outcome(self) -> str:
+        """What people answered, and then what the agent got."""
+        return " ".join(filter(None, [self._answers_in_words(), self._ending_in_words()]))
+
+    def _answers_in_words(self) -> str:
+        approval = self.approval
+        if approval.answered == "denied":
+            return f"Denied by {approval.answers[-1].by}."
+        if not approval.answers:
+            withdrawn = " and ".join(answer.by for answer in self.answers)
+            return withdrawn and f"The approval by {withdrawn} ended with a change to their access."
+        approved = f"Approved by {signers(approval.signatures)}"
+        if approval.answered == "pending":
+            return f"{approved} only." if self.ending else f"{approved}; it needs another person."
+        if self.granted_until:
+            return f"{approved}, and granted until {self.granted_until:%d %b %H:%M} UTC."
+        return f"{approved}."
+
+    def _ending_in_words(self) -> str:
+        approval = self.approval
+        match self.ending:
+            case None if self.is_outdated:
+                return "Its policy has changed since, so the agent may be asked again."
+            case None if approval.cover:
+                return (
+                    f"A grant from {signers(approval.granted)} covers it until "
+                    f"{approval.cover.until:%d %b %H:%M} UTC. The agent has yet to collect it."
+                )
+            case None if self.is_unenforced:
+                return "Its policy is no longer enforced, so the agent may need no answer."
+            case None if approval.answered == "approved" and approval.is_unsettled:
+                return "The agent has yet to collect it."
+            case None if self.has_lost_grant:
+                return "The grant that covered it has ended, so it is waiting again."
+            case "expired" if self.has_lost_grant:
+                return "It expired, and the grant that covered it has ended, so it was denied."
+            case "granted":
+                return f"Allowed under a grant from {signers(approval.granted)}."
+            case "denied_by_policy":
+                return f"Then a policy denied it. {approval.final_reason}"
+            case "stopped":
+                return f"Denied by a stop. {approval.final_reason or ''}".strip()
+        return _ENDINGS.get(self.ending, "")
+
+    def view(self) -> Json:
+        view = event_view(self.ask, self.with_content)
+        for name in ("original", "approved", "again", "comment"):
+            view.pop(name, None)
+        counted = [answer for answer in self.answers if not answer.withdrawn]
+        last = counted[-1] if self.approval.answered != "pending" else None
+        return view | {
+            "type": "approval",
+            "status": self.status,
+            "ending": self.ending,
+            "outcome": self.outcome,
+            "collected": self.approval.collected,
+            "answers": msgspec.to_builtins(self.answers),
+            "answered_by": last and last.by,
+            "answered_at": last and last.at,
+            "comment": last and last.comment,
+        }
+
+
+async def list_cards(
+    engine: Engine, person: Principal, status: ApprovalStatus | None, window: Window
+) -> Page[Card]:
+    """Content over 1 MiB is left out of a list; `get_card` has it."""
+    person.require("list_approvals")
+    await bring_up_to_date(engine)
+    page = await search.find_approvals(engine.database, status, engine.clock(), window)
+    keys = [(row.stream, row.version) for row in page.items]
+    asks = await read.entries(engine.database, keys, _LISTED_CONTENT_BYTES)
+    cards = await _cards(engine, person, asks)
+    return Page([card for card in cards if status in (None, card.status)], page.next)
+
+
+async def get_card(engine: Engine, person: Principal, approval_id: str) -> Card:
+    person.require("list_approvals")
+    ask = await find_ask(engine, approval_id)
+    await bring_up_to_date(engine)
+    return (await _cards(engine, person, [ask]))[0]
+
+
+async def add_lead_ups(engine: Engine, cards: list[Card]) -> None:
+    readable = {
+        (card.ask.record.stream, card.ask.record.version): card
+        for card in cards
+        if card.with_content
+    }
+    earlier = await statistics.lead_ups(engine.database, list(readable))
+    wanted = list({key for keys in earlier.values() for key in keys})
+    found = {
+        (e.record.stream, e.record.version): e
+        for e in await read.entries(engine.database, wanted, read.SMALL)
+    }
+    for ask, card in readable.items():
+        card.lead_up = [found[key] for key in earlier[ask] if key in found]
+
+
+async def _cards(engine: Engine, person: Principal, asks: list[Entry]) -> list[Card]:
+    keys = [(ask.record.stream, ask.record.version) for ask in asks]
+    found = await histories(engine.database, keys)
+    answers = [
+        (record.stream, record.version)
+        for history in found.values()
+        for record in history.later
+        if isinstance(record.event, ApprovalAnswered) and record.content_digest
+    ]
+    comments = {
+        entry.record.id: entry.content["comment"]
+        for entry in await read.entries(engine.database, answers, read.SMALL)
+        if entry.content
+    }
+    issued = {
+        (record.stream, record.version): record.event
+        for history in found.values()
+        for record in history.later
+        if isinstance(record.event, GrantIssued)
+    }
+    granted_until = {
+        (key[0], issued[key].approval): issued[key].expires_at
+        for key in await search.grants_in_force(engine.database, list(issued), engine.clock())
+    }
+    cards = []
+    for ask, key in zip(asks, keys, strict=True):
+        card = _card(ask, found[key], comments, person, await _barred(engine, ask), engine.clock())
+        card.granted_until = granted_until.get(key)
+        if not card.is_final:
+            approval = card.approval
+            edited, gone = await changed_asks(
+                engine, approval.asks, approval.tool, approval.policy_set
+            )
+            card.is_outdated = bool(edited)
+            card.is_unenforced = bool(gone) and len(gone) == len(approval.asks)
+        cards.append(card)
+    return cards
+
+
+async def _barred(engine: Engine, ask: Entry) -> set[str]:
+    """Every user in the ask's tree, if one of its policies bars them."""
+
+    async def users(tree: Tree) -> set[str]:
+        return tree.ledger.users
+
+    bars = any(rule.bar_user for rule in Approval.opened_by(ask.record).rules)
+    return await engine.trees.visit(ask.record.stream, users) if bars else set()
+
+
+def _card(
+    ask: Entry,
+    history: History,
+    comments: dict[str, str],
+    person: Principal,
+    users: set[str],
+    now: datetime,
+) -> Card:
+    approval = history.approval
+    objection: str | None = "Answering needs the approver role."
+    if person.may("approve"):
+        objection = approval.objection_to(person.name, users)
+    with_content = person.may("read_content") or objection is None
+    counted = {answer.version for answer in approval.answers}
+    answers = [
+        GivenAnswer(
+            record.event.decision,
+            record.event.by,
+            record.at,
+            comments.get(record.id) if with_content else None,
+            withdrawn=record.version not in counted,
+        )
+        for record in history.later
+        if isinstance(record.event, ApprovalAnswered)
+    ]
+    return Card(
+        ask,
+        approval,
+        approval.status_at(now),
+        approval.ending_at(now),
+        answers,
+        with_content,
+        objection,
+        has_lost_grant=any(type(each.event) is ApprovalUncovered for each in history.later),
+    )

@@ -1,0 +1,177 @@
+"""What people see of sessions and decisions. Lists come from the read models, details from the log."""
+
+from datetime import datetime
+
+import msgspec
+from msgspec import Struct
+
+from backburn.core.access import Principal
+from backburn.core.errors import NotFound
+from backburn.core.events import Decided, SessionOpened
+from backburn.core.jsons import Json
+from backburn.core.ledger import SessionState
+from backburn.core.records import Entry, checked_stream, split_event_id
+from backburn.engine.cache.tree import Tree
+from backburn.engine.engine import Engine
+from backburn.engine.sweep import bring_up_to_date
+from backburn.log import read
+from backburn.reports import search, statistics
+from backburn.reports.approval_histories import implied_refusals
+from backburn.reports.events import event_view
+from backburn.reports.search import DecisionFilter, Page, SessionFilter, Window
+
+
+class SessionSummary(Struct):
+    """A session tree, under its root's id."""
+
+    id: str
+    name: str
+    agent: str
+    user: str | None
+    opened_at: datetime
+    last_at: datetime
+    sub_agents: int
+    decisions: int
+    denials: int
+    errors: int
+    pending: int
+    risk: int | None
+    threshold: int | None
+    tools: list[str]
+    status: str
+    """`open`, `stopped` or `erased`."""
+
+
+class SessionDetail(Struct):
+    id: str
+    name: str
+    agent: str
+    user: str | None
+    parent_id: str | None
+    root_id: str
+    events: int
+    members: list[SessionOpened]
+    state: dict[str, Json] | None
+    """By policy name. It can quote content, so it is null for those who may not see that."""
+
+
+async def list_sessions(
+    engine: Engine, person: Principal, where: SessionFilter, window: Window
+) -> Page[SessionSummary]:
+    person.require("browse")
+    await bring_up_to_date(engine)
+    page = await search.find_sessions(engine.database, where, window)
+    return Page(
+        [msgspec.convert(row, SessionSummary, from_attributes=True) for row in page.items],
+        page.next,
+    )
+
+
+def sees_content(person: Principal, ledger: SessionState) -> bool:
+    """Whether this person sees the tree's content. Refuses one who may not see the tree at all."""
+    if person.may("read_content"):
+        return True
+    if person.may("approve"):
+        users = ledger.users
+        if any(
+            not approval.objection_to(person.name, users) for approval in ledger.approvals.values()
+        ):
+            return True
+    person.require("browse")
+    return False
+
+
+async def get_session(engine: Engine, person: Principal, session: str) -> SessionDetail:
+    person.require("list_approvals")
+
+    async def describe(tree: Tree) -> SessionDetail:
+        ledger, state = tree.ledger, None
+        if sees_content(person, ledger):
+            state = await (await engine.folding.convene(tree, ledger.agent)).show()
+        member, head = ledger.members[session], ledger.head
+        members = list(ledger.members.values())
+        return SessionDetail(
+            session,
+            member.name,
+            member.agent,
+            member.user,
+            member.parent,
+            head.stream,
+            head.version,
+            members,
+            state,
+        )
+
+    return await engine.trees.visit(session, describe)
+
+
+async def open_tree(engine: Engine, person: Principal, session: str) -> tuple[str, bool]:
+    """A session's stream, and whether this person sees its content."""
+    person.require("list_approvals")
+    if person.may("read_content") and (root := await engine.trees.root_of(checked_stream(session))):
+        return root, True
+
+    async def check(tree: Tree) -> tuple[str, bool]:
+        return tree.ledger.head.stream, sees_content(person, tree.ledger)
+
+    return await engine.trees.visit(session, check)
+
+
+async def list_events(
+    engine: Engine, person: Principal, session: str, window: Window
+) -> Page[Json]:
+    """The whole tree's events, oldest first."""
+    stream, with_content = await open_tree(engine, person, session)
+    after = window.cursor or 0
+    page: list[Entry] = await anext(
+        read.stream_pages(engine.database, stream, after, after + window.limit), []
+    )
+    last = page[-1].record.version if page else after
+    more = await read.entries(engine.database, [(stream, last + 1)])
+    return Page([event_view(entry, with_content) for entry in page], str(last) if more else None)
+
+
+async def list_decisions(
+    engine: Engine, person: Principal, where: DecisionFilter, window: Window
+) -> Page[Entry]:
+    person.require("browse")
+    await bring_up_to_date(engine)
+    page = await search.find_decisions(engine.database, await _by_root(engine, where), window)
+    found = await read.entries(engine.database, [(r.stream, r.version) for r in page.items])
+    return Page(await _as_decisions(engine, found), page.next)
+
+
+async def _as_decisions(engine: Engine, entries: list[Entry]) -> list[Entry]:
+    """The decisions among these, with those that a denial or an expiry stands for."""
+    implied = await implied_refusals(engine.database, [entry.record for entry in entries])
+    return [
+        Entry(implied[entry.record.id], entry.envelope, entry.hash, None)
+        if entry.record.id in implied
+        else entry
+        for entry in entries
+        if entry.record.id in implied or isinstance(entry.record.event, Decided)
+    ]
+
+
+async def count_decisions(
+    engine: Engine, person: Principal, where: DecisionFilter
+) -> statistics.Counts:
+    person.require("browse")
+    return await statistics.count_decisions(
+        engine.database, await _by_root(engine, where), engine.clock()
+    )
+
+
+async def _by_root(engine: Engine, where: DecisionFilter) -> DecisionFilter:
+    root = where.session and await engine.trees.root_of(checked_stream(where.session))
+    return msgspec.structs.replace(where, session=root or where.session)
+
+
+async def get_decision(engine: Engine, person: Principal, decision_id: str) -> Json:
+    person.require("list_approvals")
+    stream, version = split_event_id(decision_id)
+    _, with_content = await open_tree(engine, person, stream)
+    found = await read.entries(engine.database, [(stream, version)], read.ANY_SIZE)
+    if not (decisions := await _as_decisions(engine, found)):
+        raise NotFound("There is no decision with that id.")
+    return event_view(decisions[0], with_content)

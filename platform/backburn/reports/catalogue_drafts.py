@@ -1,0 +1,86 @@
+"""Drafted catalogue entries for the tools that have been seen, and confirming one."""
+
+import asyncio
+import re
+from dataclasses import dataclass
+
+from ruamel.yaml import YAML
+from ruamel.yaml.comments import CommentedMap
+
+from backburn.core import jsons
+from backburn.core.access import Principal
+from backburn.core.outcomes import INSTALL_CHECK_TOOL
+from backburn.core.records import DEFINITIONS_STREAM
+from backburn.engine import policy_versions
+from backburn.engine.engine import Engine
+from backburn.engine.tool_definitions import latest_definitions
+from backburn.files.yaml_files import YamlFile, as_yaml
+from backburn.log import read
+from backburn.policyset.drafting import draft_entry
+from backburn.policyset.policy_file import PolicyFile, parse_policy_file
+from backburn.reports import follow, search, statistics
+
+_MOST_DRAFTS, _SAMPLES = 30, 5
+
+
+@dataclass(frozen=True)
+class Draft:
+    tool: str
+    calls: int
+    entry: str
+
+
+async def drafts(engine: Engine, person: Principal) -> list[Draft]:
+    """For the busiest tools that the active catalogue does not know."""
+    person.require("browse")
+    await follow.catch_up(engine.database)
+    catalogue, found = engine.control.policies.catalogue, []
+    defined = await latest_definitions(engine)
+    seen = {row[0]: row[1] for row in await statistics.tools_seen(engine.database)}
+    seen |= {tool: 0 for tool in defined if tool not in seen}
+    unknown = [
+        (tool, calls)
+        for tool, calls in seen.items()
+        if not catalogue.tool(tool).known and tool != INSTALL_CHECK_TOOL
+    ]
+    for tool, calls in unknown[:_MOST_DRAFTS]:
+        described = (
+            await read.entry(engine.database, DEFINITIONS_STREAM, defined[tool])
+            if tool in defined
+            else None
+        )
+        definition = described.content["definition"] if described and described.content else None
+        samples = []
+        if person.may("read_content"):
+            latest = await search.find_decisions(
+                engine.database,
+                search.DecisionFilter(tool=tool, kind="call"),
+                search.Window(limit=_SAMPLES),
+            )
+            entries = await read.entries(
+                engine.database, [(row.stream, row.version) for row in latest.items], read.SMALL
+            )
+            samples = [entry.content["payload"] for entry in entries if entry.content]
+        found.append(
+            Draft(tool, calls, as_yaml(draft_entry(tool, samples, definition), flow=True).strip())
+        )
+    return found
+
+
+async def confirm(engine: Engine, admin: Principal, tool: str, entry: str) -> None:
+    """Add one entry to the active policy file, keeping its comments, and activate that."""
+    admin.require("administer")
+    await engine.control.refresh()
+    based_on = engine.control.state.policy_set
+    source = (await policy_versions.version(engine, based_on)).source
+    file = await asyncio.to_thread(_with_entry, source, tool, entry)  # a long file takes seconds
+    await policy_versions.apply(engine, admin, file, based_on=based_on)
+
+
+def _with_entry(source: str, tool: str, entry: str) -> PolicyFile:
+    document = YAML().load(source) or CommentedMap()
+    added = YAML().load(jsons.dumps(YamlFile(entry, "the entry").value).decode())
+    document["tools"] = document.get("tools") or CommentedMap()
+    # An agent chose this name. As a glob it could cover other tools.
+    document["tools"][re.sub(r"([*?[])", r"[\1]", tool)] = added
+    return parse_policy_file(as_yaml(document), "the policy file")

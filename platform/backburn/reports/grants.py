@@ -1,0 +1,45 @@
+"""The grants in force."""
+
+from datetime import datetime
+
+from msgspec import Struct
+
+from backburn.core.access import Principal
+from backburn.core.events import GrantIssued
+from backburn.core.jsons import Json
+from backburn.engine.engine import Engine
+from backburn.engine.sweep import bring_up_to_date
+from backburn.log import read
+from backburn.reports import search
+from backburn.reports.search import Page, Window
+
+
+class GrantView(Struct):
+    id: str
+    session_id: str
+    tool: str
+    by: str
+    at: datetime
+    expires_at: datetime
+    pins: dict[str, Json] | None
+    """Null for those who may not see content, other than whoever gave the grant."""
+
+
+async def grants_in_force(engine: Engine, person: Principal, window: Window) -> Page[GrantView]:
+    person.require("list_approvals")
+    await bring_up_to_date(engine)
+    page = await search.find_grants(engine.database, engine.clock(), window)
+    views = []
+    for entry in await read.entries(
+        engine.database, [(row.stream, row.version) for row in page.items], read.SMALL
+    ):
+        record, event = entry.record, entry.record.event
+        assert isinstance(event, GrantIssued)
+        sees = person.may("read_content") or person.name == event.by
+        pins = entry.content["pins"] if sees and entry.content else None
+        views.append(
+            GrantView(
+                record.id, record.stream, event.tool, event.by, record.at, event.expires_at, pins
+            )
+        )
+    return Page(views, page.next)

@@ -1,0 +1,124 @@
+"""Each policy's state just before and after a past decision, folded from the log."""
+
+from datetime import datetime
+
+from msgspec.structs import replace
+
+from backburn.core import jsons, tally
+from backburn.core.events import Counted, Decided
+from backburn.core.jsons import Json
+from backburn.core.ledger import Attachment
+from backburn.core.policy import Counting, Request
+from backburn.core.records import Entry, Head, Record
+from backburn.core.sharing import earlier_streams, scope_stream
+from backburn.core.submissions import step_of
+from backburn.engine.engine import Engine
+from backburn.engine.policy_changes import policy_set_at
+from backburn.log import read
+from backburn.policyset.policy_calls import Unstarted
+from backburn.policyset.runner import PolicyRunner
+
+_SNAPSHOT_BYTES = 256 * 2**10
+_COUNTS_AT_ONCE = 1_000
+
+
+async def states_around(
+    engine: Engine, entry: Entry, attached: tuple[Attachment, ...]
+) -> dict[str, tuple[Json, Json]]:
+    """By policy name. A policy whose code has changed since is left out, as its state would differ."""
+    record, event = entry.record, entry.record.event
+    assert isinstance(event, Decided)
+    judged = {(ruling.name, ruling.version) for ruling in event.policies}
+    policy_set = await policy_set_at(engine, event.policy_set)
+    policies = policy_set.for_tree(event.agent, attached)
+    panel = engine.folding.new_panel()
+    panel.seat(
+        [policy for policy in policies if (policy.name, policy.version) in judged],
+        policy_set.catalogue,
+    )
+    for seat in panel.seats:
+        if saved := await engine.snapshots.latest(
+            record.stream, seat.policy.key, record.version - 1
+        ):
+            seat.version, seat.state = saved[0], jsons.loads(saved[1])
+    start = min((seat.version for seat in panel.seats), default=record.version)
+    async for page in read.stream_pages(engine.database, record.stream, start, record.version - 1):
+        await panel.fold(page)
+        if page[-1].record.version < record.version - 1:
+            await _save_small_states(engine, panel, Head.after(page[-1]))
+    before = await _shown(engine, panel, entry, is_after=False)
+    await panel.fold([entry])
+    after = await _shown(engine, panel, entry, is_after=True)
+    return {name: (before[name], after[name]) for name in after}
+
+
+async def _shown(
+    engine: Engine, panel: PolicyRunner, entry: Entry, *, is_after: bool
+) -> dict[str, Json]:
+    """Counts are as this decision saw them: within their windows, and across their scopes."""
+    shown, step = await panel.show(), step_of(entry, panel.context)
+    for seat in panel.seats:
+        active, policy = seat.policy, seat.policy.policy
+        if not (step and policy and active.built_in) or seat.failure:
+            continue
+        request = step.request
+        if active.counting and active.shares(request):
+            tallies = await _wider_counts(
+                engine, entry, request, active.counting, is_after=is_after
+            )
+            request = replace(
+                request, shared=(active.name, [tallies]) if tallies is not None else None
+            )
+        state = policy.start() if seat.state is Unstarted else seat.state
+        shown[active.name] = jsons.loads(jsons.dumps(policy.show_at(state, request)))
+    return shown
+
+
+async def _wider_counts(
+    engine: Engine, entry: Entry, request: Request, counting: Counting, *, is_after: bool
+) -> Json:
+    """The tallies of a user or an agent at a decision. None if it read none."""
+    assert isinstance(entry.record.event, Decided)
+    was_read = dict(entry.record.event.shared)
+    own, earlier = scope_stream(counting.scope, request), earlier_streams(counting.scope, request)
+    if not (upto := {s: was_read[s] for s in (own, *earlier) if s in was_read}):
+        return None
+    records = []
+    for stream, version in upto.items():
+        records += await _counts_since(engine, stream, version, request.at - counting.window)
+        if is_after:
+            added = await anext(read.stream_pages(engine.database, stream, version), list[Entry]())
+            records += [
+                e.record for e in added if getattr(e.record.event, "decision", "") == request.id
+            ]
+    if own in upto:
+        for stream in earlier:
+            head = await read.head_of(engine.database, stream)
+            records += await _counts_since(
+                engine, stream, head.version, request.at - counting.window
+            )
+    tallies: Json = {}
+    for record in sorted(records, key=lambda record: record.at):
+        if isinstance(count := record.event, Counted) and (
+            record.stream in upto or record.at <= request.at
+        ):
+            tally.add(tallies, count.key, count.amount, record.at, counting.window)
+    return tallies
+
+
+async def _counts_since(engine: Engine, stream: str, upto: int, since: datetime) -> list[Record]:
+    """Read from the end, so that the work goes with the window and not with the stream's age."""
+    records: list[Record] = []
+    while upto > 0 and not (records and records[-1].at <= since):
+        keys = [(stream, version) for version in range(upto, max(upto - _COUNTS_AT_ONCE, 0), -1)]
+        records += [entry.record for entry in await read.entries(engine.database, keys)]
+        upto -= _COUNTS_AT_ONCE
+    return records
+
+
+async def _save_small_states(engine: Engine, panel: PolicyRunner, head: Head) -> None:
+    for seat in panel.seats:
+        if seat.version == head.version and seat.state is not Unstarted:
+            state = jsons.dumps(seat.state)
+            if len(state) <= _SNAPSHOT_BYTES:
+                await engine.snapshots.save(head, seat.policy.key, state)

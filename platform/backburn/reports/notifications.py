@@ -1,0 +1,139 @@
+"""Telling a webhook or Slack that a request is waiting. Nothing here is on the decision path."""
+
+import asyncio
+import html
+import json
+from collections.abc import Callable
+from functools import partial
+
+import aiohttp
+import structlog
+from standardwebhooks import Webhook as Signer
+
+from backburn.core.events import Decided
+from backburn.core.jsons import Json
+from backburn.core.records import Entry, released
+from backburn.deploy.server_settings import ServerSettings, Slack, Webhook
+from backburn.engine.engine import Engine
+from backburn.engine.upkeep import Chore
+from backburn.log import read
+from backburn.reports import deliveries
+
+_TIMEOUT = aiohttp.ClientTimeout(total=10)
+_LONGEST_PAUSE_SECONDS = 300
+_SLACK_SECTION = 2_900
+
+Message = tuple[str, dict[str, str]]
+
+
+def notifying(engine: Engine, settings: ServerSettings, site: str) -> list[Chore]:
+    """A chore for each target, so that a dead one holds up no other."""
+    chores: list[Chore] = []
+    if webhook := settings.webhook:
+        compose = partial(_webhook_message, engine, webhook, site)
+        chores.append(
+            ("notify the webhook", 0.5, partial(_deliver_due, engine, "webhook", webhook, compose))
+        )
+    if slack := settings.slack:
+        chores.append(
+            (
+                "notify Slack",
+                0.5,
+                partial(_deliver_due, engine, "slack", slack, partial(_slack_message, site)),
+            )
+        )
+    return chores
+
+
+async def _deliver_due(
+    engine: Engine, name: str, target: Slack, compose: Callable[[Entry], Message]
+) -> None:
+    due = await deliveries.claim(engine.database, name)
+    if not due:
+        return
+
+    async def deliver(ask: Entry) -> None:
+        key, (body, headers) = (ask.record.stream, ask.record.version), compose(ask)
+        headers["Content-Type"] = "application/json"
+        try:
+            async with http.post(
+                target.url, data=body, headers=headers, allow_redirects=False
+            ) as reply:
+                failure = None if 200 <= reply.status < 300 else f"status {reply.status}"
+        except (aiohttp.ClientError, TimeoutError) as error:
+            failure = type(error).__name__  # its message would give the URL, which is a secret
+        if failure:
+            structlog.get_logger().warning(
+                "notification failed", target=name, cause=failure, attempt=due[key]
+            )
+        retry = failure and failure != "status 410"
+        await deliveries.settle(
+            engine.database,
+            name,
+            key,
+            min(2 ** min(due[key] - 1, 20), _LONGEST_PAUSE_SECONDS) if retry else None,
+        )
+
+    asks = await read.entries(engine.database, list(due), read.SMALL if target.content else 0)
+    async with aiohttp.ClientSession(timeout=_TIMEOUT, trust_env=True) as http:
+        await asyncio.gather(*map(deliver, asks))
+
+
+def _facts(ask: Entry, site: str) -> dict[str, Json]:
+    event = ask.record.event
+    assert isinstance(event, Decided) and event.expires_at
+    facts = {
+        "approval_id": ask.record.id,
+        "url": f"{site}/approvals/{ask.record.id}",
+        "agent": event.agent,
+        "kind": event.kind,
+        "tool": event.tool,
+        "reason": event.reason,
+        "expires_at": event.expires_at.isoformat(),
+    }
+    if ask.content:
+        facts["payload"] = released(ask.content)
+    return facts
+
+
+def _webhook_message(engine: Engine, webhook: Webhook, site: str, ask: Entry) -> Message:
+    body = json.dumps(
+        {
+            "type": "approval.requested",
+            "timestamp": ask.record.at.isoformat(),
+            "data": _facts(ask, site),
+        }
+    )
+    now = engine.clock()
+    return body, {
+        "webhook-id": ask.record.id,
+        "webhook-timestamp": str(int(now.timestamp())),
+        "webhook-signature": Signer(webhook.secret).sign(ask.record.id, now, body),
+    }
+
+
+def _slack_message(site: str, ask: Entry) -> Message:
+    facts = _facts(ask, site)
+    words = [
+        f"{facts['agent']} needs approval for {facts['tool'] or 'a ' + facts['kind']}. {facts['reason']}"
+    ]
+    words += [json.dumps(facts["payload"])] if "payload" in facts else []
+    # The agent chose these words. As plain text they cannot become links or mentions.
+    texts: list[Json] = [
+        {
+            "type": "plain_text",
+            "emoji": False,
+            "text": html.escape(text, quote=False)[:_SLACK_SECTION],
+        }
+        for text in words
+    ]
+    texts.append(
+        {"type": "mrkdwn", "verbatim": True, "text": f"<{facts['url']}|Review it in Backburn>"}
+    )
+    message = {
+        "text": "An agent's request is waiting for approval in Backburn.",
+        "blocks": [{"type": "section", "text": text} for text in texts],
+        "unfurl_links": False,
+        "unfurl_media": False,
+    }
+    return json.dumps(message), {}

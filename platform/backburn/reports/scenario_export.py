@@ -1,0 +1,75 @@
+"""A recorded session, as a scenario."""
+
+from collections.abc import AsyncIterator
+from datetime import datetime
+
+from backburn.core.access import Principal
+from backburn.core.errors import NotFound
+from backburn.core.events import Decided
+from backburn.core.jsons import Json
+from backburn.core.outcomes import enforced
+from backburn.engine import policy_versions
+from backburn.engine.engine import Engine
+from backburn.files.yaml_files import as_yaml
+from backburn.log import read
+from backburn.reports.timelines import outline
+
+
+async def scenario_of(engine: Engine, person: Principal, session: str) -> str:
+    """It carries the policies that are active now, and expects the verdicts that were given then."""
+    person.require("read_content")
+    tree = await outline(engine, person, session)
+    if tree.erased:
+        raise NotFound("This session's content was erased.")
+    held: dict[tuple[str, str, str], Json] = {}
+    steps: list[Json] = []
+    workspace = ""
+    async for event, content, pause in _decisions(engine, tree.stream):
+        key = (event.session, event.kind, event.request_id)
+        if event.again:
+            if event.verdict == "allow" and key in held:
+                held[key]["approve"] = True
+            continue
+        steps += [{"wait": f"{pause}s"}] * bool(pause)
+        step = _step(event, content["payload"])
+        if event.kind == "call" and content.get("cwd") not in (None, content.get("workspace")):
+            step["cwd"] = content["cwd"]
+        if "protected" in content:
+            step["protected"] = content["protected"]
+        if (verdict := enforced(event.policies)) != "allow":
+            held[key] = step
+            step |= {"expect": verdict} | ({"approve": True} if event.verdict == "allow" else {})
+        steps.append(step)
+        workspace = content.get("workspace", workspace)
+    about = {
+        "name": tree.root.name,
+        "agent": tree.root.agent,
+        "user": tree.root.user,
+        "workspace": workspace,
+    }
+    document = (await policy_versions.version(engine, engine.control.state.policy_set)).document
+    scenario = {name: value for name, value in about.items() if value} | {"steps": steps}
+    return as_yaml({"scenarios": [scenario], "policy": document})
+
+
+async def _decisions(engine: Engine, stream: str) -> AsyncIterator[tuple[Decided, Json, int]]:
+    last: datetime | None = None
+    async for page in read.stream_pages(engine.database, stream):
+        for entry in page:
+            event, at = entry.record.event, entry.record.at
+            if isinstance(event, Decided) and event.judged and entry.content:
+                pause = max(int((at - (last or at)).total_seconds()), 0) * (not event.again)
+                last = at if pause or not last else last
+                yield event, entry.content, pause
+
+
+def _step(event: Decided, payload: Json) -> dict[str, Json]:
+    if event.kind == "prompt":
+        return {"prompt": payload} | ({} if event.from_user else {"author": "model"})
+    if event.kind == "result":
+        return {"result_of": event.tool, "result": payload} | (
+            {"is_error": True} if event.is_error else {}
+        )
+    return (
+        {"call": event.tool, "arguments": payload} if event.kind == "call" else {"usage": payload}
+    )

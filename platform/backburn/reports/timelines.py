@@ -1,0 +1,111 @@
+"""What the session page shows: a window on a tree's events, and one step in full."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from backburn.core.access import Principal
+from backburn.core.approvals import Approval
+from backburn.core.errors import NotFound
+from backburn.core.events import Decided, SessionOpened
+from backburn.core.jsons import Json
+from backburn.core.ledger import Attachment
+from backburn.core.records import Entry, split_event_id
+from backburn.core.stops import Stop
+from backburn.engine.cache.tree import Tree
+from backburn.engine.engine import Engine
+from backburn.engine.sweep import bring_up_to_date
+from backburn.log import read
+from backburn.log.database import Row
+from backburn.reports import search, statistics
+from backburn.reports.browse import sees_content
+from backburn.reports.history import states_around
+
+PAGE_EVENTS = 100
+_PREVIEW_BYTES = 16 * 2**10
+
+
+@dataclass(frozen=True)
+class Outline:
+    stream: str
+    events: int
+    members: dict[str, SessionOpened]
+    attached: tuple[Attachment, ...]
+    approvals: dict[int, Approval]
+    pending: set[int]
+    stop: Stop | None
+    agent_stop: Stop | None
+    erased: int
+    """The version of the latest erasure, or 0."""
+    with_content: bool
+
+    @property
+    def root(self) -> SessionOpened:
+        return self.members[self.stream]
+
+
+@dataclass(frozen=True)
+class Timeline:
+    entries: list[Entry]
+    summary: Row | None
+    curve: Sequence[Row]
+
+
+@dataclass(frozen=True)
+class StepDetail:
+    entry: Entry
+    states: dict[str, tuple[Json, Json]]
+
+
+async def outline(engine: Engine, person: Principal, session: str) -> Outline:
+    person.require("list_approvals")
+    await bring_up_to_date(engine)
+
+    async def describe(tree: Tree) -> Outline:
+        ledger, now = tree.ledger, engine.clock()
+        return Outline(
+            ledger.head.stream,
+            ledger.head.version,
+            dict(ledger.members),
+            ledger.attached,
+            dict(ledger.approvals),
+            {
+                v
+                for v in ledger.unsettled.values()
+                if ledger.approvals[v].status_at(now) == "pending"
+            },
+            ledger.stop,
+            engine.control.state.stopped_agents.get(ledger.agent),
+            ledger.erased,
+            sees_content(person, ledger),
+        )
+
+    return await engine.trees.visit(session, describe)
+
+
+async def timeline(engine: Engine, tree: Outline, upto: int) -> Timeline:
+    keys = [(tree.stream, version) for version in range(max(1, upto - PAGE_EVENTS + 1), upto + 1)]
+    entries = await read.entries(engine.database, keys, _PREVIEW_BYTES if tree.with_content else 0)
+    found = await search.find_sessions(
+        engine.database, search.SessionFilter(session=tree.stream), search.Window()
+    )
+    curve = await statistics.risk_curve(engine.database, tree.stream, tree.events)
+    return Timeline(entries, next(iter(found.items), None), curve)
+
+
+async def step_detail(engine: Engine, tree: Outline, version: int) -> StepDetail:
+    keys = [(tree.stream, version)] if 0 < version <= tree.events else []
+    found = await read.entries(engine.database, keys, read.ANY_SIZE if tree.with_content else 0)
+    if not found:
+        raise NotFound("This session has no such step.")
+    has_state = isinstance(found[0].record.event, Decided) and found[0].content
+    return StepDetail(
+        found[0], await states_around(engine, found[0], tree.attached) if has_state else {}
+    )
+
+
+async def cited_values(engine: Engine, cited: Entry, decision_id: str) -> list[str]:
+    """The values that a decision's explanations point to in an earlier step."""
+    citing = await read.entry(engine.database, *split_event_id(decision_id))
+    details = citing.content.get("details", {}) if citing and citing.content else {}
+    citations = [citation for detail in details.values() for citation in detail["citations"]]
+    return [citation["value"] for citation in citations if citation["decision"] == cited.record.id]
