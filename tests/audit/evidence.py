@@ -3,9 +3,9 @@ import json
 
 import psycopg
 
-from backburn.audit.bundle.bundle_checking import verify_bundle
-from backburn.audit.export.exporting import ExportRequest, begin_export
+from backburn.audit.bundle.checking import verify_bundle
 from backburn.audit.export.rows import RowFilter
+from backburn.audit.export.run import ExportRequest, begin_export
 from backburn.audit.verification import verify_database
 from tests.in_process import ADMIN
 

@@ -10,9 +10,9 @@ import pytest
 
 from backburn.audit import checkpoints
 from backburn.audit.backup import copying
-from backburn.audit.backup.backing_up import back_up
-from backburn.audit.backup.backup_format import open_backup
+from backburn.audit.backup.format import open_backup
 from backburn.audit.backup.restoring import Restoration, finish
+from backburn.audit.backup.writing import back_up
 from backburn.core.errors import Conflict, Invalid, Refusal
 from backburn.core.events import SessionErased
 from backburn.deploy.deployment import Deployment, open_deployment

@@ -13,7 +13,7 @@ from backburn.engine import approvals
 from backburn.engine.accounts import people, tokens
 from backburn.reports import approval_cards
 from backburn.reports.grants import grants_in_force
-from backburn.reports.search import Window
+from backburn.reports.lists import Window
 from tests.in_process import ADMIN, activate, agent_on
 from tests.running import risk
 

@@ -15,7 +15,7 @@ from backburn.core.grants import GrantTerms
 from backburn.engine import stops
 from backburn.reports import approval_cards, browse, follow, statistics, timelines
 from backburn.reports.backlog import backlog
-from backburn.reports.search import DecisionFilter, SessionFilter, Window
+from backburn.reports.lists import DecisionFilter, SessionFilter, Window
 from tests.audit.evidence import exported, rows, tamper
 from tests.in_process import ADMIN, activate, agent_on
 from tests.running import risk

@@ -13,7 +13,7 @@ from backburn.engine import grants, settling
 from backburn.log import read
 from backburn.reports import follow
 from backburn.reports.grants import grants_in_force
-from backburn.reports.search import Window
+from backburn.reports.lists import Window
 from tests.audit.evidence import rows
 from tests.engine.test_outcomes import (
     ASKS,

@@ -14,7 +14,7 @@ from pathlib import Path
 from typing import get_args
 
 from backburn.audit import checkpoints, erasure
-from backburn.audit.backup.backing_up import back_up
+from backburn.audit.backup.writing import back_up
 from backburn.audit.verification import verify_and_record
 from backburn.core.access import Principal
 from backburn.core.control import token_hash

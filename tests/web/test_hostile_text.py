@@ -6,7 +6,7 @@ from urllib.parse import quote
 
 import pytest
 
-from backburn.audit.export.exporting import Format
+from backburn.audit.export.run import Format
 from tests.web.history import DOCUMENT, make_history
 
 HOSTILE = [

@@ -14,7 +14,7 @@ from backburn.core.records import Draft
 from backburn.engine.cache.tree import Tree
 from backburn.engine.engine import Engine
 from backburn.engine.upkeep import Chore
-from backburn.log import erasing as store
+from backburn.log import erasure as store
 from backburn.policyset.policy_state import carried_by
 from backburn.reports import follow
 

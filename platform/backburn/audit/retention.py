@@ -6,7 +6,7 @@ from backburn.audit.erasure import erase_tree
 from backburn.core.ledger import SessionState
 from backburn.engine.engine import Engine
 from backburn.engine.upkeep import Chore
-from backburn.log import erasing as store
+from backburn.log import erasure as store
 from backburn.reports import follow
 
 _PAUSE_SECONDS = 60

@@ -15,7 +15,7 @@ from backburn.deploy.notes import Verifier, origin_after
 from backburn.engine.engine import Engine
 from backburn.log import scan
 from backburn.log.database import Database
-from backburn.log.erasing import content_before
+from backburn.log.erasure import content_before
 from backburn.log.read import LAST_VERSION, stream_pages
 from backburn.reports import follow
 

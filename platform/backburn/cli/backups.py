@@ -11,7 +11,7 @@ from backburn.cli.terminal import tell
 
 def backup(output: Output, data: Data = None, database_url: DatabaseUrl = None) -> None:
     """Write the log, the keys and the settings to one file. Safe while servers are running."""
-    from backburn.audit.backup.backing_up import back_up
+    from backburn.audit.backup.writing import back_up
     from backburn.deploy.deployment import open_deployment
 
     with (
@@ -37,7 +37,7 @@ def restore(
     database_url: DatabaseUrl = None,
 ) -> None:
     """Restore a backup into an empty database, or a new data folder."""
-    from backburn.audit.backup.backup_format import open_backup
+    from backburn.audit.backup.format import open_backup
     from backburn.audit.backup.restoring import Restoration, finish
     from backburn.deploy.deployment import data_folder, open_deployment
 

@@ -72,7 +72,7 @@ def verify(
 
 
 def _verify_bundle(path: Path, key: "Verifier | None", saved: str | None) -> "Report":
-    from backburn.audit.bundle.bundle_checking import verify_bundle
+    from backburn.audit.bundle.checking import verify_bundle
 
     try:
         with path.open("rb") as file, progress_bar("Verifying") as progress:

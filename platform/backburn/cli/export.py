@@ -9,7 +9,7 @@ from backburn.cli.output_file import Output, whole_or_nothing
 from backburn.cli.terminal import progress_bar, tell
 
 if TYPE_CHECKING:
-    from backburn.audit.export.exporting import Export
+    from backburn.audit.export.run import Export
     from backburn.engine.engine import Engine
 
 Name = Annotated[str | None, typer.Option(metavar="NAME")]
@@ -43,9 +43,9 @@ def export(
     database_url: DatabaseUrl = None,
 ) -> None:
     """Export one row for each decision, or a bundle of evidence."""
-    from backburn.audit.bundle.bundle_format import period_words
-    from backburn.audit.export.exporting import ExportRequest, begin_export
+    from backburn.audit.bundle.format import period_words
     from backburn.audit.export.rows import RowFilter
+    from backburn.audit.export.run import ExportRequest, begin_export
     from backburn.deploy.deployment import open_deployment
 
     where = RowFilter(agent, user, tool, policy, verdict)

@@ -7,7 +7,7 @@ from backburn.core.events import AgentResumed, AgentStopped, SessionResumed, Ses
 from backburn.core.records import Content, Draft
 from backburn.engine.engine import Engine
 from backburn.engine.settling import settle_tree
-from backburn.engine.sweep import bring_up_to_date
+from backburn.reports.sweep import bring_up_to_date
 
 
 def _why(engine: Engine, person: Principal, reason: str) -> Content:

@@ -9,9 +9,9 @@ import structlog
 from backburn.core.errors import Refusal
 from backburn.engine.engine import Engine
 from backburn.engine.snapshotting import Snapshotter
-from backburn.engine.sweep import sweep
 from backburn.log import deadlines, read
 from backburn.reports import follow
+from backburn.reports.sweep import sweep
 
 log = structlog.get_logger()
 

@@ -10,7 +10,7 @@ from sqlalchemy.dialects.postgresql import insert
 from backburn.core import limits
 from backburn.core.records import Head
 from backburn.log.database import Database, binary_rows
-from backburn.log.erasing import may_keep_copies
+from backburn.log.erasure import may_keep_copies
 from backburn.log.schema import snapshots
 
 _LATEST = """

@@ -15,12 +15,12 @@ from backburn.engine.approvals import find_ask
 from backburn.engine.cache.tree import Tree
 from backburn.engine.engine import Engine
 from backburn.engine.policy_changes import changed_asks
-from backburn.engine.sweep import bring_up_to_date
 from backburn.log import read
-from backburn.reports import search, statistics
+from backburn.reports import lists, statistics
 from backburn.reports.approval_histories import History, histories
 from backburn.reports.events import event_view
-from backburn.reports.search import Page, Window
+from backburn.reports.lists import Page, Window
+from backburn.reports.sweep import bring_up_to_date
 
 _LISTED_CONTENT_BYTES = 2**20
 _ENDINGS: dict[Ending | None, str] = {
@@ -141,7 +141,7 @@ async def list_cards(
     """Content over 1 MiB is left out of a list; `get_card` has it."""
     person.require("list_approvals")
     await bring_up_to_date(engine)
-    page = await search.find_approvals(engine.database, status, engine.clock(), window)
+    page = await lists.find_approvals(engine.database, status, engine.clock(), window)
     keys = [(row.stream, row.version) for row in page.items]
     asks = await read.entries(engine.database, keys, _LISTED_CONTENT_BYTES)
     cards = await _cards(engine, person, asks)
@@ -193,7 +193,7 @@ async def _cards(engine: Engine, person: Principal, asks: list[Entry]) -> list[C
     }
     granted_until = {
         (key[0], issued[key].approval): issued[key].expires_at
-        for key in await search.grants_in_force(engine.database, list(issued), engine.clock())
+        for key in await lists.grants_in_force(engine.database, list(issued), engine.clock())
     }
     cards = []
     for ask, key in zip(asks, keys, strict=True):

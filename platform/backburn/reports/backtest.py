@@ -30,7 +30,7 @@ from backburn.policyset.policy_file import PolicyFile
 from backburn.policyset.policy_set import PolicySet
 from backburn.policyset.rehearsal import Rehearsal
 from backburn.policyset.runner import PolicyRunner
-from backburn.reports import follow, search
+from backburn.reports import follow, lists
 
 CAVEAT = "After its first changed verdict a session is hypothetical: the agent might have acted otherwise."
 _HELD_BYTES, _TREE_BYTES = 96 * 2**20, 3_000
@@ -123,11 +123,9 @@ async def backtest(
     person.require("read_content")  # which verdicts a rule changes tells what the content was
     database = engine.database
     await follow.catch_up(database)
-    start = await search.first_position_at(database, since) if since else 0
+    start = await lists.first_position_at(database, since) if since else 0
     end = (
-        await search.first_position_at(database, until)
-        if until
-        else await follow.log_size(database)
+        await lists.first_position_at(database, until) if until else await follow.log_size(database)
     )
     policies = PolicySet((await with_deployed_packs(engine, file)).document)
     replay = _Replay(engine, Rehearsal(policies, engine.folding.new_panel), Progress(end - start))

@@ -13,12 +13,12 @@ from backburn.core.ledger import SessionState
 from backburn.core.records import Entry, checked_stream, split_event_id
 from backburn.engine.cache.tree import Tree
 from backburn.engine.engine import Engine
-from backburn.engine.sweep import bring_up_to_date
 from backburn.log import read
-from backburn.reports import search, statistics
+from backburn.reports import lists, statistics
 from backburn.reports.approval_histories import implied_refusals
 from backburn.reports.events import event_view
-from backburn.reports.search import DecisionFilter, Page, SessionFilter, Window
+from backburn.reports.lists import DecisionFilter, Page, SessionFilter, Window
+from backburn.reports.sweep import bring_up_to_date
 
 
 class SessionSummary(Struct):
@@ -60,7 +60,7 @@ async def list_sessions(
 ) -> Page[SessionSummary]:
     person.require("browse")
     await bring_up_to_date(engine)
-    page = await search.find_sessions(engine.database, where, window)
+    page = await lists.find_sessions(engine.database, where, window)
     return Page(
         [msgspec.convert(row, SessionSummary, from_attributes=True) for row in page.items],
         page.next,
@@ -136,7 +136,7 @@ async def list_decisions(
 ) -> Page[Entry]:
     person.require("browse")
     await bring_up_to_date(engine)
-    page = await search.find_decisions(engine.database, await _by_root(engine, where), window)
+    page = await lists.find_decisions(engine.database, await _by_root(engine, where), window)
     found = await read.entries(engine.database, [(r.stream, r.version) for r in page.items])
     return Page(await _as_decisions(engine, found), page.next)
 

@@ -18,7 +18,7 @@ from backburn.files.yaml_files import YamlFile, as_yaml
 from backburn.log import read
 from backburn.policyset.drafting import draft_entry
 from backburn.policyset.policy_file import PolicyFile, parse_policy_file
-from backburn.reports import follow, search, statistics
+from backburn.reports import follow, lists, statistics
 
 _MOST_DRAFTS, _SAMPLES = 30, 5
 
@@ -52,10 +52,10 @@ async def drafts(engine: Engine, person: Principal) -> list[Draft]:
         definition = described.content["definition"] if described and described.content else None
         samples = []
         if person.may("read_content"):
-            latest = await search.find_decisions(
+            latest = await lists.find_decisions(
                 engine.database,
-                search.DecisionFilter(tool=tool, kind="call"),
-                search.Window(limit=_SAMPLES),
+                lists.DecisionFilter(tool=tool, kind="call"),
+                lists.Window(limit=_SAMPLES),
             )
             entries = await read.entries(
                 engine.database, [(row.stream, row.version) for row in latest.items], read.SMALL

@@ -17,10 +17,10 @@ from backburn.core.events import SessionErased
 from backburn.core.records import decode_record
 from backburn.log import deadlines
 from backburn.log.database import Database, binary_rows
-from backburn.log.erasing import delete_erased_content
+from backburn.log.erasure import delete_erased_content
 from backburn.log.locks import Lock
 from backburn.log.schema import READ_MODELS, progress, snapshots, unplaced
-from backburn.reports import read_models
+from backburn.reports import projections
 
 _COMMITS_AT_ONCE = 500
 _EVENTS_AT_ONCE = 1_000
@@ -125,7 +125,7 @@ async def _project(connection: AsyncConnection) -> int:
             batch.append((position, at, decode_record(envelope or b"")))
         except (msgspec.DecodeError, UnicodeDecodeError):
             continue
-    await read_models.apply(connection, batch)
+    await projections.apply(connection, batch)
     with deadlines.waiting(deadlines.LONG):
         await delete_erased_content(
             connection, [record for _, _, record in batch if type(record.event) is SessionErased]

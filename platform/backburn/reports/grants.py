@@ -8,10 +8,10 @@ from backburn.core.access import Principal
 from backburn.core.events import GrantIssued
 from backburn.core.jsons import Json
 from backburn.engine.engine import Engine
-from backburn.engine.sweep import bring_up_to_date
 from backburn.log import read
-from backburn.reports import search
-from backburn.reports.search import Page, Window
+from backburn.reports import lists
+from backburn.reports.lists import Page, Window
+from backburn.reports.sweep import bring_up_to_date
 
 
 class GrantView(Struct):
@@ -28,7 +28,7 @@ class GrantView(Struct):
 async def grants_in_force(engine: Engine, person: Principal, window: Window) -> Page[GrantView]:
     person.require("list_approvals")
     await bring_up_to_date(engine)
-    page = await search.find_grants(engine.database, engine.clock(), window)
+    page = await lists.find_grants(engine.database, engine.clock(), window)
     views = []
     for entry in await read.entries(
         engine.database, [(row.stream, row.version) for row in page.items], read.SMALL

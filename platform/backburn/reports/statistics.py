@@ -19,7 +19,7 @@ from backburn.log.schema import (
     progress,
     sessions,
 )
-from backburn.reports.search import DecisionFilter, counted_conditions, decision_conditions
+from backburn.reports.lists import DecisionFilter, counted_conditions, decision_conditions
 
 _EPOCH = datetime.fromtimestamp(0, UTC)
 _BUCKETS = (60, 300, 900, 3600, 3 * 3600, 6 * 3600, 86400, 7 * 86400, 28 * 86400, 364 * 86400)

@@ -13,12 +13,12 @@ from backburn.core.records import Entry, split_event_id
 from backburn.core.stops import Stop
 from backburn.engine.cache.tree import Tree
 from backburn.engine.engine import Engine
-from backburn.engine.sweep import bring_up_to_date
 from backburn.log import read
 from backburn.log.database import Row
-from backburn.reports import search, statistics
+from backburn.reports import lists, statistics
 from backburn.reports.browse import sees_content
 from backburn.reports.history import states_around
+from backburn.reports.sweep import bring_up_to_date
 
 PAGE_EVENTS = 100
 _PREVIEW_BYTES = 16 * 2**10
@@ -85,8 +85,8 @@ async def outline(engine: Engine, person: Principal, session: str) -> Outline:
 async def timeline(engine: Engine, tree: Outline, upto: int) -> Timeline:
     keys = [(tree.stream, version) for version in range(max(1, upto - PAGE_EVENTS + 1), upto + 1)]
     entries = await read.entries(engine.database, keys, _PREVIEW_BYTES if tree.with_content else 0)
-    found = await search.find_sessions(
-        engine.database, search.SessionFilter(session=tree.stream), search.Window()
+    found = await lists.find_sessions(
+        engine.database, lists.SessionFilter(session=tree.stream), lists.Window()
     )
     curve = await statistics.risk_curve(engine.database, tree.stream, tree.events)
     return Timeline(entries, next(iter(found.items), None), curve)

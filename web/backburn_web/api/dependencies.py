@@ -10,7 +10,7 @@ from backburn.core.errors import Invalid
 from backburn.core.spelling import suggestion
 from backburn.engine.engine import Engine
 from backburn.engine.intake import parse_body
-from backburn.reports.search import Window
+from backburn.reports.lists import Window
 from backburn_web.api.wire import bearer_hash, read_body
 
 T = TypeVar("T")

@@ -8,12 +8,12 @@ from msgspec import Struct
 
 from backburn.audit import erasure, overview, verification
 from backburn.audit.checking import Report
-from backburn.audit.export.exporting import Export, ExportRequest, Format, begin_export
 from backburn.audit.export.rows import RowFilter
+from backburn.audit.export.run import Export, ExportRequest, Format, begin_export
 from backburn.core.verdicts import Verdict
 from backburn.deploy.notes import tidied
 from backburn.reports.events import event_view
-from backburn.reports.search import Page
+from backburn.reports.lists import Page
 from backburn_web.api.dependencies import Bearer, TheEngine, Word, body_of, only_known_parameters
 from backburn_web.api.openapi import Event, documented
 from backburn_web.api.wire import json_response

@@ -15,7 +15,7 @@ from backburn.reports import approval_cards, browse
 from backburn.reports.browse import SessionDetail, SessionSummary
 from backburn.reports.events import event_view
 from backburn.reports.grants import GrantView, grants_in_force
-from backburn.reports.search import DecisionFilter, Page, SessionFilter
+from backburn.reports.lists import DecisionFilter, Page, SessionFilter
 from backburn_web.api.dependencies import (
     Bearer,
     Paging,

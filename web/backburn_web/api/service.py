@@ -9,7 +9,7 @@ from backburn.engine.handoffs import Handoff, HandoffBody, hand_off
 from backburn.engine.tool_definitions import DefinitionsBody, record_definitions
 from backburn.policyset.registry import Description, registry
 from backburn.reports.backlog import backlog
-from backburn.reports.search import Page
+from backburn.reports.lists import Page
 from backburn_web import metrics
 from backburn_web.api.dependencies import Bearer, TheEngine, body_of
 from backburn_web.api.openapi import Done, describe, documented

@@ -2,8 +2,8 @@ import msgspec
 from fastapi import APIRouter, Response
 
 from backburn.audit import overview, verification
-from backburn.audit.export.exporting import ExportRequest, Format, begin_export
 from backburn.audit.export.rows import RowFilter
+from backburn.audit.export.run import ExportRequest, Format, begin_export
 from backburn.core.errors import Invalid
 from backburn.deploy.notes import tidied
 from backburn_web.api.evidence import download

@@ -2,7 +2,7 @@ from fastapi import APIRouter, Response
 
 from backburn.log.schema import IN_SHADOW
 from backburn.reports import browse
-from backburn.reports.search import DecisionFilter
+from backburn.reports.lists import DecisionFilter
 from backburn_web.pages.charts import bars
 from backburn_web.pages.filters import filter_from, window_from
 from backburn_web.pages.rendering import page

@@ -6,8 +6,8 @@ from typing import Any, TypeVar
 import msgspec
 
 from backburn.core.errors import Invalid
+from backburn.reports.lists import Window
 from backburn.reports.periods import parse_period
-from backburn.reports.search import Window
 from backburn_web.pages.viewer import Viewer
 
 T = TypeVar("T")

@@ -7,7 +7,7 @@ from backburn.core.errors import Invalid
 from backburn.engine import stops
 from backburn.policyset.registry import registry
 from backburn.reports import browse, timelines
-from backburn.reports.search import SessionFilter
+from backburn.reports.lists import SessionFilter
 from backburn.reports.timelines import PAGE_EVENTS
 from backburn_web.pages.charts import risk_chart
 from backburn_web.pages.filters import filter_from, window_from

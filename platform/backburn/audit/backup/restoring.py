@@ -5,7 +5,7 @@ from contextlib import ExitStack, suppress
 from pathlib import Path
 
 from backburn.audit.backup import copying
-from backburn.audit.backup.backup_format import KEYS, SETTINGS, SIGNED, TABLES, Backup
+from backburn.audit.backup.format import KEYS, SETTINGS, SIGNED, TABLES, Backup
 from backburn.audit.checkpoints import CheckpointSigner, kept_checkpoint
 from backburn.core.errors import Conflict, Invalid
 from backburn.deploy.deployment import Deployment

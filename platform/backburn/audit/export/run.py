@@ -10,7 +10,7 @@ from typing import Literal
 import msgspec
 
 from backburn.audit import merkle_nodes, trail
-from backburn.audit.bundle.bundle_writing import BundleWriter
+from backburn.audit.bundle.writing import BundleWriter
 from backburn.audit.checking import opened
 from backburn.audit.checkpoints import CheckpointSigner
 from backburn.audit.export import formats
@@ -20,9 +20,9 @@ from backburn.core.errors import Invalid
 from backburn.core.events import ExportFinished, ExportStarted
 from backburn.core.records import EXPORTS_STREAM, Record
 from backburn.engine.engine import Engine
-from backburn.engine.sweep import bring_up_to_date
-from backburn.reports import follow, search
+from backburn.reports import follow, lists
 from backburn.reports.periods import parse_period, time_zone
+from backburn.reports.sweep import bring_up_to_date
 
 Format = Literal["csv", "jsonl", "ocsf", "bundle"]
 
@@ -144,15 +144,15 @@ async def begin_export(engine: Engine, person: Principal, request: ExportRequest
     )
     await follow.catch_up(engine.database)
     size = await follow.log_size(engine.database)
-    now = await search.placed_at(engine.database, size - 1)
-    start = max(await search.first_position_at(engine.database, since) if since else 0, cursor)
+    now = await lists.placed_at(engine.database, size - 1)
+    start = max(await lists.first_position_at(engine.database, since) if since else 0, cursor)
     if until and until < min(now, started.at):
-        end = await search.first_position_at(engine.database, until)
+        end = await lists.first_position_at(engine.database, until)
     else:
         # By the log's own clock. A bundle stops short of the last event, which is its neighbour.
         until = now
         end = (
-            await search.first_position_at(engine.database, now)
+            await lists.first_position_at(engine.database, now)
             if request.format == "bundle"
             else size
         )

@@ -11,7 +11,7 @@ from backburn.core.errors import Unavailable
 from backburn.engine.engine import Engine
 from backburn.engine.settling import settle_tree
 from backburn.log import read
-from backburn.reports import follow, search
+from backburn.reports import follow, lists
 
 _BUSY_SECONDS = 1
 
@@ -26,7 +26,7 @@ async def sweep(engine: Engine, *, skip_busy: bool = False) -> bool:
     is_all = engine.control.swept_to != changed_at
     if is_all:
         await follow.catch_up(engine.database)  # so that no approval from before it is missed
-    streams = await search.unsettled_streams(engine.database, engine.clock(), overdue=not is_all)
+    streams = await lists.unsettled_streams(engine.database, engine.clock(), overdue=not is_all)
     deadline = monotonic() + (0 if skip_busy else _BUSY_SECONDS)
     has_skipped, failures = False, list[Exception]()
     for stream in streams:

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import IO
 
 from backburn.audit.backup import copying
-from backburn.audit.backup.backup_format import (
+from backburn.audit.backup.format import (
     KEYS,
     SETTINGS,
     SIGNED,

@@ -9,7 +9,7 @@ from itertools import pairwise
 import msgspec
 
 from backburn.audit import merkle_nodes
-from backburn.audit.bundle.bundle_format import (
+from backburn.audit.bundle.format import (
     FORMAT,
     EventLine,
     Header,

@@ -7,7 +7,7 @@ from typing import BinaryIO
 
 import msgspec
 
-from backburn.audit.bundle.bundle_format import (
+from backburn.audit.bundle.format import (
     EventLine,
     Header,
     Seal,

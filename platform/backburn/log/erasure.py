@@ -10,7 +10,7 @@ from backburn.core.records import Head, Record
 from backburn.log.database import Database, Row
 from backburn.log.locks import Lock
 from backburn.log.schema import contents, decisions, positions, sessions, snapshots
-from backburn.reports.search import first_position_at
+from backburn.reports.lists import first_position_at
 
 
 async def delete_erased_content(connection: AsyncConnection, erasures: list[Record]) -> None:
