@@ -1,8 +1,10 @@
 """Work that one agent hands to another carries its state, and never loses it unnoticed."""
 
+import asyncio
+
 import pytest
 
-from backburn.client import Backburn, Blocked
+from backburn.client import Backburn, Blocked, Session
 from tests.running import risk
 
 POLICIES = {
@@ -49,7 +51,12 @@ def test_a_ticket_is_for_one_agent_and_one_session(server):
     ticket(server, server.session("reader"), status=404)
 
 
-def test_the_sdk_hands_off(server):
+@pytest.mark.parametrize(
+    "hand_off",
+    [Session.hand_off, lambda session, to: asyncio.run(session.ahand_off(to))],
+    ids=["sync", "async"],
+)
+def test_the_sdk_hands_off(server, hand_off):
     with (
         Backburn(server.url, server.token("reader", "agent")) as reader,
         Backburn(server.url, server.token("mailer", "agent")) as mailer,
@@ -57,6 +64,6 @@ def test_the_sdk_hands_off(server):
         first = reader.session()
         for _ in range(2):
             first.invoke("read_document", {}, str)
-        second = mailer.session(parent=first.hand_off("mailer")).child()
+        second = mailer.session(parent=hand_off(first, "mailer")).child()
         with pytest.raises(Blocked, match="denied"):
             second.invoke("send_report", {}, str)

@@ -12,7 +12,7 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import Any
 
-    Event = dict[str, Any]
+    from backburn.client.hooks import Event
 
 _CANNOT_REWRITE = "Backburn blocked this, because a policy would rewrite it and this client cannot."
 _UNWITHHELD = "unwithheld/"

@@ -20,7 +20,7 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Callable
 
-    from backburn.client.hooks.dialects import Event
+    from backburn.client.hooks import Event
     from backburn.client.protocol import Flow
 
 CLIENT_FILE = "~/.config/backburn/{}.json"  # one each, because a token names the session's agent

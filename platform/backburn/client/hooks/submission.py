@@ -17,7 +17,7 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import Any
 
-    from backburn.client.hooks.dialects import Event
+    from backburn.client.hooks import Event
     from backburn.client.hooks.processes import LinuxProcess
 
 _SHELLS = ("sh", "bash", "dash", "zsh", "ksh", "fish")
