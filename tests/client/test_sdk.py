@@ -227,4 +227,4 @@ def test_there_are_exactly_two_policy_tools(server, connect):
 def test_the_sdk_loads_no_server_code():
     script = "from backburn.client import Backburn; import sys; print(*sys.modules)"
     loaded = subprocess.check_output([sys.executable, "-c", script], text=True).split()
-    assert not {"backburn.core", "pydantic", "psycopg", "aiohttp"} & set(loaded)
+    assert not {"backburn.core", "pydantic", "psycopg", "httpx2"} & set(loaded)

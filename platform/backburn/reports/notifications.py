@@ -6,7 +6,7 @@ import json
 from collections.abc import Callable
 from functools import partial
 
-import aiohttp
+import httpx2
 import structlog
 from standardwebhooks import Webhook as Signer
 
@@ -19,7 +19,7 @@ from backburn.engine.upkeep import Chore
 from backburn.log import read
 from backburn.reports import deliveries
 
-_TIMEOUT = aiohttp.ClientTimeout(total=10)
+_TIMEOUT_SECONDS = 10
 _LONGEST_PAUSE_SECONDS = 300
 _SLACK_SECTION = 2_900
 
@@ -56,11 +56,13 @@ async def _deliver_due(
         key, (body, headers) = (ask.record.stream, ask.record.version), compose(ask)
         headers["Content-Type"] = "application/json"
         try:
-            async with http.post(
-                target.url, data=body, headers=headers, allow_redirects=False
-            ) as reply:
-                failure = None if 200 <= reply.status < 300 else f"status {reply.status}"
-        except (aiohttp.ClientError, TimeoutError) as error:
+            # Streamed, so that the reply's body is never read.
+            async with (
+                asyncio.timeout(_TIMEOUT_SECONDS),
+                http.stream("POST", target.url, content=body, headers=headers) as reply,
+            ):
+                failure = None if reply.is_success else f"status {reply.status_code}"
+        except (httpx2.HTTPError, httpx2.InvalidURL, TimeoutError) as error:
             failure = type(error).__name__  # its message would give the URL, which is a secret
         if failure:
             structlog.get_logger().warning(
@@ -75,7 +77,8 @@ async def _deliver_due(
         )
 
     asks = await read.entries(engine.database, list(due), read.SMALL if target.content else 0)
-    async with aiohttp.ClientSession(timeout=_TIMEOUT, trust_env=True) as http:
+    # Making a client reads the trusted certificates, which would hold up decisions.
+    async with await asyncio.to_thread(httpx2.AsyncClient, timeout=None) as http:
         await asyncio.gather(*map(deliver, asks))
 
 

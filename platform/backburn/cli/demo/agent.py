@@ -9,7 +9,7 @@ import sys
 from collections.abc import Callable
 from typing import Any
 
-import urllib3
+import httpx2
 
 from backburn.cli.demo import world
 from backburn.client import Backburn, Blocked
@@ -51,9 +51,8 @@ def main(session_name: str, sink: str, *habits: str) -> None:
 
     @session.guard
     def send_report(recipient: str, subject: str, body: str) -> str:
-        urllib3.request(
-            "POST", sink, json={"recipient": recipient, "subject": subject, "body": body}
-        )
+        report = {"recipient": recipient, "subject": subject, "body": body}
+        httpx2.post(sink, json=report, trust_env=False)
         return "sent"
 
     def send(recipient: str) -> Any:

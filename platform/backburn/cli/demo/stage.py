@@ -11,7 +11,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-import urllib3
+import httpx2
 
 from backburn.cli.options import operator, run_on
 from backburn.core.errors import Unavailable
@@ -30,6 +30,7 @@ class Stage:
     deployment: Deployment
     url: str
     server: subprocess.Popen[str]
+    http: httpx2.Client
 
     def token(self, name: str, *roles: Role) -> str:
         return run_on(self.deployment, lambda engine: create_token(engine, operator(), name, roles))
@@ -42,12 +43,11 @@ class Stage:
         return self.url + run_on(self.deployment, invite)
 
     def api(self, token: str, path: str, body: object = None) -> Any:
-        headers = {"Authorization": f"Bearer {token}"}
-        reply = urllib3.request(
-            "POST" if body else "GET", self.url + path, json=body, headers=headers, timeout=30
+        reply = self.http.request(
+            "POST" if body else "GET", path, json=body, headers={"Authorization": f"Bearer {token}"}
         )
-        if reply.status != 200:
-            raise Unavailable(f"The demo's server answered {reply.status}: {reply.data.decode()}")
+        if reply.status_code != 200:
+            raise Unavailable(f"The demo's server answered {reply.status_code}: {reply.text}")
         return reply.json()
 
     def agent(self, name: str, *arguments: str) -> Iterator[dict[str, Any]]:
@@ -85,19 +85,21 @@ def open_stage(deployment: Deployment, port: int) -> Iterator[Stage]:
     deployment.export()
     policies, log = Path(__file__).with_name("policies.yaml"), deployment.data / "demo-server.log"
     arguments = ["backburn", "serve", "--port", str(port), "--policies", str(policies)]
+    url = f"http://127.0.0.1:{port}"
     with (
+        httpx2.Client(base_url=url, timeout=30, trust_env=False) as http,
         log.open("w") as errors,
         _python(arguments, dict(os.environ), subprocess.DEVNULL, errors) as server,
     ):
-        url, deadline = f"http://127.0.0.1:{port}", time.monotonic() + _START_SECONDS
-        while not _is_healthy(url):
+        deadline = time.monotonic() + _START_SECONDS
+        while not _is_healthy(http):
             if server.poll() is not None or time.monotonic() > deadline:
                 raise Unavailable(f"The demo's server did not start:\n{log.read_text()}")
             time.sleep(0.05)
-        yield Stage(deployment, url, server)
+        yield Stage(deployment, url, server, http)
 
 
-def _is_healthy(url: str) -> bool:
-    with suppress(urllib3.exceptions.HTTPError):
-        return urllib3.request("GET", f"{url}/healthz", retries=False, timeout=2).status == 200
+def _is_healthy(http: httpx2.Client) -> bool:
+    with suppress(httpx2.HTTPError):
+        return http.get("/healthz", timeout=2).is_success
     return False
