@@ -38,5 +38,6 @@ def frozen_when(pid, is_caught, seconds=120):
 
 
 def child_running(pid, module):
-    [child] = [child for child in psutil.Process(pid).children() if module in child.cmdline()]
+    children = [c for c in psutil.Process(pid).children() if c.status() != psutil.STATUS_ZOMBIE]
+    [child] = [child for child in children if module in " ".join(child.cmdline())]
     return child.pid

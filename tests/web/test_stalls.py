@@ -49,14 +49,13 @@ def test_a_frozen_private_postgres_is_a_503_in_8_s_and_static_files_are_served(t
         assert session.call("send_report")["verdict"] == "deny"
 
 
-async def test_a_frozen_parent_of_policy_workers_is_replaced(engine, monkeypatch):
+async def test_a_frozen_fork_server_is_replaced(engine, monkeypatch):
     await activate(engine, {"odd": {"use": "misbehave"}})
     agent = await agent_on(engine)
     assert (await agent.call("search"))["verdict"] == "allow"
     with monkeypatch.context() as patch:
-        patch.setattr("backburn.policyset.children._FROZEN_SECONDS", 1)
-        parent = child_running(os.getpid(), "backburn.policyset.worker")
-        with frozen(parent):
+        patch.setattr("backburn.policyset.workers._FROZEN_SECONDS", 1)
+        with frozen(child_running(os.getpid(), "multiprocessing.forkserver")):
             answers = await asyncio.gather(*(agent.session().call("search") for _ in range(2)))
     # One had the worker that was idle, and the other needed a new one.
     assert [answer["verdict"] for answer in answers] == ["allow", "deny"]

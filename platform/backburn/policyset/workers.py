@@ -1,19 +1,36 @@
-"""Running third-party policies in processes that can be killed."""
+"""Running third-party policies in worker processes, which are killed at the policy's deadline."""
 
 import asyncio
+import multiprocessing.forkserver
 import os
 import signal
+import socket
 from collections import defaultdict
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
-from dataclasses import dataclass
+from multiprocessing.connection import Connection
 from typing import Any
 
-from backburn.core.errors import Unavailable
-from backburn.policyset.children import Child, Link
+import psutil
+import structlog
 
-CALLS_AT_ONCE_PER_POLICY = 128
+from backburn.policyset import policy_calls
+from backburn.policyset.registry import registry
+
+_CALLS_AT_ONCE_PER_POLICY = 128
 _IDLE_WORKERS = 64
+_FROZEN_SECONDS = 5
+
+# `multiprocessing` has no public way to do these three things, so its private names are used here.
+_internals: Any = multiprocessing
+# Find the fork server, to replace one that has frozen.
+_fork_server = _internals.forkserver._forkserver
+# Start Python with -P. Otherwise it imports from the current folder, where an agent may write.
+_flags = _internals.util._args_from_interpreter_flags()
+_internals.util._args_from_interpreter_flags = lambda: [*_flags, "-P"]
+# Keep each worker from running `__main__` again. This takes effect when the fork server imports us.
+_internals.spawn.prepare = lambda _: None
 
 
 class PolicyFailure(Exception):
@@ -28,20 +45,52 @@ class PolicyTimeout(PolicyFailure):
     pass
 
 
-@dataclass
-class _Worker:
-    link: Link
-    pid: int
+def _serve(server: Connection) -> None:
+    """A worker's main function. It answers calls until the server has gone."""
+    os.setsid()  # Ctrl-C is for the server
+    os.nice(10)  # a policy that spins must not slow the server
+    with suppress(EOFError, OSError):
+        while True:
+            seconds, function, arguments = server.recv()
+            # The server kills a late worker. This ends one whose server has died.
+            signal.setitimer(signal.ITIMER_REAL, seconds + 1)
+            reply: tuple[object, object]
+            try:
+                reply = (None, policy_calls.checked(function.__name__, function(*arguments)))
+            except BaseException as error:
+                reply = ((type(error).__name__, str(error)), None)
+            signal.setitimer(signal.ITIMER_REAL, 0)
+            server.send(reply)
 
-    @property
-    def has_ended(self) -> bool:
-        return self.link.reader.at_eof()
+
+class _Worker:
+    """The server's end of a worker. `start` and `exchange` block, so they run in its `thread`."""
+
+    def __init__(self) -> None:
+        self.thread = ThreadPoolExecutor(1)
+
+    def start(self) -> None:
+        context = multiprocessing.get_context("forkserver")
+        policies = [each.policy.__module__ for each in registry().installed.values()]
+        context.set_forkserver_preload([__name__, "multiprocessing.popen_forkserver", *policies])
+        self.connection, theirs = context.Pipe()
+        with theirs:
+            process = context.Process(target=_serve, args=[theirs], daemon=True)
+            process.start()
+        # The process's own `kill` does nothing once its fork server has been replaced.
+        self._process = psutil.Process(process.pid)
+
+    def exchange(self, call: object) -> Any:
+        self.connection.send(call)
+        return self.connection.recv()
 
     def kill(self) -> None:
-        if not self.has_ended:
-            with suppress(ProcessLookupError):
-                os.kill(self.pid, signal.SIGKILL)
-        self.link.writer.close()
+        with suppress(psutil.NoSuchProcess):
+            self._process.kill()
+        # This frees the thread even if the policy started a process that holds the other end.
+        descriptor = self.connection.fileno()
+        with suppress(OSError), socket.socket(fileno=os.dup(descriptor)) as ours:
+            ours.shutdown(socket.SHUT_RDWR)
 
 
 class Workers:
@@ -49,25 +98,25 @@ class Workers:
 
     def __init__(self) -> None:
         self._idle: list[_Worker] = []
-        self._parent = Child("backburn.policyset.worker")
-        self._turns: dict[str, asyncio.Semaphore] = defaultdict(
-            lambda: asyncio.Semaphore(CALLS_AT_ONCE_PER_POLICY)
+        self._starting = asyncio.Lock()  # so that a frozen fork server is replaced only once
+        self._limits: dict[str, asyncio.Semaphore] = defaultdict(
+            lambda: asyncio.Semaphore(_CALLS_AT_ONCE_PER_POLICY)
         )
 
     async def call(
         self, name: str, seconds: float, function: Callable[..., Any], *arguments: Any
     ) -> Any:
-        async with self._turns[name]:
+        async with self._limits[name]:
             worker = await self._take()
             try:
+                reply = worker.thread.submit(worker.exchange, (seconds, function, arguments))
                 async with asyncio.timeout(seconds):
-                    await worker.link.send((seconds, function, arguments))
-                    error, value = await worker.link.receive()
+                    error, value = await asyncio.wrap_future(reply)
             except BaseException as cause:
                 worker.kill()
                 if isinstance(cause, TimeoutError):
                     raise PolicyTimeout(f"it did not answer within {seconds:g} s") from None
-                if isinstance(cause, OSError):
+                if isinstance(cause, EOFError | OSError):
                     raise PolicyFailure("its process ended") from None
                 raise
             if len(self._idle) < _IDLE_WORKERS:
@@ -81,17 +130,40 @@ class Workers:
     def close(self) -> None:
         while self._idle:
             self._idle.pop().kill()
-        self._parent.close()
+        _kill_fork_server()  # at exit, `multiprocessing` would wait for ever on a frozen one
 
     async def _take(self) -> _Worker:
         while self._idle:
             worker = self._idle.pop()
-            if not worker.has_ended:
+            if not worker.connection.poll():  # all that an idle worker can send is its end
                 return worker
-            worker.kill()
-        link = await self._parent.connect()
+        worker = _Worker()
         try:
-            return _Worker(link, await self._parent.unless_frozen(link.receive()))
-        except (Unavailable, OSError):
-            link.writer.close()
+            async with self._starting:
+                await _unless_frozen(asyncio.wrap_future(worker.thread.submit(worker.start)))
+        except (EOFError, OSError, psutil.Error):
             raise PolicyFailure("its process did not start") from None
+        return worker
+
+
+async def _unless_frozen(start: asyncio.Future[None]) -> None:
+    """Wait for a worker to start, and make it fail by killing the fork server if that has frozen.
+
+    One that is still importing policies may take long, but it uses processor time.
+    """
+    used, idle_seconds = None, 0
+    while not (await asyncio.wait([start], timeout=1))[0]:
+        before, used = used, psutil.Process(_fork_server._forkserver_pid).cpu_times()
+        idle_seconds = idle_seconds + 1 if before in (None, used) else 0
+        if idle_seconds == _FROZEN_SECONDS:
+            structlog.get_logger().error("the fork server of policy workers froze")
+            await asyncio.to_thread(_kill_fork_server)
+    start.result()
+
+
+def _kill_fork_server() -> None:
+    """Its workers carry on, and the next one to be needed starts another fork server."""
+    if pid := _fork_server._forkserver_pid:
+        os.kill(pid, signal.SIGKILL)
+        with suppress(FileNotFoundError):  # its socket, in the temporary folder
+            _fork_server._stop()
