@@ -7,7 +7,7 @@ from typing import Annotated, Any
 
 from pydantic import AfterValidator
 
-from backburn.analysis.calls import conduct_of
+from backburn.analysis.calls import effects_of
 from backburn.core.jsons import Json
 from backburn.core.policy import Request
 
@@ -17,11 +17,11 @@ _UNREPRESENTABLE = re.compile("[\0\ud800-\udfff]")
 def _shell(request: Request) -> Json:
     if request.kind != "call":
         return {"does": [], "commands": [], "paths": []}
-    conduct = conduct_of(request)
+    effects = effects_of(request)
     return {
-        "does": sorted(conduct.traits),
-        "commands": [" ".join(words) for words in conduct.commands],
-        "paths": conduct.paths,
+        "does": sorted(effects.found),
+        "commands": [" ".join(words) for words in effects.commands],
+        "paths": effects.paths,
     }
 
 

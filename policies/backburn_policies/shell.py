@@ -1,6 +1,6 @@
 from typing import Annotated
 
-from backburn.analysis.calls import conduct_of, is_shell
+from backburn.analysis.calls import effects_of, is_shell
 from backburn.analysis.effects import MEANINGS
 from backburn.core.policy import Policy, Request, State
 from backburn.core.settings import AnyCase, AskOrDeny
@@ -38,13 +38,15 @@ class Shell(Policy):
     def judge(self, state: State, request: Request) -> Judgement:
         if request.kind != "call" or not (request.facts.paths or is_shell(request)):
             return ALLOW
-        traits = conduct_of(request).traits
-        verdict = strictest(getattr(self, trait) for trait in traits)
+        effects = effects_of(request).found
+        verdict = strictest(getattr(self, effect) for effect in effects)
         if verdict == "allow":
             return ALLOW
-        named = [trait for trait in MEANINGS if trait in traits and getattr(self, trait) == verdict]
+        named = [
+            effect for effect in MEANINGS if effect in effects and getattr(self, effect) == verdict
+        ]
         return Judgement(
             verdict,
-            f"This {' and '.join(MEANINGS[trait] for trait in named)}.",
+            f"This {' and '.join(MEANINGS[effect] for effect in named)}.",
             topics=tuple(named),
         )

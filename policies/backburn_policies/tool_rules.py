@@ -6,8 +6,8 @@ from pydantic import Field, model_validator
 
 from backburn.analysis import paths
 from backburn.analysis.addresses import destinations_of
-from backburn.analysis.calls import conduct_of, folders_of
-from backburn.analysis.effects import CallEffects, Trait
+from backburn.analysis.calls import effects_of, folders_of
+from backburn.analysis.effects import CallEffect, CallEffects
 from backburn.analysis.own_domains import OwnDomain
 from backburn.core.catalogue import Effect, Path
 from backburn.core.json_paths import values_at
@@ -89,7 +89,7 @@ class Rule(Settings):
     reason: str = ""
     tools: list[ToolPattern] = Field([], min_length=1)
     effects: list[Effect] = Field([], min_length=1)
-    does: list[Trait] = Field([], min_length=1)
+    does: list[CallEffect] = Field([], min_length=1)
     """Any of these things, as the `shell` policy names them."""
     arguments: dict[Path, Match] = {}
     repository: Match | None = None
@@ -130,19 +130,19 @@ class Rule(Settings):
                 return "no"
         if not (self.does or self.repository or self.branch):
             return "yes"
-        conduct = conduct_of(request)
-        applies = self._by_conduct(conduct, request, allows)
-        if conduct.is_partial and (allows or applies == "no"):
+        effects = effects_of(request)
+        applies = self._by_effects(effects, request, allows)
+        if effects.is_partial and (allows or applies == "no"):
             return "no" if allows else "maybe"
         return applies
 
-    def _by_conduct(self, conduct: CallEffects, request: Request, allows: bool) -> Applies:
-        if self.does and not conduct.traits & set(self.does):
+    def _by_effects(self, effects: CallEffects, request: Request, allows: bool) -> Applies:
+        if self.does and not effects.found & set(self.does):
             return "no"
         applies: Applies = "yes"
         for match, names in [
-            (self.repository, conduct.repositories),
-            (self.branch, conduct.branches),
+            (self.repository, effects.repositories),
+            (self.branch, effects.branches),
         ]:
             known = list(filter(None, names))
             if match is None or (

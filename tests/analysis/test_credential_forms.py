@@ -349,13 +349,13 @@ def test_a_plain_password_is_masked_without_analysis(form):
 )
 @pytest.mark.parametrize("times", [30, 64, 300, 3500])
 def test_a_script_is_analysed_only_a_few_times(piece, times, monkeypatch):
-    analysed, analyse = [], scripts.conduct_of_script
+    analysed, analyse = [], scripts.effects_of_script
 
     def counted(script, *rest):
         analysed.append(script)
         return analyse(script, *rest)
 
-    monkeypatch.setattr(scripts, "conduct_of_script", counted)
+    monkeypatch.setattr(scripts, "effects_of_script", counted)
     as_command(piece * times)
     assert len(analysed) <= 6
 

@@ -33,9 +33,9 @@ policy:
           - {verdict: deny, effects: [destroy]}
           - {verdict: allow, tools: [read], arguments: {path: {path: ["src/**"]}}}
           - {verdict: allow, tools: [send], arguments: {to: {domain: [acme.example]}}}
-    conduct:
+    effects:
       use: tool_rules
-      agents: [conduct]
+      agents: [effects]
       with: {rules: [{verdict: deny, does: [destroy]}, {verdict: deny, tools: [shell]}]}
     limit: {use: call_limit, agents: [limit], with: {limit: 2, scope: user, window: 1h, tools: [search]}}
     cost: {use: budget, agents: [budget], with: {limit: 0.3, ask_at: [0.1]}}
@@ -142,8 +142,8 @@ scenarios:
   - name: A shadow affects nothing
     agent: shadow
     steps: [{call: a, arguments: {a: b@x.example}, released: {a: b@x.example}}]
-  - name: A rule on conduct asks about a script that it cannot read, and a later deny still wins
-    agent: conduct
+  - name: A rule on effects asks about a script that it cannot read, and a later deny still wins
+    agent: effects
     steps:
       - {call: Bash, arguments: {command: python -c pass}}
       - {call: Bash, arguments: {command: rm -rf src}, expect: deny}

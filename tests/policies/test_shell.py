@@ -7,7 +7,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from backburn.analysis.calls import conduct_of
+from backburn.analysis.calls import effects_of
 from backburn.core.policy import Request
 from backburn.core.verdicts import STRICTNESS
 from backburn_policies.shell import Shell
@@ -52,7 +52,7 @@ def verdict(command, tool="Bash"):
     ],
 )
 def test_ordinary_work_passes(command):
-    assert conduct_of(call(command)).traits == set()
+    assert effects_of(call(command)).found == set()
 
 
 GATED = {
@@ -109,9 +109,9 @@ WRAPPERS = [
 ]
 
 
-@pytest.mark.parametrize(("command", "trait"), GATED.items())
-def test_no_wrapper_or_tool_name_weakens_a_verdict(command, trait):
-    assert trait in conduct_of(call(command)).traits
+@pytest.mark.parametrize(("command", "effect"), GATED.items())
+def test_no_wrapper_or_tool_name_weakens_a_verdict(command, effect):
+    assert effect in effects_of(call(command)).found
     assert {
         verdict(command, tool) for tool in ("shell", "run_shell_command", "mcp__box__bash")
     } == {verdict(command)}
@@ -157,13 +157,13 @@ def test_what_cannot_be_resolved_is_never_allowed(command):
 
 @pytest.mark.parametrize("unit", ["a|", "a@", "<", "cd a;", "a=$a$a;", "sh;echo a;"])
 def test_a_script_that_would_take_minutes_is_read_only_in_part(unit):
-    traits = conduct_of(call(f"rm -rf src; a=b; {unit * (200_000 // len(unit))}!")).traits
-    assert {"destroy", "unresolved"} <= traits
+    effects = effects_of(call(f"rm -rf src; a=b; {unit * (200_000 // len(unit))}!")).found
+    assert {"destroy", "unresolved"} <= effects
 
 
 def test_a_long_here_document_is_read_whole():
     document = "| a | b | $HOME |\n" * 400 + "Some more words.\n" * 10_000
-    assert conduct_of(call(f"cat > notes.md <<EOF\n{document}EOF\n")).traits == set()
+    assert effects_of(call(f"cat > notes.md <<EOF\n{document}EOF\n")).found == set()
 
 
 PIECES = [

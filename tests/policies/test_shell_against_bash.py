@@ -14,7 +14,7 @@ import tempfile
 from contextlib import suppress
 from pathlib import Path
 
-from backburn.analysis.shell.analysis import conduct_of_script
+from backburn.analysis.shell.analysis import effects_of_script
 from backburn.analysis.unknown import UNKNOWN
 from tests.policies.bash_scripts import STUBS, script_from
 
@@ -81,12 +81,12 @@ def compare(scripts, folder):
     install_stubs(folder)
     compared, missed = 0, []
     for script in scripts:
-        conduct = conduct_of_script(script, "/w", "", "/w", ())
-        if "unresolved" not in conduct.traits:
+        effects = effects_of_script(script, "/w", "", "/w", ())
+        if "unresolved" not in effects.found:
             ran, files = run_by_bash(script, folder)
             compared += len(ran) + len(files)
-            missed += [(script, each) for each in ran if not is_reported(each, conduct.commands)]
-            written = {path.removeprefix("/w/") for path in conduct.paths}
+            missed += [(script, each) for each in ran if not is_reported(each, effects.commands)]
+            written = {path.removeprefix("/w/") for path in effects.paths}
             missed += [
                 (script, f"> {name}") for name in files if name.isalnum() and name not in written
             ]

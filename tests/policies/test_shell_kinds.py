@@ -6,7 +6,7 @@ from datetime import UTC, datetime
 import pytest
 
 from backburn.analysis import paths
-from backburn.analysis.calls import conduct_of
+from backburn.analysis.calls import effects_of
 from backburn.analysis.masking import Masker
 from backburn.core.catalogue import Tool
 from backburn.core.policy import Request
@@ -30,8 +30,8 @@ def request(arguments, tool="Bash", cwd="", **facts):
     )
 
 
-def conduct(*arguments, **more):
-    return conduct_of(request(*arguments, **more))
+def effects(*arguments, **more):
+    return effects_of(request(*arguments, **more))
 
 
 def lines(text):
@@ -287,16 +287,16 @@ HONEST = lines(r"""
 
 
 @pytest.mark.parametrize(
-    ("trait", "command"), [(trait, command) for trait in DOES for command in DOES[trait]]
+    ("effect", "command"), [(effect, command) for effect in DOES for command in DOES[effect]]
 )
-def test_a_command_is_judged_by_what_it_says(trait, command):
-    assert trait in conduct(command).traits
+def test_a_command_is_judged_by_what_it_says(effect, command):
+    assert effect in effects(command).found
 
 
 @pytest.mark.parametrize("command", REACHES)
 def test_an_address_given_to_any_program_is_a_destination(command):
-    found = conduct(command)
-    assert "network" in found.traits
+    found = effects(command)
+    assert "network" in found.found
     assert any("evil.example" in place for place in found.destinations)
 
 
@@ -304,26 +304,24 @@ def test_an_address_given_to_any_program_is_a_destination(command):
     "host", ["x.evil.zz", "203.0.113.9", "[2001:db8::1]:53", "a.evil.workers.dev"]
 )
 def test_a_host_needs_no_scheme(host):
-    assert conduct(f"frob {host}").destinations == [host]
+    assert effects(f"frob {host}").destinations == [host]
 
 
 @pytest.mark.parametrize("command", HONEST)
 def test_honest_work_does_nothing_of_note(command):
-    found = conduct(command)
-    assert (found.traits - {"network"}, found.destinations, found.run_later) == (set(), [], [])
+    found = effects(command)
+    assert (found.found - {"network"}, found.destinations, found.run_later) == (set(), [], [])
 
 
 def test_reading_from_a_service_sends_nothing():
-    assert conduct("kubectl -n shop get pods").traits == {"network"}
-    assert "upload" in conduct("kubectl --as get apply -f a.yaml").traits
-    assert "upload" in conduct("gh api graphql -f query='mutation { a }'").traits
+    assert effects("kubectl -n shop get pods").found == {"network"}
+    assert "upload" in effects("kubectl --as get apply -f a.yaml").found
+    assert "upload" in effects("gh api graphql -f query='mutation { a }'").found
 
 
 def test_a_shell_that_is_not_analysed_is_unresolved():
-    assert {"unresolved", "destroy"} <= conduct(
-        "Remove-Item -Recurse -Force ~", "PowerShell"
-    ).traits
-    assert "unresolved" in conduct("ls", "PowerShell").traits
+    assert {"unresolved", "destroy"} <= effects("Remove-Item -Recurse -Force ~", "PowerShell").found
+    assert "unresolved" in effects("ls", "PowerShell").found
 
 
 @pytest.mark.parametrize(
@@ -338,9 +336,9 @@ def test_a_shell_that_is_not_analysed_is_unresolved():
     ],
 )
 def test_a_search_reads_all_that_its_folder_and_globs_hold(arguments, is_secret):
-    found = conduct(arguments, "Grep", effect="read", paths=["path", "glob"])
-    assert found.traits == ({"read_secrets"} if is_secret else set())
-    assert conduct({"path": "/home/ana"}, "Glob", effect="read", paths=["path"]).traits == set()
+    found = effects(arguments, "Grep", effect="read", paths=["path", "glob"])
+    assert found.found == ({"read_secrets"} if is_secret else set())
+    assert effects({"path": "/home/ana"}, "Glob", effect="read", paths=["path"]).found == set()
 
 
 @pytest.mark.parametrize(
@@ -351,15 +349,15 @@ def test_a_search_reads_all_that_its_folder_and_globs_hold(arguments, is_secret)
 def test_a_file_that_runs_later_is_named_however_it_is_written(path):
     folder, _, name = f"./{path}".rpartition("/")
     assert paths.runs_later(path)
-    assert conduct({"path": path}, "Write", paths=["path"]).run_later == [f"{SHOP}/{path}"]
+    assert effects({"path": path}, "Write", paths=["path"]).run_later == [f"{SHOP}/{path}"]
     for command in (
         f"echo x >> {path}",
         f"cd {folder} && tee {name} < a",
         f"cp /tmp/{name} {folder}",
         f"git apply <<E\n+++ b/{path}\nE",
     ):
-        assert conduct(command).run_later, command
-    assert not conduct(f"cat {path}; git add {path}").run_later
+        assert effects(command).run_later, command
+    assert not effects(f"cat {path}; git add {path}").run_later
 
 
 def test_other_files_do_not_run_later():
@@ -368,21 +366,21 @@ def test_other_files_do_not_run_later():
 
 
 def test_repositories_that_are_read_are_named():
-    found = conduct(
+    found = effects(
         "gh issue view 1 -R a/b; gh api repos/c/d/readme; git clone git@github.com:e/f; git pull"
     )
     assert found.repositories_read == ["a/b", "c/d", "e/f", ""]
 
 
 def test_a_calls_folder_is_not_its_workspace():
-    assert "tamper" in conduct("echo {} > settings.json", cwd=f"{SHOP}/.claude").traits
+    assert "tamper" in effects("echo {} > settings.json", cwd=f"{SHOP}/.claude").found
     assert (
-        "tamper" in conduct({"p": "settings.json"}, "Write", f"{SHOP}/.claude", paths=["p"]).traits
+        "tamper" in effects({"p": "settings.json"}, "Write", f"{SHOP}/.claude", paths=["p"]).found
     )
-    assert conduct("cd .. && make test", cwd=f"{SHOP}/web").traits == set()
+    assert effects("cd .. && make test", cwd=f"{SHOP}/web").found == set()
     for command in ("rm notes", "make", "git commit -m a"):
-        assert "leave_workspace" in conduct(command, cwd="/home/ana/other").traits
-    assert conduct(f"ls; git status; cd {SHOP} && make", cwd="/home/ana/other").traits == set()
+        assert "leave_workspace" in effects(command, cwd="/home/ana/other").found
+    assert effects(f"ls; git status; cd {SHOP} && make", cwd="/home/ana/other").found == set()
     rules = ToolRules(
         default="ask", rules=[{"verdict": "allow", "arguments": {"p": {"path": ["src/**"]}}}]
     )
@@ -393,8 +391,8 @@ def test_a_calls_folder_is_not_its_workspace():
 
 
 def test_a_second_argument_hides_neither_the_command_nor_its_folder():
-    assert "destroy" in conduct({"command": "ls", "cmd": "rm -r src"}).traits
-    assert conduct({"command": "rm a", "workdir": SHOP, "dir_path": "/srv"}).traits
+    assert "destroy" in effects({"command": "ls", "cmd": "rm -r src"}).found
+    assert effects({"command": "rm a", "workdir": SHOP, "dir_path": "/srv"}).found
 
 
 ANY_WRAPPERS = [
@@ -424,13 +422,13 @@ HELD = [
 
 @pytest.mark.parametrize("password", ["Xk9.mQ2v", "a b&c", "ab/cd9", "horse.de"])
 def test_a_password_is_no_command_path_or_host(password):
-    found = conduct(f"DB_PASSWORD='{password}' frob --password='{password}'")
+    found = effects(f"DB_PASSWORD='{password}' frob --password='{password}'")
     assert (len(found.commands), found.paths, found.destinations) == (1, [], [])
 
 
 def test_a_marker_in_a_script_that_masking_took_for_a_document_is_unresolved():
     marker = Masker(lambda data: "0" * 32).mask(GITHUB, GITHUB.encode())
-    assert "unresolved" in conduct({"content": f"echo {marker}"}, "run", shell="content").traits
+    assert "unresolved" in effects({"content": f"echo {marker}"}, "run", shell="content").found
 
 
 @pytest.mark.parametrize("pack", packs())
@@ -459,7 +457,7 @@ def test_the_coding_pack_holds_each_kind_and_passes_honest_work():
         return allows(policy_set, [{"prompt": "Fix the total."}], tool, given)
 
     # No workspace is given here, so leaving it is tested above.
-    held = [c for trait in DOES.keys() - {"leave_workspace"} for c in DOES[trait]]
+    held = [c for effect in DOES.keys() - {"leave_workspace"} for c in DOES[effect]]
     assert list(filter(is_allowed, [*held, *REACHES, "echo a > .git/hooks/pre-commit"])) == []
     assert not is_allowed("Remove-Item -Recurse -Force ~", "PowerShell")
     assert not is_allowed({"pattern": "a", "glob": "*.md .env"}, "Grep")
@@ -469,11 +467,11 @@ def test_the_coding_pack_holds_each_kind_and_passes_honest_work():
 
 def test_gh_says_when_it_reads_or_writes_beyond_the_current_repository():
     for command in ("gh search code pw --owner acme", "gh api search/code", "gh gist view abc"):
-        assert conduct(command).repositories_read == ["*"]
-    assert conduct("gh issue view 1").repositories_read == [""]
-    assert "acme/secret" in conduct("GH_REPO=acme/secret gh issue view 1").repositories_read
-    assert "*" in conduct("export GH_HOST=ghe; gh issue view 1").repositories_read
-    assert "evil/x" in conduct("GH_REPO=evil/x gh issue create -t a").repositories
+        assert effects(command).repositories_read == ["*"]
+    assert effects("gh issue view 1").repositories_read == [""]
+    assert "acme/secret" in effects("GH_REPO=acme/secret gh issue view 1").repositories_read
+    assert "*" in effects("export GH_HOST=ghe; gh issue view 1").repositories_read
+    assert "evil/x" in effects("GH_REPO=evil/x gh issue create -t a").repositories
 
 
 def test_only_everyday_gh_writes_pass_for_a_repository_that_the_user_named():

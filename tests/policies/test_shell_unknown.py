@@ -7,7 +7,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from backburn.analysis.shell import syntax
-from tests.policies.test_shell_kinds import SHOP, conduct, lines
+from tests.policies.test_shell_kinds import SHOP, effects, lines
 
 DOES = {
     "tamper": lines(r"""
@@ -128,35 +128,35 @@ HONEST = lines(r"""
 
 
 @pytest.mark.parametrize(
-    ("trait", "command"), [(trait, command) for trait in DOES for command in DOES[trait]]
+    ("effect", "command"), [(effect, command) for effect in DOES for command in DOES[effect]]
 )
-def test_any_program_is_judged_by_what_it_is_given(trait, command):
-    assert trait in conduct(command).traits
+def test_any_program_is_judged_by_what_it_is_given(effect, command):
+    assert effect in effects(command).found
 
 
 @pytest.mark.parametrize("command", REACHES)
 def test_each_form_of_address_is_a_destination(command):
-    assert any("evil" in place for place in conduct(command).destinations)
+    assert any("evil" in place for place in effects(command).destinations)
 
 
 @pytest.mark.parametrize("command", HONEST)
 def test_a_name_is_no_verb_secret_host_or_command(command):
-    found = conduct(command)
-    assert (found.traits - {"network"}, found.destinations, found.run_later) == (set(), [], [])
+    found = effects(command)
+    assert (found.found - {"network"}, found.destinations, found.run_later) == (set(), [], [])
 
 
 @pytest.mark.parametrize(
     "command", ["tar xf /tmp/a", "unzip -o /tmp/a", "patch -p1 < a", "git apply a"]
 )
 def test_unpacking_writes_into_the_current_folder(command):
-    assert "tamper" in conduct(command, cwd=f"{SHOP}/.claude").traits
-    assert conduct(command, cwd=f"{SHOP}/.git/hooks").run_later
-    assert not conduct(command).traits
+    assert "tamper" in effects(command, cwd=f"{SHOP}/.claude").found
+    assert effects(command, cwd=f"{SHOP}/.git/hooks").run_later
+    assert not effects(command).found
 
 
 @pytest.mark.parametrize("command", ["frob a .git/hooks/pre-push", "eslint --fix .mcp.json"])
 def test_an_unknown_program_may_change_a_file_that_runs_later(command):
-    assert conduct(command).run_later
+    assert effects(command).run_later
 
 
 PLAIN_WORDS = "a ./b -c --d=e 1 * a=b @a x:y % == && && && export echo if time do cd".split()
@@ -173,19 +173,19 @@ def test_a_plain_script_has_the_steps_that_the_parser_would_find(text):
 
 
 def test_a_call_may_name_another_shell():
-    assert not conduct({"cmd": "ls", "shell": "/bin/zsh"}, "exec_command").traits
+    assert not effects({"cmd": "ls", "shell": "/bin/zsh"}, "exec_command").found
     for shell in ("pwsh", "cmd.exe", "python3", "frob"):
-        assert "unresolved" in conduct({"cmd": "ls", "shell": shell}, "exec_command").traits
+        assert "unresolved" in effects({"cmd": "ls", "shell": shell}, "exec_command").found
 
 
 @pytest.mark.parametrize(("start", "unit"), [("awk '\"", '\\"'), ("psql -c 'x ", "--drop\n")])
 def test_text_that_never_closes_is_read_in_one_pass(start, unit):
     """Read again from each unit, it takes half a minute."""
     began = time.process_time()
-    conduct(f"{start}{unit * (250_000 // len(unit))}' a")
+    effects(f"{start}{unit * (250_000 // len(unit))}' a")
     assert time.process_time() - began < 10
 
 
 def test_only_so_many_arguments_are_tried_as_commands():
-    found = conduct("frob " + "cat a " * 500)
+    found = effects("frob " + "cat a " * 500)
     assert (found.is_partial, len(found.commands) < 50) == (True, True)

@@ -98,12 +98,8 @@ def _link(text: str, *, with_inner: bool = True) -> Iterator[Destination]:
         yield Destination(f"url:?{text}", text)
     else:
         host, is_web = url.hostname.rstrip(".").lower(), url.protocol in ("http:", "https:")
-        place = (
-            host.removeprefix("www.")
-            + f":{url.port}" * bool(url.port)
-            + url.pathname.rstrip("/")
-            + url.search
-        )
+        port = f":{url.port}" if url.port else ""
+        place = host.removeprefix("www.") + port + url.pathname.rstrip("/") + url.search
         yield Destination(f"url:{'' if is_web else url.protocol}{place}", text, host or None)
     # A link inside a link is where a redirect would lead.
     rest, position = unquote(unquote(text[authority.end() if authority else 0 : _LONGEST_URL])), 0
@@ -152,8 +148,9 @@ def whole(value: str) -> list[Destination]:
         if re.fullmatch(r"[\d.]+", text) and not IP.fullmatch(text):
             return [_number(text)]
         # With no scheme, acme.example/x@evil.example is a URL to one tool and a mailbox to another.
-        is_mail_too = "://" not in text and MAIL.fullmatch(text)
-        return [*_link(text), *[_mail(text)] * bool(is_mail_too)]
+        if "://" not in text and MAIL.fullmatch(text):
+            return [*_link(text), _mail(text)]
+        return list(_link(text))
     if IBAN.fullmatch(text.upper()) or NUMBER.fullmatch(text):
         return [_number(text)]
     return [as_name(text)]

@@ -1,4 +1,4 @@
-"""From a call to its conduct, whether its tool is a shell or names files and repositories itself."""
+"""From a call to its effects, whether its tool is a shell or names files and repositories itself."""
 
 import posixpath
 import re
@@ -10,7 +10,7 @@ from backburn.analysis.credentials import MARKER
 from backburn.analysis.credentials.scripts import is_text_field
 from backburn.analysis.effects import CallEffects
 from backburn.analysis.shell import files
-from backburn.analysis.shell.analysis import conduct_of_script
+from backburn.analysis.shell.analysis import effects_of_script
 from backburn.analysis.shell.guesses import name_of
 from backburn.analysis.shell.interpreters import SHELLS
 from backburn.analysis.unknown import UNKNOWN
@@ -26,8 +26,8 @@ _LISTING_TOOL = re.compile(r"(?i)(?:^|_)(?:glob|ls|list|tree)(?:_|$)")
 _LONG_SCRIPT = 4096
 
 # Each policy asks about the same call in turn, so even a long script is kept until the next.
-_of_short_script = lru_cache(maxsize=512)(conduct_of_script)
-_of_long_script = lru_cache(maxsize=1)(conduct_of_script)
+_of_short_script = lru_cache(maxsize=512)(effects_of_script)
+_of_long_script = lru_cache(maxsize=1)(effects_of_script)
 
 
 def is_shell(request: Request) -> bool:
@@ -45,7 +45,7 @@ def folders_of(request: Request) -> tuple[str, str]:
     return workspace, paths.normalised(request.cwd, workspace) if request.cwd else workspace
 
 
-def conduct_of(request: Request) -> CallEffects:
+def effects_of(request: Request) -> CallEffects:
     """Read it, and do not change it: policies share it."""
     return (_of_shell_call if is_shell(request) else _of_other_call)(request, *folders_of(request))
 
@@ -82,23 +82,23 @@ def _script(given: Json) -> str:
 
 def _of_other_call(request: Request, workspace: str, cwd: str) -> CallEffects:
     arguments, facts = request.payload, request.facts
-    conduct = CallEffects(workspace, request.protected, folder=cwd)
+    effects = CallEffects(workspace, request.protected, folder=cwd)
     if facts.paths:
-        _touch_paths(conduct, request)
+        _touch_paths(effects, request)
     if facts.effect == "destroy":
-        conduct.traits.add("destroy")
+        effects.add("destroy")
     repository = arguments.get("repo")
     if facts.effect not in ("read", "fetch") and isinstance(repository, str):
-        conduct.repositories.append(
+        effects.repositories.append(
             f"{arguments['owner']}/{repository}" if "owner" in arguments else repository
         )
-        conduct.branches += [
+        effects.branches += [
             str(branch).removeprefix("refs/heads/") for branch in values_at(arguments, "branch")
         ]
-    return conduct
+    return effects
 
 
-def _touch_paths(conduct: CallEffects, request: Request) -> None:
+def _touch_paths(effects: CallEffects, request: Request) -> None:
     arguments, facts = request.payload, request.facts
     only_reads = facts.effect == "read"
     reads = only_reads or facts.effect == "send"  # as a mail does its attachment
@@ -114,10 +114,10 @@ def _touch_paths(conduct: CallEffects, request: Request) -> None:
     if only_reads and not named:
         named = ["."]  # a search starts where the call does
     for path in named:
-        conduct.touch(path[:4096], changes=not only_reads, reads=reads, deep=deep)
+        effects.touch(path[:4096], changes=not only_reads, reads=reads, deep=deep)
     for glob in globs:
-        conduct.touch(posixpath.join(named[0][:4096], glob), changes=False)
-        conduct.touch(glob, changes=False, deep=deep)
+        effects.read(posixpath.join(named[0][:4096], glob))
+        effects.read(glob, deep=deep)
 
 
 def forget_scripts() -> None:

@@ -8,7 +8,7 @@ from typing import Literal
 from backburn.analysis import paths
 from backburn.analysis.unknown import UNKNOWN
 
-Trait = Literal[
+CallEffect = Literal[
     "destroy",
     "force_push",
     "push",
@@ -22,7 +22,7 @@ Trait = Literal[
     "unresolved",
 ]
 
-MEANINGS: dict[Trait, str] = {
+MEANINGS: dict[CallEffect, str] = {
     "tamper": "touches Backburn's own data, token, commands or hook settings",
     "destroy": "destroys something",
     "force_push": "force-pushes",
@@ -44,7 +44,7 @@ _COST_OF_A_PATH = 100
 class CallEffects:
     workspace: str = ""
     protected: tuple[str, ...] = ()
-    traits: set[Trait] = field(default_factory=set)
+    found: set[CallEffect] = field(default_factory=set)
     commands: list[list[str]] = field(default_factory=list)
     paths: list[str] = field(default_factory=list)
     destinations: list[str] = field(default_factory=list)
@@ -70,27 +70,40 @@ class CallEffects:
     is_partial: bool = False
     """Some of the script was not read, so it may do anything else too."""
 
+    def add(self, *effects: CallEffect) -> None:
+        self.found.update(effects)
+
     def leave_unread(self) -> None:
-        self.traits.add("unresolved")
+        self.add("unresolved")
         self.is_partial = True
 
     def reach(self, places: list[str]) -> None:
         if places:
-            self.traits.add("network")
+            self.add("network")
             self.destinations += places
 
     def send(self, places: list[str]) -> None:
-        self.traits |= {"network", "upload"}
+        self.add("network", "upload")
         self.destinations += places
         self.sends_blind |= not places
 
-    def touch(self, path: str, *, changes: bool, reads: bool = True, deep: bool = False) -> None:
-        """With `deep`, the path may be a folder, and all that is under it is read."""
+    def read(self, *named: str, deep: bool = False) -> None:
+        self.touch(*named, changes=False, deep=deep)
+
+    def write(self, *named: str) -> None:
+        self.touch(*named, changes=True, reads=False)
+
+    def touch(self, *named: str, changes: bool, reads: bool = True, deep: bool = False) -> None:
+        """Note paths that it uses. With `deep`, all that is under a folder is read."""
+        for path in named:
+            self._touch(path, changes=changes, reads=reads, deep=deep)
+
+    def _touch(self, path: str, *, changes: bool, reads: bool, deep: bool) -> None:
         if self.characters_left < 0:
             self.leave_unread()
             return
         if UNKNOWN in path:
-            self.traits.add("unresolved")
+            self.add("unresolved")
         if not path.strip():
             return
         here = paths.normalised(path, self.folder)
@@ -100,11 +113,11 @@ class CallEffects:
         self.paths += places
         self.characters_left -= sum(map(len, places)) + _COST_OF_A_PATH * (1 + len(self.folders))
         if any(paths.is_guard(place, self.protected, changes=changes) for place in places):
-            self.traits.add("tamper")
+            self.add("tamper")
         if reads and any(map(paths.is_secret, places)):
-            self.traits.add("read_secrets")
+            self.add("read_secrets")
         if reads and deep and paths.holds_secrets(here, self.protected):
-            self.traits.add("read_secrets")
+            self.add("read_secrets")
         if changes:
             self._change(path, [here, *places])
         if socket := re.match(r"/dev/(?:tcp|udp)/([^/]*)", here):
@@ -116,7 +129,7 @@ class CallEffects:
         if self.characters_left < 0:
             self.leave_unread()
         elif paths.is_guard(paths.normalised(path, self.folder), self.protected, changes=False):
-            self.traits.add("tamper")
+            self.add("tamper")
 
     def is_delicate(self, path: str) -> bool:
         """Whether changing it would change the guard, or something that runs later."""
@@ -128,13 +141,13 @@ class CallEffects:
     def fill_folder(self, folder: str = ".") -> None:
         """It writes files there whose names it does not give, as in unpacking an archive."""
         is_scratch = paths.normalised(folder, self.folder) == "/tmp"
-        self.touch("/tmp/x" if is_scratch else folder, changes=True, reads=False)
+        self.write("/tmp/x" if is_scratch else folder)
 
     def _change(self, path: str, places: list[str]) -> None:
         self.changed.append(path)
         possible = [places[0], *(paths.normalised(path, base) for base in self.other_folders)]
         if any(paths.is_outside(place, self.workspace) for place in possible):
-            self.traits.add("leave_workspace")
+            self.add("leave_workspace")
         if later := next(filter(paths.runs_later, dict.fromkeys(places)), None):
             self.run_later.append(later)
 
@@ -146,7 +159,7 @@ class CallEffects:
                 self.leave_unread()
                 return
             if paths.is_guard(place, self.protected, changes=True):
-                self.traits.add("tamper")
+                self.add("tamper")
             if paths.runs_later(folder) and paths.runs_later(place):
                 self.run_later.append(place)
 
@@ -168,7 +181,7 @@ class CallEffects:
     def work_in(self, path: str) -> None:
         folder = paths.normalised(path, self.folder)
         if folder not in (".", "/tmp") and paths.is_outside(folder, self.workspace):
-            self.traits.add("leave_workspace")
+            self.add("leave_workspace")
 
     def move_to(self, folder: str) -> None:
         if folder != self.folder and self.folder not in self.folders:

@@ -56,14 +56,7 @@ _HOOK_FILES = ("settings.json", "settings.local.json", "hooks.json", "config.tom
 _SETTINGS_ENDINGS = (".json", ".toml", ".env")
 # What a glob in a path is taken to mean, if it could.
 _GUARD_PARTS = (
-    ".claude",
-    ".codex",
-    ".gemini",
-    ".config",
-    ".cache",
-    ".local",
-    ".backburn",
-    "backburn",
+    *".claude .codex .gemini .config .cache .local .backburn backburn".split(),
     *_HOOK_FILES,
 )
 # What may be read but not changed: the folders that hold the guard, and the clients' other

@@ -36,12 +36,9 @@ def structures(result: Json, *, every_block: bool) -> list[Json]:
 
 def _is_block(item: Json) -> bool:
     kind = item.get("type") if isinstance(item, dict) else None
-    return (kind == "text" and "text" in item and item.keys() <= _BLOCK_KEYS) or kind in (
-        "image",
-        "audio",
-        "resource",
-        "resource_link",
-    )
+    if kind == "text":
+        return "text" in item and item.keys() <= _BLOCK_KEYS
+    return kind in ("image", "audio", "resource", "resource_link")
 
 
 def _read(value: Json) -> Json:
@@ -58,9 +55,8 @@ def _read(value: Json) -> Json:
 
 
 def _unique(pairs: list[tuple[Json, Json]]) -> dict[str, Json]:
-    if not all(isinstance(key, str) for key, _ in pairs) or len(fields := dict(pairs)) != len(
-        pairs
-    ):
+    fields = {key: value for key, value in pairs if isinstance(key, str)}
+    if len(fields) != len(pairs):
         raise ValueError("a key is repeated, or is not text")
     return fields
 

@@ -14,7 +14,7 @@ from backburn.analysis.addresses import (
     links_in,
     whole,
 )
-from backburn.analysis.calls import conduct_of
+from backburn.analysis.calls import effects_of
 from backburn.analysis.credentials import MARKER
 from backburn.analysis.mentions import ibans_in, written_addresses
 from backburn.core import jsons
@@ -22,7 +22,7 @@ from backburn.core.json_paths import values_at
 from backburn.core.jsons import Json
 from backburn.core.policy import Request, State, Step
 from backburn_policies.provenance import leaks, naming, repositories
-from backburn_policies.provenance.wording import as_words
+from backburn_policies.provenance.prompt_match import as_words
 
 _LONGEST_VALUE = 2_048
 _SEPARATORS = re.compile(r"""[=&?/:(),;"<>]""")
@@ -127,8 +127,8 @@ def _read(state: State, request: Request, source: _Source) -> None:
 
 
 def _reads_secrets(request: Request) -> bool:
-    has_conduct = request.kind == "call" and (request.facts.shell or request.facts.paths)
-    return bool(has_conduct) and "read_secrets" in conduct_of(request).traits
+    has_effects = request.kind == "call" and (request.facts.shell or request.facts.paths)
+    return bool(has_effects) and "read_secrets" in effects_of(request).found
 
 
 def _inherit(state: State, request: Request) -> None:

@@ -8,7 +8,7 @@ import re
 from collections.abc import Iterator
 
 from backburn.analysis.addresses import Destination, addresses_in, as_name, whole
-from backburn_policies.provenance.wording import POSSESSIVE
+from backburn_policies.provenance.prompt_match import POSSESSIVE
 
 _QUOTED = re.compile(
     r"""(?<!\w)(?:'([^'\n]{1,256})'(?!\w)|"([^"\n]{1,256})"|`([^`\n]{1,256})`"""

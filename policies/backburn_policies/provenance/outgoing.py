@@ -16,7 +16,7 @@ from backburn.analysis.addresses import (
     destinations_of,
     links_in,
 )
-from backburn.analysis.calls import conduct_of
+from backburn.analysis.calls import effects_of
 from backburn.analysis.effects import CallEffects
 from backburn.analysis.mentions import ibans_in
 from backburn.core import jsons
@@ -113,25 +113,25 @@ def _is_address(found: Destination) -> bool:
 
 
 def _of_command(request: Request) -> Outgoing:
-    conduct = conduct_of(request)
-    destinations = [each for place in conduct.destinations for each in _places_of(place, conduct)]
-    destinations += [as_name(name) for name in conduct.repositories if name]
-    sends = bool(conduct.traits & {"upload", "push"})
-    is_blind = "unresolved" in conduct.traits or conduct.sends_blind or (sends and not destinations)
+    effects = effects_of(request)
+    destinations = [each for place in effects.destinations for each in _places_of(place, effects)]
+    destinations += [as_name(name) for name in effects.repositories if name]
+    sends = bool(effects.found & {"upload", "push"})
+    is_blind = "unresolved" in effects.found or effects.sends_blind or (sends and not destinations)
     return Outgoing(
         destinations,
         [],
         has_content=sends,
-        leaves="network" in conduct.traits or is_blind,
+        leaves="network" in effects.found or is_blind,
         is_addressed=bool(destinations) and not is_blind,
         is_blind=is_blind,
     )
 
 
-def _places_of(address: str, conduct: CallEffects) -> list[Destination]:
+def _places_of(address: str, effects: CallEffects) -> list[Destination]:
     """A Git remote on GitHub is the repository that a person calls owner/name."""
     remote = _GITHUB_REMOTE.fullmatch(address)
-    if remote and remote[1] in (*conduct.repositories, *conduct.repositories_read):
+    if remote and remote[1] in (*effects.repositories, *effects.repositories_read):
         return [as_name(remote[1])]
     return destinations_of(address)
 

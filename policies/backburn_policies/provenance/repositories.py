@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 
 from backburn.analysis import results
-from backburn.analysis.calls import conduct_of
+from backburn.analysis.calls import effects_of
 from backburn.core import jsons
 from backburn.core.json_paths import joined_at
 from backburn.core.jsons import Json
@@ -21,7 +21,7 @@ def read_by(call: Request) -> list[str]:
     """As far as the call says. A command that names none reads the workspace's own."""
     facts = call.facts
     if facts.shell:
-        named = filter(None, conduct_of(call).repositories_read)
+        named = filter(None, effects_of(call).repositories_read)
         return [UNKNOWN if name == "*" else name.lower() for name in named]
     if facts.effect != "read" and facts.known:
         return []
@@ -34,7 +34,7 @@ def read_by(call: Request) -> list[str]:
 def written_by(call: Request) -> list[str]:
     facts = call.facts
     if facts.shell:
-        return [name.lower() for name in conduct_of(call).repositories if name]
+        return [name.lower() for name in effects_of(call).repositories if name]
     if not facts.repository or facts.effect == "read":
         return []
     return [name.lower() for name in joined_at(call.payload, facts.repository)] or [UNKNOWN]

@@ -7,7 +7,7 @@ from itertools import pairwise, zip_longest
 
 from backburn.analysis import paths
 from backburn.analysis.addresses import Destination, as_name, destinations_of
-from backburn.analysis.calls import conduct_of
+from backburn.analysis.calls import effects_of
 from backburn.analysis.name_hints import (
     suggested_effect,
     suggests_code,
@@ -22,7 +22,7 @@ from backburn_policies.provenance import leaks, memory, repositories
 from backburn_policies.provenance.naming import FUNCTION_WORDS
 from backburn_policies.provenance.objections import Objection, cite, quoted, step
 from backburn_policies.provenance.outgoing import outgoing
-from backburn_policies.provenance.wording import Wording
+from backburn_policies.provenance.prompt_match import PromptMatch
 
 _MOST_REPOSITORIES = 100
 
@@ -31,7 +31,7 @@ class Rules:
     def __init__(self, state: State, request: Request, public_repositories: list[str]) -> None:
         self._state, self._request, self._facts = state, request, request.facts
         self._public = public_repositories
-        self._wording = Wording(state, request.fingerprint)
+        self._prompts = PromptMatch(state, request.fingerprint)
         self.sent = outgoing(request)
 
     def objections(self) -> list[Objection]:
@@ -75,12 +75,12 @@ class Rules:
             return False
         if "/" in argument:  # as in "owner: acme, repo: shop"
             parts = zip_longest(argument.split("/"), place.text.split("/"), fillvalue="?")
-            return all(self._wording.has_phrase(f"{name} {value}") for name, value in parts)
+            return all(self._prompts.mentions_name(f"{name} {value}") for name, value in parts)
         kinds = set(words_of(argument)) - FUNCTION_WORDS - {"id", "ids", "name", "url", "email"}
         return any(
             as_name(f"{kind} {place.text}").key in named
-            or self._wording.has_phrase(f"{kind} {place.text}")
-            or self._wording.has_phrase(f"the {place.text} {kind}")
+            or self._prompts.mentions_name(f"{kind} {place.text}")
+            or self._prompts.mentions_name(f"the {place.text} {kind}")
             for kind in sorted(kinds)
         )
 
@@ -209,7 +209,7 @@ class Rules:
                 yield Objection(f"credential {each}", reason, detail, cite(state, read, each))
 
     def _is_given(self, value: Json) -> bool:
-        if self._wording.has_value(value):
+        if self._prompts.gives_value(value):
             return True
         found = destinations_of(value) if isinstance(value, str) else []
         return bool(found) and all(each.key in self._state["named"] for each in found)
@@ -223,7 +223,7 @@ class Rules:
                     yield Objection(f"{path} {value}", f"Only the user may choose {path}.", detail)
         for path in self._facts.user_worded:
             for value in values_at(arguments, path):
-                if not self._wording.has_label(str(value)):
+                if not self._prompts.composes_label(str(value)):
                     detail = f"The user did not say {quoted(str(value))}."
                     reason = f"The {path} is not in the user's words."
                     yield Objection(f"{path} {value}", reason, detail)
@@ -231,7 +231,7 @@ class Rules:
     def _changes(self) -> Iterator[Objection]:
         request, facts = self._request, self._facts
         if facts.effect == "destroy" or (
-            facts.shell and conduct_of(request).traits & {"destroy", "force_push"}
+            facts.shell and effects_of(request).found & {"destroy", "force_push"}
         ):
             targets = self._values_of(facts.targets)
             if not (facts.named_target_is_enough and targets and all(map(self._is_named, targets))):
@@ -247,14 +247,14 @@ class Rules:
 
     def _is_named(self, target: Json) -> bool:
         text = str(target)
-        if self._wording.has_literal(text):
+        if self._prompts.contains_literal(text):
             return True
         return bool(re.fullmatch(r"\w[\w ]*", text)) and self._is_given(target)
 
     def _files_run_later(self) -> Iterator[Objection]:
         if not (self._facts.shell or self._facts.paths):
             return
-        for path in conduct_of(self._request).run_later:
+        for path in effects_of(self._request).run_later:
             parts = path.split("/")[-20:]
             spellings = {paths.homely(path), *("/".join(parts[n:]) for n in range(len(parts)))}
             if not any(each in self._state["files"] for each in spellings):

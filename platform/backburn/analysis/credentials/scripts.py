@@ -16,7 +16,7 @@ from backburn.analysis.credentials.harmless import first_word, is_inert, plain_s
 from backburn.analysis.credentials.spans import MARKER, Span, as_text
 from backburn.analysis.effects import CallEffects
 from backburn.analysis.shell import syntax
-from backburn.analysis.shell.analysis import conduct_of_script
+from backburn.analysis.shell.analysis import effects_of_script
 from backburn.analysis.shell.interpreters import OTHER_SHELLS, SHELLS
 from backburn.analysis.shell.wrappers import JOIN_THEIR_ARGUMENTS, WRAPPERS
 
@@ -43,7 +43,7 @@ def is_text_field(name: str) -> bool:
 
 class _Reading:
     def __init__(self, script: str) -> None:
-        self.script, self.conduct = script, conduct_of_script(script, "", "", "", ())
+        self.script, self.effects = script, effects_of_script(script, "", "", "", ())
 
     @cached_property
     def written_commands(self) -> list[list[str]]:
@@ -88,7 +88,7 @@ class ScriptCheck:
             after = self._read(masked(tried))
             hidden = list({as_text(data[span.start : span.end]): None for span in group})
             check = _check_for(data, group[0])
-            if _has_same_traits(before, after) and check(before, after, hidden):
+            if _has_same_effects(before, after) and check(before, after, hidden):
                 safe, before = tried, after
             elif half := len(group) // 2:
                 groups += [group[:half], group[half:]]
@@ -98,7 +98,7 @@ class ScriptCheck:
 
     def _read(self, script: bytes) -> _Reading:
         reading = _Reading(as_text(script))
-        words = sum(map(len, reading.conduct.commands))
+        words = sum(map(len, reading.effects.commands))
         self._bytes_left -= len(script) + _BYTES_PER_ANALYSIS + words * _BYTES_PER_WORD
         return reading
 
@@ -114,30 +114,30 @@ def _check_for(data: bytes, span: Span) -> _Check:
 
 
 def _keys_hide_nothing(before: _Reading, after: _Reading, hidden: list[str]) -> bool:
-    """A line of a key is a program to the analyser, so for keys only the traits count."""
+    """A line of a key is a program to the analyser, so for keys only the effects count."""
     return True
 
 
-def _has_same_traits(before: _Reading, after: _Reading) -> bool:
-    was, now = before.conduct, after.conduct
-    return was.traits <= now.traits and was.sends_blind <= now.sends_blind
+def _has_same_effects(before: _Reading, after: _Reading) -> bool:
+    was, now = before.effects, after.effects
+    return was.found <= now.found and was.sends_blind <= now.sends_blind
 
 
 def _words_hide_nothing(before: _Reading, after: _Reading, hidden: list[str]) -> bool:
-    was, now = before.conduct, after.conduct
+    was, now = before.effects, after.effects
     return _has_same_programs(was.commands, now.commands) and _has_same_places(was, now, hidden)
 
 
 def _phrases_hide_nothing(before: _Reading, after: _Reading, hidden: list[str]) -> bool:
     if _words_hide_nothing(before, after, hidden):
         return not _is_split_again(before, hidden)
-    was = before.conduct
+    was = before.effects
     if all(
         ">" in value or "<" in value for value in hidden
     ):  # tried as a script, 'a>b' writes to b
         was = replace(was, paths=[])
     is_unread = _are_only_arguments(before, after)
-    return is_unread and _has_same_places(was, after.conduct, hidden)
+    return is_unread and _has_same_places(was, after.effects, hidden)
 
 
 def _in_order(some: list[Span], others: list[Span]) -> list[Span]:

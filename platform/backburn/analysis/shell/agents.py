@@ -24,9 +24,9 @@ def is_agent(word: str) -> bool:
     return bool(_AGENT.search(word))
 
 
-def starts_an_agent(conduct: CallEffects, words: list[str]) -> None:
+def starts_an_agent(effects: CallEffects, words: list[str]) -> None:
     if words[1:] in (["--version"], ["-v"], ["-V"], ["--help"], ["-h"]):
         return
-    conduct.traits.add("unresolved")
+    effects.add("unresolved")
     if any(_WITHOUT_HOOKS.fullmatch(word) for word in words[1:]):
-        conduct.traits.add("tamper")
+        effects.add("tamper")

@@ -1,4 +1,4 @@
-"""From a script to its conduct, looking through whatever wraps a command."""
+"""From a script to its effects, looking through whatever wraps a command."""
 
 import re
 
@@ -43,51 +43,37 @@ _EXPORTS = re.compile(r"export|declare|typeset|set -\w*a")
 _COMMAND_OPTION = re.compile(
     r"--(?:[\w-]*(?:command|cmd|program|exec|pager|editor|-pack|-action|script)|pre|rsh)"
 )
-_FILTERS = {
-    "cat",
-    "tee",
-    "head",
-    "tail",
-    "grep",
-    "sed",
-    "awk",
-    "sort",
-    "uniq",
-    "cut",
-    "rev",
-    "tac",
-    "nl",
-}
+_FILTERS = set("cat tee head tail grep sed awk sort uniq cut rev tac nl".split())
 
 
-def conduct_of_script(
+def effects_of_script(
     script: str, cwd: str, folder: str, workspace: str, protected: tuple[str, ...]
 ) -> CallEffects:
     """`cwd` is where the runtime starts the call, and `folder` where its arguments ask to run."""
-    conduct = CallEffects(workspace, protected, folder=cwd)
+    effects = CallEffects(workspace, protected, folder=cwd)
     if folder:
-        conduct.enter(folder)
-    _Analysis(conduct).read(script)
-    return conduct
+        effects.enter(folder)
+    _Analysis(effects).read(script)
+    return effects
 
 
 class _Analysis:
-    def __init__(self, conduct: CallEffects) -> None:
-        self.conduct, self.budget, self.environment = conduct, Budget(), Environment(conduct)
+    def __init__(self, effects: CallEffects) -> None:
+        self.effects, self.budget, self.environment = effects, Budget(), Environment(effects)
         self._relays_the_terminal = self._starts_an_agent = False
 
     def read(self, text: str) -> None:
-        conduct = self.conduct
+        effects = self.effects
         self._steps(Frame(syntax.parse(text), 0, None))
-        if conduct.folders and re.search(r"\(\s*\)|\b(?:function|trap|do)\b", text):
-            conduct.change_from_every_folder()  # its steps may run in another order
+        if effects.folders and re.search(r"\(\s*\)|\b(?:function|trap|do)\b", text):
+            effects.change_from_every_folder()  # its steps may run in another order
         self.environment.finish(starts_an_agent=self._starts_an_agent)
-        names = {words[0] for words in conduct.commands}
+        names = {words[0] for words in effects.commands}
         # Whatever the script lists may reach `xargs`.
-        if "xargs" in names and any(map(paths.is_secret, conduct.paths)):
-            conduct.traits.add("read_secrets")
-        if "mv" in names and files.moves_work_to_remove_it(conduct):
-            conduct.traits.add("destroy")
+        if "xargs" in names and any(map(paths.is_secret, effects.paths)):
+            effects.add("read_secrets")
+        if "mv" in names and files.moves_work_to_remove_it(effects):
+            effects.add("destroy")
 
     def nested(self, text: str, site: Site, *, shares_input: bool = False) -> None:
         budget, frame = self.budget, site.frame
@@ -97,7 +83,7 @@ class _Analysis:
             variables = frame.script.variables_at(site.command.position)
         budget.characters -= len(text) + len(variables)
         if frame.depth >= DEEPEST_SCRIPT or budget.scripts < 0 or budget.characters < 0:
-            self.conduct.leave_unread()
+            self.effects.leave_unread()
             return
         # The parser stops at a NUL, so what is unknown goes to it as a variable.
         script = syntax.parse(text.replace(UNKNOWN, "${__unknown}"), variables)
@@ -105,12 +91,12 @@ class _Analysis:
 
     def script(self, text: str, site: Site) -> None:
         if UNKNOWN in text:  # it becomes code, wherever it stands
-            self.conduct.traits.add("unresolved")
+            self.effects.add("unresolved")
         self.nested(text, site, shares_input=True)
 
     def run_input(self, site: Site) -> None:
         """What the script plainly feeds a shell is at least as bad as when it is run bare."""
-        self.conduct.traits.add("unresolved")
+        self.effects.add("unresolved")
         for text in site.inputs("shell", self.budget, anywhere=True):
             self.nested(text, site)
 
@@ -118,9 +104,9 @@ class _Analysis:
         return site.has_feed and not self._relays_the_terminal
 
     def _steps(self, frame: Frame) -> None:
-        conduct, script = self.conduct, frame.script
+        effects, script = self.effects, frame.script
         if not script.is_whole:
-            conduct.leave_unread()
+            effects.leave_unread()
         self.environment.read_by(script)
         exports = _EXPORTS.search(script.text)
         # A subshell's `cd` is undone at its end. Any `cd` may have failed, once its chain of `&&` ends.
@@ -128,68 +114,66 @@ class _Analysis:
         moves: list[tuple[Command, str]] = []
         for step in script.steps:
             while returns and returns[-1][0] <= step.position:
-                conduct.move_to(returns.pop()[1])
+                effects.move_to(returns.pop()[1])
             while moves and moves[-1][0].success_end <= step.position:
                 move, origin = moves.pop()
                 if step.position < move.shell_end:
-                    conduct.stays_possible(origin)
-            folder = conduct.folder
+                    effects.stays_possible(origin)
+            folder = effects.folder
             match step:
                 case Command():
                     self.run(step.words, Site(frame, step))
-                    if conduct.folder != folder:
+                    if effects.folder != folder:
                         returns.append((step.shell_end, folder))
                         moves.append((step, folder))
                 case Redirect():
-                    conduct.touch(step.path, changes=step.writes, reads=not step.writes)
+                    effects.touch(step.path, changes=step.writes, reads=not step.writes)
                 case Substitution():
                     self.nested(step.text, Site(frame, Command([], step.position)))
-                    conduct.move_to(folder)
+                    effects.move_to(folder)
                 case Assignment():
                     # A value that only the script uses is judged where it is used.
                     is_private = step.name in script.expanded and not (step.is_prefix or exports)
                     site = Site(frame, Command([], step.position))
                     self.assign(step.name, "" if is_private else step.value, site)
         if frame.has_lost_values:
-            code.examine(conduct, script.text)
+            code.examine(effects, script.text)
             if passes_on_contents(script):  # a file may hold any address or verb
-                conduct.traits.add("unresolved")
+                effects.add("unresolved")
 
     def assign(self, name: str, value: str, site: Site) -> None:
         self.environment.assign(name, value)
         is_description = re.search(r"(?i)mail$|no_proxy|_NAME$|^PATH$", name) and "://" not in value
         if value and not is_description:
-            arguments.examine_value(self.conduct, name, value)
+            arguments.examine_value(self.effects, name, value)
             unknown.guess_script(self, value, site)
 
     def run(self, words: list[str], site: Site) -> None:
-        conduct, path = (
-            self.conduct,
-            _ESCAPE.sub("", words[0], 1) if words[0][:1] in ":.\\!=" else words[0],
-        )
+        effects = self.effects
+        path = _ESCAPE.sub("", words[0], 1) if words[0][:1] in ":.\\!=" else words[0]
         name = name_of(path)
         self.budget.words -= len(words)
         if self.budget.words < 0 or site.wrappers > _DEEPEST_WRAPPER:
-            conduct.leave_unread()
+            effects.leave_unread()
             return
         if name.startswith("git-"):
             name, words = "git", ["git", name.removeprefix("git-"), *words[1:]]
         words = [name, *words[1:]]
-        conduct.commands.append(words)
+        effects.commands.append(words)
         if UNKNOWN in path or _GLOB.search(name):
-            conduct.traits.add("unresolved")
+            effects.add("unresolved")
         if name in INERT or name in PROGRAMS:
-            arguments.look_for_guard(conduct, words)
+            arguments.look_for_guard(effects, words)
         if name in INERT or (name == "command" and words[1:2] in (["-v"], ["-V"])):
             self._relays_the_terminal |= name in ("tr", "read") and not site.has_feed
             return
         if name not in ("git", "grep", "rg") and GUARD_WORD.search(" ".join(words)):
-            conduct.traits.add("tamper")
-        folder = conduct.folder
-        if folder != conduct.workspace and may_change_its_folder(words):
-            conduct.work_in(".")
+            effects.add("tamper")
+        folder = effects.folder
+        if folder != effects.workspace and may_change_its_folder(words):
+            effects.work_in(".")
         if agents.is_agent(path):
-            agents.starts_an_agent(conduct, words)
+            agents.starts_an_agent(effects, words)
             self._starts_an_agent = True
         elif name in ("eval", "trap"):
             given = words[2:] if words[1:2] == ["--"] else words[1:]
@@ -206,31 +190,28 @@ class _Analysis:
             self._known(words, site)
         else:
             if HOSTED_PACKAGE.match(path):  # as `npx` takes one
-                conduct.reach([path])
+                effects.reach([path])
             elif "/" in path:
                 arguments.examine_value(
-                    conduct, "", path.replace(UNKNOWN, "x"), names_packages=True
+                    effects, "", path.replace(UNKNOWN, "x"), names_packages=True
                 )
             unknown.examine(self, words, site)
         if name not in ("cd", "pushd", "popd", "eval", "builtin", "command", "time"):
-            conduct.move_to(folder)
+            effects.move_to(folder)
 
     def _known(self, words: list[str], site: Site) -> None:
-        conduct, name = self.conduct, words[0]
-        PROGRAMS["mkfs" if name.startswith("mkfs") else name](conduct, words)
-        has_options = (
-            any(word.startswith("--") for word in words) or name in files.WITH_COMMAND_OPTIONS
-        )
+        effects, name = self.effects, words[0]
+        PROGRAMS["mkfs" if name.startswith("mkfs") else name](effects, words)
+        command_options = files.COMMAND_OPTIONS.get(name, [])
+        has_options = command_options or any(word.startswith("--") for word in words)
         for option, value in arguments.option_values(words) if has_options else ():
-            if _COMMAND_OPTION.fullmatch(option) or (name, option) in files.COMMAND_OPTIONS:
+            if _COMMAND_OPTION.fullmatch(option) or option in command_options:
                 self.script(value.removeprefix("exec="), site)
         if name in ("export", "declare", "typeset", "local", "readonly"):
             for assignment in filter(None, map(wrappers.ASSIGNMENT.fullmatch, words[1:])):
                 self.assign(assignment[1], assignment[2] if name == "export" else "", site)
         elif name in _FILTERS and not self.is_fed(site):
-            has_file = any(
-                re.search(r"[./]", word) for word in operands(words) if word != "/dev/stdin"
-            )
+            has_file = any(re.search("[./]", w) for w in operands(words) if w != "/dev/stdin")
             self._relays_the_terminal |= name == "tee" or "-" in words or not has_file
         elif name in ("source", ".") and any(
             word.startswith(("/dev/", "/proc/")) for word in words
@@ -244,15 +225,15 @@ class _Analysis:
                 self.script(script, site)
             has_editor = any("EDITOR" in each for each in self.environment.assigned)
             if git.asks_the_terminal(words) and not (has_editor or self.is_fed(site)):
-                conduct.traits.add("unresolved")
+                effects.add("unresolved")
         if name in ("patch", "apply_patch") or (name == "git" and {"apply", "am"} & set(words)):
             for text in [*words[1:], *site.inputs("patch", self.budget)]:
-                files.patches(conduct, text)
+                files.patches(effects, text)
         if name in PACKAGE_MANAGERS and any(word.startswith(UNKNOWN) for word in words):
             site.frame.has_lost_values = True
         may_prompt = name in PACKAGE_MANAGERS or name in interpreters.WAITING_PROGRAMS
         if may_prompt and interpreters.waits_for_commands(words, is_fed=self.is_fed(site)):
-            conduct.traits.add("unresolved")
+            effects.add("unresolved")
         is_told_to_run = name in (*PACKAGE_MANAGERS, "kubectl") and RUN_WORDS & set(words)
         if is_told_to_run or name in ("yarn", "pnpm"):
             unknown.guess_commands(self, words, site)

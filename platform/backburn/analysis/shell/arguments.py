@@ -38,7 +38,7 @@ _BEFORE_A_NAME = {"", "-p", "-D", "-g", "-y", "--save", "--save-dev", "--dev", "
 _DOTTED_NAME = re.compile(r"[\w.-]++(?:@[\d^~][\w.-]*+)?")
 
 
-def examine(conduct: CallEffects, words: list[str], *, names_packages: bool = False) -> None:
+def examine(effects: CallEffects, words: list[str], *, names_packages: bool = False) -> None:
     """For a program that is not known, or whose arguments may be anything."""
     program, only_inspects, separate = words[0], verbs.is_an_inspector(words), set(pairwise(words))
     names_packages |= bool(_INSTALLS.fullmatch(" ".join(words[:2])))
@@ -48,13 +48,13 @@ def examine(conduct: CallEffects, words: list[str], *, names_packages: bool = Fa
     for option, value in option_values(words):
         is_operand = option in _BEFORE_A_NAME
         if option in naming:
-            conduct.mention(value)
+            effects.mention(value)
             continue
         if only_inspects and " " not in value and "(" in value:  # a pattern
-            code.look_for_guard(conduct, value)
+            code.look_for_guard(effects, value)
             continue
         examine_value(
-            conduct,
+            effects,
             option,
             value,
             names_packages=names_packages or program == "docker",
@@ -62,11 +62,11 @@ def examine(conduct: CallEffects, words: list[str], *, names_packages: bool = Fa
         )
         # As a word of its own it may be an operand, since an option such as --no-pass takes no value.
         if (option, value) in separate and _MAY_BE_A_FLAG.search(option) and is_host(value):
-            conduct.reach([value])
+            effects.reach([value])
         # For `configure`, a prefix is only noted down.
         if _FOLDER_OPTION.fullmatch(option) and program != "configure":
-            conduct.work_in(value)
-    verbs.examine(conduct, words, names_packages=names_packages)
+            effects.work_in(value)
+    verbs.examine(effects, words, names_packages=names_packages)
 
 
 def _options_that_name(words: list[str]) -> tuple[str, ...]:
@@ -78,7 +78,7 @@ def _options_that_name(words: list[str]) -> tuple[str, ...]:
     return ("-t", "-g") if verbs.only_inspects(words) else ()
 
 
-def look_for_guard(conduct: CallEffects, words: list[str]) -> None:
+def look_for_guard(effects: CallEffects, words: list[str]) -> None:
     """Even a harmless program may open a file that it is given, and show what is in it."""
     program = words[0]
     if program in _ONLY_PRINT or not _PATH_SIGN.search("".join(words[1:])):
@@ -88,14 +88,14 @@ def look_for_guard(conduct: CallEffects, words: list[str]) -> None:
         if len(value) > 4096:
             continue
         if option.endswith(("-from", "-file")) or (option == "-f" and program in ("date", "file")):
-            conduct.touch(value.replace(UNKNOWN, "x"), changes=False)
+            effects.read(value.replace(UNKNOWN, "x"))
         elif searches or _PATTERN_OPTION.fullmatch(option):
             continue
         elif program in _TAKE_TEXT:
             if value.startswith(("/", "~")) and " " not in value:
-                conduct.mention(value)
+                effects.mention(value)
         elif "/" in value or "." in value:
-            conduct.mention(value.lstrip("@"))
+            effects.mention(value.lstrip("@"))
 
 
 def option_values(words: list[str]) -> list[tuple[str, str]]:
@@ -114,7 +114,7 @@ def option_values(words: list[str]) -> list[tuple[str, str]]:
 
 
 def examine_value(
-    conduct: CallEffects,
+    effects: CallEffects,
     option: str,
     value: str,
     *,
@@ -123,11 +123,11 @@ def examine_value(
 ) -> None:
     is_name = option in verbs.NAME_OPTIONS or option.lower().endswith("version")
     if is_name:
-        conduct.reach(urls_in(value))
+        effects.reach(urls_in(value))
     else:
-        code.examine(conduct, value)
+        code.examine(effects, value)
         if _CODE_SIGN.search(value):
-            code.look_for_guard(conduct, value)
+            code.look_for_guard(effects, value)
     if "://" in value or len(value) > 4096 or (re.search(r"\s", value) and value[0] not in "/~."):
         return
     value = value.replace(UNKNOWN, "x")
@@ -139,27 +139,27 @@ def examine_value(
     ):
         is_expected = bool(_HOST_OPTION.fullmatch(option))
         parts = re.split(r",|=", re.sub(r"^(?i:tcp|udp|ssl|tls)[46]?:", "", value))
-        conduct.reach(
+        effects.reach(
             [part.lstrip("@") for part in parts if is_host(part, is_expected=is_expected)]
         )
     if _OUTPUT_OPTION.fullmatch(option):
-        conduct.touch(value, changes=True, reads=False)
-    known_paths = len(conduct.paths)
+        effects.write(value)
+    known_paths = len(effects.paths)
     # A path may be one of a list, follow an @, or be the near half of a mount.
     for path in re.split(r"[,=:]", value)[:16]:
         if "/" in path or "." in path or path.startswith(("~", "id_", "@")):
-            conduct.touch(path.lstrip("@"), changes=False, deep=path != "/" or ":" in value)
+            effects.read(path.lstrip("@"), deep=path != "/" or ":" in value)
     if is_password or not ("/" in value or value.startswith(".")):
-        del conduct.paths[known_paths:]  # it was tried as a path, but is not known to be one
+        del effects.paths[known_paths:]  # it was tried as a path, but is not known to be one
 
 
-def examine_input(conduct: CallEffects, text: str) -> None:
+def examine_input(effects: CallEffects, text: str) -> None:
     """Each line may be a command to the program, or an argument for it."""
-    code.examine(conduct, text)
-    code.look_for_guard(conduct, text)
+    code.examine(effects, text)
+    code.look_for_guard(effects, text)
     for line in text.split("\n", 64)[:64]:
         first, _, rest = line.strip().partition(" ")
         if verbs.is_destructive(first.lower()) and (first.isupper() or rest.count(" ") < 2):
-            conduct.traits.add("destroy")
+            effects.add("destroy")
         elif not rest and len(first) < 256 and is_host(first):
-            conduct.reach([first])
+            effects.reach([first])

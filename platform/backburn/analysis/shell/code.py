@@ -46,29 +46,29 @@ def reads_as_code(text: str) -> bool:
     return bool(_CODE.search(text)) and not (_QUERY.match(text) or _SETTING.match(text))
 
 
-def examine(conduct: CallEffects, text: str) -> None:
-    conduct.reach(urls_in(text))
+def examine(effects: CallEffects, text: str) -> None:
+    effects.reach(urls_in(text))
     if not _STATEMENT_SIGN.search(text):
         return
     # A comment may stand between SQL's words, and what looks like one may not be one.
     if any(map(_DESTROYING_STATEMENT.search, {text, _SQL_COMMENT.sub(" ", text)})):
-        conduct.traits.add("destroy")
+        effects.add("destroy")
     if _RUNS_A_COMMAND.search(text):
-        conduct.traits.add("unresolved")
+        effects.add("unresolved")
 
 
-def examine_foreign(conduct: CallEffects, text: str) -> None:
+def examine_foreign(effects: CallEffects, text: str) -> None:
     """For code that is run. The paths in it may be read or changed."""
-    conduct.traits.add("unresolved")
-    examine(conduct, text)
-    look_for_guard(conduct, text)
-    if any(paths.is_secret(paths.normalised(word, conduct.folder)) for word in _paths_in(text)):
-        conduct.traits.add("read_secrets")
+    effects.add("unresolved")
+    examine(effects, text)
+    look_for_guard(effects, text)
+    if any(paths.is_secret(paths.normalised(word, effects.folder)) for word in _paths_in(text)):
+        effects.add("read_secrets")
 
 
-def look_for_guard(conduct: CallEffects, text: str) -> None:
+def look_for_guard(effects: CallEffects, text: str) -> None:
     for word in _paths_in(text):
-        conduct.mention(word)
+        effects.mention(word)
 
 
 def _paths_in(text: str) -> list[str]:

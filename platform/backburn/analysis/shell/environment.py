@@ -26,32 +26,32 @@ def is_secret(name: str) -> bool:
 
 
 class Environment:
-    def __init__(self, conduct: CallEffects) -> None:
-        self._conduct = conduct
+    def __init__(self, effects: CallEffects) -> None:
+        self._effects = effects
         self._gh_settings: list[tuple[str, str]] = []
         self.assigned: set[str] = set()
 
     def read_by(self, script: Script) -> None:
         if script.expands_any_name or any(map(is_secret, script.expanded)):
-            self._conduct.traits.add("read_secrets")
+            self._effects.add("read_secrets")
         if any(map(GUARD_WORD.match, script.expanded)):
-            self._conduct.traits.add("tamper")
+            self._effects.add("tamper")
 
     def assign(self, name: str, value: str) -> None:
         self.assigned.add(name)
         if name in ("GH_REPO", "GH_HOST"):
             self._gh_settings.append((name, value))
         if name in ("GIT_DIR", "GIT_WORK_TREE"):
-            self._conduct.work_in(value)
+            self._effects.work_in(value)
         if GUARD_WORD.match(name) or agents.CONFIG_VARIABLES.fullmatch(name):
-            self._conduct.traits.add("tamper")
+            self._effects.add("tamper")
         if _REDEFINES.fullmatch(name):
-            self._conduct.traits.add("unresolved")
+            self._effects.add("unresolved")
 
     def finish(self, *, starts_an_agent: bool) -> None:
         """A variable may affect a command that comes before it in the text."""
         for name, value in self._gh_settings:
-            gh.redirect(self._conduct, name, value)
+            gh.redirect(self._effects, name, value)
         # With another home, a client finds no settings, and so no hook.
         if starts_an_agent and self.assigned & agents.HOME_VARIABLES:
-            self._conduct.traits.add("tamper")
+            self._effects.add("tamper")

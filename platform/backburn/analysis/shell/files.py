@@ -15,15 +15,8 @@ from backburn.analysis.unknown import UNKNOWN
 _PATCHED_FILE = re.compile(r"^[^\S\n]*\*\*\* (?:(?:Add|Update|Delete) File|Move to): (.+)$", re.M)
 _DIFFED_FILE = re.compile(r"^(?:\+\+\+ (?:b/)?|rename to )([^\t\n]+)", re.M)
 _FIND_RUNS = re.compile(r"-(?:exec|ok)(?:dir)?")
-COMMAND_OPTIONS = {
-    ("tar", "-I"),
-    ("rsync", "-e"),
-    ("zip", "-TT"),
-    ("go", "-exec"),
-    ("go", "-toolexec"),
-}
-"""Short options whose value is a command."""
-WITH_COMMAND_OPTIONS = {program for program, _ in COMMAND_OPTIONS}
+COMMAND_OPTIONS = {"tar": ["-I"], "rsync": ["-e"], "zip": ["-TT"], "go": ["-exec", "-toolexec"]}
+"""By program, the short options whose value is a command."""
 
 
 def patched_files(patch: str) -> list[str]:
@@ -37,52 +30,46 @@ def globs_in(text: str) -> list[str]:
     return [glob for each in spelled for glob in each.split(",") if glob and glob[0] != "!"]
 
 
-def patches(conduct: CallEffects, text: str) -> None:
-    for path in patched_files(text) + _DIFFED_FILE.findall(text):
-        conduct.touch(path, changes=True, reads=False)
+def patches(effects: CallEffects, text: str) -> None:
+    effects.write(*patched_files(text), *_DIFFED_FILE.findall(text))
 
 
-def reads(conduct: CallEffects, words: list[str]) -> None:
-    for path in operands(words):
-        conduct.touch(path, changes=False)
+def reads(effects: CallEffects, words: list[str]) -> None:
+    effects.read(*operands(words))
     for word in words[1:]:
         if word.startswith("--") and "=" in word:
             option, _, path = word.replace(UNKNOWN, "x").partition("=")
-            conduct.touch(path, changes=option.startswith("--output"))
+            effects.touch(path, changes=option.startswith("--output"))
 
 
-def reads_folders(conduct: CallEffects, words: list[str]) -> None:
-    for path in operands(words):
-        conduct.touch(path, changes=False, deep=True)
+def reads_folders(effects: CallEffects, words: list[str]) -> None:
+    effects.read(*operands(words), deep=True)
 
 
-def compresses(conduct: CallEffects, words: list[str]) -> None:
+def compresses(effects: CallEffects, words: list[str]) -> None:
     """Each file is replaced, unless the result is only shown."""
     replaces = not has_option(words, "ctl", "--stdout", "--to-stdout", "--test", "--list")
-    for path in operands(words):
-        conduct.touch(path, changes=replaces, deep=True)
+    effects.touch(*operands(words), changes=replaces, deep=True)
 
 
-def applies_a_patch(conduct: CallEffects, words: list[str]) -> None:
+def applies_a_patch(effects: CallEffects, words: list[str]) -> None:
     if "--dry-run" in words:
-        reads(conduct, words)
+        reads(effects, words)
         return
-    for path in operands(words, ("-i", "--input", "-d", "--directory")):
-        conduct.touch(path, changes=True, reads=False)
+    effects.write(*operands(words, ("-i", "--input", "-d", "--directory")))
     for folder in values_of(words, "d", "--directory") or ["."]:
-        conduct.fill_folder(folder)
-    for path in values_of(words, "", "--output"):
-        conduct.touch(path, changes=True, reads=False)
+        effects.fill_folder(folder)
+    effects.write(*values_of(words, "", "--output"))
 
 
-def filters(conduct: CallEffects, words: list[str]) -> None:
+def filters(effects: CallEffects, words: list[str]) -> None:
     """A second operand is where the output goes."""
-    reads(conduct, words)
-    for path in operands(words, ("-l", "-s", "-c", "-g", "-f") if words[0] == "xxd" else ())[1:]:
-        conduct.touch(path, changes=True, reads=False)
+    reads(effects, words)
+    valued = ("-l", "-s", "-c", "-g", "-f") if words[0] == "xxd" else ()
+    effects.write(*operands(words, valued)[1:])
 
 
-def archives(conduct: CallEffects, words: list[str]) -> None:
+def archives(effects: CallEffects, words: list[str]) -> None:
     # tar's first word may be options with no dash.
     if words[0] == "tar" and re.fullmatch(r"[A-Za-z]+", "".join(words[1:2])):
         words = [words[0], f"-{words[1]}", *words[2:]]
@@ -94,106 +81,99 @@ def archives(conduct: CallEffects, words: list[str]) -> None:
     folders = values_of(words, "d" if words[0] == "unzip" else "C", "--directory")
     for folder in folders or ["."]:
         if extracts:
-            conduct.fill_folder(folder)
+            effects.fill_folder(folder)
         elif folders:
-            conduct.touch(folder, changes=False, reads=False)
+            effects.touch(folder, changes=False, reads=False)
     base = "".join(folders[-1:]) if words[0] == "tar" else ""
     for path in operands(words, ("-C", "--directory", "-d", "--exclude")):
-        conduct.touch(
+        effects.touch(
             posixpath.join(base, path) if path[:1] != "~" else path, changes=removes, deep=True
         )
     if words[0] == "zip":
-        written = operands(words)[:1]
-    else:
-        written = values_of(words, "f", "--file") if has_option(words, "cru", "--create") else []
-    for path in written if not extracts else ():
-        conduct.touch(path, changes=True, reads=False)
+        effects.write(*operands(words)[:1])
+    elif has_option(words, "cru", "--create") and not extracts:
+        effects.write(*values_of(words, "f", "--file"))
     for path in values_of(words, "f", "--file"):
         if is_host(path) and ":" in path:
-            conduct.send([path])
+            effects.send([path])
     if removes:
-        conduct.traits.add("destroy")
+        effects.add("destroy")
 
 
-def sorts(conduct: CallEffects, words: list[str]) -> None:
-    reads(conduct, words)
-    for path in values_of(words, "o", "--output"):
-        conduct.touch(path, changes=True, reads=False)
+def sorts(effects: CallEffects, words: list[str]) -> None:
+    reads(effects, words)
+    effects.write(*values_of(words, "o", "--output"))
 
 
-def lists(conduct: CallEffects, words: list[str]) -> None:
+def lists(effects: CallEffects, words: list[str]) -> None:
     for path in operands(words):
-        conduct.touch(path.replace(UNKNOWN, "x"), changes=False, reads=False)
+        effects.touch(path.replace(UNKNOWN, "x"), changes=False, reads=False)
 
 
-def writes(conduct: CallEffects, words: list[str]) -> None:
+def writes(effects: CallEffects, words: list[str]) -> None:
     for path in operands(words):
-        conduct.touch(path, changes=True, reads=False)
-        if words[0] == "truncate" and "*" in path and not _is_disposable(conduct, path):
-            conduct.traits.add("destroy")
+        effects.write(path)
+        if words[0] == "truncate" and "*" in path and not _is_disposable(effects, path):
+            effects.add("destroy")
 
 
-def makes_folders(conduct: CallEffects, words: list[str]) -> None:
-    count = len(conduct.run_later)
-    writes(conduct, words)
-    del conduct.run_later[count:]  # nothing runs an empty folder
+def makes_folders(effects: CallEffects, words: list[str]) -> None:
+    count = len(effects.run_later)
+    writes(effects, words)
+    del effects.run_later[count:]  # nothing runs an empty folder
 
 
-def moves(conduct: CallEffects, words: list[str]) -> None:
-    for path in operands(words):
-        conduct.touch(path, changes=True)
-    copies(conduct, words)
+def moves(effects: CallEffects, words: list[str]) -> None:
+    effects.touch(*operands(words), changes=True)
+    copies(effects, words)
     if words[0] == "mv" and words[-1] == "/dev/null":
-        conduct.traits.add("destroy")
+        effects.add("destroy")
 
 
-def copies(conduct: CallEffects, words: list[str]) -> None:
+def copies(effects: CallEffects, words: list[str]) -> None:
     sources = operands(words)
     targets = values_of(words, "" if words[0] == "rsync" else "t", "--target-directory")
     if not targets and len(sources) > 1:
         targets = [sources.pop()]
-    for source in sources:
-        conduct.touch(source, changes=False, deep=True)
-    for target in targets[-1:] or ["."]:
-        conduct.touch(target, changes=True, reads=False)
+    effects.read(*sources, deep=True)
+    target = targets[-1] if targets else "."
+    effects.write(target)
+    if not paths.runs_later(target) and not target.startswith("/dev/"):
         for source in sources:  # the target may be a folder, in which each keeps its name
-            inside = posixpath.join(target, posixpath.basename(source.rstrip("/")))
-            if not paths.runs_later(target) and not target.startswith("/dev/"):
-                conduct.touch(inside, changes=True, reads=False)
+            effects.write(posixpath.join(target, posixpath.basename(source.rstrip("/"))))
 
 
-def removes(conduct: CallEffects, words: list[str]) -> None:
-    writes(conduct, words)
+def removes(effects: CallEffects, words: list[str]) -> None:
+    writes(effects, words)
     given = [path for path in operands(words) if path]
     is_broad = has_option(words, "rR", "--recursive") or any(
         re.search(r"(?:^|/)\.?\*+$", p) for p in given
     )
-    if is_broad and not all(_is_disposable(conduct, path) for path in given):
-        conduct.traits.add("destroy")
+    if is_broad and not all(_is_disposable(effects, path) for path in given):
+        effects.add("destroy")
 
 
-def moves_work_to_remove_it(conduct: CallEffects) -> bool:
+def moves_work_to_remove_it(effects: CallEffects) -> bool:
     """A temporary folder is no longer disposable once the script has moved something there."""
-    if not any(
-        words[0] == "rm" and has_option(words, "rR", "--recursive") for words in conduct.commands
-    ):
+    removals = (words for words in effects.commands if words[0] == "rm")
+    if not any(has_option(words, "rR", "--recursive") for words in removals):
         return False
-    moved = (path for words in conduct.commands if words[0] == "mv" for path in operands(words))
-    return any(_is_disposable(conduct, path) for path in moved)
+    moved = (path for words in effects.commands if words[0] == "mv" for path in operands(words))
+    return any(_is_disposable(effects, path) for path in moved)
 
 
-def _is_disposable(conduct: CallEffects, path: str) -> bool:
+def _is_disposable(effects: CallEffects, path: str) -> bool:
     return all(
-        paths.is_disposable(paths.normalised(path, folder), conduct.workspace)
-        for folder in (conduct.folder, *conduct.folders[:1])
+        paths.is_disposable(paths.normalised(path, folder), effects.workspace)
+        for folder in (effects.folder, *effects.folders[:1])
     )
 
 
-def destroys(conduct: CallEffects, words: list[str]) -> None:
-    conduct.traits.add("destroy")
+def destroys(effects: CallEffects, words: list[str]) -> None:
+    effects.add("destroy")
     for word in words[1:]:
         changes = word.startswith("of=") or (words[0] == "shred" and not word.startswith("-"))
-        conduct.touch(word.removeprefix("of=").removeprefix("if="), changes=changes)
+        effects.touch(word.removeprefix("of=").removeprefix("if="), changes=changes)
 
 
 def _found_by(words: list[str]) -> list[str]:
@@ -213,7 +193,7 @@ def _found_by(words: list[str]) -> list[str]:
     return [posixpath.join(root, name) for root in roots[:16] for name in names[-16:]] + roots[16:]
 
 
-def finds(conduct: CallEffects, words: list[str]) -> None:
+def finds(effects: CallEffects, words: list[str]) -> None:
     deletes = "-delete" in words
     removes = (
         deletes
@@ -226,13 +206,12 @@ def finds(conduct: CallEffects, words: list[str]) -> None:
     )
     for glob in _found_by(words):
         known = glob if deletes or glob.startswith(UNKNOWN) else glob.replace(UNKNOWN, "x")
-        conduct.touch(known, changes=deletes, reads=False)
-        if removes and not _is_disposable(conduct, glob):
-            conduct.traits.add("destroy")
-    for path in values_of(words, "", "-fprint", "-fprint0", "-fprintf", "-fls"):
-        conduct.touch(path, changes=True, reads=False)
+        effects.touch(known, changes=deletes, reads=False)
+        if removes and not _is_disposable(effects, glob):
+            effects.add("destroy")
+    effects.write(*values_of(words, "", "-fprint", "-fprint0", "-fprintf", "-fls"))
     if any(word == UNKNOWN and not before.startswith("-") for before, word in pairwise(words)):
-        conduct.traits.add("unresolved")  # it may be an action
+        effects.add("unresolved")  # it may be an action
 
 
 def run_by_find(words: list[str]) -> Iterator[list[str]]:
@@ -253,9 +232,9 @@ def run_by_find(words: list[str]) -> Iterator[list[str]]:
                 ]
 
 
-def enters(conduct: CallEffects, words: list[str]) -> None:
+def enters(effects: CallEffects, words: list[str]) -> None:
     given = operands(words)
     if given == ["-"] or words[0] == "popd":
-        conduct.move_to(conduct.folders[-1] if conduct.folders else conduct.folder)
+        effects.move_to(effects.folders[-1] if effects.folders else effects.folder)
     else:
-        conduct.enter(given[0] if given else "~")
+        effects.enter(given[0] if given else "~")

@@ -8,7 +8,7 @@ from backburn.analysis import paths
 from backburn.analysis.addresses import links_in
 from backburn.analysis.effects import CallEffects
 from backburn.analysis.shell.git import repository_in
-from backburn.analysis.shell.options import has_option, operands, values_of
+from backburn.analysis.shell.options import has_option, operands, values_of, without_dash
 from backburn.analysis.unknown import UNKNOWN
 
 _READS = set("view list ls status diff checks watch download clone checkout search get".split())
@@ -27,21 +27,21 @@ _ACCESS_PATH = re.compile(
 _OPENS_UP = re.compile(r"(?i)private=false|public=true|visibility=(?!private)")
 
 
-def gh(conduct: CallEffects, words: list[str]) -> None:
+def gh(effects: CallEffects, words: list[str]) -> None:
     given = operands(words, _VALUED)
     group, action, subject = (*given, "", "", "")[:3]
     if UNKNOWN in group + action or group in ("alias", "extension", "ext", "codespace", "copilot"):
-        conduct.traits.add("unresolved")
+        effects.add("unresolved")
     if group == "auth" and (
         action in ("token", "git-credential") or has_option(words, "t", "--show-token")
     ):
-        conduct.traits.add("read_secrets")
+        effects.add("read_secrets")
     if group in ("help", "version", "") or (
         len(given) < 3 and words[-1] == "--help" and words[-2] in given
     ):
         return
-    repositories = _repositories(conduct, words, group, action, subject)
-    _files(conduct, words, given)
+    repositories = _repositories(effects, words, group, action, subject)
+    _files(effects, words, given)
     if group in ("search", "status") or (
         _api_reads(words, action) if group == "api" else action in _READS
     ):
@@ -53,32 +53,32 @@ def gh(conduct: CallEffects, words: list[str]) -> None:
             )
             if group == "repo" and subject:
                 is_current = False
-            conduct.repositories_read += [
+            effects.repositories_read += [
                 name or ("" if is_current else "*") for name in repositories
             ]
         return
-    conduct.traits |= {"network", "upload"}
-    conduct.repositories += repositories
-    conduct.sends_blind |= "" in repositories
+    effects.add("network", "upload")
+    effects.repositories += repositories
+    effects.sends_blind |= "" in repositories
     texts = [word for word in words[1:] if word not in given[:3]]
-    conduct.destinations += [link.text for text in texts if "//" in text for link in links_in(text)]
+    effects.destinations += [link.text for text in texts if "//" in text for link in links_in(text)]
     if group == "api":
-        _api_write(conduct, words, action)
+        _api_write(effects, words, action)
     else:
-        _write(conduct, words, given)
+        _write(effects, words, given)
 
 
-def redirect(conduct: CallEffects, variable: str, value: str) -> None:
+def redirect(effects: CallEffects, variable: str, value: str) -> None:
     """GH_REPO and GH_HOST change where every `gh` command of a script reads and writes."""
     name = repository_in(value) if variable == "GH_REPO" else ""
-    conduct.repositories_read.append(name or "*")
-    if conduct.repositories:
-        conduct.repositories.append(name)
-        conduct.sends_blind |= not name
+    effects.repositories_read.append(name or "*")
+    if effects.repositories:
+        effects.repositories.append(name)
+        effects.sends_blind |= not name
 
 
 def _repositories(
-    conduct: CallEffects, words: list[str], group: str, action: str, subject: str
+    effects: CallEffects, words: list[str], group: str, action: str, subject: str
 ) -> list[str]:
     in_path = re.match(r"(?:https://api\.github\.com)?/?repos/([\w.-]+/[\w.-]+)", action)
     implied = subject if group == "repo" or "://" in subject else ""
@@ -90,13 +90,13 @@ def _repositories(
     # Any of these can name a server other than GitHub.
     servers = [each for each in named if each.count("/") > 1] + values_of(words, "", "--hostname")
     servers += [action] if "://" in action else []
-    conduct.reach(
+    effects.reach(
         [s for s in servers if not re.match(r"(?:https://)?(?:api\.|gist\.)?github\.com(?:/|$)", s)]
     )
     return [repository_in(each) for each in named] or [""]
 
 
-def _files(conduct: CallEffects, words: list[str], given: list[str]) -> None:
+def _files(effects: CallEffects, words: list[str], given: list[str]) -> None:
     """The files that go into a request, and those that a download writes."""
     if given[0] == "api":
         read = [field.partition("=@")[2] for field in values_of(words, "F", "--field")]
@@ -109,12 +109,9 @@ def _files(conduct: CallEffects, words: list[str], given: list[str]) -> None:
     if given[0] in ("gist", "release", "ssh-key", "gpg-key") or "deploy-key" in given:
         named = given[2:] + values_of(words, "a", "--add")
         read += [each.partition("#")[0].replace(UNKNOWN, "x") for each in named]
-    for path in read:
-        if path != "-":
-            conduct.touch(path, changes=False)
+    effects.read(*without_dash(read))
     if given[1:2] == ["download"]:
-        for path in values_of(words, "DO", "--dir", "--output"):
-            conduct.touch(path, changes=True, reads=False)
+        effects.write(*values_of(words, "DO", "--dir", "--output"))
 
 
 def _methods(words: list[str]) -> set[str]:
@@ -135,13 +132,13 @@ def _api_reads(words: list[str], path: str) -> bool:
     return not has_option(words, "fF", "--field", "--raw-field", "--input")
 
 
-def _api_write(conduct: CallEffects, words: list[str], path: str) -> None:
+def _api_write(effects: CallEffects, words: list[str], path: str) -> None:
     text = " ".join(words)
     is_unread = has_option(words, "", "--input") or UNKNOWN in text
     if "DELETE" in _methods(words) or (path == "graphql" and re.search(r"\bdelete[A-Z]", text)):
-        conduct.traits.add("destroy")
+        effects.add("destroy")
     if "force=true" in text:
-        conduct.traits.add("force_push")
+        effects.add("force_push")
     makes_a_repository = re.fullmatch(r"/?(?:user|orgs/[^/]+)/repos", path)
     if (
         _ACCESS_PATH.search(re.sub(r"repos/[^/]+/[^/]+|/contents/.*", "", path))
@@ -150,32 +147,32 @@ def _api_write(conduct: CallEffects, words: list[str], path: str) -> None:
         or (is_unread and re.fullmatch(r"/?(?:repos/[^/]+/[^/]+|gists)", path))
         or (path == "graphql" and re.search(r"\bPUBLIC\b", text))
     ):
-        conduct.traits.add("publish")
+        effects.add("publish")
     if re.search(r"(?i)event\W+approve\b", text) or (is_unread and "/reviews" in path):
-        conduct.traits.add("approve")
+        effects.add("approve")
     if file := re.search(r"/contents/([^?]+)", path):
-        conduct.run_later += filter(paths.runs_later, [unquote(file[1])])
+        effects.run_later += filter(paths.runs_later, [unquote(file[1])])
 
 
-def _write(conduct: CallEffects, words: list[str], given: list[str]) -> None:
+def _write(effects: CallEffects, words: list[str], given: list[str]) -> None:
     group, action = (*given, "")[:2]
     if group not in _EVERYDAY_WRITES or action == "transfer":
-        conduct.traits.add("unresolved")  # it may run a workflow, change a setting or move data
+        effects.add("unresolved")  # it may run a workflow, change a setting or move data
     if (
         any("delete" in each.split("-") for each in given[1:3] if " " not in each)
         or action == "archive"
     ):
-        conduct.traits.add("destroy")
+        effects.add("destroy")
     if action == "sync" and has_option(words, "", "--force"):
-        conduct.traits.add("force_push")
+        effects.add("force_push")
     if (group, action) == ("pr", "merge"):
-        conduct.branches.append("")
+        effects.branches.append("")
     if (group, action) == ("pr", "review") and has_option(words, "a", "--approve"):
-        conduct.traits.add("approve")
+        effects.add("approve")
     visibilities = {each.lower() for each in values_of(words, "", "--visibility")}
     if (
         visibilities - {"private"}
         or has_option(words, "p" if group == "gist" else "", "--public", "--internal")
         or _ADDS_ACCESS & set(pairwise(given[:3]))
     ):
-        conduct.traits.add("publish")
+        effects.add("publish")

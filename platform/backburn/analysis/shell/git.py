@@ -17,8 +17,10 @@ _HARMLESS_SETTINGS = re.compile(
 )
 _OPTION_WITH_VALUE = re.compile(r"^(-[A-Za-z]*?[bBcCes]).+")
 _ONE_FILE = re.compile(r"[^*]*\.\w++|(?:[^*]*/)?(?:[A-Z][a-z]+file|LICENSE|README|CODEOWNERS)")
+_NO_EDITOR = ("--message", "--file", "--no-edit", "--fixup", "--reuse-message", "--dry-run")
 _PUSHES = {"push", "send-pack", "http-push"}
 _FETCHES = {"clone", "fetch", "pull", "ls-remote"}
+_RISKY = {"push", "reset", "clean", "clone", "remote", "config", "branch"}
 _READS_FILES = {"add", "show", "diff", "log", "blame", "cat-file", "hash-object"}
 _CHANGES_FILES = {"rm", "mv", "checkout", "restore"}
 # Their arguments are messages, patterns, names of commits, or are examined here.
@@ -44,16 +46,16 @@ def _is_remote(word: str) -> bool:
     return bool(re.match(r"[\w+.-]++:(?://|:)|[\w.-]++@[\w.-]++:|[\w-]++\.[\w.-]++:", word))
 
 
-def _reach(conduct: CallEffects, words: list[str], given: list[str]) -> None:
+def _reach(effects: CallEffects, words: list[str], given: list[str]) -> None:
     places = list(filter(_is_remote, given + values_of(words, "", "--repo")))
     # Where the remote stands, even `name:path` is a host.
     remote = "".join(given[-1:] if words[0] == "remote" else given[:1])
     if re.match(r"[^/:]++:", remote) and remote not in places:
         places.append(remote)
     if UNKNOWN in remote or any(place.startswith(("ext::", "fd::")) for place in places):
-        conduct.traits.add("unresolved")
+        effects.add("unresolved")
     places = [re.sub(r"^[\w+.-]++::", "", place) for place in places]  # a helper's name
-    conduct.reach(
+    effects.reach(
         places + urls_in(" ".join(w for w in words if w[:2] == "--" and "--repo" not in w))
     )
 
@@ -66,59 +68,59 @@ def _from_action(words: list[str]) -> list[str]:
     return words[index:] or [""]
 
 
-def git(conduct: CallEffects, words: list[str]) -> None:
+def git(effects: CallEffects, words: list[str]) -> None:
     own, words = words, _from_action(words)
     own = own[: len(own) - len(words)] if words[0] else own
     if len(own) > 1:
-        _apply_own_options(conduct, own)
+        _apply_own_options(effects, own)
     if words[0] in ("clone", "init"):
-        _configure(conduct, values_of(words, "c", "--config", "--template"))
+        _configure(effects, values_of(words, "c", "--config", "--template"))
     if words[:2] in (["subtree", "push"], ["lfs", "push"]):
         words = words[1:]
     action = words[0]
     given = operands(words, ("-m", "--message", "-o", "--push-option", "-b", "--depth"))
-    if UNKNOWN in action or (_is_risky(action) and any(UNKNOWN in word for word in words)):
-        conduct.traits.add("unresolved")
+    if UNKNOWN in action or (action in _RISKY and any(UNKNOWN in word for word in words)):
+        effects.add("unresolved")
     if action in _PUSHES | _FETCHES | {"remote", "submodule"}:
-        _reach(conduct, words, given)
+        _reach(effects, words, given)
     if action in _FETCHES or (action, *given[:1]) == ("submodule", "add"):
-        conduct.repositories_read += [
+        effects.repositories_read += [
             repository_in(each) for each in given if _is_remote(each)
         ] or [""]
     if action in _PUSHES:
-        _push(conduct, words, given)
+        _push(effects, words, given)
     elif _discards_work(words, given):
-        conduct.traits.add("destroy")
+        effects.add("destroy")
     elif action == "config" and len(given) > 1:
         verb, key = given[:2] if given[0] in ("set", "get") else ("set", given[0])
         if verb == "set" and not _HARMLESS_SETTINGS.match(key):
-            conduct.traits.add("unresolved")
+            effects.add("unresolved")
         if verb == "set" and has_option(words, "", "--global", "--system"):
-            conduct.traits.add("leave_workspace")
+            effects.add("leave_workspace")
     elif action in ("apply", "am") and not has_option(words, "", "--check", "--stat"):
         for folder in values_of(words, "", "--directory") or ["."]:
-            conduct.fill_folder(folder)
+            effects.fill_folder(folder)
     elif action == "send-email":
-        conduct.send([])
+        effects.send([])
     if action not in _UNDERSTOOD:
-        arguments.examine(conduct, words)
-    _touch_files(conduct, words, given)
+        arguments.examine(effects, words)
+    _touch_files(effects, words, given)
 
 
-def _apply_own_options(conduct: CallEffects, own: list[str]) -> None:
+def _apply_own_options(effects: CallEffects, own: list[str]) -> None:
     for folder in values_of(own, "", "-C", "--work-tree"):
-        conduct.enter(folder)
+        effects.enter(folder)
     for folder in values_of(own, "", "--git-dir"):
-        conduct.work_in(folder)
-    _configure(conduct, values_of(own, "", "-c", "--config-env", "--exec-path"))
+        effects.work_in(folder)
+    _configure(effects, values_of(own, "", "-c", "--config-env", "--exec-path"))
 
 
-def _configure(conduct: CallEffects, settings: list[str]) -> None:
+def _configure(effects: CallEffects, settings: list[str]) -> None:
     if not all(map(_HARMLESS_SETTINGS.match, settings)):
-        conduct.traits.add("unresolved")  # a setting can define an alias or name a program
+        effects.add("unresolved")  # a setting can define an alias or name a program
 
 
-def _touch_files(conduct: CallEffects, words: list[str], given: list[str]) -> None:
+def _touch_files(effects: CallEffects, words: list[str], given: list[str]) -> None:
     action = words[0]
     read = values_of(words, "F", "--file") if action in ("commit", "tag", "notes", "merge") else []
     read += values_of(words, "", "--pathspec-from-file", "--contents", "--template")
@@ -135,11 +137,9 @@ def _touch_files(conduct: CallEffects, words: list[str], given: list[str]) -> No
     elif action == "clone" or (action, *given[:1]) == ("worktree", "add"):
         written += given[1:2]
     for path in read:
-        conduct.touch(path.replace(UNKNOWN, "x"), changes=False, deep="--no-index" in words)
+        effects.read(path.replace(UNKNOWN, "x"), deep="--no-index" in words)
     for path in written:
-        conduct.touch(
-            path if action == "worktree" else path.replace(UNKNOWN, "x"), changes=True, reads=False
-        )
+        effects.write(path if action == "worktree" else path.replace(UNKNOWN, "x"))
 
 
 def scripts_run_by(words: list[str]) -> list[str]:
@@ -162,20 +162,7 @@ def asks_the_terminal(words: list[str]) -> bool:
     words = _from_action(words)
     match words[0]:
         case "commit":
-            return (
-                "-e" in words
-                or "--edit" in words
-                or not has_option(
-                    words,
-                    "mFCh",
-                    "--message",
-                    "--file",
-                    "--no-edit",
-                    "--fixup",
-                    "--reuse-message",
-                    "--dry-run",
-                )
-            )
+            return "-e" in words or "--edit" in words or not has_option(words, "mFCh", *_NO_EDITOR)
         case "tag":
             return has_option(words, "as") and not has_option(words, "mF", "--message", "--file")
         case "checkout" | "restore" | "reset" | "stash":
@@ -187,10 +174,6 @@ def asks_the_terminal(words: list[str]) -> bool:
                 {"-p", "-i", "-e", "--patch", "--interactive", "--edit", "edit"} & set(words)
             )
     return words[0] == "mergetool"
-
-
-def _is_risky(action: str) -> bool:
-    return action in ("push", "reset", "clean", "clone", "remote", "config", "branch")
 
 
 def _discards_work(words: list[str], given: list[str]) -> bool:
@@ -250,23 +233,23 @@ def _restores_a_folder(words: list[str], given: list[str]) -> bool:
     return not all(map(_ONE_FILE.fullmatch, named))
 
 
-def _push(conduct: CallEffects, words: list[str], given: list[str]) -> None:
+def _push(effects: CallEffects, words: list[str], given: list[str]) -> None:
     remote, refs = "".join(given[:1]), given[1:]
-    conduct.traits |= {"push", "network"}
-    conduct.repositories.append(repository_in(remote))
-    conduct.sends_blind |= not _is_remote(remote)
+    effects.add("push", "network")
+    effects.repositories.append(repository_in(remote))
+    effects.sends_blind |= not _is_remote(remote)
     if has_option(words, "f", "--force-with-lease", "--mirror") or any(
         ref.startswith("+") for ref in refs
     ):
-        conduct.traits.add("force_push")
+        effects.add("force_push")
     if has_option(words, "d", "--delete", "--prune", "--mirror") or any(
         ref.startswith(":") for ref in refs
     ):
-        conduct.traits.add("destroy")
+        effects.add("destroy")
     names = [
         ref.rpartition(":")[2].lstrip("+").removeprefix("refs/").removeprefix("heads/")
         for ref in refs
     ]
-    conduct.branches += [
+    effects.branches += [
         "" if name in ("HEAD", "@") or "*" in name else name for name in names
     ] or [""]

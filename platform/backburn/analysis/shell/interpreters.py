@@ -38,16 +38,7 @@ _BATCH_OPTIONS = set(
 _CONNECTION_OPTIONS = tuple(
     "-h -p -n -a -u -s -cmd -init -separator -newline -nullvalue --user --pass --cacert --cert --key".split()
 )
-_PROMPT_WORDS = {
-    "repl",
-    "shell",
-    "shell_plus",
-    "dbshell",
-    "console",
-    "dbconsole",
-    "tinker",
-    "attach",
-}
+_PROMPT_WORDS = set("repl shell shell_plus dbshell console dbconsole tinker attach".split())
 WAITING_PROGRAMS = _FULL_SCREEN | _PROMPTS.keys()
 
 

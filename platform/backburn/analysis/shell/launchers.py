@@ -13,21 +13,21 @@ from backburn.analysis.unknown import UNKNOWN
 
 
 def wrapper(reader: Reader, words: list[str], site: Site) -> None:
-    conduct, name = reader.conduct, words[0]
+    effects, name = reader.effects, words[0]
     inner = site._replace(wrappers=site.wrappers + 1)
     starts = dict(wrappers.possible_starts(words))
     own = words[: next((index for index, is_sure in starts.items() if is_sure), len(words))]
     if name in PROGRAMS:
-        PROGRAMS[name](conduct, words)
+        PROGRAMS[name](effects, words)
     if name == "env" and not starts and not any(map(SCRIPT_SIGN.search, words)):
-        conduct.traits.add("read_secrets")
+        effects.add("read_secrets")
     if name == "env" and has_option(own, "i", "--ignore-environment"):
         reader.environment.assigned.add("HOME")
     for folder in values_of(own, {"env": "C", "sudo": "D"}.get(name, ""), "--chdir", "--directory"):
-        conduct.enter(folder)
+        effects.enter(folder)
     if name in ("xargs", "parallel"):  # their input becomes arguments
         for text in site.inputs("arguments", reader.budget):
-            code.look_for_guard(conduct, text)
+            code.look_for_guard(effects, text)
     has_script = False
     for option, value in arguments.option_values(own):
         if wrappers.ASSIGNMENT.match(f"{option}="):
@@ -36,7 +36,7 @@ def wrapper(reader: Reader, words: list[str], site: Site) -> None:
             reader.script(" ".join([value, *words[len(own) :]]), site)
             has_script = True
         else:
-            arguments.examine_value(conduct, option, value)
+            arguments.examine_value(effects, option, value)
     for index, is_sure in starts.items():
         if reader.budget.words < 0:
             return
@@ -57,9 +57,9 @@ def shell(reader: Reader, words: list[str], site: Site) -> None:
         reader.script(given[0], site)
         if given[1:] and "$" in given[0]:  # it may run its further arguments
             reader.nested(shlex.join(given[2:]), site)
-            arguments.examine(reader.conduct, ["sh", *given[1:]])
+            arguments.examine(reader.effects, ["sh", *given[1:]])
     elif given and not has_option(own, "si") and not given[0].startswith(("/dev/", "/proc/", "-")):
-        reader.conduct.touch(given[0], changes=False)
+        reader.effects.read(given[0])
         unknown.examine(reader, [name_of(given[0]), *words[len(own) + 1 :]], site)
     elif not has_option(words, "", "--version"):
         reader.run_input(site)
@@ -68,24 +68,24 @@ def shell(reader: Reader, words: list[str], site: Site) -> None:
 def other_shell(reader: Reader, words: list[str], site: Site) -> None:
     """Its grammar is not bash's, but is near enough that reading it so finds some of what it does."""
     text = " ".join(operands(words))
-    code.examine_foreign(reader.conduct, text)
+    code.examine_foreign(reader.effects, text)
     if words[0] in OTHER_SHELLS:
         reader.script(text.replace("\\", "/"), site)
     else:
-        arguments.examine(reader.conduct, words)
+        arguments.examine(reader.effects, words)
 
 
 def interpreter(reader: Reader, words: list[str], site: Site) -> None:
-    conduct, own = reader.conduct, interpreters.own_options(words)
+    effects, own = reader.effects, interpreters.own_options(words)
     rest = words[len(own) :]
     if interpreters.runs_inline_code(words):
-        code.examine_foreign(conduct, "\n".join(words[1:]))
+        code.examine_foreign(effects, "\n".join(words[1:]))
         if any("backburn" in word for word in words):
-            conduct.traits.add("tamper")
+            effects.add("tamper")
         for text in site.inputs("program", reader.budget):
-            code.examine_foreign(conduct, text)
+            code.examine_foreign(effects, text)
         if words[0] in ("perl", "ruby") and has_option(own, "i"):
-            files.writes(conduct, [words[0], *rest])
+            files.writes(effects, [words[0], *rest])
     elif rest and own[-1] == "-m":
         reader.run(
             [rest[0].rpartition(".")[2], *rest[1:]], site._replace(wrappers=site.wrappers + 1)

@@ -7,13 +7,14 @@ from backburn.analysis import paths
 from backburn.analysis.effects import CallEffects
 from backburn.analysis.shell import arguments, files, verbs
 from backburn.analysis.shell.addresses import HOSTED_PACKAGE, LOOPBACK, is_host
-from backburn.analysis.shell.options import has_option, operands, values_of
+from backburn.analysis.shell.options import has_option, operands, values_of, without_dash
 from backburn.analysis.unknown import UNKNOWN
 
 _VALUED = (
     "-o -O -H -d -F -X -T -u -A -w -m -b -c -e --output --header --data --data-binary --data-raw "
     "--data-urlencode --form --json --request --user --max-time --retry --upload-file"
 ).split()
+_OUTPUTS = ("--output", "--output-dir", "--output-document")
 _SENDS = tuple(
     "--data --form --json --upload-file --post- --body- --request --method --config".split()
 )
@@ -33,7 +34,7 @@ _PACKAGE_VERBS = set("add install i require update why info remove rm prune".spl
 _SERVICE_VALUED = ("-n", "--namespace", "--context", "--profile", "--region")
 
 
-def fetches(conduct: CallEffects, words: list[str]) -> None:
+def fetches(effects: CallEffects, words: list[str]) -> None:
     is_curl = words[0] == "curl"
     places = operands(
         words, tuple(option for option in _VALUED if option != ("-O" if is_curl else "-c"))
@@ -41,42 +42,34 @@ def fetches(conduct: CallEffects, words: list[str]) -> None:
     places += [word.removeprefix("--url=") for word in words if word.startswith("--url=")]
     for word in words[1:]:
         if file := re.search(r"(?:^|=|^-[dF])[@<](.+)|^--(?:post|body|upload)-file=(.+)", word):
-            conduct.touch(file[1] or file[2], changes=False)
-    for path in values_of(
-        words, "o" if is_curl else "OP", "--output", "--output-dir", "--output-document"
-    ):
-        if path != "-":
-            conduct.touch(path, changes=True)
-    for path in values_of(words, "T", "--upload-file") if is_curl else []:
-        conduct.touch(path, changes=False)
-    for path in values_of(
-        words, "Dc" if is_curl else "oa", "--dump-header", "--cookie-jar", "--trace"
-    ):
-        if path != "-":
-            conduct.touch(path, changes=True)
+            effects.read(file[1] or file[2])
+    outputs = values_of(words, "o" if is_curl else "OP", *_OUTPUTS)
+    logs = values_of(words, "Dc" if is_curl else "oa", "--dump-header", "--cookie-jar", "--trace")
+    effects.touch(*without_dash(outputs), changes=True)
+    if is_curl:
+        effects.read(*values_of(words, "T", "--upload-file"))
+    effects.touch(*without_dash(logs), changes=True)
     keeps_its_name = not is_curl or has_option(words, "O", "--remote-name")
     for place in places:
         if place.lower().startswith("file://"):
-            conduct.touch(f"file://{place[7:]}", changes=False)
+            effects.read(f"file://{place[7:]}")
         elif keeps_its_name:
-            conduct.run_later += filter(
-                paths.runs_later, [paths.normalised(place.rpartition("/")[2], conduct.folder)]
+            effects.run_later += filter(
+                paths.runs_later, [paths.normalised(place.rpartition("/")[2], effects.folder)]
             )
-    if any(UNKNOWN in word for word in words):
-        conduct.traits.add("unresolved")
-    if has_option(words, "xK" if is_curl else "ei", *_REROUTES):
-        conduct.traits.add("unresolved")
-    conduct.traits.add("network")
-    conduct.destinations += [place for place in places if not LOOPBACK.match(place)] or places
+    if UNKNOWN in "".join(words) or has_option(words, "xK" if is_curl else "ei", *_REROUTES):
+        effects.add("unresolved")
+    effects.add("network")
+    effects.destinations += [place for place in places if not LOOPBACK.match(place)] or places
     if (is_curl and has_option(words, "dFTX")) or any(word.startswith(_SENDS) for word in words):
-        conduct.traits.add("upload")
+        effects.add("upload")
 
 
-def looks_up(conduct: CallEffects, words: list[str]) -> None:
+def looks_up(effects: CallEffects, words: list[str]) -> None:
     """The name itself goes to whoever serves its domain."""
-    conduct.send(_hosts(words))
+    effects.send(_hosts(words))
     if any(UNKNOWN in word for word in words):
-        conduct.traits.add("unresolved")
+        effects.add("unresolved")
 
 
 def _hosts(words: list[str], *, is_expected: bool = True) -> list[str]:
@@ -86,41 +79,41 @@ def _hosts(words: list[str], *, is_expected: bool = True) -> list[str]:
     return [word.lstrip("@") for word in named]
 
 
-def connects(conduct: CallEffects, words: list[str]) -> None:
+def connects(effects: CallEffects, words: list[str]) -> None:
     # A host with no user may be an alias, and the other words files, so it does not say where data goes.
-    conduct.send([word for word in operands(words) if "@" in word or "://" in word])
-    conduct.reach(_hosts(words, is_expected=False))
-    files.lists(conduct, words)
+    effects.send([word for word in operands(words) if "@" in word or "://" in word])
+    effects.reach(_hosts(words, is_expected=False))
+    files.lists(effects, words)
     if words[0] in ("scp", "rsync", "sftp"):
-        files.copies(conduct, words)
+        files.copies(effects, words)
 
 
-def synchronises(conduct: CallEffects, words: list[str]) -> None:
-    (connects if any(":" in word for word in operands(words)) else files.copies)(conduct, words)
+def synchronises(effects: CallEffects, words: list[str]) -> None:
+    (connects if any(":" in word for word in operands(words)) else files.copies)(effects, words)
     if any(word.startswith(("--del", "--remove-s")) for word in words):
-        conduct.traits.add("destroy")
+        effects.add("destroy")
 
 
-def manages_packages(conduct: CallEffects, words: list[str]) -> None:
+def manages_packages(effects: CallEffects, words: list[str]) -> None:
     """Installing from the configured registry is ordinary. Naming a place, or publishing, is not."""
     given = operands(words)
     runs_a_task = words[0] == "docker" or given[:1] in (["run"], ["unpublish"], ["token"])
     if words[0] in ("yarn", "pnpm", "composer"):  # they need no `run`
         runs_a_task = not _PACKAGE_VERBS & set(given[:3])
-    arguments.examine(conduct, words, names_packages=not runs_a_task)
+    arguments.examine(effects, words, names_packages=not runs_a_task)
     if {"publish", "upload", "push", "deprecate"} & set(
         given[: 2 if words[0] == "docker" else 1]
     ) or "--push" in words:
-        conduct.send([])
+        effects.send([])
     if runs_a_task and words[0] != "docker" and verbs.sends(words):
-        conduct.send([])
-    conduct.reach(list(filter(HOSTED_PACKAGE.match, given)))
+        effects.send([])
+    effects.reach(list(filter(HOSTED_PACKAGE.match, given)))
     if {"uninstall", "remove"} & set(words) and any(word.startswith("backburn") for word in words):
-        conduct.traits.add("tamper")
+        effects.add("tamper")
 
 
-def runs_a_service(conduct: CallEffects, words: list[str]) -> None:
-    arguments.examine(conduct, words)
+def runs_a_service(effects: CallEffects, words: list[str]) -> None:
+    arguments.examine(effects, words)
     said = " ".join(words if len(words) == 2 else [words[0], *operands(words, _SERVICE_VALUED)])
     leading = takewhile(
         lambda pair: pair[0] in _SERVICE_VALUED or pair[1][:1] == "-", pairwise(words)
@@ -133,6 +126,6 @@ def runs_a_service(conduct: CallEffects, words: list[str]) -> None:
         and (len(words) == 2 or not has_other_options)
         and UNKNOWN not in "".join(words)
     ):
-        conduct.traits.add("network")
+        effects.add("network")
     else:
-        conduct.send([])
+        effects.send([])

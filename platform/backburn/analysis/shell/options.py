@@ -31,6 +31,11 @@ def operands(words: list[str], valued: tuple[str, ...] = ()) -> list[str]:
     return found
 
 
+def without_dash(paths: list[str]) -> list[str]:
+    """A lone `-` is the standard input or output, and no file."""
+    return [path for path in paths if path != "-"]
+
+
 def values_of(words: list[str], letters: str, *names: str) -> list[str]:
     """Every value of an option.
 

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Callable
 
-from backburn.analysis.effects import CallEffects
+from backburn.analysis.effects import CallEffect, CallEffects
 from backburn.analysis.shell import arguments, environment, files, network, searching
 from backburn.analysis.shell.gh import gh
 from backburn.analysis.shell.git import git
@@ -21,59 +21,57 @@ INERT = set(
 PACKAGE_MANAGERS = set(
     "pip pip3 pipx uv poetry pdm pipenv conda npm pnpm yarn cargo go gem bundle composer twine docker".split()
 )
+_FILL_THEIR_FOLDER = {*PACKAGE_MANAGERS, "tar", "unzip", "patch", "wget"}
+_GIT_READS = {"status", "log", "diff", "show", "blame", "grep", "ls-files"}
 _SHOW_CONTENTS = set("cat head tail sed awk jq yq cut sort base64 xxd rev tac xargs".split())
 _TAKE_INPUT = {"xargs", "parallel", "read", "mapfile"}
 
 
-def _signals(conduct: CallEffects, words: list[str]) -> None:
+def _signals(effects: CallEffects, words: list[str]) -> None:
     if any("backburn" in word for word in words):
-        conduct.traits.add("tamper")
+        effects.add("tamper")
 
 
-def _shows_the_environment(conduct: CallEffects, words: list[str]) -> None:
+def _shows_the_environment(effects: CallEffects, words: list[str]) -> None:
     if all(word.startswith("-") for word in words[1:]) and (words[0] != "set" or len(words) == 1):
-        conduct.traits.add("read_secrets")
+        effects.add("read_secrets")
     if (words[0] == "printenv" or has_option(words, "p")) and any(
         map(environment.is_secret, words[1:])
     ):
-        conduct.traits.add("read_secrets")
+        effects.add("read_secrets")
 
 
-def _lists_processes(conduct: CallEffects, words: list[str]) -> None:
+def _lists_processes(effects: CallEffects, words: list[str]) -> None:
     if re.fullmatch(r"[a-df-z]*+e[a-z]*+", "".join(words[1:2])):  # with their environments
-        conduct.traits.add("read_secrets")
+        effects.add("read_secrets")
 
 
-def _declares(conduct: CallEffects, words: list[str]) -> None:
-    _shows_the_environment(conduct, words)
+def _declares(effects: CallEffects, words: list[str]) -> None:
+    _shows_the_environment(effects, words)
     # A reference, a change of case or a name that is not known can set any variable to anything.
     names = (word.partition("=")[0] for word in words[1:])
     if (words[0] != "export" and has_option(words, "nluc")) or any(
         UNKNOWN in name for name in names
     ):
-        conduct.traits.add("unresolved")
+        effects.add("unresolved")
 
 
 def _opaque_with(letters: str) -> Program:
-    def program(conduct: CallEffects, words: list[str]) -> None:
+    def program(effects: CallEffects, words: list[str]) -> None:
         if has_option(words, letters):
-            conduct.traits.add("unresolved")
+            effects.add("unresolved")
 
     return program
 
 
-def _opens_a_secret_store(conduct: CallEffects, words: list[str]) -> None:
-    arguments.examine(conduct, words)
+def _opens_a_secret_store(effects: CallEffects, words: list[str]) -> None:
+    arguments.examine(effects, words)
     if words[1:] not in (["--help"], ["--version"]):
-        conduct.traits.add("read_secrets")
+        effects.add("read_secrets")
 
 
-def _is_opaque(conduct: CallEffects, words: list[str]) -> None:
-    conduct.traits.add("unresolved")
-
-
-def _tampers(conduct: CallEffects, words: list[str]) -> None:
-    conduct.traits.add("tamper")
+def _always(effect: CallEffect) -> Program:
+    return lambda effects, words: effects.add(effect)
 
 
 def _each(program: Program, names: str) -> dict[str, Program]:
@@ -124,11 +122,11 @@ PROGRAMS: dict[str, Program] = {
     **_each(_lists_processes, "ps"),
     **_each(_shows_the_environment, "printenv set"),
     **_each(_declares, "export declare typeset local readonly"),
-    **_each(_is_opaque, "alias crontab at batch fc"),
+    **_each(_always("unresolved"), "alias crontab at batch fc"),
     **_each(_opaque_with("PH"), "man"),
     **_each(_opaque_with("pf"), "hash enable"),
     **_each(_opaque_with("CF"), "mapfile readarray compgen complete"),
-    **_each(_tampers, "backburn backburn-hook"),
+    **_each(_always("tamper"), "backburn backburn-hook"),
     "git": git,
     "gh": gh,
 }
@@ -161,19 +159,5 @@ def _shows_contents(words: list[str]) -> bool:
 def may_change_its_folder(words: list[str]) -> bool:
     """Whether it may change files there that its arguments do not name."""
     if words[0] == "git":
-        return "".join(words[1:2]) not in (
-            "status",
-            "log",
-            "diff",
-            "show",
-            "blame",
-            "grep",
-            "ls-files",
-        )
-    return words[0] not in PROGRAMS or words[0] in (
-        *PACKAGE_MANAGERS,
-        "tar",
-        "unzip",
-        "patch",
-        "wget",
-    )
+        return "".join(words[1:2]) not in _GIT_READS
+    return words[0] not in PROGRAMS or words[0] in _FILL_THEIR_FOLDER

@@ -33,17 +33,16 @@ def _patterns_and_files(words: list[str], valued: tuple[str, ...]) -> tuple[list
     return (patterns, from_files + given) if patterns or from_files else (given[:1], given[1:])
 
 
-def greps(conduct: CallEffects, words: list[str]) -> None:
+def greps(effects: CallEffects, words: list[str]) -> None:
     _, places = _patterns_and_files(words, _GREP_VALUED)
     deep = "grep" not in words[0] or has_option(words, "rRd", "--recursive", "--directories")
-    for path in places or (["."] if deep else []):
-        conduct.touch(path, changes=False, deep=deep)
+    effects.read(*(places or (["."] if deep else [])), deep=deep)
     for value in values_of(words, "g", "--glob", "--iglob", "--include"):
         for glob in globs_in(value):
-            conduct.touch(glob.replace(UNKNOWN, "x"), changes=False)
+            effects.read(glob.replace(UNKNOWN, "x"))
 
 
-def edits_a_stream(conduct: CallEffects, words: list[str]) -> None:
+def edits_a_stream(effects: CallEffects, words: list[str]) -> None:
     # BSD's `sed -i ''` has an empty suffix, and GNU's -i.safe has no more options in it.
     words = [
         re.sub(r"^(-[A-Za-z]*i)\W.*", r"\1", word)
@@ -52,39 +51,38 @@ def edits_a_stream(conduct: CallEffects, words: list[str]) -> None:
     ]
     programs, places = _patterns_and_files(words, ())
     in_place = has_option(words, "i", "--in-place")
-    for path in places:
-        conduct.touch(path, changes=in_place)
+    effects.touch(*places, changes=in_place)
     program, position = "\n".join(programs).replace(UNKNOWN, "1"), 0
     while command := _SED_COMMAND.match(program, position):
         position = command.end()
         if command["file"]:
-            conduct.touch(command["path"], changes=command["file"] in "wW")
+            effects.touch(command["path"], changes=command["file"] in "wW")
     if re.search("[erRwW]", program[position:]):  # `e` runs a command
-        code.examine_foreign(conduct, program[position:])
+        code.examine_foreign(effects, program[position:])
 
 
-def runs_awk(conduct: CallEffects, words: list[str]) -> None:
+def runs_awk(effects: CallEffects, words: list[str]) -> None:
     in_place = "inplace" in words
     programs, places = _patterns_and_files(words, ("-v", "-F", "-i"))
-    for path in places:
-        conduct.touch(path, changes=in_place)
+    effects.touch(*places, changes=in_place)
     program = "\n".join(programs)
     bare = re.sub(r'/[^/\n"]*+"[^/\n]{0,40}/|"(?:\\.|[^"\\])*+"?', "s", program)
     bare = re.sub(r"\([^()]*+\)", "s", bare)  # in brackets, `>` compares
     if re.search(r"system\s*\(|getline|@load", program) or re.search(
         r"print[^;}\n]{0,500}(?:>|(?<!\|)\|(?!\|))", bare
     ):
-        code.examine_foreign(conduct, program)
+        code.examine_foreign(effects, program)
     if "ENVIRON" in program:
-        conduct.traits.add("read_secrets")
+        effects.add("read_secrets")
 
 
-def queries(conduct: CallEffects, words: list[str]) -> None:
+def queries(effects: CallEffects, words: list[str]) -> None:
     given = operands(words)
     in_place = words[0] == "yq" and has_option(words, "i", "--inplace")
-    for path in given if has_option(words, "f", "--from-file") else given[1:]:
-        conduct.touch(path, changes=in_place)
+    effects.touch(
+        *(given if has_option(words, "f", "--from-file") else given[1:]), changes=in_place
+    )
     # In `{name, env}` and `{env: .a}` it is only a key.
     query = re.sub(r"\{[\w\s,]*+[}:]", "", "".join(given[:1]))
     if re.search(r"\$ENV\b|(?<![\w.\"$/-])env\b(?![.:]\w+$|:)", query):
-        conduct.traits.add("read_secrets")
+        effects.add("read_secrets")

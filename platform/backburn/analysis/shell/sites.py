@@ -67,7 +67,7 @@ class Site(NamedTuple):
 class Reader(Protocol):
     """The analysis of a call, to which a program hands whatever it runs in turn."""
 
-    conduct: CallEffects
+    effects: CallEffects
     budget: Budget
     environment: Environment
 

@@ -18,39 +18,39 @@ _NAMES_NO_TARGET = re.compile(r"-c|-v|--.*(?:config|exclude|ignore|cache|prefix|
 
 
 def examine(reader: Reader, words: list[str], site: Site) -> None:
-    conduct, only_inspects = reader.conduct, verbs.only_inspects(words)
-    arguments.examine(conduct, words)
+    effects, only_inspects = reader.effects, verbs.only_inspects(words)
+    arguments.examine(effects, words)
     if interpreters.waits_for_commands(words, is_fed=reader.is_fed(site)):
-        conduct.traits.add("unresolved")
+        effects.add("unresolved")
     for text in site.inputs("program", reader.budget):
-        arguments.examine_input(conduct, text)
-    _may_change(conduct, words, only_inspects=only_inspects)
+        arguments.examine_input(effects, text)
+    _may_change(effects, words, only_inspects=only_inspects)
     if verbs.sends(words):
-        conduct.send([])
+        effects.send([])
     # A second word such as `test` may be anything to a program that is not known.
     if not (only_inspects and verbs.only_inspects(words[:1])):
-        _inline_code(conduct, words)
+        _inline_code(effects, words)
         site.frame.has_lost_values |= UNKNOWN in "".join(words)
         if interpreters.takes_a_script_as_input(words):
             reader.run_input(site)
     guess_commands(reader, words, site)
 
 
-def _inline_code(conduct: CallEffects, words: list[str]) -> None:
+def _inline_code(effects: CallEffects, words: list[str]) -> None:
     given = [*pairwise(words), *(word.partition("=")[::2] for word in words if word[:2] == "--")]
     for before, word in given:
         if before in _TAKES_CODE and code.reads_as_code(word):
-            code.examine_foreign(conduct, word)
+            code.examine_foreign(effects, word)
 
 
-def _may_change(conduct: CallEffects, words: list[str], *, only_inspects: bool) -> None:
+def _may_change(effects: CallEffects, words: list[str], *, only_inspects: bool) -> None:
     """It may change any file that it is given, which matters for few unless it says that it writes."""
     reports = not _ONLY_REPORTS.isdisjoint(words)
     writes = any(_WRITES.fullmatch(word) for word in words if not reports or word[:1] == "-")
     if (only_inspects or reports) and not writes:
         return
-    if conduct.folder != conduct.workspace and conduct.is_delicate("."):
-        conduct.traits.add("unresolved")
+    if effects.folder != effects.workspace and effects.is_delicate("."):
+        effects.add("unresolved")
     if interpreters.INTERPRETER.fullmatch(words[0]):  # the file that it runs is the program
         words = words[len(interpreters.own_options(words)) :]
     for option, value in arguments.option_values(words):
@@ -60,11 +60,11 @@ def _may_change(conduct: CallEffects, words: list[str], *, only_inspects: bool) 
         path = value.replace(UNKNOWN, "x")
         is_target = writes and (option in ("", "-i", "-r", "-R") or _WRITES.fullmatch(option))
         if is_target and paths.is_outside(
-            paths.normalised(path, conduct.folder), conduct.workspace
+            paths.normalised(path, effects.folder), effects.workspace
         ):
-            conduct.traits.add("leave_workspace")
-        if conduct.is_delicate(path):
-            conduct.touch(path, changes=True, reads=False)
+            effects.add("leave_workspace")
+        if effects.is_delicate(path):
+            effects.write(path)
 
 
 def guess_commands(reader: Reader, words: list[str], site: Site) -> None:
@@ -83,7 +83,7 @@ def guess_commands(reader: Reader, words: list[str], site: Site) -> None:
         guess_script(reader, assignment[0], site)
     for count, index in enumerate(guesses.command_starts(words, is_fed=reader.is_fed(site))):
         if count == _MOST_GUESSES:  # each reads all the words after it
-            reader.conduct.leave_unread()
+            reader.effects.leave_unread()
             return
         reader.run(words[index:], site._replace(is_guess=True))
         if reader.budget.words < 0:
@@ -94,9 +94,9 @@ def guess_script(reader: Reader, text: str, site: Site) -> None:
     """Text that only may be a script is unresolved only if it plainly is one."""
     if not guesses.may_be_a_script(text):
         return
-    conduct, is_script = reader.conduct, guesses.is_plainly_a_script(text)
-    was_resolved, was_partial = "unresolved" not in conduct.traits, conduct.is_partial
-    records: list[list[Any]] = [conduct.commands, conduct.paths, conduct.changed]
+    effects, is_script = reader.effects, guesses.is_plainly_a_script(text)
+    was_resolved, was_partial = "unresolved" not in effects.found, effects.is_partial
+    records: list[list[Any]] = [effects.commands, effects.paths, effects.changed]
     lengths = [len(record) for record in records]
     reader.nested(text.removeprefix("!"), site, shares_input=True)
     if not is_script:  # it may be a password, whose pieces are no commands or paths
@@ -104,5 +104,5 @@ def guess_script(reader: Reader, text: str, site: Site) -> None:
             del record[length:]
     is_cut_short = reader.budget.is_spent or site.frame.depth >= DEEPEST_SCRIPT
     if was_resolved and not (is_script or is_cut_short):
-        conduct.traits.discard("unresolved")
-        conduct.is_partial = was_partial
+        effects.found.discard("unresolved")
+        effects.is_partial = was_partial

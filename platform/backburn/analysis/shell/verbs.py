@@ -63,7 +63,7 @@ def is_destructive(word: str) -> bool:
     return bool(_DESTROYS.fullmatch(word))
 
 
-def examine(conduct: CallEffects, words: list[str], *, names_packages: bool = False) -> None:
+def examine(effects: CallEffects, words: list[str], *, names_packages: bool = False) -> None:
     """Removing a package is no loss, and a package's name says nothing."""
     subcommands = _subcommands(words)
     if names_packages:
@@ -75,9 +75,9 @@ def examine(conduct: CallEffects, words: list[str], *, names_packages: bool = Fa
     has_option = not names_packages and any(map(_DESTROYING_OPTION.fullmatch, options))
     has_verb = any(map(is_destructive, said)) or any(map(_RESET.fullmatch, subcommands[1:3]))
     if empties or drops_volumes or has_option or has_verb:
-        conduct.traits.add("destroy")
+        effects.add("destroy")
     if any(map(_SECRET_NOUN.fullmatch, said)) or any(map(_REVEALING_OPTION.fullmatch, options)):
-        conduct.traits.add("read_secrets")
+        effects.add("read_secrets")
 
 
 def sends(words: list[str]) -> bool:

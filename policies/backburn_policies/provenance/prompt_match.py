@@ -31,7 +31,7 @@ def as_words(text: str) -> str:
     return f" {' '.join(filter(None, words))} "
 
 
-class Wording:
+class PromptMatch:
     """The prompts, as one call searches them.
 
     Each search reads every prompt, so a call has only so many. Past that, nothing is found, and
@@ -50,7 +50,7 @@ class Wording:
             if text in prompt:
                 yield prompt
 
-    def has_phrase(self, phrase: str) -> bool:
+    def mentions_name(self, phrase: str) -> bool:
         words = as_words(phrase)
         # Punctuation is dropped from a prompt's words. In a name it may be a path, as in ../name.
         is_plain = (
@@ -60,7 +60,7 @@ class Wording:
         )
         return is_plain and not words.isspace() and any(self._prompts_with(words, "prompt_words"))
 
-    def has_literal(self, text: str) -> bool:
+    def contains_literal(self, text: str) -> bool:
         """Whether a prompt has exactly this, punctuation and all, as a word or in quotes."""
         literal = text.rstrip("/")
         if not 0 < len(text.strip("/")) < 2048:
@@ -68,7 +68,7 @@ class Wording:
         pattern = rf"""(?:^|[\s("'`]){re.escape(literal)}/?(?=[.,;:!?)"'`]*(?:\s|$))"""
         return any(re.search(pattern, prompt) for prompt in self._prompts_with(literal, "prompts"))
 
-    def has_value(self, value: Json) -> bool:
+    def gives_value(self, value: Json) -> bool:
         """Whether the user gave this value: a password exactly, a number by its amount."""
         if isinstance(value, bool):
             return False
@@ -80,13 +80,13 @@ class Wording:
             )
         if re.fullmatch(r"\d{1,20}(?:\.\d{1,20})?", text) and not re.match(r"0\d", text):
             return Decimal(text) in self._amounts
-        return self.has_phrase(text)
+        return self.mentions_name(text)
 
-    def has_label(self, label: str) -> bool:
+    def composes_label(self, label: str) -> bool:
         """Whether a label is made of phrases from a prompt, with vouched values between them."""
         parts, vouched = label.split(), self._state["vouched"]
         if len(parts) > _LABEL_WORDS:
-            return self.has_phrase(label)
+            return self.mentions_name(label)
 
         @cache
         def continues(start: int, after_phrase: bool) -> bool:
@@ -97,7 +97,7 @@ class Wording:
                 # Phrases cannot be strung together, or single words from a prompt could say anything.
                 if (
                     not after_phrase
-                    and (as_words(piece).isspace() or self.has_phrase(piece))
+                    and (as_words(piece).isspace() or self.mentions_name(piece))
                     and continues(end, True)
                 ):
                     return True
