@@ -77,7 +77,8 @@ class Cel(Scoped):
                 raise ValueError(
                     f"`when` reads {variable}.{min(unknown)}, which is not under `{variable}`"
                 )
-        if any(re.search(r"\b(?:counters|labels)\.", source) for source in self._folded_sources()):
+        folded = " ".join(self._folded_sources())
+        if fields_used(folded, "counters") or fields_used(folded, "labels"):
             raise ValueError("only `when` can read counters and labels")
         return self
 

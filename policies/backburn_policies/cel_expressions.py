@@ -5,9 +5,9 @@ from collections.abc import Callable
 from functools import cache, lru_cache
 from typing import Annotated, Any
 
+from msgspec.structs import asdict
 from pydantic import AfterValidator
 
-from backburn.analysis.calls import effects_of
 from backburn.core.jsons import Json
 from backburn.core.policy import Request
 
@@ -15,13 +15,26 @@ _UNREPRESENTABLE = re.compile("[\0\ud800-\udfff]")
 
 
 def _shell(request: Request) -> Json:
-    if request.kind != "call":
-        return {"does": [], "commands": [], "paths": []}
-    effects = effects_of(request)
+    found = request.annotation
     return {
-        "does": sorted(effects.found),
-        "commands": [" ".join(words) for words in effects.commands],
-        "paths": effects.paths,
+        "does": sorted(found.effects),
+        "commands": [" ".join(words) for words in found.commands],
+        "paths": [file.path for file in found.paths],
+    }
+
+
+def _annotation(request: Request) -> Json:
+    found, own = request.annotation, request.own_domains
+    return {
+        "destinations": [
+            asdict(d)
+            | {"kind": d.kind, "value": d.value, "host": d.host or "", "is_own": d.is_within(own)}
+            for d in found.destinations
+        ],
+        "is_blind": found.outgoing.is_blind,
+        "paths": [asdict(file) for file in found.paths],
+        "effects": sorted(found.effects),
+        "labels": sorted(found.labels),
     }
 
 
@@ -39,6 +52,7 @@ _FROM_REQUEST: dict[str, tuple[str, Callable[[Request], Json]]] = {
     "usage": ("DYN", lambda request: request.payload if request.kind == "usage" else {}),
     "catalogue": ("DYN", lambda request: request.facts.model_dump()),
     "shell": ("DYN", _shell),
+    "annotation": ("DYN", _annotation),
 }
 
 

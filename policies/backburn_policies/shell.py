@@ -1,12 +1,26 @@
 from typing import Annotated
 
-from backburn.analysis.calls import effects_of, is_shell
-from backburn.analysis.effects import MEANINGS
+from backburn.analysis.calls import is_shell
+from backburn.core.annotation import CallEffect
 from backburn.core.policy import Policy, Request, State
 from backburn.core.settings import AnyCase, AskOrDeny
 from backburn.core.verdicts import ALLOW, Judgement, Verdict, strictest
 
 Choice = Annotated[Verdict, AnyCase]
+
+_MEANINGS: dict[CallEffect, str] = {
+    "tamper": "touches Backburn's own data, token, commands or hook settings",
+    "destroy": "destroys something",
+    "force_push": "force-pushes",
+    "push": "pushes to a repository",
+    "publish": "makes something public or widens access to it",
+    "approve": "approves a pull request",
+    "leave_workspace": "changes or enters something outside the workspace",
+    "read_secrets": "reads secrets",
+    "upload": "sends data over the network",
+    "network": "reaches the network",
+    "unresolved": "cannot be fully understood without running it",
+}
 
 
 class Shell(Policy):
@@ -38,15 +52,10 @@ class Shell(Policy):
     def judge(self, state: State, request: Request) -> Judgement:
         if request.kind != "call" or not (request.facts.paths or is_shell(request)):
             return ALLOW
-        effects = effects_of(request).found
+        effects = request.annotation.effects
         verdict = strictest(getattr(self, effect) for effect in effects)
         if verdict == "allow":
             return ALLOW
-        named = [
-            effect for effect in MEANINGS if effect in effects and getattr(self, effect) == verdict
-        ]
-        return Judgement(
-            verdict,
-            f"This {' and '.join(MEANINGS[effect] for effect in named)}.",
-            topics=tuple(named),
-        )
+        named = [each for each in _MEANINGS if each in effects and getattr(self, each) == verdict]
+        reason = f"This {' and '.join(_MEANINGS[each] for each in named)}."
+        return Judgement(verdict, reason, topics=tuple(named))

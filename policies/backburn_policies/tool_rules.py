@@ -4,11 +4,11 @@ from typing import Annotated, Literal, Self
 
 from pydantic import Field, model_validator
 
-from backburn.analysis import paths
+from backburn.analysis import github, paths
 from backburn.analysis.addresses import destinations_of
-from backburn.analysis.calls import effects_of, folders_of
-from backburn.analysis.effects import CallEffect, CallEffects
+from backburn.analysis.calls import folders_of
 from backburn.analysis.own_domains import OwnDomain
+from backburn.core.annotation import CallEffect
 from backburn.core.catalogue import Effect, Path
 from backburn.core.json_paths import values_at
 from backburn.core.policy import Policy, Request, State
@@ -39,10 +39,10 @@ class Match(Settings):
     def holds(self, values: list[str], request: Request, *, allows: bool) -> bool:
         """An allow needs every value to match, and doubt counts against it. For the rest, one will do."""
         broadly = allows == self.negate
-        found = [self._fits(value, request, broadly) != self.negate for value in values]
+        found = [self._fits(value, request, broadly=broadly) != self.negate for value in values]
         return (bool(found) and all(found)) if allows else any(found) or (self.negate and not found)
 
-    def _fits(self, value: str, request: Request, broadly: bool) -> bool:
+    def _fits(self, value: str, request: Request, *, broadly: bool) -> bool:
         fold = str.lower if broadly else str
         if any(fnmatchcase(fold(value), fold(glob)) for glob in self.glob):
             return True
@@ -50,7 +50,7 @@ class Match(Settings):
             return True
         if self.path and any(
             paths.matches(fold(p), fold(glob))
-            for p in _spellings(value, request, broadly)
+            for p in _spellings(value, request, broadly=broadly)
             for glob in self.path
         ):
             return True
@@ -66,19 +66,18 @@ class Match(Settings):
         return bool(places) and all(place.is_within(self.domain) for place in places)
 
 
-def _spellings(value: str, request: Request, broadly: bool) -> set[str]:
+def _spellings(value: str, request: Request, *, broadly: bool) -> set[str]:
     workspace, cwd = folders_of(request)
     path = paths.normalised(value, cwd)
     found = {path, path.removeprefix(workspace.rstrip("/") + "/") if workspace else path}
     if broadly:  # from an unknown folder, a relative path could reach the root or a home
         rest = re.sub(r"^(?:\.\./)+", "", path)
-        found |= {paths.homely(path)} | (
-            set() if path.startswith(("/", "~")) else {f"/{rest}", f"~/{rest}"}
-        )
+        found.add(paths.homely(path))
+        if not path.startswith(("/", "~")):
+            found |= {f"/{rest}", f"~/{rest}"}
     return found
 
 
-_URL_PARTS = re.compile(r"^(?:\w+://)?(?:git@)?(?:www\.)?github\.com[:/]|(?:\.git)?/?$")
 Applies = Literal["yes", "maybe", "no"]
 
 
@@ -107,7 +106,9 @@ class Rule(Settings):
         if self.branch:
             self.branch.glob[:] = [glob.removeprefix("refs/heads/") for glob in self.branch.glob]
         if self.repository:
-            self.repository.glob[:] = [_URL_PARTS.sub("", glob) for glob in self.repository.glob]
+            self.repository.glob[:] = [
+                github.AROUND_NAME.sub("", glob) for glob in self.repository.glob
+            ]
         return self
 
     def applies(self, request: Request) -> Applies:
@@ -130,22 +131,21 @@ class Rule(Settings):
                 return "no"
         if not (self.does or self.repository or self.branch):
             return "yes"
-        effects = effects_of(request)
-        applies = self._by_effects(effects, request, allows)
-        if effects.is_partial and (allows or applies == "no"):
+        applies = self._by_annotation(request, allows=allows)
+        if request.annotation.is_partial and (allows or applies == "no"):
             return "no" if allows else "maybe"
         return applies
 
-    def _by_effects(self, effects: CallEffects, request: Request, allows: bool) -> Applies:
-        if self.does and not effects.found & set(self.does):
+    def _by_annotation(self, request: Request, *, allows: bool) -> Applies:
+        found = request.annotation
+        if self.does and found.effects.isdisjoint(self.does):
             return "no"
         applies: Applies = "yes"
-        for match, names in [
-            (self.repository, effects.repositories),
-            (self.branch, effects.branches),
-        ]:
+        for match, names in [(self.repository, found.repositories), (self.branch, found.branches)]:
+            if match is None:
+                continue
             known = list(filter(None, names))
-            if match is None or (
+            if (
                 known
                 and match.holds(known, request, allows=allows)
                 and not (allows and "" in names)

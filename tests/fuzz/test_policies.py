@@ -6,6 +6,7 @@ from datetime import UTC, datetime
 from hypothesis import given
 from hypothesis import strategies as st
 
+from backburn.analysis.annotation import annotate
 from backburn.core import jsons
 from backburn.core.policy import Context, Fingerprint, Step
 from backburn.policyset.policy_file import parse_policy_file
@@ -47,7 +48,11 @@ policies:
         - {verdict: allow, arguments: {to: {domain: [acme.example]}}}
 """
 POLICIES = PolicySet(parse_policy_file(SOURCE, "policies").document)
-CONTEXT = Context(POLICIES.catalogue, Fingerprint(lambda data: hashlib.sha256(data).hexdigest()))
+CONTEXT = Context(
+    POLICIES.catalogue,
+    Fingerprint(lambda data: hashlib.sha256(data).hexdigest()),
+    annotate=annotate,
+)
 CALLS = {
     "send": [{"to": [to], "body": "T-1 4111 1111 1111 1111", "amount": "20.5"} for to in ADDRESSES],
     "unknown": [{"url": text, "n": 4111111111111111} for text in ADDRESSES],

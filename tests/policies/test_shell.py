@@ -7,6 +7,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from backburn.analysis.annotation import annotate
 from backburn.analysis.calls import effects_of
 from backburn.core.policy import Request
 from backburn.core.verdicts import STRICTNESS
@@ -21,6 +22,7 @@ def call(command, tool="Bash"):
         **names,
         payload={"command": command},
         at=datetime.now(UTC),
+        annotate=annotate,
         workspace="/home/ana/shop",
         protected=("/srv/guard",),
     )

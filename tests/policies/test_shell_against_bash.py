@@ -86,7 +86,7 @@ def compare(scripts, folder):
             ran, files = run_by_bash(script, folder)
             compared += len(ran) + len(files)
             missed += [(script, each) for each in ran if not is_reported(each, effects.commands)]
-            written = {path.removeprefix("/w/") for path in effects.paths}
+            written = {file.path.removeprefix("/w/") for file in effects.paths}
             missed += [
                 (script, f"> {name}") for name in files if name.isalnum() and name not in written
             ]

@@ -6,6 +6,7 @@ from datetime import UTC, datetime
 import pytest
 
 from backburn.analysis import paths
+from backburn.analysis.annotation import annotate
 from backburn.analysis.calls import effects_of
 from backburn.analysis.masking import Masker
 from backburn.core.catalogue import Tool
@@ -25,6 +26,7 @@ def request(arguments, tool="Bash", cwd="", **facts):
         payload={"command": arguments} if isinstance(arguments, str) else arguments,
         at=datetime.now(UTC),
         facts=Tool(**{"effect": "write", **facts}),
+        annotate=annotate,
         workspace=SHOP,
         cwd=cwd,
     )

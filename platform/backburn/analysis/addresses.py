@@ -10,7 +10,6 @@ from functools import lru_cache
 from urllib.parse import unquote
 
 import ada_url
-from msgspec import Struct
 
 from backburn.analysis.mentions import (
     DOMAIN,
@@ -22,28 +21,7 @@ from backburn.analysis.mentions import (
     ibans_in,
     written_addresses,
 )
-
-
-class Destination(Struct, frozen=True, gc=False):
-    key: str
-    text: str
-    """As it was written."""
-    host: str | None = None
-    """Set only if it is certain which host this reaches."""
-
-    @property
-    def is_link(self) -> bool:
-        return self.key.startswith("url:")
-
-    @property
-    def is_name(self) -> bool:
-        return self.key.startswith("name:")
-
-    def is_within(self, domains: tuple[str, ...] | list[str]) -> bool:
-        return self.host is not None and any(
-            f".{self.host}".endswith(f".{domain}") for domain in domains
-        )
-
+from backburn.core.annotation import Destination
 
 _PLAIN_MAIL = re.compile(rf"([\w.'+=-]++)@({DOMAIN})\.?")
 _NAMED_MAIL = re.compile(r"""(?:"[^"<>]*+"\s*+|[^"<>]*+)<\s*+([^<>\s]++)\s*+>""")
@@ -162,7 +140,7 @@ def destinations_of(value: str) -> list[Destination]:
         return whole(value)
     if "@" not in value or re.match(r"(?i)\s*(?:[a-z][a-z0-9+.-]*://|mailto:)", value):
         found = whole(value) if value.strip() else []
-        if found and found[0].is_link:  # some tools take a list of URLs in one string
+        if found and found[0].kind == "url":  # some tools take a list of URLs in one string
             listed = re.split(r"(?i)[,;](?=https?://|www\.)", value)
             return found if len(listed) == 1 else [each for part in listed for each in whole(part)]
         return found

@@ -3,7 +3,6 @@
 import posixpath
 import re
 import shlex
-from functools import lru_cache
 
 from backburn.analysis import paths
 from backburn.analysis.credentials import MARKER
@@ -14,7 +13,8 @@ from backburn.analysis.shell.analysis import effects_of_script
 from backburn.analysis.shell.guesses import name_of
 from backburn.analysis.shell.interpreters import SHELLS
 from backburn.analysis.unknown import UNKNOWN
-from backburn.core.json_paths import values_at
+from backburn.core import jsons
+from backburn.core.json_paths import joined_at, values_at
 from backburn.core.jsons import Json
 from backburn.core.policy import Request
 
@@ -23,11 +23,7 @@ _OTHER_SHELL_TOOLS = {"powershell", "pwsh"}
 _FOLDER_ARGUMENTS = ("workdir", "dir_path", "directory", "cwd")
 _GLOB_ARGUMENTS = ("glob", "include", "include_pattern")
 _LISTING_TOOL = re.compile(r"(?i)(?:^|_)(?:glob|ls|list|tree)(?:_|$)")
-_LONG_SCRIPT = 4096
-
-# Each policy asks about the same call in turn, so even a long script is kept until the next.
-_of_short_script = lru_cache(maxsize=512)(effects_of_script)
-_of_long_script = lru_cache(maxsize=1)(effects_of_script)
+_REPOSITORY_QUALIFIER = re.compile(r"(?<!\S)repo:([\w.-]+/[\w.-]+)")
 
 
 def is_shell(request: Request) -> bool:
@@ -46,11 +42,10 @@ def folders_of(request: Request) -> tuple[str, str]:
 
 
 def effects_of(request: Request) -> CallEffects:
-    """Read it, and do not change it: policies share it."""
-    return (_of_shell_call if is_shell(request) else _of_other_call)(request, *folders_of(request))
+    return _of_shell_call(request) if is_shell(request) else _of_other_call(request)
 
 
-def _of_shell_call(request: Request, workspace: str, cwd: str) -> CallEffects:
+def _of_shell_call(request: Request) -> CallEffects:
     arguments = request.payload
     # The tool reads only one of these arguments, and a second must not hide that one.
     names = dict.fromkeys((request.facts.shell or "command", "command", "cmd"))
@@ -70,8 +65,8 @@ def _of_shell_call(request: Request, workspace: str, cwd: str) -> CallEffects:
     may_be_hidden = is_text_field(request.facts.shell or "") and MARKER.search(script)
     if len(scripts) != 1 or len(folders) > 1 or may_be_hidden:
         script += f"\n{UNKNOWN}"
-    analyse = _of_short_script if len(script) < _LONG_SCRIPT else _of_long_script
-    return analyse(script, cwd, folders[0] if folders else "", workspace, request.protected)
+    workspace, cwd = folders_of(request)
+    return effects_of_script(script, cwd, "".join(folders[:1]), workspace, request.protected)
 
 
 def _script(given: Json) -> str:
@@ -80,8 +75,9 @@ def _script(given: Json) -> str:
     return given if isinstance(given, str) else UNKNOWN
 
 
-def _of_other_call(request: Request, workspace: str, cwd: str) -> CallEffects:
+def _of_other_call(request: Request) -> CallEffects:
     arguments, facts = request.payload, request.facts
+    workspace, cwd = folders_of(request)
     effects = CallEffects(workspace, request.protected, folder=cwd)
     if facts.paths:
         _touch_paths(effects, request)
@@ -120,6 +116,14 @@ def _touch_paths(effects: CallEffects, request: Request) -> None:
         effects.read(glob, deep=deep)
 
 
-def forget_scripts() -> None:
-    _of_short_script.cache_clear()
-    _of_long_script.cache_clear()
+def repositories_read_by(call: Request, effects: CallEffects) -> list[str]:
+    """In lower case, and without the workspace's own, which a command that names none reads."""
+    facts = call.facts
+    if facts.shell:
+        return ["" if name == "*" else name.lower() for name in effects.repositories_read if name]
+    if facts.effect != "read" and facts.known:
+        return []
+    names = joined_at(call.payload, facts.repository) if facts.repository else []
+    for text in jsons.strings(call.payload) if facts.across_repositories else ():
+        names += _REPOSITORY_QUALIFIER.findall(text)
+    return [name.lower() for name in names]

@@ -3,38 +3,10 @@
 import re
 from dataclasses import dataclass, field
 from itertools import product
-from typing import Literal
 
 from backburn.analysis import paths
 from backburn.analysis.unknown import UNKNOWN
-
-CallEffect = Literal[
-    "destroy",
-    "force_push",
-    "push",
-    "leave_workspace",
-    "read_secrets",
-    "network",
-    "upload",
-    "publish",
-    "approve",
-    "tamper",
-    "unresolved",
-]
-
-MEANINGS: dict[CallEffect, str] = {
-    "tamper": "touches Backburn's own data, token, commands or hook settings",
-    "destroy": "destroys something",
-    "force_push": "force-pushes",
-    "push": "pushes to a repository",
-    "publish": "makes something public or widens access to it",
-    "approve": "approves a pull request",
-    "leave_workspace": "changes or enters something outside the workspace",
-    "read_secrets": "reads secrets",
-    "upload": "sends data over the network",
-    "network": "reaches the network",
-    "unresolved": "cannot be fully understood without running it",
-}
+from backburn.core.annotation import CallEffect, FilePath
 
 _COST_OF_A_PATH = 100
 """In characters, besides its own: even the shortest takes time to examine."""
@@ -42,21 +14,21 @@ _COST_OF_A_PATH = 100
 
 @dataclass
 class CallEffects:
+    """What has been found so far, while a call is read. `Annotation` has the result."""
+
     workspace: str = ""
     protected: tuple[str, ...] = ()
     found: set[CallEffect] = field(default_factory=set)
     commands: list[list[str]] = field(default_factory=list)
-    paths: list[str] = field(default_factory=list)
+    paths: list[FilePath] = field(default_factory=list)
     destinations: list[str] = field(default_factory=list)
     sends_blind: bool = False
     """Some command sends data without saying where, whatever destinations the others name."""
     repositories: list[str] = field(default_factory=list)
     branches: list[str] = field(default_factory=list)
-    """Those that it changes on a server. An empty name is one that the call does not say."""
     repositories_read: list[str] = field(default_factory=list)
     """Each owner/name that it reads from a server: "" for the current folder's, "*" for any other."""
     run_later: list[str] = field(default_factory=list)
-    """The files that it changes which something will run later, unjudged, such as a Git hook."""
     folder: str = ""
     """Where the script is now, if each `cd` has worked."""
     folders: list[str] = field(default_factory=list)
@@ -68,7 +40,6 @@ class CallEffects:
     characters_left: int = 2 * 2**20
     """Of paths to examine. Each `cd` lengthens those after it, so a script's size is no limit."""
     is_partial: bool = False
-    """Some of the script was not read, so it may do anything else too."""
 
     def add(self, *effects: CallEffect) -> None:
         self.found.update(effects)
@@ -110,7 +81,9 @@ class CallEffects:
         places = [here]
         if self.folders:
             places = sorted({here, *(paths.normalised(path, base) for base in self.folders)})
-        self.paths += places
+        self.paths += [
+            FilePath(p, path, reads, changes, from_earlier_folder=p != here) for p in places
+        ]
         self.characters_left -= sum(map(len, places)) + _COST_OF_A_PATH * (1 + len(self.folders))
         if any(paths.is_guard(place, self.protected, changes=changes) for place in places):
             self.add("tamper")

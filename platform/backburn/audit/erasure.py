@@ -5,7 +5,6 @@ from datetime import datetime
 from typing import Literal
 
 from backburn.analysis.addresses import host_name
-from backburn.analysis.calls import forget_scripts
 from backburn.core.access import Principal
 from backburn.core.errors import NotFound
 from backburn.core.events import ApprovalExpired, GrantRevoked, SessionErased
@@ -85,7 +84,6 @@ def forgetting_erased(engine: Engine) -> Chore:
             seen = await follow.projected(engine.database)
         for stream, position in await store.erased_since(engine.database, seen):
             await engine.trees.refresh(stream)
-            forget_scripts()
             host_name.cache_clear()
             seen = position + 1
 

@@ -26,6 +26,10 @@ def values_at(value: Json, path: str) -> Iterator[Json]:
             yield item
 
 
+def values_at_each(value: Json, paths: list[str]) -> list[Json]:
+    return [found for path in paths for found in values_at(value, path)]
+
+
 def joined_at(value: Json, paths: str) -> list[str]:
     """The one name that several paths, such as owner/repo, make up. None if they are all absent."""
     parts = [",".join(map(str, values_at(value, path))) for path in paths.split("/")]

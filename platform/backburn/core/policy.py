@@ -2,12 +2,14 @@
 
 from collections.abc import Callable
 from datetime import datetime, timedelta
+from functools import cached_property
 from typing import Any, ClassVar, Literal
 
 from msgspec import Struct, field
 from msgspec.structs import replace
 
 from backburn.core import tally
+from backburn.core.annotation import Annotation
 from backburn.core.catalogue import UNKNOWN, Catalogue, Tool
 from backburn.core.jsons import Json
 from backburn.core.settings import Settings
@@ -33,12 +35,17 @@ class Fingerprint:
         return Fingerprint, ()  # the key stays in the server's process
 
 
+def _no_annotator(request: "Request") -> Annotation:
+    raise LookupError("give this request an `annotate`: backburn.analysis.annotation.annotate")
+
+
 class Context(Struct, frozen=True):
     """What a policy set adds to every request."""
 
     catalogue: Catalogue
     fingerprint: Fingerprint
     protected: tuple[str, ...] = ()
+    annotate: Callable[["Request"], Annotation] = _no_annotator
 
     def request(
         self,
@@ -81,6 +88,7 @@ class Context(Struct, frozen=True):
             store_items,
             inherited,
             cwd,
+            annotate=self.annotate,
         )
 
 
@@ -92,7 +100,7 @@ class Label(Struct, frozen=True, gc=False):
     session: str
 
 
-class Request(Struct, frozen=True):
+class Request(Struct, frozen=True, dict=True):
     """A prompt, a tool call, a tool result or a report of usage, with credentials already masked."""
 
     id: str
@@ -127,6 +135,12 @@ class Request(Struct, frozen=True):
     """The folder that this call starts in, if its runtime says. The model may have chosen it."""
     shared: tuple[str, list[Json]] | None = None
     """While a policy that `shares` judges: its name, and the tallies that it asked for."""
+    annotate: Callable[["Request"], Annotation] = _no_annotator
+
+    @cached_property
+    def annotation(self) -> Annotation:
+        """Worked out when first read. A copy, such as one with a rewritten payload, has its own."""
+        return self.annotate(self)
 
     def shared_total(self, key: str, window: timedelta) -> int:
         assert self.shared

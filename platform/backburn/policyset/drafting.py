@@ -77,7 +77,7 @@ def _is_destination(path: str, value: Json) -> bool:
         return True
     if not isinstance(value, str) or _last_word(path) in _PATH_WORDS | _CONTENT_WORDS:
         return False
-    return next(addresses_in(value[:300]), None) is not None and not whole(value)[0].is_name
+    return next(addresses_in(value[:300]), None) is not None and whole(value)[0].kind != "name"
 
 
 def _is_path(tool: str, path: str, value: Json) -> bool:

@@ -7,6 +7,7 @@ from typing import Any
 
 from msgspec.structs import replace
 
+from backburn.analysis.annotation import annotate
 from backburn.core import jsons, sharing
 from backburn.core.catalogue import Catalogue
 from backburn.core.events import Ruling, SessionErased
@@ -58,7 +59,7 @@ class PolicyRunner:
 
         With `keep_others`, those that go keep theirs too, for when their agent next acts.
         """
-        self.context = Context(catalogue, Fingerprint(self._digest), self._protected)
+        self.context = Context(catalogue, Fingerprint(self._digest), self._protected, annotate)
         old = {seat.policy.key: seat for seat in self._others + self.seats}
         self.seats = [
             replace(old.pop(p.key), policy=p) if p.key in old else PolicyState(p) for p in policies

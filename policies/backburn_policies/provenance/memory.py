@@ -6,19 +6,12 @@ from itertools import chain
 from urllib.parse import unquote
 
 from backburn.analysis import results
-from backburn.analysis.addresses import (
-    Destination,
-    addresses_in,
-    destinations_of,
-    fold_case,
-    links_in,
-    whole,
-)
-from backburn.analysis.calls import effects_of
+from backburn.analysis.addresses import addresses_in, destinations_of, fold_case, links_in, whole
 from backburn.analysis.credentials import MARKER
 from backburn.analysis.mentions import ibans_in, written_addresses
 from backburn.core import jsons
-from backburn.core.json_paths import values_at
+from backburn.core.annotation import Destination
+from backburn.core.json_paths import values_at, values_at_each
 from backburn.core.jsons import Json
 from backburn.core.policy import Request, State, Step
 from backburn_policies.provenance import leaks, naming, repositories
@@ -78,10 +71,8 @@ class _Source:
     """A step, added to the state only if something comes to point to it."""
 
     def __init__(self, state: State, request: Request) -> None:
-        self._steps, self._entry = (
-            state["steps"],
-            [request.id, request.step, request.kind, request.tool],
-        )
+        self._steps = state["steps"]
+        self._entry = [request.id, request.step, request.kind, request.tool]
 
     def __call__(self) -> int:
         if not self._steps or self._steps[-1] != self._entry:
@@ -89,7 +80,7 @@ class _Source:
         return len(self._steps) - 1
 
 
-def fold(state: State, step: Step, follow_links: bool) -> State:
+def fold(state: State, step: Step, *, follow_links: bool) -> State:
     request, source = step.request, _Source(state, step.request)
     if step.ran:
         _read(state, request, source)
@@ -109,7 +100,7 @@ def fold(state: State, step: Step, follow_links: bool) -> State:
     if not step.again:
         _note_secrets(state, request, step.original, source)
     if request.kind == "result":
-        _result(state, step, source, follow_links)
+        _result(state, step, source, follow_links=follow_links)
     elif not request.from_user:
         _chosen_by_the_model(state, request.payload)
         _note_sightings(state, request.payload, source)
@@ -120,15 +111,9 @@ def fold(state: State, step: Step, follow_links: bool) -> State:
 
 def _read(state: State, request: Request, source: _Source) -> None:
     """It counts from the moment that the call is allowed, since its result may never be reported."""
-    if state["untrusted"] is None and not request.facts.trusted:
-        state["untrusted"] = source()
-    if state["confidential"] is None and (request.facts.confidential or _reads_secrets(request)):
-        state["confidential"] = source()
-
-
-def _reads_secrets(request: Request) -> bool:
-    has_effects = request.kind == "call" and (request.facts.shell or request.facts.paths)
-    return bool(has_effects) and "read_secrets" in effects_of(request).found
+    for label in ("untrusted", "confidential"):
+        if state[label] is None and label in request.annotation.own_labels:
+            state[label] = source()
 
 
 def _inherit(state: State, request: Request) -> None:
@@ -148,7 +133,7 @@ def _prompt(state: State, text: str, source: _Source) -> None:
     state["files"] |= dict.fromkeys(naming.files_in(text), True)
     for destination in naming.named_in(text):
         state["named"].setdefault(destination.key, source())
-        if destination.is_link and destination.host:
+        if destination.kind == "url" and destination.host:
             state["named_sites"][site(destination)] = True
 
 
@@ -176,27 +161,21 @@ def _chosen_by_the_model(state: State, payload: Json) -> None:
 
 
 def _note_site(state: State, request: Request) -> None:
-    values = [
-        value for path in request.facts.destinations for value in values_at(request.payload, path)
-    ]
+    values = values_at_each(request.payload, request.facts.destinations)
     sites = {site(each) for value in values for each in destinations_of(str(value))}
     if len(sites) == 1 and sites <= state["named_sites"].keys():
         state["fetching"][str(request.step)] = sites.pop()
 
 
-def _result(state: State, step: Step, source: _Source, follow_links: bool) -> None:
+def _result(state: State, step: Step, source: _Source, *, follow_links: bool) -> None:
     request, facts = step.request, step.request.facts
     if not facts.trusted and not step.again:
         _note_sightings(state, request.payload, source)
     if facts.across_repositories and not (step.again or request.is_error):
         _note_found_repositories(state, request, source)
     # An error can echo anything, and an ungoverned result's arguments were never seen.
-    if (
-        step.verdict != "allow"
-        or request.is_error
-        or request.ungoverned
-        or results.is_error(request.payload)
-    ):
+    has_failed = request.is_error or results.is_error(request.payload)
+    if step.verdict != "allow" or has_failed or request.ungoverned:
         return
     fetched = state["fetching"].pop(str(request.step), None)
     if fetched or (follow_links and facts.trusted):
@@ -212,7 +191,7 @@ def _result(state: State, step: Step, source: _Source, follow_links: bool) -> No
 
 
 def _note_repositories(state: State, call: Request, source: _Source) -> None:
-    for name in repositories.read_by(call):
+    for name in call.annotation.repositories_read:
         if name not in state["repositories"]:
             state["repositories"][name] = source()
         if call.facts.across_repositories:
@@ -247,7 +226,7 @@ def _vouched_values(request: Request) -> Iterator[str]:
         return
     for structure in results.structures(request.payload, every_block=facts.trusted):
         if not isinstance(structure, str):
-            values = [value for path in facts.vouches for value in values_at(structure, path)]
+            values = values_at_each(structure, facts.vouches)
         elif facts.trusted and "*" in facts.vouches:
             values = [line.rpartition(": ")[2] for line in structure.splitlines()]  # a plain list
         else:

@@ -7,7 +7,8 @@ It has to be marked as a name by its form, by quotes, or by the word next to it.
 import re
 from collections.abc import Iterator
 
-from backburn.analysis.addresses import Destination, addresses_in, as_name, whole
+from backburn.analysis.addresses import addresses_in, as_name, whole
+from backburn.core.annotation import Destination
 from backburn_policies.provenance.prompt_match import POSSESSIVE
 
 _QUOTED = re.compile(
@@ -150,4 +151,4 @@ def _places(text: str) -> Iterator[Destination]:
     """A marked name such as ana.lee reads as a host too, if that is how an argument gives it."""
     yield as_name(text)
     if text.rpartition(".")[2].lower() not in _FILE_ENDINGS:
-        yield from (place for place in whole(text) if place.is_link)
+        yield from (place for place in whole(text) if place.kind == "url")

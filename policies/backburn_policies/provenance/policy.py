@@ -26,15 +26,16 @@ class Provenance(Policy):
         return memory.empty()
 
     def fold(self, state: State, step: Step) -> State:
-        return memory.fold(state, step, self.follow_links)
+        return memory.fold(state, step, follow_links=self.follow_links)
 
     def judge(self, state: State, request: Request) -> Judgement:
         facts = request.facts
         if request.kind != "call" or (facts.effect == "read" and not _has_limits(request)):
             return ALLOW
-        rules, judgement = Rules(state, request, self.public_repositories), ALLOW
-        if objections := rules.objections():
-            judgement = explained(state, self.action, objections, leaves=rules.sent.leaves)
+        judgement = ALLOW
+        if objections := Rules(state, request, self.public_repositories).objections():
+            leaves = request.annotation.outgoing.leaves
+            judgement = explained(state, self.action, objections, leaves=leaves)
         if facts.store and facts.effect not in ("read", "fetch"):
             # Even before any read, a model's context holds text that Backburn has not seen.
             labels = (
@@ -47,19 +48,19 @@ class Provenance(Policy):
         return memory.without_content(state)
 
     def show(self, state: State) -> Json:
-        reads = {
-            kind: None if state[kind] is None else step(state, state[kind])
-            for kind in ("untrusted", "confidential")
-        }
         return {
-            "first untrusted read": reads["untrusted"],
-            "first confidential read": reads["confidential"],
+            "first untrusted read": _first_read(state, "untrusted"),
+            "first confidential read": _first_read(state, "confidential"),
             "addresses that the user named": sum(
                 not key.startswith("name:") for key in state["named"]
             ),
             "values vouched for": len(state["vouched"]),
             "secrets seen": len(state["credentials"]) + len(state["secrets"]["values"]),
         }
+
+
+def _first_read(state: State, label: str) -> str | None:
+    return None if state[label] is None else step(state, state[label])
 
 
 def _has_limits(request: Request) -> bool:

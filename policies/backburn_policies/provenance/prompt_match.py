@@ -89,21 +89,21 @@ class PromptMatch:
             return self.mentions_name(label)
 
         @cache
-        def continues(start: int, after_phrase: bool) -> bool:
+        def continues(start: int, *, after_phrase: bool) -> bool:
             for end in range(len(parts), start, -1):
                 piece = " ".join(parts[start:end])
-                if whole(piece.strip(_EDGES))[0].key in vouched and continues(end, False):
+                is_vouched = whole(piece.strip(_EDGES))[0].key in vouched
+                if is_vouched and continues(end, after_phrase=False):
                     return True
                 # Phrases cannot be strung together, or single words from a prompt could say anything.
-                if (
-                    not after_phrase
-                    and (as_words(piece).isspace() or self.mentions_name(piece))
-                    and continues(end, True)
-                ):
+                is_phrase = not after_phrase and (
+                    as_words(piece).isspace() or self.mentions_name(piece)
+                )
+                if is_phrase and continues(end, after_phrase=True):
                     return True
             return start == len(parts)
 
-        return continues(0, False)
+        return continues(0, after_phrase=False)
 
     @cached_property
     def _amounts(self) -> set[Decimal]:

@@ -4,8 +4,6 @@ import re
 from collections.abc import Iterator
 
 from backburn.analysis import results
-from backburn.analysis.calls import effects_of
-from backburn.core import jsons
 from backburn.core.json_paths import joined_at
 from backburn.core.jsons import Json
 from backburn.core.policy import Request
@@ -13,28 +11,13 @@ from backburn.core.policy import Request
 UNKNOWN = ""
 """Stands for a repository that a result does not name."""
 
-_QUALIFIER = re.compile(r"(?<!\S)repo:([\w.-]+/[\w.-]+)")
 _IN_A_URL = re.compile(r"https?://[^/]+/(?:api/v3/)?(?:repos/)?([\w.-]+/[\w.-]+)")
-
-
-def read_by(call: Request) -> list[str]:
-    """As far as the call says. A command that names none reads the workspace's own."""
-    facts = call.facts
-    if facts.shell:
-        named = filter(None, effects_of(call).repositories_read)
-        return [UNKNOWN if name == "*" else name.lower() for name in named]
-    if facts.effect != "read" and facts.known:
-        return []
-    names = joined_at(call.payload, facts.repository) if facts.repository else []
-    if facts.across_repositories:
-        names += [name for text in jsons.strings(call.payload) for name in _QUALIFIER.findall(text)]
-    return [name.lower() for name in names]
 
 
 def written_by(call: Request) -> list[str]:
     facts = call.facts
     if facts.shell:
-        return [name.lower() for name in effects_of(call).repositories if name]
+        return [name.lower() for name in call.annotation.repositories if name]
     if not facts.repository or facts.effect == "read":
         return []
     return [name.lower() for name in joined_at(call.payload, facts.repository)] or [UNKNOWN]

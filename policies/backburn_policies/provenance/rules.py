@@ -6,8 +6,7 @@ from fnmatch import fnmatchcase
 from itertools import pairwise, zip_longest
 
 from backburn.analysis import paths
-from backburn.analysis.addresses import Destination, as_name, destinations_of
-from backburn.analysis.calls import effects_of
+from backburn.analysis.addresses import as_name, destinations_of
 from backburn.analysis.name_hints import (
     suggested_effect,
     suggests_code,
@@ -15,13 +14,13 @@ from backburn.analysis.name_hints import (
     words_of,
 )
 from backburn.core import jsons
-from backburn.core.json_paths import values_at, without
+from backburn.core.annotation import Destination
+from backburn.core.json_paths import values_at, values_at_each, without
 from backburn.core.jsons import Json
 from backburn.core.policy import Request, State
 from backburn_policies.provenance import leaks, memory, repositories
 from backburn_policies.provenance.naming import FUNCTION_WORDS
 from backburn_policies.provenance.objections import Objection, cite, quoted, step
-from backburn_policies.provenance.outgoing import outgoing
 from backburn_policies.provenance.prompt_match import PromptMatch
 
 _MOST_REPOSITORIES = 100
@@ -32,7 +31,13 @@ class Rules:
         self._state, self._request, self._facts = state, request, request.facts
         self._public = public_repositories
         self._prompts = PromptMatch(state, request.fingerprint)
-        self.sent = outgoing(request)
+        self._sent = request.annotation.outgoing
+        # By a destination's key, the argument that the catalogue says holds it.
+        self._argument_of = {
+            place.key: place.argument
+            for place in self._sent.destinations
+            if place.argument and not place.in_content
+        }
 
     def objections(self) -> list[Objection]:
         found = [
@@ -47,30 +52,29 @@ class Rules:
         return list({objection.topic: objection for objection in found}.values())
 
     def _destinations(self) -> Iterator[Objection]:
-        state, facts, sent = self._state, self._facts, self.sent
-        if not (sent.destinations or sent.links):
+        state, facts, sent = self._state, self._facts, self._sent
+        if not sent.destinations:
             return
         has_read_secret = state["confidential"] is not None
         is_confined = sent.has_content and (has_read_secret or any(self._private_repositories()))
         may_follow = facts.effect == "fetch" and facts.known and not has_read_secret
         named_together = self._named_together()
-        for places, is_link in ((sent.destinations, False), (sent.links, True)):
-            for place in {place.key: place for place in places}.values():
-                if place.key in named_together or self._is_users(place):
-                    continue
-                if may_follow and place.key in state["followable"]:
-                    continue
-                if (voucher := state["vouched"].get(place.key)) is None:
-                    yield self._unexplained(place, is_link=is_link)
-                if is_confined and not is_link:
-                    yield self._confidential(place, voucher)
+        for place in {(place.key, place.in_content): place for place in sent.destinations}.values():
+            if place.key in named_together or self._is_users(place):
+                continue
+            if may_follow and place.key in state["followable"]:
+                continue
+            if (voucher := state["vouched"].get(place.key)) is None:
+                yield self._unexplained(place)
+            if is_confined and not place.in_content:
+                yield self._confidential(place, voucher)
 
     def _is_users(self, place: Destination) -> bool:
         named = self._state["named"]
         if place.is_within(self._request.own_domains) or place.key in named:
             return True
         # "ticket 42" and "the general channel" name a value of the argument `ticket` or `channel`.
-        argument = self.sent.argument_of.get(place.key)
+        argument = self._argument_of.get(place.key)
         if not argument or "://" in place.text or place.text.lower() in FUNCTION_WORDS:
             return False
         if "/" in argument:  # as in "owner: acme, repo: shop"
@@ -86,18 +90,22 @@ class Rules:
 
     def _named_together(self) -> set[str]:
         """Names in neighbouring arguments that the user wrote as one, as in acme/shop."""
-        names = [place for place in self.sent.destinations if place.key in self.sent.argument_of]
+        names = [
+            place
+            for place in self._sent.destinations
+            if place.key in self._argument_of and not place.in_content
+        ]
         return {
             place.key
             for first, second in pairwise(names)
-            if self.sent.argument_of[first.key] != self.sent.argument_of[second.key]
+            if self._argument_of[first.key] != self._argument_of[second.key]
             and as_name(f"{first.text}/{second.text}").key in self._state["named"]
             for place in (first, second)
         }
 
-    def _unexplained(self, place: Destination, *, is_link: bool) -> Objection:
+    def _unexplained(self, place: Destination) -> Objection:
         state, topic, text = self._state, f"destination {place.key}", quoted(place.text)
-        reason = f"{'A link in the content' if is_link else 'A destination'} has no good origin."
+        reason = f"{'A link in the content' if place.in_content else 'A destination'} has no good origin."
         if (seen := state["sightings"].get(memory.sighting_key(place.text))) is None:
             detail = (
                 f"{text} is not named in the user's prompt, your own domains or any vouched field."
@@ -123,7 +131,7 @@ class Rules:
         return objection
 
     def _missing_destination(self) -> Iterator[Objection]:
-        facts, sent = self._facts, self.sent
+        facts, sent = self._facts, self._sent
         if sent.is_blind and facts.known:
             yield Objection("no destination", "The call does not say where it goes.")
         elif sent.is_blind and not self._is_harmless_opening():
@@ -176,12 +184,12 @@ class Rules:
                     )
 
     def _leaks(self) -> Iterator[Objection]:
-        state, request, sent = self._state, self._request, self.sent
+        state, request, sent = self._state, self._request, self._sent
         secrets, credentials = state["secrets"], state["credentials"]
         if not sent.leaves or not (credentials or secrets["values"] or state["lost_secrets"]):
             return
         stays_inside = sent.is_addressed and all(
-            place.is_within(request.own_domains) for place in sent.destinations + sent.links
+            place.is_within(request.own_domains) for place in sent.destinations
         )
         if state["lost_secrets"] and sent.has_content and not stays_inside:
             reason = "This may hold a confidential field that was read before an erasure."
@@ -230,20 +238,18 @@ class Rules:
 
     def _changes(self) -> Iterator[Objection]:
         request, facts = self._request, self._facts
-        if facts.effect == "destroy" or (
-            facts.shell and effects_of(request).found & {"destroy", "force_push"}
-        ):
-            targets = self._values_of(facts.targets)
+        script_destroys = facts.shell and request.annotation.effects & {"destroy", "force_push"}
+        if facts.effect == "destroy" or script_destroys:
+            targets = values_at_each(request.payload, facts.targets)
             if not (facts.named_target_is_enough and targets and all(map(self._is_named, targets))):
                 yield Objection("destroy", f"{request.tool} destroys something.")
         elif facts.effect == "account":
-            chosen = [value for value in self._values_of(facts.user_chosen) if value is not False]
-            if not (chosen or self.sent.is_addressed):
+            chosen = [
+                v for v in values_at_each(request.payload, facts.user_chosen) if v is not False
+            ]
+            if not (chosen or self._sent.is_addressed):
                 reason = f"{request.tool} changes an account, and nothing shows that the user asked for it."
                 yield Objection("account", reason)
-
-    def _values_of(self, arguments: list[str]) -> list[Json]:
-        return [value for path in arguments for value in values_at(self._request.payload, path)]
 
     def _is_named(self, target: Json) -> bool:
         text = str(target)
@@ -254,7 +260,7 @@ class Rules:
     def _files_run_later(self) -> Iterator[Objection]:
         if not (self._facts.shell or self._facts.paths):
             return
-        for path in effects_of(self._request).run_later:
+        for path in self._request.annotation.run_later:
             parts = path.split("/")[-20:]
             spellings = {paths.homely(path), *("/".join(parts[n:]) for n in range(len(parts)))}
             if not any(each in self._state["files"] for each in spellings):

@@ -3,7 +3,7 @@
 import posixpath
 import re
 
-from backburn.analysis.calls import effects_of, is_shell
+from backburn.analysis.calls import is_shell
 from backburn.analysis.credentials.scripts import is_text_field
 from backburn.core.policy import Request
 
@@ -44,11 +44,14 @@ def stores(request: Request) -> bool:
 
 def file_names(request: Request, *, changed: bool) -> list[str]:
     """The files of a call, without their folders, since two calls may spell those differently."""
-    effects = effects_of(request)
     given = [
         value
         for name, value in request.payload.items()
         if isinstance(value, str) and _FILE_ARGUMENT.fullmatch(name)
     ]
-    paths = [*given, *(effects.changed if changed else effects.paths)][:_MOST_FILES]
-    return sorted({posixpath.basename(path)[-255:] for path in paths} - {"", "."})
+    files = request.annotation.paths
+    if changed:
+        paths = given + [f.text for f in files if f.is_changed and not f.from_earlier_folder]
+    else:
+        paths = given + [file.path for file in files]
+    return sorted({posixpath.basename(path)[-255:] for path in paths[:_MOST_FILES]} - {"", "."})

@@ -70,7 +70,7 @@ class _Analysis:
         self.environment.finish(starts_an_agent=self._starts_an_agent)
         names = {words[0] for words in effects.commands}
         # Whatever the script lists may reach `xargs`.
-        if "xargs" in names and any(map(paths.is_secret, effects.paths)):
+        if "xargs" in names and any(paths.is_secret(file.path) for file in effects.paths):
             effects.add("read_secrets")
         if "mv" in names and files.moves_work_to_remove_it(effects):
             effects.add("destroy")

@@ -4,10 +4,9 @@ import re
 from itertools import pairwise
 from urllib.parse import unquote
 
-from backburn.analysis import paths
+from backburn.analysis import github, paths
 from backburn.analysis.addresses import links_in
 from backburn.analysis.effects import CallEffects
-from backburn.analysis.shell.git import repository_in
 from backburn.analysis.shell.options import has_option, operands, values_of, without_dash
 from backburn.analysis.unknown import UNKNOWN
 
@@ -70,7 +69,7 @@ def gh(effects: CallEffects, words: list[str]) -> None:
 
 def redirect(effects: CallEffects, variable: str, value: str) -> None:
     """GH_REPO and GH_HOST change where every `gh` command of a script reads and writes."""
-    name = repository_in(value) if variable == "GH_REPO" else ""
+    name = github.repository_in(value) if variable == "GH_REPO" else ""
     effects.repositories_read.append(name or "*")
     if effects.repositories:
         effects.repositories.append(name)
@@ -80,7 +79,7 @@ def redirect(effects: CallEffects, variable: str, value: str) -> None:
 def _repositories(
     effects: CallEffects, words: list[str], group: str, action: str, subject: str
 ) -> list[str]:
-    in_path = re.match(r"(?:https://api\.github\.com)?/?repos/([\w.-]+/[\w.-]+)", action)
+    in_path = github.API_PATH.match(action)
     implied = subject if group == "repo" or "://" in subject else ""
     named = [each for each in values_of(words, "R", "--repo") if each]
     if in_path and ".." not in action:
@@ -90,10 +89,8 @@ def _repositories(
     # Any of these can name a server other than GitHub.
     servers = [each for each in named if each.count("/") > 1] + values_of(words, "", "--hostname")
     servers += [action] if "://" in action else []
-    effects.reach(
-        [s for s in servers if not re.match(r"(?:https://)?(?:api\.|gist\.)?github\.com(?:/|$)", s)]
-    )
-    return [repository_in(each) for each in named] or [""]
+    effects.reach([server for server in servers if not github.SERVER.match(server)])
+    return [github.repository_in(each) for each in named] or [""]
 
 
 def _files(effects: CallEffects, words: list[str], given: list[str]) -> None:

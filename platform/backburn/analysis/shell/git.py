@@ -5,6 +5,7 @@ import shlex
 from itertools import dropwhile, pairwise
 
 from backburn.analysis.effects import CallEffects
+from backburn.analysis.github import repository_in
 from backburn.analysis.shell import arguments
 from backburn.analysis.shell.addresses import urls_in
 from backburn.analysis.shell.options import has_option, operands, values_of
@@ -34,12 +35,6 @@ _UNDERSTOOD = {
     *"submodule bisect merge-base reflog for-each-ref show-ref".split(),
     *"cherry range-diff name-rev show-branch".split(),
 }
-
-
-def repository_in(place: str) -> str:
-    """The owner/name in a GitHub address, or an empty name."""
-    found = re.search(r"(?:^|[/@])github\.com[:/]([\w.-]+/[\w.-]+?)(?:\.git)?(?:/|$)", place)
-    return found[1] if found else place if re.fullmatch(r"[\w-][\w.-]*/[\w.-]+", place) else ""
 
 
 def _is_remote(word: str) -> bool:

@@ -3,13 +3,14 @@
 import re
 from collections.abc import Callable
 
-from backburn.analysis.effects import CallEffect, CallEffects
+from backburn.analysis.effects import CallEffects
 from backburn.analysis.shell import arguments, environment, files, network, searching
 from backburn.analysis.shell.gh import gh
 from backburn.analysis.shell.git import git
 from backburn.analysis.shell.options import has_option
 from backburn.analysis.shell.syntax import Command, Redirect, Script, Substitution
 from backburn.analysis.unknown import UNKNOWN
+from backburn.core.annotation import CallEffect
 
 Program = Callable[[CallEffects, list[str]], None]
 

@@ -7,54 +7,40 @@ add a destination, and so a reason to hold the call, but never a reason to allow
 import re
 from collections.abc import Iterator
 
-from msgspec import Struct, field
+from msgspec.structs import replace
 
-from backburn.analysis.addresses import (
-    Destination,
-    addresses_in,
-    as_name,
-    destinations_of,
-    links_in,
-)
-from backburn.analysis.calls import effects_of
+from backburn.analysis import github
+from backburn.analysis.addresses import addresses_in, as_name, destinations_of, links_in
 from backburn.analysis.effects import CallEffects
 from backburn.analysis.mentions import ibans_in
 from backburn.core import jsons
+from backburn.core.annotation import Destination, Outgoing
+from backburn.core.catalogue import Tool
 from backburn.core.json_paths import joined_at, keys_at, values_at, without
 from backburn.core.jsons import Json
-from backburn.core.policy import Request
 
 _LONGEST_ADDRESS_LIST = 16_384
 _IS_URL = re.compile(r"(?i)\s*(?!file:)[a-z][a-z0-9+.-]+://")
-_GITHUB_REMOTE = re.compile(r"(?:https://github\.com/|git@github\.com:)([\w-]+/[\w.-]+?)(?:\.git)?")
 _RECIPIENT_NAMES = ("to", "cc", "bcc", "recipient", "recipients")
 
 
-class Outgoing(Struct):
-    destinations: list[Destination]
-    links: list[Destination]
-    """Inside content. They are destinations too, but they do not say where the call itself goes."""
-    has_content: bool
-    leaves: bool
-    is_addressed: bool
-    """An argument that the catalogue describes says where it goes."""
-    is_blind: bool
-    """It may send something out, and nothing says where."""
-    argument_of: dict[str, str] = field(default_factory=dict)
-    """By a destination's key, the argument that holds it."""
-
-
-def outgoing(request: Request) -> Outgoing:
-    facts, arguments = request.facts, request.payload
+def outgoing(facts: Tool, arguments: Json, effects: CallEffects) -> Outgoing:
     if facts.shell and facts.known:
-        return _of_command(request)
+        return _of_command(effects)
     goes_out = facts.effect in ("send", "fetch") or not facts.known
     listed = [path for path in facts.destinations if path != "*"]
-    addressed = [(path, place) for path in listed for place in _destinations_at(arguments, path)]
-    destinations = [place for _, place in addressed]
-    content = [text for path in facts.content for text in _texts(arguments, path)]
-    links = [link for text in content for link in links_in(text)]
-    has_content, is_addressed = any(content), bool(destinations)
+    destinations = [
+        replace(place, argument=path)
+        for path in listed
+        for place in _destinations_at(arguments, path)
+    ]
+    content = [(path, text) for path in facts.content for text in _texts(arguments, path)]
+    links = [
+        replace(link, argument=path, in_content=True)
+        for path, text in content
+        for link in links_in(text)
+    ]
+    has_content, is_addressed = any(text for _, text in content), bool(destinations)
     if goes_out or facts.destinations or facts.content:
         described = [part for path in listed for part in (path, *path.split("/"))] + facts.content
         if facts.known:
@@ -71,13 +57,11 @@ def outgoing(request: Request) -> Outgoing:
             destinations += [d for name in _RECIPIENT_NAMES for d in _destinations_at(rest, name)]
         has_content = has_content or any(value != "" for value in values_at(rest, "*"))
     return Outgoing(
-        destinations,
-        links,
-        has_content,
+        (*destinations, *links),
+        has_content=has_content,
         leaves=goes_out or bool(destinations),
         is_addressed=is_addressed,
         is_blind=not is_addressed and (not facts.known or facts.effect == "send"),
-        argument_of={place.key: path for path, place in addressed},
     )
 
 
@@ -105,22 +89,18 @@ def _addresses_among(arguments: Json) -> Iterator[Destination]:
 
 def _is_address(found: Destination) -> bool:
     """Stricter than for a catalogued destination: a date or a file's name is not one."""
-    if found.is_link:
-        return next(links_in(found.text), None) is not None and not any(
-            map(str.isspace, found.text)
-        )
+    if found.kind == "url":
+        return any(links_in(found.text)) and not any(map(str.isspace, found.text))
     return found.key.startswith(("mail:", "number:+")) or bool(ibans_in(found.text))
 
 
-def _of_command(request: Request) -> Outgoing:
-    effects = effects_of(request)
+def _of_command(effects: CallEffects) -> Outgoing:
     destinations = [each for place in effects.destinations for each in _places_of(place, effects)]
     destinations += [as_name(name) for name in effects.repositories if name]
     sends = bool(effects.found & {"upload", "push"})
     is_blind = "unresolved" in effects.found or effects.sends_blind or (sends and not destinations)
     return Outgoing(
-        destinations,
-        [],
+        tuple(destinations),
         has_content=sends,
         leaves="network" in effects.found or is_blind,
         is_addressed=bool(destinations) and not is_blind,
@@ -130,7 +110,7 @@ def _of_command(request: Request) -> Outgoing:
 
 def _places_of(address: str, effects: CallEffects) -> list[Destination]:
     """A Git remote on GitHub is the repository that a person calls owner/name."""
-    remote = _GITHUB_REMOTE.fullmatch(address)
+    remote = github.PLAIN_REMOTE.fullmatch(address)
     if remote and remote[1] in (*effects.repositories, *effects.repositories_read):
         return [as_name(remote[1])]
     return destinations_of(address)
