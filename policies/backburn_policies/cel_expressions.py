@@ -1,5 +1,6 @@
 """Compiling and evaluating CEL over a request."""
 
+import itertools
 import re
 from collections.abc import Callable
 from functools import cache, lru_cache
@@ -162,13 +163,25 @@ def _as_doubles(value: Json) -> Json:
     return float(value) if type(value) is int else value
 
 
+@cache
+def _errors_of_mixed_numbers() -> set[str]:
+    """The errors that the evaluator gives for arithmetic on two types of number.
+
+    Its errors have no codes, so it is made to give each one. No other error may be tried again
+    with doubles: a division by zero would then pass for a number.
+    """
+    pairs = list(itertools.permutations(["dyn(1)", "dyn(1u)", "dyn(1.0)"], 2))
+    sums = [f"{left} {operator} {right}" for left, right in pairs for operator in "+-*/"]
+    return {_environment().compile(each).eval().value() for each in [*sums, "-dyn(1u)"]}
+
+
 def evaluate(source: str, request: Request, memory: dict[str, Json], *types: type) -> Any:
     expression, used = _compiled(source)
     data = memory | {name: _representable(_FROM_REQUEST[name][1](request)) for name in used}
     value = expression.eval(data=data)
     if bool in types and type(truth := value.value()) is bool:
         return truth
-    if value.type().name() == "ERROR" and "No matching overloads" in value.value():
+    if value.type().name() == "ERROR" and value.value() in _errors_of_mixed_numbers():
         # CEL will not add 1 to 1.5, though JSON has only one kind of number.
         value = expression.eval(data=_as_doubles(data))
     if value.type().name() == "ERROR" or type(value.value()) not in types:

@@ -62,10 +62,11 @@ class YamlFile:
     def _syntax_error(self, error: MarkedYAMLError) -> Invalid:
         number = (error.problem_mark or error.context_mark).line
         line = "".join(self._text.splitlines()[number : number + 1])
+        start = error.context_mark or error.problem_mark
         hint = ""
         if "\t" in line or "\xa0" in line:
             hint = " The line holds a tab or a non-breaking space; use plain spaces."
-        elif "alias" in str(error.context) + str(error.problem):
+        elif start.line == number and line.startswith("*", start.column):
             hint = " Put quotes around a value that starts with *."
         elif error.context and error.context_mark and error.context_mark.line != number:
             hint = f" This is {error.context} from line {error.context_mark.line + 1}."
