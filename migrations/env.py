@@ -4,6 +4,8 @@ import psycopg
 import sqlalchemy as sa
 from alembic import context
 
+import backburn.engine.accounts.sign_ins  # these two add their tables to `metadata`
+import backburn.reports.tables  # noqa: F401
 from backburn.log.database import conninfo_for
 from backburn.log.schema import metadata
 

@@ -19,6 +19,7 @@ from backburn.deploy.deployment import Deployment, open_deployment
 from backburn.deploy.key_files import load_keys
 from backburn.engine.engine import open_engine
 from backburn.log import schema
+from backburn.reports.tables import READ_MODELS
 from tests.audit.evidence import problem, tamper
 from tests.in_process import ADMIN, agent_on
 from tests.running import Server, backburn, eventually, new_database, risk
@@ -110,7 +111,7 @@ async def test_a_busy_deployment_moves_to_an_external_database_and_back(tmp_path
 
 
 def test_every_table_is_backed_up_or_known_to_be_expendable():
-    derived = {table.name for table in schema.READ_MODELS} | {"progress"}
+    derived = {table.name for table in READ_MODELS} | {"progress"}
     disposable = {"snapshots", "sign_ins", "sign_in_attempts", "deliveries"}
     assert set(schema.metadata.tables) - derived - disposable == set(copying.LOG_TABLES)
 

@@ -12,9 +12,10 @@ from backburn.core.events import SessionErased
 from backburn.deploy.server_settings import load_settings
 from backburn.engine.engine import open_engine
 from backburn.engine.proposals import attach_policy
+from backburn.log.erasure import ERASURE
 from backburn.policyset.policy_file import parse_policy_file
-from backburn.reports import follow
 from backburn.reports.backtest import backtest
+from backburn.reports.projections import PROJECTIONS
 from tests.audit.evidence import tamper
 from tests.in_process import ADMIN, activate, agent_on
 from tests.running import Server, eventually, risk
@@ -136,10 +137,11 @@ async def test_retention_comes_back_to_a_session_and_erases_what_it_added_since(
     agent, retention = await agent_on(engine), Retention(engine, timedelta(days=2))
 
     async def after_days(days):
-        await follow.catch_up(engine.database)
+        await PROJECTIONS.catch_up(engine.database)
         clock.advance(days=days)
         await retention.erase_idle_sessions()
-        await follow.catch_up(engine.database)
+        await ERASURE.catch_up(engine.database)
+        await PROJECTIONS.catch_up(engine.database)
         return "private" in stored(engine)
 
     await agent.prompt("private words")
@@ -173,7 +175,7 @@ async def test_the_server_signs_by_itself_and_applies_retention(engine, clock):
     clock.advance(days=-3)
     session = await agent_on(engine)
     await session.prompt("private words")
-    await follow.catch_up(engine.database)
+    await PROJECTIONS.catch_up(engine.database)
     with Server(engine.data, engine.database.conninfo, settings={"retention": "2d"}) as server:
         assert "which will be erased now: 1." in server.log.read_text()
         eventually(

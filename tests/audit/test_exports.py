@@ -8,6 +8,7 @@ import jsonschema
 import pytest
 from ocsf_json_schema import OcsfJsonSchemaEmbedded, get_ocsf_schema
 
+from backburn import subscriptions
 from backburn.audit import erasure
 from backburn.audit.checking import Mismatch
 from backburn.audit.overview import recent_exports
@@ -15,7 +16,7 @@ from backburn.audit.retention import Retention
 from backburn.core.access import Principal
 from backburn.core.errors import Forbidden, Invalid, NotFound
 from backburn.core.records import Head
-from backburn.reports import follow
+from backburn.reports.projections import PROJECTIONS
 from tests.audit.evidence import bundle_problem, exported, problem, rows, tamper
 from tests.in_process import ADMIN, activate, agent_on
 from tests.running import risk
@@ -209,7 +210,7 @@ async def test_erasing_leaves_no_copy_and_still_verifies(engine, other_engine):
     with other_engine.trees.use(root.id) as tree:
         assert "private" not in repr((tree.ledger, tree.panel.seats))
         assert tree.ledger.approvals[int(ask["id"].rpartition("-")[2])].ending == "erased"
-    await follow.rebuild(engine.database)
+    await subscriptions.rebuild(engine.database)
     assert ("private" in everything_stored(engine), "kept words" in everything_stored(engine)) == (
         False,
         True,
@@ -220,7 +221,7 @@ async def test_erasing_leaves_no_copy_and_still_verifies(engine, other_engine):
 
 async def test_retention_erases_only_sessions_idle_for_that_long(engine, history):
     await history[0].call("still in use")
-    await follow.catch_up(engine.database)
+    await PROJECTIONS.catch_up(engine.database)
     tamper(engine, "UPDATE sessions SET last_position = 0")  # the log decides, not the read model
     await Retention(engine, timedelta(hours=36)).erase_idle_sessions()
     erased = [engine.trees.cached(session.id).ledger.erased > 0 for session in history]

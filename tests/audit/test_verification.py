@@ -8,11 +8,11 @@ from hashlib import sha256
 
 import pytest
 
+from backburn import subscriptions
 from backburn.audit.checkpoints import CheckpointSigner, fork
 from backburn.audit.merkle import leaf_hash
 from backburn.core.errors import Conflict
 from backburn.core.events import LogForked
-from backburn.reports import follow
 from tests.audit.evidence import bundle_problem, exported, problem, tamper
 from tests.in_process import ADMIN, agent_on
 
@@ -139,7 +139,7 @@ async def test_a_rewritten_or_shortened_log_fails_against_a_saved_checkpoint(
 ):
     saved = (await CheckpointSigner(engine).sign_all()).note
     attack(engine)
-    await follow.rebuild(engine.database)
+    await subscriptions.rebuild(engine.database)
     assert "the data folder" in await problem(engine)
     with pytest.raises(Conflict, match="contradicts"):
         await CheckpointSigner(engine).sign_all()
@@ -153,19 +153,19 @@ async def test_a_rewritten_or_shortened_log_fails_against_a_saved_checkpoint(
 
 
 async def test_after_a_restore_a_running_signer_stops_until_the_log_is_forked(engine, history):
-    notary = CheckpointSigner(engine)
-    lost = await notary.sign_all()
+    signer = CheckpointSigner(engine)
+    lost = await signer.sign_all()
     with pytest.raises(Conflict, match="nothing to fork"):
         await fork(engine, ADMIN)
     [(earlier,)] = tamper(engine, "SELECT note FROM checkpoints ORDER BY size LIMIT 1")
     remove_the_tail(engine)
-    await follow.rebuild(engine.database)
+    await subscriptions.rebuild(engine.database)
     for _ in range(40):
         await history[0].call("search")
     with pytest.raises(Conflict, match="--fork"):
-        await notary.sign_all()
+        await signer.sign_all()
     assert (await fork(engine, ADMIN)).origin != lost.origin
-    assert (await notary.sign_all()).origin != lost.origin
+    assert (await signer.sign_all()).origin != lost.origin
     assert (await problem(engine), await problem(engine, earlier)) == (None, None)
     assert await problem(engine, lost.note)
 
@@ -190,9 +190,9 @@ async def test_the_log_verifies_while_two_servers_write_and_sign(engine, other_e
         for _ in range(40):
             await session.call("tool")
 
-    async def keep_signing(notary):
+    async def keep_signing(signer):
         while not writers.done():
-            await notary.sign_all()
+            await signer.sign_all()
 
     writers = asyncio.gather(*map(write, range(32)))
     results = await asyncio.gather(

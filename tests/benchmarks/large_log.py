@@ -10,7 +10,8 @@ import uvloop
 
 from backburn.audit.checkpoints import CheckpointSigner
 from backburn.engine.engine import open_engine
-from backburn.reports import follow
+from backburn.log.erasure import ERASURE
+from backburn.reports.projections import PROJECTIONS
 from tests.in_process import Clock, activate, agent_on
 from tests.running import Server, new_database, risk
 
@@ -78,8 +79,10 @@ async def _fill(data, conninfo, decisions, long_session):
             sessions = [
                 dice.choice(agents).session(user=f"user-{dice.randrange(200)}") for _ in sizes
             ]
-            await asyncio.gather(*map(work, sessions, sizes), follow.catch_up(engine.database))
+            await asyncio.gather(*map(work, sessions, sizes), PROJECTIONS.catch_up(engine.database))
             left -= sum(2 * size + 1 for size in sizes)
         clock.offset = timedelta()
         await work(agents[0].session(LONG_SESSION, user="user-0"), long_session // 2, answers=False)
+        await PROJECTIONS.catch_up(engine.database)
+        await ERASURE.catch_up(engine.database)
         await CheckpointSigner(engine).sign_all()

@@ -7,6 +7,7 @@ from backburn.core.errors import Invalid, NotFound
 from backburn.core.grants import GrantTerms
 from backburn.engine import stops
 from backburn.engine.accounts import people
+from backburn.reports import sweep
 from tests.in_process import ADMIN, activate, agent_on
 from tests.running import risk
 
@@ -93,4 +94,4 @@ async def test_a_grant_ends_with_its_giver_and_never_serves_a_barred_one(engine)
 
 async def test_a_misspelt_agent_cannot_be_stopped(engine):
     with pytest.raises(NotFound):
-        await stops.stop_agent(engine, ADMIN, "agnet", "why")
+        await sweep.stop_agent(engine, ADMIN, "agnet", "why")

@@ -8,14 +8,16 @@ from datetime import timedelta
 
 import pytest
 
+from backburn import subscriptions
 from backburn.audit import erasure
 from backburn.core.errors import Conflict
 from backburn.core.events import ApprovalAnswered, ApprovalExpired
 from backburn.core.grants import GrantTerms
 from backburn.engine import stops
-from backburn.reports import approval_cards, browse, follow, statistics, timelines
+from backburn.reports import approval_cards, browse, statistics, sweep, timelines
 from backburn.reports.backlog import backlog
 from backburn.reports.lists import DecisionFilter, SessionFilter, Window
+from backburn.reports.projections import PROJECTIONS
 from tests.audit.evidence import exported, rows, tamper
 from tests.in_process import ADMIN, activate, agent_on
 from tests.running import risk
@@ -75,7 +77,7 @@ async def stop_session(agent, ask, clock):
 
 
 async def stop_agent(agent, ask, clock):
-    await stops.stop_agent(agent.engine, ADMIN, "agent", "No.")
+    await sweep.stop_agent(agent.engine, ADMIN, "agent", "No.")
     await stops.resume_agent(agent.engine, ADMIN, "agent")
 
 
@@ -114,7 +116,7 @@ async def test_a_refusal_counts_once_whether_or_not_the_agent_returns(
     assert (told["id"], told["verdict"]) == (refusal, "deny")
     assert told.get("comment") == ("No." if status == "denied" else None)
     assert await rows(engine, cursor=export.next_cursor) == []
-    await follow.rebuild(engine.database)
+    await subscriptions.rebuild(engine.database)
     assert await refusals(engine) == [refusal]
 
 
@@ -241,7 +243,7 @@ async def test_a_damaged_tree_keeps_no_other_from_being_settled(engine, agent, c
     damaged, sound = agent.session(), agent.session()
     for session in (damaged, sound):
         await session.call("send_report", MAIL)
-    await follow.catch_up(engine.database)
+    await PROJECTIONS.catch_up(engine.database)
     tamper(engine, "DELETE FROM events WHERE stream = %s", damaged.id)
     clock.advance(hours=1)
     page = await browse.list_decisions(engine, ADMIN, DecisionFilter(**DENIED), Window())

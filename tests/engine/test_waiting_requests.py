@@ -6,12 +6,12 @@ from datetime import timedelta
 import pytest
 from msgspec.structs import replace
 
+from backburn import subscriptions
 from backburn.core.errors import Conflict
 from backburn.core.events import SessionResumed, SessionStopped
 from backburn.core.grants import GrantTerms
 from backburn.engine import grants, settling
 from backburn.log import read
-from backburn.reports import follow
 from backburn.reports.grants import grants_in_force
 from backburn.reports.lists import Window
 from tests.audit.evidence import rows
@@ -90,7 +90,7 @@ async def test_a_covered_call_leaves_the_queue_and_outlasts_its_card(engine, age
     with pytest.raises(Conflict, match="A grant covers it"):
         await agent.answer(second, "deny")
     clock.advance(hours=2)
-    await follow.rebuild(engine.database)
+    await subscriptions.rebuild(engine.database)
     assert await state(engine, second) == ("approved", None)
     for mail, id in [(MAIL, "c1"), (SECOND, "c2")]:
         assert (await agent.call("send_report", mail, id))["verdict"] == "allow"

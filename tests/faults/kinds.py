@@ -123,7 +123,7 @@ def _silence(postgres):
 
 
 def _carry_on(rig, servers):
-    """A checkpoint needs a read, the follower's lock, the signer's lock and a commit."""
+    """A checkpoint needs a read, the sequencing lock, the signer's lock and a commit."""
     for server in servers:
         _until_answered(rig, server, "admin", "GET", "/v1/checkpoint")
 

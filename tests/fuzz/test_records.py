@@ -14,6 +14,7 @@ from backburn.engine.decisions import decide
 from backburn.engine.engine import open_engine
 from backburn.engine.intake import parse_body
 from backburn.importers.transcripts import import_transcripts
+from backburn.reports.projections import PROJECTIONS
 from backburn_web.api.agents import DECIDING_ROUTES
 from tests.audit.evidence import bundle_problem, exported
 from tests.fuzz.mutations import (
@@ -112,4 +113,5 @@ def test_a_damaged_line_of_a_transcript_does_not_stop_the_import(run, agent, lin
     last = json.dumps(TRANSCRIPT[0] | {"sessionId": new_id()})
     file.write_bytes(as_bytes(f"{line.replace('FRESH', new_id())}\n{last}"))
     assert run(import_transcripts(agent.engine, "imported", [file])).added >= 1
-    run(CheckpointSigner(agent.engine).sign_all())  # the follower gets past it too
+    run(PROJECTIONS.catch_up(agent.engine.database))  # the read models get past it too
+    run(CheckpointSigner(agent.engine).sign_all())

@@ -7,12 +7,14 @@ import psycopg
 import pytest
 import sqlalchemy as sa
 
+from backburn import subscriptions
 from backburn.audit.backup import copying
 from backburn.core.errors import Unavailable
 from backburn.log import append_call, connections, deadlines
 from backburn.log.database import Database
 from backburn.log.locks import Lock
-from backburn.reports import follow
+from backburn.log.positions import log_size
+from backburn.reports.projections import PROJECTIONS
 from tests.in_process import activate, agent_on
 from tests.log.waits import SHORT, check_long_work_and_silence, proxied
 from tests.running import eventually
@@ -90,11 +92,15 @@ async def test_a_peer_that_froze_while_receiving_loses_its_lock(engine, conninfo
     """Its backend is not idle, so no timeout of Postgres's own would end it."""
     await agent_on(engine)
     peer = psycopg.connect(conninfo)
-    peer.execute("SELECT pg_advisory_xact_lock(%s)", [int(Lock.FOLLOW)])
+    peer.execute("SELECT pg_advisory_xact_lock(%s)", [int(Lock.SEQUENCE)])
     peer.pgconn.send_query(b"SELECT repeat('x', 10000000)")
-    await follow.catch_up(engine.database)
+    await PROJECTIONS.catch_up(engine.database)
     peer.close()
-    assert await follow.projected(engine.database) == await follow.log_size(engine.database) > 0
+    assert (
+        await engine.database.value(sa.select(PROJECTIONS.cursor))
+        == await log_size(engine.database)
+        > 0
+    )
 
 
 async def test_a_lock_that_is_never_let_go_takes_one_connection_and_is_reported(
@@ -105,15 +111,15 @@ async def test_a_lock_that_is_never_let_go_takes_one_connection_and_is_reported(
     async def request():
         deadlines.begin_work(is_request=True)
         with deadlines.waiting(SHORT), pytest.raises(Unavailable):
-            await follow.catch_up(engine.database)
+            await PROJECTIONS.catch_up(engine.database)
 
     with psycopg.connect(conninfo, autocommit=True) as stranger:
-        stranger.execute("SELECT pg_advisory_lock(%s)", [int(Lock.FOLLOW)])
+        stranger.execute("SELECT pg_advisory_lock(%s)", [int(Lock.SEQUENCE)])
         requests = asyncio.gather(*(request() for _ in range(30)))
         while not (waiting := stranger.execute(WAITING).fetchall()):
             await asyncio.sleep(0.2)
         await requests
-        assert (len(waiting), engine.database.is_follower_stuck) == (1, True)
+        assert (len(waiting), subscriptions.is_stuck(engine.database)) == (1, True)
         stranger.execute("SELECT pg_advisory_unlock_all()")
-    await follow.catch_up(engine.database)
-    assert not engine.database.is_follower_stuck
+    await PROJECTIONS.catch_up(engine.database)
+    assert not subscriptions.is_stuck(engine.database)

@@ -13,11 +13,11 @@ import pytest
 from psycopg import pq
 from psycopg.conninfo import conninfo_to_dict, make_conninfo
 
+from backburn import subscriptions
 from backburn.core.errors import Conflict
 from backburn.deploy.deployment import open_deployment
 from backburn.engine.accounts.people import add_person
 from backburn.log.schema import REVISION
-from backburn.reports import follow
 from tests.in_process import ADMIN
 from tests.log.waits import check_long_work_and_silence
 from tests.running import Server, backburn, eventually, free_port, risk
@@ -141,7 +141,7 @@ def test_everything_works_under_the_server_role_through_pgbouncer(pooled, tmp_pa
         left = server.sql("SELECT version FROM contents WHERE stream = %s", sessions[1].id)
         last = server.sql("SELECT max(version) FROM events WHERE stream = %s", sessions[1].id)
         assert left == last
-        server.with_engine(lambda engine: follow.rebuild(engine.database))
+        server.with_engine(lambda engine: subscriptions.rebuild(engine.database))
         assert len(server.get("/v1/approvals", status="pending")["items"]) == 6
         export = server.http.get("/v1/export?format=jsonl", headers=server.headers("auditor"))
         assert len(export.text.splitlines()) == 8 * 3 + 2

@@ -17,7 +17,7 @@ from backburn.log import read, schema
 from backburn.log.append import Stale
 from backburn.log.database import Database
 from backburn.log.migrate import alembic_config, migrate
-from backburn.reports import follow
+from backburn.reports.projections import PROJECTIONS
 from tests.running import new_id
 
 
@@ -116,7 +116,7 @@ async def test_an_append_is_stale_if_another_control_event_has_taken_the_same_ve
 
 
 async def test_appends_share_commits(engine):
-    await follow.catch_up(engine.database)
+    await PROJECTIONS.catch_up(engine.database)
     await asyncio.gather(*(append(engine, sealed(engine, Head(new_id()))) for _ in range(50)))
     assert len(await engine.database.rows(sa.select(schema.unplaced))) == 1
 
@@ -154,11 +154,11 @@ async def test_32_writers_some_rolling_back_leave_no_event_unplaced(engine, othe
 
     async def keep_following(engine):
         while not writers.done():
-            await follow.catch_up(engine.database)
+            await PROJECTIONS.catch_up(engine.database)
 
     writers = asyncio.gather(*map(write, range(32)))
     await asyncio.gather(keep_following(engine), keep_following(other_engine))
-    await follow.catch_up(engine.database)
+    await PROJECTIONS.catch_up(engine.database)
     rows = await engine.database.rows(sa.select(schema.positions).order_by("position"))
     assert [row.position for row in rows] == list(range(sum(writers.result()) + 1))
     assert [row.at for row in rows] == sorted(row.at for row in rows)

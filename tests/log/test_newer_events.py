@@ -5,12 +5,13 @@ import json
 
 import msgspec
 import pytest
+import sqlalchemy as sa
 
 from backburn.core.errors import TooNew
 from backburn.core.events import SessionResumed
 from backburn.core.records import CONTROL_STREAM, SCHEMA, Entry, Head, decode_record, seal
 from backburn.log import read
-from backburn.reports import follow
+from backburn.reports.projections import PROJECTIONS
 from tests.in_process import agent_on
 
 CHANGES = {
@@ -42,13 +43,13 @@ def test_an_unknown_field_in_a_known_schema_is_damage(clock):
 async def test_decisions_and_read_models_stop_at_it(engine, clock, in_control):
     agent = await agent_on(engine)
     await agent.call("search")
-    await follow.catch_up(engine.database)
-    before = await follow.projected(engine.database)
+    await PROJECTIONS.catch_up(engine.database)
+    before = await engine.database.value(sa.select(PROJECTIONS.cursor))
     head = await read.head_of(engine.database, CONTROL_STREAM if in_control else agent.id)
     newer = written(head, clock(), SCHEMA + 1, CHANGES["a new type"])
     await engine.appender.append([newer], engine.control.state.head)
     with pytest.raises(TooNew):
         await agent.call("search")
     with pytest.raises(TooNew):
-        await follow.catch_up(engine.database)
-    assert await follow.projected(engine.database) == before
+        await PROJECTIONS.catch_up(engine.database)
+    assert await engine.database.value(sa.select(PROJECTIONS.cursor)) == before

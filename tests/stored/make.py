@@ -28,6 +28,7 @@ from backburn.engine.engine import open_engine
 from backburn.engine.settling import settle_tree
 from backburn.engine.tool_definitions import record_definitions
 from backburn.log.schema import REVISION
+from backburn.reports import sweep
 from tests.audit.evidence import exported, rows, tamper
 from tests.in_process import Agent, activate
 from tests.running import risk
@@ -74,7 +75,7 @@ async def administer(engine):
     await tokens.create_token(engine, ADMIN, "old", ["agent"])
     await tokens.revoke_tokens(engine, ADMIN, "old")
     token = await tokens.create_token(engine, ADMIN, "agent", ["agent"])
-    await stops.stop_agent(engine, ADMIN, "agent", "A drill.")
+    await sweep.stop_agent(engine, ADMIN, "agent", "A drill.")
     await stops.resume_agent(engine, ADMIN, "agent")
     await record_definitions(engine, Principal("agent", ("agent",)), {"pay": {"title": "Pay"}})
     return token

@@ -10,18 +10,17 @@ from typing import Any
 
 import structlog
 
-from backburn.audit.checkpoints import CheckpointSigner, signing
+from backburn.audit.checkpoints import CheckpointSigner
 from backburn.audit.erasure import forgetting_erased
-from backburn.audit.retention import applying_retention
 from backburn.core.errors import Refusal
 from backburn.deploy.deployment import Deployment
 from backburn.deploy.garbage import collect_garbage_rarely
 from backburn.deploy.server_settings import load_settings
 from backburn.engine.engine import Engine, open_engine
 from backburn.engine.snapshotting import Snapshotter
-from backburn.engine.upkeep import keeping_up, tending_the_log, upkeep
+from backburn.engine.upkeep import keeping_up, upkeep
 from backburn.policyset.code_digest import code_digest
-from backburn.reports.notifications import notifying
+from backburn.subscriptions import log_chores
 from backburn_web.annex import Annex
 from backburn_web.capacity import Capacity
 from backburn_web.metrics import Metrics
@@ -44,12 +43,7 @@ async def as_server(_: object) -> AsyncIterator[State]:
             deployment.data, deployment.conninfo, fold_elsewhere=annex.fold
         ) as engine:
             async with upkeep(
-                *keeping_up(engine),
-                forgetting_erased(engine),
-                *tending_the_log(engine),
-                signing(engine),
-                *notifying(engine, settings, site),
-                *applying_retention(engine, settings.retention),
+                *keeping_up(engine), forgetting_erased(engine), *log_chores(engine, settings, site)
             ):
                 _when_asked_to_stop(
                     engine.waiting.stop_holding, lambda: asyncio.create_task(annex.stop_holding())

@@ -1,4 +1,4 @@
-"""Signing checkpoints, and refusing to sign a tree that contradicts an earlier one.
+"""Signing checkpoints, and refusing to sign a log that contradicts an earlier one.
 
 The latest checkpoint is also kept in the data folder, where a rewritten or restored database cannot
 reach it.
@@ -20,10 +20,9 @@ from backburn.deploy.durable_files import write_durably
 from backburn.deploy.file_locks import lock_within
 from backburn.deploy.notes import Checkpoint, fork_text, origin_after
 from backburn.engine.engine import Engine
-from backburn.engine.upkeep import Chore
 from backburn.log.append import commit_durably
 from backburn.log.locks import Lock
-from backburn.reports import follow
+from backburn.log.sequence import sequence
 
 _LEAVES_AT_ONCE = 20_000
 _KEEPING_SECONDS = 5
@@ -38,6 +37,8 @@ def _origin(engine: Engine) -> str:
 
 
 class CheckpointSigner:
+    """A subscriber whose cursor is the latest checkpoint. It reads hashes, and never an event."""
+
     def __init__(self, engine: Engine) -> None:
         self._engine = engine
         self._tip: tuple[Checkpoint, Frontier] | None = None
@@ -45,8 +46,7 @@ class CheckpointSigner:
     async def sign_all(self) -> Checkpoint:
         """A checkpoint that covers everything committed before this call."""
         await self._engine.control.refresh()
-        await follow.catch_up(self._engine.database)
-        size = await follow.log_size(self._engine.database)
+        size = await sequence(self._engine.database)
         while (checkpoint := await self.sign()).size < size:
             pass
         return checkpoint
@@ -130,10 +130,6 @@ class CheckpointSigner:
             kept = self._kept(checkpoint.origin)
             if kept is None or kept.size < checkpoint.size:
                 write_durably(path, checkpoint.note.encode())
-
-
-def signing(engine: Engine) -> Chore:
-    return "sign checkpoints", 0.3, CheckpointSigner(engine).sign
 
 
 async def fork(engine: Engine, admin: Principal) -> Checkpoint:

@@ -9,13 +9,15 @@ from backburn.core.access import Principal
 from backburn.core.errors import NotFound
 from backburn.core.events import ApprovalExpired, GrantRevoked, SessionErased
 from backburn.core.ledger import SessionState
-from backburn.core.records import Draft
+from backburn.core.records import Draft, Record
 from backburn.engine.cache.tree import Tree
 from backburn.engine.engine import Engine
 from backburn.engine.upkeep import Chore
-from backburn.log import erasure as store
+from backburn.log.erasure import ERASURE
+from backburn.log.subscribe import LocalSubscription
 from backburn.policyset.policy_state import carried_by
-from backburn.reports import follow
+from backburn.reports import lists
+from backburn.reports.projections import PROJECTIONS
 
 Cause = Literal["request", "retention"]
 
@@ -55,36 +57,31 @@ async def erase_tree(
 async def _erase(engine: Engine, admin: Principal, sessions: list[str]) -> int:
     for session in sessions:
         await erase_tree(engine, session, "request", admin.name)
-    await follow.catch_up(engine.database)  # which deletes the content
+    await ERASURE.catch_up(engine.database)
     return len(sessions)
 
 
 async def erase_session(engine: Engine, admin: Principal, session: str) -> int:
-    """Erases the session's whole tree, whose members have shared what they read."""
+    """Erases the whole session tree, whose members have shared what they read."""
     admin.require("administer")
     return await _erase(engine, admin, [session])
 
 
 async def erase_user(engine: Engine, admin: Principal, user: str) -> int:
     admin.require("administer")
-    await follow.catch_up(engine.database)
-    streams = await store.streams_of_user(engine.database, user) if user.isprintable() else []
+    await PROJECTIONS.catch_up(engine.database)
+    streams = await lists.streams_of_user(engine.database, user) if user.isprintable() else []
     if not streams:
         raise NotFound(f"No session has acted for a user named exactly {user!r}.")
     return await _erase(engine, admin, streams)
 
 
 def forgetting_erased(engine: Engine) -> Chore:
-    seen: int | None = None
+    """Drops what this process has cached of sessions that were erased through another."""
 
-    async def forget_erased() -> None:
-        """Drop what this process has cached of sessions that were erased through another."""
-        nonlocal seen
-        if seen is None:
-            seen = await follow.projected(engine.database)
-        for stream, position in await store.erased_since(engine.database, seen):
-            await engine.trees.refresh(stream)
-            host_name.cache_clear()
-            seen = position + 1
+    async def forget(erasure: Record) -> None:
+        await engine.trees.refresh(erasure.stream)
+        host_name.cache_clear()
 
-    return "forget erased sessions", 0.5, forget_erased
+    caches = LocalSubscription(forget)
+    return Chore("forget erased sessions", 0.5, lambda: caches.advance(engine.database))

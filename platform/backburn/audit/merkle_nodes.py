@@ -9,7 +9,8 @@ from sqlalchemy.ext.asyncio import AsyncConnection
 from backburn.audit.merkle import STORED_HEIGHT, Frontier, Subtree, subtrees
 from backburn.deploy.notes import Checkpoint
 from backburn.log.database import Row
-from backburn.log.schema import checkpoints, positions, tree_nodes
+from backburn.log.positions import LOG_SIZE
+from backburn.log.schema import checkpoints, tree_nodes
 
 _HASH_BYTES = 32
 # One value for many leaves, since fetching rows would cost more than hashing them.
@@ -84,17 +85,14 @@ async def latest_note(connection: AsyncConnection, origin: str) -> str | None:
     return note
 
 
-SIZE = sa.select(sa.func.coalesce(sa.func.max(positions.c.position) + 1, 0))
-
-
 async def size(connection: AsyncConnection) -> int:
-    return int(await connection.scalar(SIZE) or 0)
+    return int(await connection.scalar(sa.select(LOG_SIZE)) or 0)
 
 
 async def notes_between(connection: AsyncConnection, above: int | None, upto: int) -> Sequence[Row]:
     """With no lower bound, those that are larger than the log."""
     covered = checkpoints.c.size
     query = sa.select(checkpoints).where(
-        covered > (SIZE.scalar_subquery() if above is None else above), covered <= upto
+        covered > (LOG_SIZE if above is None else above), covered <= upto
     )
     return (await connection.execute(query.order_by(covered).limit(2000))).all()

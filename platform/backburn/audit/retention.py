@@ -2,14 +2,27 @@
 
 from datetime import datetime, timedelta
 
+import sqlalchemy as sa
+
 from backburn.audit.erasure import erase_tree
 from backburn.core.ledger import SessionState
 from backburn.engine.engine import Engine
 from backburn.engine.upkeep import Chore
-from backburn.log import erasure as store
-from backburn.reports import follow
+from backburn.log.database import Database
+from backburn.log.erasure import ERASURE
+from backburn.log.positions import first_position_at
+from backburn.reports.projections import PROJECTIONS
+from backburn.reports.tables import sessions
 
 _PAUSE_SECONDS = 60
+
+
+async def _is_idle(database: Database, since: datetime) -> sa.ColumnElement[bool]:
+    """Whether a session has been idle since then, with something that has not been erased."""
+    last, erased = sessions.c.last_position, sessions.c.erased_position
+    return sa.and_(
+        last < await first_position_at(database, since), sa.or_(erased.is_(None), erased < last)
+    )
 
 
 class Retention:
@@ -19,16 +32,17 @@ class Retention:
         """Sessions whose logs are younger than their rows in the read model, and when each is due."""
 
     async def erase_idle_sessions(self) -> None:
-        engine = self._engine
+        engine, last = self._engine, sessions.c.last_position
         for stream, due in list(self._put_off.items()):
             if due <= engine.clock():
                 await self._erase_if_idle(stream)
-        while idle := await store.idle_since(
-            engine.database, engine.clock() - self._period, self._done_to
-        ):
-            for row in idle:
+        is_idle = await _is_idle(engine.database, engine.clock() - self._period)
+        idle = sa.select(sessions.c.stream, last).where(is_idle).order_by(last).limit(500)
+        while rows := await engine.database.rows(idle.where(last > self._done_to)):
+            for row in rows:
                 await self._erase_if_idle(row.stream)
                 self._done_to = row.last_position
+            await ERASURE.catch_up(engine.database)
 
     async def _erase_if_idle(self, stream: str) -> None:
         def is_idle(ledger: SessionState, now: datetime) -> bool:
@@ -46,19 +60,15 @@ class Retention:
 def applying_retention(engine: Engine, period: timedelta | None) -> list[Chore]:
     if not period:
         return []
-    return [
-        (
-            "apply the retention period",
-            _PAUSE_SECONDS,
-            Retention(engine, period).erase_idle_sessions,
-        )
-    ]
+    erase = Retention(engine, period).erase_idle_sessions
+    return [Chore("apply the retention period", _PAUSE_SECONDS, erase)]
 
 
 async def what_retention_erases(engine: Engine, period: timedelta) -> str:
-    await follow.catch_up(engine.database)
+    await PROJECTIONS.catch_up(engine.database)
     before = engine.clock() - period
-    count = await store.count_idle_since(engine.database, before)
+    is_idle = await _is_idle(engine.database, before)
+    count = await engine.database.value(sa.select(sa.func.count()).where(is_idle))
     return (
         f"Retention: a session's content is erased after {period / timedelta(days=1):g} idle days. "
         f"Sessions idle since {before:%Y-%m-%d %H:%M} UTC, which will be erased now: {count:,}."

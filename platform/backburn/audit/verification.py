@@ -15,9 +15,10 @@ from backburn.deploy.notes import Verifier, origin_after
 from backburn.engine.engine import Engine
 from backburn.log import scan
 from backburn.log.database import Database
-from backburn.log.erasure import content_before
+from backburn.log.erasure import ERASURE, content_before
+from backburn.log.positions import log_size
 from backburn.log.read import LAST_VERSION, stream_pages
-from backburn.reports import follow
+from backburn.log.sequence import sequence
 
 Progress = Callable[[int, int], None]
 
@@ -45,9 +46,8 @@ async def verify_database(
         f"{checker.events:,} events, with {checker.tally()}.",
         f"The first {checker.signed:,} are signed by {key}.",
     ]
-    summary += [f"{walk.erasures:,} erasures account for all missing content."] * bool(
-        walk.erasures
-    )
+    if walk.erasures:
+        summary.append(f"{walk.erasures:,} erasures account for all missing content.")
     summary += checker.notes()
     summary.append(
         "It is consistent with the saved checkpoint."
@@ -96,9 +96,9 @@ class _Walk:
             self.checker.expect(opened(self._key, path.read_text("utf-8"), called), called)
 
     async def to_the_end(self) -> None:
-        with suppress(Exception):  # whatever stops the follower, the checks below will name
-            await follow.catch_up(self._database)
-        checker, end = self.checker, await follow.log_size(self._database)
+        with suppress(Exception):  # whatever stops this, the checks below will name
+            await sequence(self._database)
+        checker, end = self.checker, await log_size(self._database)
         async with aclosing(
             scan.scan(self._database, checker.frontier.size, end, content=True)
         ) as pages:
@@ -161,7 +161,7 @@ class _Walk:
 
     async def _check_erasures(self) -> None:
         if self._erased and await content_before(self._database, self._erased):
-            await follow.catch_up(self._database)  # it may be deleting them now
+            await ERASURE.catch_up(self._database)  # it may be deleting them now
             if left := await content_before(self._database, self._erased):
                 raise Mismatch(
                     f"The content of {event_id(*left)} was erased, but is stored again. Erase "

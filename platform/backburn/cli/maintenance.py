@@ -12,9 +12,9 @@ from backburn.core.errors import Invalid
 
 def rebuild(data: Data = None, database_url: DatabaseUrl = None) -> None:
     """Rebuild everything that is derived from the log. Safe while servers are running."""
-    from backburn.reports import follow
+    from backburn import subscriptions
 
-    count = with_engine(data, database_url, lambda engine: follow.rebuild(engine.database))
+    count = with_engine(data, database_url, lambda engine: subscriptions.rebuild(engine.database))
     tell(f"Rebuilt the read models from {count:,} events.")
 
 

@@ -7,7 +7,6 @@ from backburn.core.events import AgentResumed, AgentStopped, SessionResumed, Ses
 from backburn.core.records import Content, Draft
 from backburn.engine.engine import Engine
 from backburn.engine.settling import settle_tree
-from backburn.reports.sweep import bring_up_to_date
 
 
 def _why(engine: Engine, person: Principal, reason: str) -> Content:
@@ -33,7 +32,7 @@ async def resume_session(engine: Engine, person: Principal, session: str) -> Non
     )
 
 
-async def stop_agent(engine: Engine, person: Principal, agent: str, reason: str) -> None:
+async def record_agent_stop(engine: Engine, person: Principal, agent: str, reason: str) -> None:
     draft = AgentStopped(agent, person.name), _why(engine, person, reason)
 
     def decide(control: Control) -> list[Draft]:
@@ -44,7 +43,6 @@ async def stop_agent(engine: Engine, person: Principal, agent: str, reason: str)
 
     await engine.control.change(decide)
     engine.waiting.wake_all()
-    await bring_up_to_date(engine)
 
 
 async def resume_agent(engine: Engine, person: Principal, agent: str) -> None:

@@ -2,7 +2,8 @@
 
 import asyncio
 from collections.abc import AsyncIterator, Awaitable, Callable
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, suppress
+from dataclasses import dataclass, field
 
 import structlog
 
@@ -10,15 +11,22 @@ from backburn.core.errors import Refusal
 from backburn.engine.engine import Engine
 from backburn.engine.snapshotting import Snapshotter
 from backburn.log import deadlines, read
-from backburn.reports import follow
-from backburn.reports.sweep import sweep
+from backburn.log.database import Database
+from backburn.log.sequence import sequence
 
 log = structlog.get_logger()
 
 _WARMING_SECONDS = 0.5
 
-Chore = tuple[str, float, Callable[[], Awaitable[object]]]
-"""A name, the seconds between runs, and the work."""
+
+@dataclass(frozen=True)
+class Chore:
+    name: str
+    seconds: float
+    """The pause between runs."""
+    work: Callable[[], Awaitable[object]]
+    wake: asyncio.Event = field(default_factory=asyncio.Event)
+    """Setting it cuts the pause short."""
 
 
 def keeping_up(engine: Engine) -> list[Chore]:
@@ -39,24 +47,31 @@ def keeping_up(engine: Engine) -> list[Chore]:
                 await engine.trees.refresh(stream)
 
     return [
-        ("notice changes", 0.2, notice_changes),
-        ("save snapshots", 0.25, Snapshotter(engine).save_due),
+        Chore("notice changes", 0.2, notice_changes),
+        Chore("save snapshots", 0.25, Snapshotter(engine).save_due),
     ]
 
 
-def tending_the_log(engine: Engine) -> list[Chore]:
-    return [
-        # With a page's poll of 0.3 s, a new ask still shows within a second.
-        ("follow the log", 0.4, lambda: follow.catch_up(engine.database)),
-        ("settle approvals", 0.5, lambda: sweep(engine, skip_busy=True)),
-    ]
+def sequencing(database: Database, *, wakes: list[Chore]) -> Chore:
+    """Gives events their positions, and wakes these chores whenever the log has grown."""
+    size = 0
+
+    async def sequence_and_wake() -> None:
+        nonlocal size
+        before, size = size, await sequence(database)
+        if size != before:
+            for chore in wakes:
+                chore.wake.set()
+
+    # With a page's poll of 0.3 s, a new ask still shows within a second.
+    return Chore("sequence the log", 0.4, sequence_and_wake)
 
 
 @asynccontextmanager
 async def upkeep(*chores: Chore) -> AsyncIterator[None]:
     begun = [asyncio.get_running_loop().create_future() for _ in chores]
     tasks = [
-        asyncio.create_task(_repeat(*chore, ran)) for chore, ran in zip(chores, begun, strict=True)
+        asyncio.create_task(_repeat(chore, ran)) for chore, ran in zip(chores, begun, strict=True)
     ]
     try:
         # A first run connects and compiles, which would slow the first decisions.
@@ -68,25 +83,25 @@ async def upkeep(*chores: Chore) -> AsyncIterator[None]:
         await asyncio.gather(*tasks, return_exceptions=True)
 
 
-async def _repeat(
-    name: str, seconds: float, work: Callable[[], Awaitable[object]], ran: asyncio.Future[None]
-) -> None:
+async def _repeat(chore: Chore, ran: asyncio.Future[None]) -> None:
     failing, task = False, asyncio.current_task()
     # A database that fails while the work is being cancelled turns the cancellation into its own error.
     while task and not task.cancelling():
         deadlines.begin_work(is_request=False)
         try:
-            await work()
+            await chore.work()
         except Exception as error:
             if not failing:
                 # Only a refusal's message is known to be free of content.
                 why = {"cause": str(error)} if isinstance(error, Refusal) else {"exc_info": error}
-                log.error("chore failed", chore=name, **why)
+                log.error("chore failed", chore=chore.name, **why)
             failing = True
         else:
             if failing:
-                log.info("chore recovered", chore=name)
+                log.info("chore recovered", chore=chore.name)
             failing = False
         if not ran.done():
             ran.set_result(None)
-        await asyncio.sleep(seconds)
+        with suppress(TimeoutError):
+            await asyncio.wait_for(chore.wake.wait(), chore.seconds)
+        chore.wake.clear()

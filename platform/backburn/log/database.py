@@ -16,7 +16,7 @@ from sqlalchemy.ext.asyncio import AsyncConnection, create_async_engine
 
 from backburn.core.errors import Invalid, Unavailable
 from backburn.log import connections, deadlines
-from backburn.log.locks import Lock
+from backburn.log.locks import hold
 
 Row = sa.Row[*tuple[Any, ...]]
 
@@ -24,7 +24,11 @@ _QUEUE_SECONDS = 6
 """For a pooled connection, and for a request's turn at a lock."""
 # A frozen process that is in another's way is ended sooner, by a probe. This one also reaches a
 # process of another role, and one that only holds back vacuuming.
-_END_IF_FROZEN = sa.text("SET LOCAL idle_in_transaction_session_timeout = '15s'")
+_END_IF_FROZEN = sa.func.set_config("idle_in_transaction_session_timeout", "15s", True)
+_OPENING = sa.select(_END_IF_FROZEN)
+# The tables that are used in turns swing between empty and busy faster than their statistics do.
+_USE_INDEXES = sa.func.set_config("enable_seqscan", "off", True)
+_NO_JIT = sa.func.set_config("jit", "off", True)
 _CONNECTION_ERRORS = (psycopg.OperationalError, psycopg.errors.IdleInTransactionSessionTimeout)
 
 
@@ -77,10 +81,11 @@ class Database:
             pool_timeout=_QUEUE_SECONDS,
         )
         self._autocommit = self._engine.execution_options(isolation_level="AUTOCOMMIT")
-        self._turns: dict[Lock, asyncio.Lock] = defaultdict(asyncio.Lock)
+        self._turns: dict[int, asyncio.Lock] = defaultdict(asyncio.Lock)
         self.stalled_at = -math.inf
         """When a wait for the database last ran out, by the monotonic clock."""
-        self.is_follower_stuck = False
+        self.stuck_at: set[int] = set()
+        """The locks at which this process's last turn failed, until the work is found done."""
 
     def note_failure(self, error: BaseException) -> None:
         if isinstance(error, connections.Stalled | psycopg.errors.ConnectionTimeout | TimeoutError):
@@ -104,12 +109,14 @@ class Database:
         return await self.connect()
 
     @asynccontextmanager
-    async def transaction(self, *, autocommit: bool = False) -> AsyncIterator[AsyncConnection]:
+    async def transaction(
+        self, *, autocommit: bool = False, opening: sa.Executable = _OPENING
+    ) -> AsyncIterator[AsyncConnection]:
         self.refuse_if_stalled()
         try:
             async with (self._autocommit if autocommit else self._engine).begin() as connection:
                 if not autocommit:
-                    await connection.execute(_END_IF_FROZEN)
+                    await connection.execute(opening)
                 yield connection
         except (sa.exc.DBAPIError, psycopg.Error) as error:
             cause = getattr(error, "orig", error)
@@ -121,27 +128,44 @@ class Database:
             raise Unavailable("Every connection to the database is busy. Try again.") from error
 
     @asynccontextmanager
-    async def turn_at(self, lock: Lock) -> AsyncIterator[AsyncConnection]:
+    async def turn_at(self, lock: int) -> AsyncIterator[AsyncConnection]:
         """A transaction that holds the lock.
 
         A process's tasks queue here first, so a lock that is not let go ties up one connection only.
         """
         seconds = _QUEUE_SECONDS if deadlines.current_work.get().is_request else None
+        opening = hold(lock).add_columns(_END_IF_FROZEN, _USE_INDEXES, _NO_JIT)
         try:
-            async with asyncio.timeout(seconds):
-                await self._turns[lock].acquire()
-        except TimeoutError:
-            raise unavailable(TimeoutError()) from None
-        try:
-            async with self.transaction() as connection:
-                await connection.execute(sa.select(sa.func.pg_advisory_xact_lock(int(lock))))
+            async with (
+                _within(seconds, self._turns[lock]),
+                self.transaction(opening=opening) as connection,
+            ):
                 yield connection
-        finally:
-            self._turns[lock].release()
+        except Unavailable:
+            self.stuck_at.add(lock)
+            raise
+        self.stuck_at.discard(lock)
 
     async def rows(self, query: sa.Executable, **parameters: Any) -> Sequence[Row]:
         async with self.transaction(autocommit=True) as connection:
             return (await connection.execute(query, parameters)).all()
 
+    async def value(self, query: sa.Executable, **parameters: Any) -> Any:
+        """The first column of the first row."""
+        return (await self.rows(query, **parameters))[0][0]
+
     async def aclose(self) -> None:
         await self._engine.dispose()
+
+
+@asynccontextmanager
+async def _within(seconds: float | None, lock: asyncio.Lock) -> AsyncIterator[None]:
+    try:
+        async with asyncio.timeout(seconds):
+            await lock.acquire()
+    except TimeoutError:
+        raise unavailable(TimeoutError()) from None
+    try:
+        yield
+    finally:
+        lock.release()

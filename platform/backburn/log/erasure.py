@@ -1,87 +1,47 @@
-"""Deleting erased content. The follower does it, so it follows every erasure even after a crash."""
-
-from collections.abc import Sequence
-from datetime import datetime
+"""Deleting erased content. A subscription does it, so it follows every erasure even after a crash."""
 
 import sqlalchemy as sa
 from sqlalchemy.ext.asyncio import AsyncConnection
 
 from backburn.core.records import Head, Record
-from backburn.log.database import Database, Row
-from backburn.log.locks import Lock
-from backburn.log.schema import contents, decisions, positions, sessions, snapshots
-from backburn.reports.lists import first_position_at
+from backburn.log.database import Database
+from backburn.log.locks import Lock, hold
+from backburn.log.read import EventKey
+from backburn.log.schema import IS_ERASURE, contents, snapshots
+from backburn.log.subscribe import Subscription
+
+# Deleting leaves no content before the erasure, so finding some saves a search of the later events.
+_MAY_KEEP_COPIES = sa.text(f"""
+    SELECT EXISTS (SELECT FROM contents WHERE stream = :stream AND version <= :version)
+        OR NOT EXISTS (SELECT FROM events WHERE stream = :stream AND version > :version AND {IS_ERASURE})
+""")
 
 
-async def delete_erased_content(connection: AsyncConnection, erasures: list[Record]) -> None:
-    if erasures:
-        await connection.execute(sa.select(sa.func.pg_advisory_xact_lock(int(Lock.ERASE))))
-    for erasure in erasures:
-        await connection.execute(
-            sa.delete(contents).where(
-                contents.c.stream == erasure.stream, contents.c.version < erasure.version
-            )
-        )
-        await connection.execute(sa.delete(snapshots).where(snapshots.c.stream == erasure.stream))
+def _erased_by(stream: str, version: int) -> sa.ColumnElement[bool]:
+    return sa.and_(contents.c.stream == stream, contents.c.version < version)
+
+
+async def _delete_content(connection: AsyncConnection, erasure: Record) -> None:
+    await connection.execute(hold(Lock.ERASE))
+    await connection.execute(sa.delete(contents).where(_erased_by(erasure.stream, erasure.version)))
+    await connection.execute(sa.delete(snapshots).where(snapshots.c.stream == erasure.stream))
+
+
+ERASURE = Subscription("erasure", forget=_delete_content)
 
 
 async def may_keep_copies(connection: AsyncConnection, head: Head) -> bool:
-    """Without this lock, a snapshot begun before an erasure could be written after it."""
+    """Whether this transaction may store what was folded up to `head`: not once that is deleted."""
+    # Without this lock, a snapshot begun before the deletion could be written after it.
     await connection.execute(sa.select(sa.func.pg_advisory_xact_lock_shared(int(Lock.ERASE))))
-    erasure = await connection.scalar(
-        sa.select(positions.c.version)
-        .join(sessions, sessions.c.erased_position == positions.c.position)
-        .where(sessions.c.stream == head.stream)
-    )
-    return bool((erasure or 0) <= head.version)
+    key = {"stream": head.stream, "version": head.version}
+    return bool(await connection.scalar(_MAY_KEEP_COPIES, key))
 
 
-async def erased_since(database: Database, position: int) -> Sequence[Row]:
-    erased = sessions.c.erased_position
-    return await database.rows(
-        sa.select(sessions.c.stream, erased).where(erased >= position).order_by(erased)
-    )
-
-
-async def streams_of_user(database: Database, user: str) -> list[str]:
-    """A tree counts if any session in it acted for this user."""
-    roots = sa.select(sessions.c.stream).where(sessions.c.user == user)
-    return [
-        row.stream
-        for row in await database.rows(
-            roots.union(sa.select(decisions.c.stream).where(decisions.c.user == user))
-        )
-    ]
-
-
-async def _is_idle(database: Database, before: datetime) -> sa.ColumnElement[bool]:
-    """Idle since then, with something that has not been erased."""
-    last, erased = sessions.c.last_position, sessions.c.erased_position
-    return sa.and_(
-        last < await first_position_at(database, before), sa.or_(erased.is_(None), erased < last)
-    )
-
-
-async def idle_since(database: Database, before: datetime, after_position: int) -> Sequence[Row]:
-    last = sessions.c.last_position
-    idle = sa.select(sessions.c.stream, last).where(await _is_idle(database, before))
-    return await database.rows(idle.where(last > after_position).order_by(last).limit(500))
-
-
-async def count_idle_since(database: Database, before: datetime) -> int:
-    idle = sa.select(sa.func.count()).select_from(sessions).where(await _is_idle(database, before))
-    return int((await database.rows(idle))[0][0])
-
-
-async def content_before(
-    database: Database, erasures: list[tuple[str, int]]
-) -> tuple[str, int] | None:
+async def content_before(database: Database, erasures: list[EventKey]) -> EventKey | None:
     """Any content that these erasures should have deleted."""
-    earlier = [
-        sa.and_(contents.c.stream == stream, contents.c.version < version)
-        for stream, version in erasures
-    ]
+    is_erased = sa.or_(*(_erased_by(*erasure) for erasure in erasures))
     rows = await database.rows(
-        sa.select(contents.c.stream, contents.c.version).where(sa.or_(*earlier)).limit(1)
+        sa.select(contents.c.stream, contents.c.version).where(is_erased).limit(1)
     )
     return (rows[0].stream, rows[0].version) if rows else None

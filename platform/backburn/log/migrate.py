@@ -10,7 +10,7 @@ import backburn
 from backburn.core.errors import Conflict
 from backburn.log import deadlines
 from backburn.log.database import Database
-from backburn.log.locks import Lock
+from backburn.log.locks import Lock, hold
 from backburn.log.schema import REVISION
 
 if TYPE_CHECKING:
@@ -38,7 +38,7 @@ async def migrate(database: Database) -> str | None:
 
 def lock_schema(connection: sa.Connection) -> None:
     """Without this, servers that start together would each run the same migration."""
-    connection.execute(sa.select(sa.func.pg_advisory_xact_lock(int(Lock.MIGRATE))))
+    connection.execute(hold(Lock.MIGRATE))
 
 
 def revision_of(connection: sa.Connection) -> str | None:

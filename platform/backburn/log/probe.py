@@ -4,11 +4,10 @@ from typing import Any, Literal
 
 import psycopg
 
-from backburn.log.locks import Lock
+from backburn.log.locks import OURS, Lock
 
 Status = Literal["silent", "blocked", "working"]
 
-_BRIEF_LOCKS = ", ".join(str(lock.value) for lock in Lock if lock is not Lock.MIGRATE)
 # Postgres's own timeouts would miss a peer that froze in the middle of sending or receiving.
 # Only the holder of one of Backburn's own locks is ended, and not a migration or a restore.
 _END_FROZEN_HOLDERS = f"""
@@ -18,7 +17,7 @@ _END_FROZEN_HOLDERS = f"""
         SELECT pid FROM ours
         WHERE wait_event_type = 'Client' AND pid IN (
                 SELECT pid FROM pg_locks WHERE locktype = 'advisory' AND granted
-                    AND (classid::bigint << 32) + objid::bigint IN ({_BRIEF_LOCKS})
+                    AND classid = {OURS} AND (classid::bigint << 32) + objid::bigint <> {Lock.MIGRATE}
             )
             AND xact_start < now() - interval '3 s' AND state_change < now() - interval '2 s'
             AND pid IN (SELECT unnest(pg_blocking_pids(pid)) FROM ours WHERE wait_event_type = 'Lock')

@@ -5,20 +5,21 @@ from typing import NamedTuple
 import sqlalchemy as sa
 
 from backburn.log.database import Database
+from backburn.log.positions import LOG_SIZE
+from backburn.log.schema import checkpoints, positions, unplaced
+from backburn.reports.projections import PROJECTIONS
+from backburn.reports.tables import approvals
 
-_BACKLOG = sa.text("""
-    SELECT (SELECT count(*) FROM approvals WHERE status = 'pending'),
-           greatest(0, extract(epoch FROM now() - least(
-               (SELECT at FROM unplaced WHERE streams <> '{}' ORDER BY id LIMIT 1),
-               (SELECT at FROM positions
-                WHERE position = (SELECT coalesce(min(next_position), 0) FROM progress))
-           )))::float8,
-           (SELECT coalesce(max(position) + 1, 0) FROM positions)
-               - (SELECT coalesce(max(size), 0) FROM checkpoints),
-           (SELECT coalesce(json_object_agg(status, count), '{}') FROM (
-               SELECT status, count(*) FROM approvals WHERE status <> 'pending' GROUP BY status
-           ) AS closed)
-""")
+_APPROVALS = sa.select(approvals.c.status, sa.func.count().label("held")).group_by(
+    approvals.c.status
+)
+_UNPLACED_AT = sa.select(unplaced.c.at).where(unplaced.c.streams != []).order_by("id").limit(1)
+_UNPROJECTED_AT = sa.select(positions.c.at).where(positions.c.position == PROJECTIONS.cursor)
+_OLDEST = sa.func.least(_UNPLACED_AT.scalar_subquery(), _UNPROJECTED_AT.scalar_subquery())
+_BEHIND = sa.select(
+    sa.func.greatest(0, sa.extract("epoch", sa.func.now() - _OLDEST)).cast(sa.Double),
+    LOG_SIZE - sa.func.coalesce(sa.func.max(checkpoints.c.size), 0),
+)
 
 
 class Backlog(NamedTuple):
@@ -30,4 +31,6 @@ class Backlog(NamedTuple):
 
 
 async def backlog(database: Database) -> Backlog:
-    return Backlog(*(await database.rows(_BACKLOG))[0])
+    counts = {row.status: row.held for row in await database.rows(_APPROVALS)}
+    lag_seconds, unsigned = (await database.rows(_BEHIND))[0]
+    return Backlog(counts.pop("pending", 0), lag_seconds, unsigned, counts)

@@ -26,11 +26,12 @@ from backburn.core.verdicts import Verdict
 from backburn.engine.engine import Engine
 from backburn.engine.stored_versions import with_deployed_packs
 from backburn.log import read, scan
+from backburn.log.positions import first_position_at, log_size
 from backburn.policyset.policy_file import PolicyFile
 from backburn.policyset.policy_set import PolicySet
 from backburn.policyset.rehearsal import Rehearsal
 from backburn.policyset.runner import PolicyRunner
-from backburn.reports import follow, lists
+from backburn.reports.projections import PROJECTIONS
 
 CAVEAT = "After its first changed verdict a session is hypothetical: the agent might have acted otherwise."
 _HELD_BYTES, _TREE_BYTES = 96 * 2**20, 3_000
@@ -122,11 +123,9 @@ async def backtest(
 ) -> AsyncGenerator[Progress]:
     person.require("read_content")  # which verdicts a rule changes tells what the content was
     database = engine.database
-    await follow.catch_up(database)
-    start = await lists.first_position_at(database, since) if since else 0
-    end = (
-        await lists.first_position_at(database, until) if until else await follow.log_size(database)
-    )
+    await PROJECTIONS.catch_up(database)
+    start = await first_position_at(database, since) if since else 0
+    end = await first_position_at(database, until) if until else await log_size(database)
     policies = PolicySet((await with_deployed_packs(engine, file)).document)
     replay = _Replay(engine, Rehearsal(policies, engine.folding.new_panel), Progress(end - start))
     yield replay.report()

@@ -18,7 +18,8 @@ from backburn.files.yaml_files import YamlFile, as_yaml
 from backburn.log import read
 from backburn.policyset.drafting import draft_entry
 from backburn.policyset.policy_file import PolicyFile, parse_policy_file
-from backburn.reports import follow, lists, statistics
+from backburn.reports import lists, statistics
+from backburn.reports.projections import PROJECTIONS
 
 _MOST_DRAFTS, _SAMPLES = 30, 5
 
@@ -33,7 +34,7 @@ class Draft:
 async def drafts(engine: Engine, person: Principal) -> list[Draft]:
     """For the busiest tools that the active catalogue does not know."""
     person.require("browse")
-    await follow.catch_up(engine.database)
+    await PROJECTIONS.catch_up(engine.database)
     catalogue, found = engine.control.policies.catalogue, []
     defined = await latest_definitions(engine)
     seen = {row[0]: row[1] for row in await statistics.tools_seen(engine.database)}

@@ -10,7 +10,8 @@ from backburn.core.events import ApprovalStatus
 from backburn.core.policy import Kind
 from backburn.core.verdicts import Verdict
 from backburn.log.database import Database, Row
-from backburn.log.schema import IN_SHADOW, approvals, decisions, grants, positions, sessions
+from backburn.log.positions import first_position_at
+from backburn.reports.tables import IN_SHADOW, approvals, decisions, grants, sessions
 
 T = TypeVar("T")
 Condition = sa.ColumnElement[bool]
@@ -64,31 +65,6 @@ _STATUS = sa.case(
 )
 # Spelt as the partial index spells it, so that the planner sees that it applies.
 _NOTABLE = sa.literal_column("(verdict <> 'allow' OR ungoverned OR objectors <> '{}')", sa.Boolean)
-
-# Positions' times never go back, so a binary search stands in for an index on time.
-_FIRST_POSITION_AT = sa.text("""
-    WITH RECURSIVE search (low, high) AS (
-        SELECT 0::bigint, coalesce(max(position) + 1, 0) FROM positions
-        UNION ALL
-        SELECT CASE WHEN early THEN middle + 1 ELSE low END, CASE WHEN early THEN high ELSE middle END
-        FROM search,
-             LATERAL (SELECT (low + high) / 2 AS middle) m,
-             LATERAL (SELECT (SELECT at < :at FROM positions WHERE position = middle) AS early) e
-        WHERE low < high
-    ) SELECT max(low) FROM search
-""").bindparams(sa.bindparam("at", type_=positions.c.at.type))
-
-
-async def first_position_at(database: Database, at: datetime) -> int:
-    """The first position placed at or after a time, or the log's size if there is none."""
-    return int((await database.rows(_FIRST_POSITION_AT, at=at))[0][0])
-
-
-async def placed_at(database: Database, position: int) -> datetime:
-    at: datetime = (
-        await database.rows(sa.select(positions.c.at).where(positions.c.position == position))
-    )[0].at
-    return at
 
 
 async def find_sessions(database: Database, where: SessionFilter, window: Window) -> Page[Row]:
@@ -178,7 +154,7 @@ async def grants_in_force(
 
 
 async def unsettled_streams(database: Database, now: datetime, *, overdue: bool) -> list[str]:
-    """The trees with an approval that is overdue, or else with any open approval or grant."""
+    """The session trees with an approval that is overdue, or else with any open approval or grant."""
     unsettled = sa.select(approvals.c.stream).where(approvals.c.unsettled)
     if overdue:
         rows = await database.rows(unsettled.where(approvals.c.expires_at <= now).distinct())
@@ -186,6 +162,13 @@ async def unsettled_streams(database: Database, now: datetime, *, overdue: bool)
         granted = sa.select(grants.c.stream).where(grants.c.expires_at > now)
         rows = await database.rows(unsettled.union(granted))
     return [row.stream for row in rows]
+
+
+async def streams_of_user(database: Database, user: str) -> list[str]:
+    """The session trees in which any session acted for this user."""
+    roots = sa.select(sessions.c.stream).where(sessions.c.user == user)
+    members = sa.select(decisions.c.stream).where(decisions.c.user == user)
+    return [row.stream for row in await database.rows(roots.union(members))]
 
 
 def _equal(table: sa.Table, **values: Any) -> list[Condition]:

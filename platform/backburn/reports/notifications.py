@@ -28,20 +28,21 @@ Message = tuple[str, dict[str, str]]
 
 def notifying(engine: Engine, settings: ServerSettings, site: str) -> list[Chore]:
     """A chore for each target, so that a dead one holds up no other."""
-    chores: list[Chore] = []
+
+    def chore(name: str, target: Slack, compose: Callable[[Entry], Message]) -> Chore:
+        enqueuing = deliveries.enqueuing(name)
+
+        async def notify() -> None:
+            await enqueuing.advance(engine.database)
+            await _deliver_due(engine, name, target, compose)
+
+        return Chore(enqueuing.name, 0.5, notify)
+
+    chores = []
     if webhook := settings.webhook:
-        compose = partial(_webhook_message, engine, webhook, site)
-        chores.append(
-            ("notify the webhook", 0.5, partial(_deliver_due, engine, "webhook", webhook, compose))
-        )
+        chores.append(chore("webhook", webhook, partial(_webhook_message, engine, webhook, site)))
     if slack := settings.slack:
-        chores.append(
-            (
-                "notify Slack",
-                0.5,
-                partial(_deliver_due, engine, "slack", slack, partial(_slack_message, site)),
-            )
-        )
+        chores.append(chore("slack", slack, partial(_slack_message, site)))
     return chores
 
 
@@ -68,13 +69,10 @@ async def _deliver_due(
             structlog.get_logger().warning(
                 "notification failed", target=name, cause=failure, attempt=due[key]
             )
-        retry = failure and failure != "status 410"
-        await deliveries.settle(
-            engine.database,
-            name,
-            key,
-            min(2 ** min(due[key] - 1, 20), _LONGEST_PAUSE_SECONDS) if retry else None,
-        )
+        retry_in = None
+        if failure and failure != "status 410":
+            retry_in = min(2 ** min(due[key] - 1, 20), _LONGEST_PAUSE_SECONDS)
+        await deliveries.settle(engine.database, name, key, retry_in)
 
     asks = await read.entries(engine.database, list(due), read.SMALL if target.content else 0)
     # Making a client reads the trusted certificates, which would hold up decisions.
@@ -120,7 +118,8 @@ def _slack_message(site: str, ask: Entry) -> Message:
     words = [
         f"{facts['agent']} needs approval for {facts['tool'] or 'a ' + facts['kind']}. {facts['reason']}"
     ]
-    words += [json.dumps(facts["payload"])] if "payload" in facts else []
+    if "payload" in facts:
+        words.append(json.dumps(facts["payload"]))
     # The agent chose these words. As plain text they cannot become links or mentions.
     texts: list[Json] = [
         {

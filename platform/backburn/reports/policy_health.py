@@ -11,7 +11,8 @@ from backburn.core.catalogue import names_tool
 from backburn.engine.engine import Engine
 from backburn.engine.stored_versions import outdated_packs, packs_in
 from backburn.policyset.policy_set import ActivePolicy
-from backburn.reports import follow, statistics
+from backburn.reports import statistics
+from backburn.reports.projections import PROJECTIONS
 
 PERIOD = timedelta(days=30)
 
@@ -44,7 +45,7 @@ async def notes_on_active(engine: Engine) -> list[str]:
 
 async def policy_health(engine: Engine, person: Principal) -> list[Health]:
     person.require("browse")
-    await follow.catch_up(engine.database)
+    await PROJECTIONS.catch_up(engine.database)
     seen = [tool for tool, _ in await statistics.tools_seen(engine.database)]
     outcomes = await statistics.policy_outcomes(engine.database, engine.clock() - PERIOD)
     policies = engine.control.policies.policies

@@ -1,4 +1,7 @@
-"""Indexes of the log, for lists and filters. Enforcement never reads them, and they hold no content."""
+"""Projecting events into the read models, which are indexes of the log for lists and filters.
+
+Enforcement never reads them. They hold no content, so they have nothing to forget.
+"""
 
 from collections import Counter
 from datetime import UTC, date, datetime
@@ -24,8 +27,9 @@ from backburn.core.events import (
 )
 from backburn.core.records import Record
 from backburn.log.read import EventKey
-from backburn.log.schema import COUNT_SPANS, COUNTED_BY, IN_SHADOW
+from backburn.log.subscribe import Placed, Subscription
 from backburn.reports.approval_histories import History, histories_on, may_refuse
+from backburn.reports.tables import COUNT_SPANS, COUNTED_BY, IN_SHADOW
 
 _TOOLS_PER_SESSION = 200
 _COUNTED_BY = ", ".join(COUNTED_BY)
@@ -242,7 +246,7 @@ def _outcome(ruling: Ruling) -> str:
     return "rewrote" if ruling.verdict == "allow" else ruling.verdict
 
 
-async def apply(connection: AsyncConnection, batch: list[tuple[int, datetime, Record]]) -> None:
+async def _apply(connection: AsyncConnection, batch: list[Placed]) -> None:
     touched = {key for _, _, record in batch for key in _approvals_in(record)}
     changes = _Changes(await histories_on(connection, touched))
     for position, at, record in batch:
@@ -264,3 +268,6 @@ async def apply(connection: AsyncConnection, batch: list[tuple[int, datetime, Re
         for (d, p, o), n in changes.outcomes.items()
     ]
     await write(_POLICY_COUNTS, counted)
+
+
+PROJECTIONS = Subscription("read models", _apply)

@@ -9,17 +9,18 @@ import sqlalchemy as sa
 from msgspec.structs import replace
 
 from backburn.log.database import Database, Row
+from backburn.log.erasure import ERASURE
 from backburn.log.read import EventKey
-from backburn.log.schema import (
+from backburn.reports.lists import DecisionFilter, counted_conditions, decision_conditions
+from backburn.reports.projections import PROJECTIONS
+from backburn.reports.tables import (
     COUNT_SPANS,
     approvals,
     decision_counts,
     decisions,
     policy_counts,
-    progress,
     sessions,
 )
-from backburn.reports.lists import DecisionFilter, counted_conditions, decision_conditions
 
 _EPOCH = datetime.fromtimestamp(0, UTC)
 _BUCKETS = (60, 300, 900, 3600, 3 * 3600, 6 * 3600, 86400, 7 * 86400, 28 * 86400, 364 * 86400)
@@ -158,21 +159,18 @@ async def lead_ups(database: Database, asks: Sequence[EventKey]) -> dict[EventKe
 _pending = sa.select(sa.func.count(), sa.func.max(approvals.c.position)).where(
     approvals.c.status == "pending"
 )
+_erased_at = sessions.c.erased_position
 _PULSE = _pending.add_columns(
-    sa.select(sa.func.sum(progress.c.next_position)).scalar_subquery(),
-    sa.select(sa.func.max(sessions.c.erased_position)).scalar_subquery(),
+    PROJECTIONS.cursor,
+    # Only once the content is gone, or a page would load it again.
+    sa.select(sa.func.max(_erased_at)).where(_erased_at < ERASURE.cursor).scalar_subquery(),
 )
 
 
 async def pulse(database: Database) -> dict[str, int]:
     """Cheap figures that change whenever a page may need to."""
     pending, newest, position, erased = (await database.rows(_PULSE))[0]
-    return {
-        "pending": pending,
-        "newest": newest or 0,
-        "position": int(position or 0),
-        "erased": erased or 0,
-    }
+    return {"pending": pending, "newest": newest or 0, "position": position, "erased": erased or 0}
 
 
 async def tools_seen(database: Database) -> Sequence[Row]:

@@ -7,11 +7,14 @@ enforcement is exact on every server, and the sweep only keeps the record curren
 import asyncio
 from time import monotonic
 
+from backburn.core.access import Principal
 from backburn.core.errors import Unavailable
+from backburn.engine import stops
 from backburn.engine.engine import Engine
 from backburn.engine.settling import settle_tree
 from backburn.log import read
-from backburn.reports import follow, lists
+from backburn.reports import lists
+from backburn.reports.projections import PROJECTIONS
 
 _BUSY_SECONDS = 1
 
@@ -19,13 +22,13 @@ _BUSY_SECONDS = 1
 async def sweep(engine: Engine, *, skip_busy: bool = False) -> bool:
     """Settle what is overdue, or everything open if the control stream may have ended any of it.
 
-    True if there was any. A tree that stays busy or fails, as one with a hung policy or a damaged
+    True if there was any. A session tree that stays busy or fails, as one with a hung policy or a damaged
     event does, holds up no other. The first failure is raised at the end.
     """
     changed_at = engine.control.state.unsettled_at
     is_all = engine.control.swept_to != changed_at
     if is_all:
-        await follow.catch_up(engine.database)  # so that no approval from before it is missed
+        await PROJECTIONS.catch_up(engine.database)  # so that no approval from before it is missed
     streams = await lists.unsettled_streams(engine.database, engine.clock(), overdue=not is_all)
     deadline = monotonic() + (0 if skip_busy else _BUSY_SECONDS)
     has_skipped, failures = False, list[Exception]()
@@ -50,7 +53,7 @@ async def sweep(engine: Engine, *, skip_busy: bool = False) -> bool:
 
 async def bring_up_to_date(engine: Engine) -> None:
     """Make the log and the read models say what is so now, before a list or an export reads them."""
-    await follow.catch_up(engine.database)
+    await PROJECTIONS.catch_up(engine.database)
     try:
         if not await sweep(engine):
             return
@@ -58,4 +61,10 @@ async def bring_up_to_date(engine: Engine) -> None:
         raise
     except Exception:
         pass  # a log that is full or damaged can still be read, and the chore reports it
-    await follow.catch_up(engine.database)
+    await PROJECTIONS.catch_up(engine.database)
+
+
+async def stop_agent(engine: Engine, person: Principal, agent: str, reason: str) -> None:
+    """Stop an agent, and refuse at once what its sessions were waiting for."""
+    await stops.record_agent_stop(engine, person, agent, reason)
+    await bring_up_to_date(engine)

@@ -11,7 +11,7 @@ from backburn.core.grants import GrantTerms
 from backburn.core.policy import Kind
 from backburn.core.verdicts import Verdict
 from backburn.engine import approvals, grants, stops
-from backburn.reports import approval_cards, browse
+from backburn.reports import approval_cards, browse, sweep
 from backburn.reports.browse import SessionDetail, SessionSummary
 from backburn.reports.events import event_view
 from backburn.reports.grants import GrantView, grants_in_force
@@ -164,7 +164,7 @@ async def resume_session(engine: TheEngine, person: Bearer, session_id: str) -> 
 @router.post("/agents/{agent}/stop", openapi_extra=documented(Done, StopBody))
 async def stop_agent(engine: TheEngine, person: Bearer, agent: str, request: Request) -> Response:
     person.require("stop")
-    await stops.stop_agent(engine, person, agent, (await body_of(request, StopBody)).reason)
+    await sweep.stop_agent(engine, person, agent, (await body_of(request, StopBody)).reason)
     return json_response(Done())
 
 

@@ -4,6 +4,7 @@ from contextlib import suppress
 
 from fastapi import APIRouter, Request, Response
 
+from backburn import subscriptions
 from backburn.core.errors import Unavailable
 from backburn.engine.handoffs import Handoff, HandoffBody, hand_off
 from backburn.engine.tool_definitions import DefinitionsBody, record_definitions
@@ -28,7 +29,7 @@ async def health(engine: TheEngine) -> Response:
         raise Unavailable("The log cannot be read. The server's log says why.") from None
     if not await engine.appender.can_append(engine.control.state.head):
         raise Unavailable("Decisions cannot be recorded. The server's log says why.")
-    if engine.database.is_follower_stuck:
+    if subscriptions.is_stuck(engine.database):
         raise Unavailable("Lists and approvals cannot be kept current. The server's log says why.")
     return json_response({"status": "ok"})
 

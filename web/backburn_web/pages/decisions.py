@@ -1,8 +1,8 @@
 from fastapi import APIRouter, Response
 
-from backburn.log.schema import IN_SHADOW
 from backburn.reports import browse
 from backburn.reports.lists import DecisionFilter
+from backburn.reports.tables import IN_SHADOW
 from backburn_web.pages.charts import bars
 from backburn_web.pages.filters import filter_from, window_from
 from backburn_web.pages.rendering import page

@@ -6,7 +6,7 @@ from backburn.audit import erasure
 from backburn.core.errors import Invalid
 from backburn.engine import stops
 from backburn.policyset.registry import registry
-from backburn.reports import browse, timelines
+from backburn.reports import browse, sweep, timelines
 from backburn.reports.lists import SessionFilter
 from backburn.reports.timelines import PAGE_EVENTS
 from backburn_web.pages.charts import risk_chart
@@ -75,7 +75,7 @@ async def stop(viewer: Viewing, session: str) -> Response:
     if form.get("what") == "agent":
         viewer.person.require("stop")
         tree = await timelines.outline(viewer.engine, viewer.person, session)
-        await stops.stop_agent(
+        await sweep.stop_agent(
             viewer.engine, viewer.person, tree.root.agent, form.get("reason", "")
         )
     else:

@@ -31,12 +31,11 @@ _COLUMNS = sa.text("""
 _NO_TIME_LIMITS = sa.text(
     "SET LOCAL statement_timeout = 0; SET LOCAL idle_in_transaction_session_timeout = 0"
 )
-# The follower deletes erased content a moment after the erasure, or after a crash at the next start.
-# Inside a JSON string these quotes would be escaped, so no agent's text can match.
-_NOT_ERASED = """
+# Erased content is deleted a moment after the erasure, or after a crash at the next start.
+_NOT_ERASED = f"""
     LEFT JOIN (
         SELECT stream AS erased_stream, max(version) AS erasure FROM events
-        WHERE position('"event":{"type":"session.erased"'::bytea IN envelope) > 0 GROUP BY stream
+        WHERE {schema.IS_ERASURE} GROUP BY stream
     ) AS erasures ON erased_stream = stream
     WHERE version >= coalesce(erasure, 0)
 """

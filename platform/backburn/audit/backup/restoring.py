@@ -14,7 +14,8 @@ from backburn.deploy.key_files import load_keys, parse_keys, save_keys
 from backburn.deploy.keys import Keys
 from backburn.deploy.notes import Checkpoint
 from backburn.engine.engine import Engine
-from backburn.reports import follow
+from backburn.log.erasure import ERASURE
+from backburn.reports.projections import PROJECTIONS
 
 
 class Restoration:
@@ -80,7 +81,8 @@ class Restoration:
 
 async def finish(engine: Engine) -> bool:
     """Fill the read models, and sign. False if events were signed that the backup does not hold."""
-    await follow.catch_up(engine.database)
+    await PROJECTIONS.catch_up(engine.database)
+    await ERASURE.catch_up(engine.database)
     try:
         await CheckpointSigner(engine).sign_all()
     except Conflict:

@@ -20,7 +20,8 @@ from backburn.core.errors import Invalid
 from backburn.core.events import ExportFinished, ExportStarted
 from backburn.core.records import EXPORTS_STREAM, Record
 from backburn.engine.engine import Engine
-from backburn.reports import follow, lists
+from backburn.log.erasure import ERASURE
+from backburn.log.positions import first_position_at, log_size, placed_at
 from backburn.reports.periods import parse_period, time_zone
 from backburn.reports.sweep import bring_up_to_date
 
@@ -142,20 +143,16 @@ async def begin_export(engine: Engine, person: Principal, request: ExportRequest
     started = await trail.record(
         engine, EXPORTS_STREAM, ExportStarted(person.name, request.format, filters, request.content)
     )
-    await follow.catch_up(engine.database)
-    size = await follow.log_size(engine.database)
-    now = await lists.placed_at(engine.database, size - 1)
-    start = max(await lists.first_position_at(engine.database, since) if since else 0, cursor)
+    await ERASURE.catch_up(engine.database)  # so that a crash leaves no erased content to export
+    size = await log_size(engine.database)
+    now = await placed_at(engine.database, size - 1)
+    start = max(await first_position_at(engine.database, since) if since else 0, cursor)
     if until and until < min(now, started.at):
-        end = await lists.first_position_at(engine.database, until)
+        end = await first_position_at(engine.database, until)
     else:
         # By the log's own clock. A bundle stops short of the last event, which is its neighbour.
         until = now
-        end = (
-            await lists.first_position_at(engine.database, now)
-            if request.format == "bundle"
-            else size
-        )
+        end = await first_position_at(engine.database, now) if request.format == "bundle" else size
     next_cursor = await _cursor_at(engine, max(start, end))
     return Export(
         engine,

@@ -6,7 +6,23 @@ import sqlalchemy as sa
 from sqlalchemy.dialects.postgresql import insert
 
 from backburn.log.database import Database
-from backburn.log.schema import sign_in_attempts, sign_ins
+from backburn.log.schema import Time, metadata, required
+
+# Disposable: losing these costs a sign-in.
+sign_ins = sa.Table(
+    "sign_ins",
+    metadata,
+    sa.Column("digest", sa.Text, primary_key=True),
+    required("expires_at", Time),
+)
+
+sign_in_attempts = sa.Table(
+    "sign_in_attempts",
+    metadata,
+    sa.Column("digest", sa.Text, primary_key=True),
+    required("count", sa.Integer),
+    required("expires_at", Time),
+)
 
 
 async def begin(database: Database, digest: str, now: datetime, expires_at: datetime) -> None:
