@@ -15,13 +15,12 @@ from backburn.core.verdicts import ALLOW, Judgement
 from backburn_policies.scoped import Scoped, any_names, is_counted
 
 Amount = Annotated[float, Field(ge=0, le=1e12)]
+_PLAIN_AMOUNT = re.compile(r"\d{1,12}(?:\.\d+)?(?:e-\d{1,3})?", re.A)
 
 
 def _millionths(value: Json) -> int | None:
     """None for anything but a plain amount of zero or more: "1,000" could be read two ways."""
-    if isinstance(value, bool) or not re.fullmatch(
-        r"\d{1,12}(?:\.\d+)?(?:e-\d{1,3})?", str(value).strip(), re.A
-    ):
+    if isinstance(value, bool) or not _PLAIN_AMOUNT.fullmatch(str(value).strip()):
         return None
     return _exactly(value)
 
@@ -94,17 +93,12 @@ class Budget(Scoped):
 
     def _due(self, state: State, request: Request, amount: int) -> list[int]:
         """The checkpoints that this call reaches and that nobody has yet let pass."""
-        spent, checkpoints = (
-            self.total(state, request, "spent"),
-            [_exactly(each) for each in self.ask_at],
-        )
+        spent = self.total(state, request, "spent")
+        checkpoints = [_exactly(each) for each in self.ask_at]
         if self.argument:
             return [each for each in checkpoints if spent < each <= spent + amount]
-        return [
-            each
-            for each in checkpoints
-            if each <= spent and not self.total(state, request, f"passed {each}")
-        ]
+        reached = (each for each in checkpoints if each <= spent)
+        return [each for each in reached if not self.total(state, request, f"passed {each}")]
 
     def fold(self, state: State, step: Step) -> State:
         request = step.request
@@ -121,9 +115,8 @@ class Budget(Scoped):
             return ALLOW
         amount, limit = self._amount(request), _exactly(self.limit)
         if amount is None:
-            return Judgement(
-                "deny", f"The argument {self.argument} must be a plain number, of zero or more."
-            )
+            reason = f"The argument {self.argument} must be a plain number, of zero or more."
+            return Judgement("deny", reason)
         if request.kind == "usage":
             return Judgement("allow", counts=self.counts({"spent": amount}))
         if not self.is_wide and self.total(state, request, "unreadable"):
@@ -139,12 +132,8 @@ class Budget(Scoped):
         )
         detail = f"So far it is {_shown(spent)}."
         if spent + amount > limit if self.argument else spent >= limit:
-            return Judgement(
-                "deny",
-                f"The budget for {what} is {_shown(limit)} {self.extent}.",
-                detail,
-                counts=counts,
-            )
+            reason = f"The budget for {what} is {_shown(limit)} {self.extent}."
+            return Judgement("deny", reason, detail, counts=counts)
         if due:
             reason = (
                 f"The total of {what} {self.extent} reaches the checkpoint of {_shown(max(due))}."

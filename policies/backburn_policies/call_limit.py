@@ -18,9 +18,8 @@ class CallLimit(Scoped):
     """What happens to a call past the limit."""
 
     def concerns(self, request: Request) -> bool:
-        return (request.kind == "call" or request.ungoverned) and any_names(
-            self.tools, request.tool
-        )
+        is_call = request.kind == "call" or request.ungoverned
+        return is_call and any_names(self.tools, request.tool)
 
     def amounts(self, request: Request) -> dict[str, int]:
         return {"calls": int(self.concerns(request))}
@@ -40,11 +39,8 @@ class CallLimit(Scoped):
             return ALLOW
         counts = self.counts({"calls": 1})
         if request.kind == "call" and self.total(state, request, "calls") >= self.limit:
-            return Judgement(
-                self.action,
-                f"The limit of {self.limit:,} calls {self.extent} is reached.",
-                counts=counts,
-            )
+            reason = f"The limit of {self.limit:,} calls {self.extent} is reached."
+            return Judgement(self.action, reason, counts=counts)
         return Judgement("allow", counts=counts)
 
     def show(self, state: State) -> Json:

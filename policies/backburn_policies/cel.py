@@ -83,12 +83,9 @@ class Cel(Scoped):
         return self
 
     def _folded_sources(self) -> list[str]:
-        sources = [
-            source for counter in self.counters.values() for source in (counter.when, counter.add)
-        ]
-        return sources + [
-            source for label in self.labels.values() for source in (label.set, label.clear)
-        ]
+        counted = [source for each in self.counters.values() for source in (each.when, each.add)]
+        labelled = [source for each in self.labels.values() for source in (each.set, each.clear)]
+        return counted + labelled
 
     def concerns(self, request: Request) -> bool:
         return bool(self.counters) and (
@@ -209,9 +206,8 @@ class Cel(Scoped):
         }
 
     def tool_names(self) -> list[str]:
-        return re.findall(
-            r"""\btool\s*==\s*["']([^"']+)["']""", " ".join([self.when, *self._folded_sources()])
-        )
+        sources = " ".join([self.when, *self._folded_sources()])
+        return re.findall(r"""\btool\s*==\s*["']([^"']+)["']""", sources)
 
 
 def _number(millionths: int) -> int | float:

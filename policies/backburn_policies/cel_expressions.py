@@ -80,15 +80,11 @@ def _compiled(source: str) -> tuple[Any, tuple[str, ...]]:
     try:
         expression = _environment().compile(source)
     except RuntimeError as error:
-        cause = re.sub(
-            r"^.*?<input>:|\s*\[INVALID_ARGUMENT\]| \(in container ''\)",
-            "",
-            str(error).partition("\n")[0],
-        )
+        noise = r"^.*?<input>:|\s*\[INVALID_ARGUMENT\]| \(in container ''\)"
+        cause = re.sub(noise, "", str(error).partition("\n")[0])
         raise ValueError(f"this is not valid CEL, at {cause}") from None
-    return expression, tuple(
-        name for name in _FROM_REQUEST if re.search(rf"\b{name}\b", _code(source))
-    )
+    used = tuple(name for name in _FROM_REQUEST if re.search(rf"\b{name}\b", _code(source)))
+    return expression, used
 
 
 def fields_used(source: str, variable: str) -> set[str]:
@@ -136,7 +132,7 @@ Condition = Annotated[str, _giving("BOOL")]
 Number = Annotated[str, _giving("INT", "DOUBLE")]
 
 
-def _representable(value: Json) -> Json:
+def _representable(value: Json, *, as_doubles: bool = False) -> Json:
     """The evaluator ends a string at a NUL, which would hide the rest of it from a condition.
 
     It also fails on a lone surrogate, and on an integer of more than 64 bits.
@@ -144,23 +140,17 @@ def _representable(value: Json) -> Json:
     if isinstance(value, str):
         return _UNREPRESENTABLE.sub("\ufffd", value)
     if isinstance(value, dict):
-        fields = {_representable(key): _representable(item) for key, item in value.items()}
+        fields = {
+            _representable(k): _representable(v, as_doubles=as_doubles) for k, v in value.items()
+        }
         if len(fields) < len(value):
             raise ValueError("two keys differ only in a NUL or a lone surrogate")
         return fields
     if isinstance(value, list):
-        return [_representable(item) for item in value]
-    if type(value) is int and not -(2**63) <= value < 2**64:
+        return [_representable(item, as_doubles=as_doubles) for item in value]
+    if type(value) is int and (as_doubles or not -(2**63) <= value < 2**64):
         return float(str(value))  # by way of text, so that the largest become infinite
     return value
-
-
-def _as_doubles(value: Json) -> Json:
-    if isinstance(value, dict):
-        return {key: _as_doubles(item) for key, item in value.items()}
-    if isinstance(value, list):
-        return [_as_doubles(item) for item in value]
-    return float(value) if type(value) is int else value
 
 
 @cache
@@ -183,7 +173,7 @@ def evaluate(source: str, request: Request, memory: dict[str, Json], *types: typ
         return truth
     if value.type().name() == "ERROR" and value.value() in _errors_of_mixed_numbers():
         # CEL will not add 1 to 1.5, though JSON has only one kind of number.
-        value = expression.eval(data=_as_doubles(data))
+        value = expression.eval(data=_representable(data, as_doubles=True))
     if value.type().name() == "ERROR" or type(value.value()) not in types:
         raise ValueError(f"{source}: {value.value()}")
     return value.value()

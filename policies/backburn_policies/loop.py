@@ -42,11 +42,8 @@ class Loop(Policy):
         return state
 
     def judge(self, state: State, request: Request) -> Judgement:
-        if (
-            request.kind != "call"
-            or len(state) + 1 < self.threshold
-            or any_names(self.ignore_tools, request.tool)
-        ):
+        is_too_early = len(state) + 1 < self.threshold
+        if request.kind != "call" or is_too_early or any_names(self.ignore_tools, request.tool):
             return ALLOW
         if (count := state.count(_digest(request)) + 1) < self.threshold:
             return ALLOW

@@ -4,11 +4,11 @@ from typing import Annotated, Literal
 from pydantic import Field
 
 from backburn.core.json_paths import under
-from backburn.core.jsons import Json
+from backburn.core.jsons import Json, as_bytes
 from backburn.core.policy import Policy, Request, State, Step
 from backburn.core.settings import AnyCase, PlainName, ToolPattern
 from backburn.core.verdicts import ALLOW, Judgement
-from backburn_policies.patterns import Pattern, as_bytes, compiled
+from backburn_policies.patterns import Pattern, compiled
 from backburn_policies.redaction import placeholders
 from backburn_policies.redaction.personal_data import CHECKS, FORMS, Candidate, DataKind
 from backburn_policies.redaction.storing import stores
@@ -89,13 +89,10 @@ class Redact(Policy):
             for match in compiled(form).finditer(data):
                 start, end = match.span()
                 if check:
-                    before = data[max(0, start - _AROUND) : start] or as_bytes(
-                        f"{field[-_AROUND:]}: "
-                    )
-                    first, last = check(Candidate(before, match[0], data[end : end + _AROUND])) or (
-                        0,
-                        0,
-                    )
+                    before = data[max(0, start - _AROUND) : start]
+                    before = before or as_bytes(f"{field[-_AROUND:]}: ")
+                    candidate = Candidate(before, match[0], data[end : end + _AROUND])
+                    first, last = check(candidate) or (0, 0)
                     start, end = start + first, start + last
                 if start < end:
                     line = data[max(0, start - _AROUND) : start].decode("utf-8", "ignore")
@@ -134,9 +131,8 @@ class Redact(Policy):
         kinds = self._kinds_in(request)
         if not kinds:
             return ALLOW
-        return Judgement(
-            self.action, f"The {request.kind} holds: {', '.join(kinds)}.", topics=kinds
-        )
+        reason = f"The {request.kind} holds: {', '.join(kinds)}."
+        return Judgement(self.action, reason, topics=kinds)
 
     def _kinds_in(self, request: Request) -> tuple[str, ...]:
         found: _Found = set()

@@ -44,19 +44,15 @@ class RiskScore(Scoped):
 
     def concerns(self, request: Request) -> bool:
         if request.kind == "call":
-            return any_names(self.guarded_tools, request.tool) or any_names(
-                self.tool_points, request.tool
-            )
+            is_guarded = any_names(self.guarded_tools, request.tool)
+            return is_guarded or any_names(self.tool_points, request.tool)
         return request.kind == "result" and (request.ungoverned or bool(self.sensitive_labels))
 
     def amounts(self, request: Request) -> dict[str, int]:
-        points = (
-            self._tool_points(request.tool) if request.kind == "call" or request.ungoverned else 0
-        )
-        return {
-            "points": points
-            + (self._label_points(request.payload) if request.kind == "result" else 0)
-        }
+        points = self._label_points(request.payload) if request.kind == "result" else 0
+        if request.kind == "call" or request.ungoverned:
+            points += self._tool_points(request.tool)
+        return {"points": points}
 
     def units(self) -> dict[str, str]:
         return {"points": "risk points"}
@@ -74,14 +70,11 @@ class RiskScore(Scoped):
         if self.is_wide and not self.concerns(request):
             return ALLOW
         amounts = self.amounts(request)
-        score, counts = (
-            self._initial(state, request) + self.total(state, request, "points"),
-            self.counts(amounts),
-        )
+        score = self._initial(state, request) + self.total(state, request, "points")
+        counts = self.counts(amounts)
         if request.kind != "call":
-            return Judgement(
-                "allow", risk=Risk(score + amounts["points"], self.threshold), counts=counts
-            )
+            risk = Risk(score + amounts["points"], self.threshold)
+            return Judgement("allow", risk=risk, counts=counts)
         risk = Risk(score, self.threshold, amounts["points"])
         if score >= self.threshold and any_names(self.guarded_tools, request.tool):
             reason = (
@@ -107,11 +100,9 @@ class RiskScore(Scoped):
         return []
 
     def doubts(self) -> list[str]:
-        return (
-            []
-            if self.guarded_tools
-            else ["it has no guarded_tools, so it keeps score and stops nothing"]
-        )
+        if not self.guarded_tools:
+            return ["it has no guarded_tools, so it keeps score and stops nothing"]
+        return []
 
     def show(self, state: State) -> Json:
         return {"score": state["initial"] + self.own_total(state, "points")}
@@ -144,9 +135,8 @@ class RiskScore(Scoped):
     def _label_points(self, result: Json) -> int:
         if not self.sensitive_labels:
             return 0
-        return max(
-            (self._points_by_label.get(label, 0) for label in self._labels(result)), default=0
-        )
+        points = (self._points_by_label.get(label, 0) for label in self._labels(result))
+        return max(points, default=0)
 
     def _labels(self, result: Json) -> Iterator[str]:
         pending = [result]
@@ -155,12 +145,9 @@ class RiskScore(Scoped):
             if isinstance(item, dict):
                 for key, value in item.items():
                     if key.casefold() in self._keys:
-                        labels = value if isinstance(value, list) else [value]
-                        yield from (
-                            str(label).strip().casefold()
-                            for label in labels
-                            if isinstance(label, str | int)
-                        )
+                        for label in value if isinstance(value, list) else [value]:
+                            if isinstance(label, str | int):
+                                yield str(label).strip().casefold()
                     pending.append(value)
             elif isinstance(item, list):
                 pending += item

@@ -12,8 +12,6 @@ from backburn.core.policy import Counting, Policy, Request, State, Step
 from backburn.core.settings import Duration
 from backburn.core.verdicts import Count
 
-_DEFAULT_WIDE_WINDOW = timedelta(days=1)
-
 
 def any_names(patterns: Iterable[str], tool: str) -> bool:
     return any(map(names_tool, patterns, repeat(tool)))
@@ -50,11 +48,14 @@ class Scoped(Policy):
         return self.scope != "session"
 
     @property
+    def _wide_window(self) -> timedelta:
+        return self.window or timedelta(days=1)
+
+    @property
     def counting(self) -> Counting | None:
         if self.scope == "session":
             return None
-        window = self.window or _DEFAULT_WIDE_WINDOW
-        return Counting(self.scope, window, self.units(), tuple(self.counted_tools()))
+        return Counting(self.scope, self._wide_window, self.units(), tuple(self.counted_tools()))
 
     def counted_tools(self) -> list[str]:
         return []
@@ -62,15 +63,12 @@ class Scoped(Policy):
     def total(self, state: State, request: Request, key: str) -> int:
         if self.scope == "session":
             return tally.total(state["counts"], key, request.at, self.window)
-        return request.shared_total(key, self.window or _DEFAULT_WIDE_WINDOW)
+        return request.shared_total(key, self._wide_window)
 
     def counts(self, amounts: dict[str, int]) -> tuple[Count, ...]:
         if self.scope == "session":
             return ()
-        window = self.window or _DEFAULT_WIDE_WINDOW
-        return tuple(
-            Count(self.scope, key, amount, window) for key, amount in amounts.items() if amount
-        )
+        return tuple(Count(self.scope, k, n, self._wide_window) for k, n in amounts.items() if n)
 
     def start(self) -> State:
         return {"counts": {}}
@@ -78,9 +76,8 @@ class Scoped(Policy):
     def fold(self, state: State, step: Step) -> State:
         request = step.request
         if is_counted(step):
-            for key, amount in self.amounts(
-                step.as_sent if request.kind == "result" else request
-            ).items():
+            counted = step.as_sent if request.kind == "result" else request
+            for key, amount in self.amounts(counted).items():
                 if amount:
                     tally.add(state["counts"], key, amount, request.at, self.window)
         return state
@@ -113,7 +110,7 @@ class Scoped(Policy):
     @property
     def extent(self) -> str:
         """Words for a reason, such as "for this user in the last hour"."""
-        window = self.window or (_DEFAULT_WIDE_WINDOW if self.is_wide else None)
+        window = self._wide_window if self.is_wide else self.window
         whose = f"for this {self.scope}" if self.is_wide else "in this session"
         return f"{whose} in the last {in_words(window)}" if window else whose
 

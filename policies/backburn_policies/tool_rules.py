@@ -11,10 +11,11 @@ from backburn.analysis.own_domains import OwnDomain
 from backburn.core.annotation import CallEffect
 from backburn.core.catalogue import Effect, Path
 from backburn.core.json_paths import values_at
+from backburn.core.jsons import as_bytes
 from backburn.core.policy import Policy, Request, State
 from backburn.core.settings import AnyCase, Settings, ToolPattern
 from backburn.core.verdicts import ALLOW, STRICTNESS, Judgement, Verdict
-from backburn_policies.patterns import Pattern, as_bytes, compiled
+from backburn_policies.patterns import Pattern, compiled
 from backburn_policies.scoped import any_names
 
 
@@ -48,11 +49,8 @@ class Match(Settings):
             return True
         if any(compiled(pattern).search(as_bytes(value)) for pattern in self.regex):
             return True
-        if self.path and any(
-            paths.matches(fold(p), fold(glob))
-            for p in _spellings(value, request, broadly=broadly)
-            for glob in self.path
-        ):
+        spellings = _spellings(value, request, broadly=broadly) if self.path else ()
+        if any(paths.matches(fold(path), fold(glob)) for path in spellings for glob in self.path):
             return True
         if not self.domain:
             return False
@@ -112,21 +110,17 @@ class Rule(Settings):
         return self
 
     def applies(self, request: Request) -> Applies:
-        allows, tool = self.verdict == "allow", request.tool
+        allows, tool, facts = self.verdict == "allow", request.tool, request.facts
         # Another server's tool of the same name must not be allowed by it.
         if self.tools and not (
             any(fnmatchcase(tool, p) for p in self.tools) if allows else any_names(self.tools, tool)
         ):
             return "no"
-        if self.effects and (
-            request.facts.effect not in self.effects or (allows and not request.facts.known)
-        ):
+        if self.effects and (facts.effect not in self.effects or (allows and not facts.known)):
             return "no"
         for path, match in self.arguments.items():
-            values = [
-                str(v).lower() if isinstance(v, bool) else str(v)
-                for v in values_at(request.payload, path)
-            ]
+            given = values_at(request.payload, path)
+            values = [str(v).lower() if isinstance(v, bool) else str(v) for v in given]
             if not match.holds(values, request, allows=allows):
                 return "no"
         if not (self.does or self.repository or self.branch):

@@ -65,11 +65,8 @@ def _link(text: str, *, with_inner: bool = True) -> Iterator[Destination]:
     # Parsers disagree about backslashes, blanks and logins, so such a URL has no certain host.
     authority = re.match(r"(?:[^/]*//)?([^/?#]*)", text)
     try:
-        if (
-            len(text) > _LONGEST_URL
-            or re.search(r"[\\\s\x00-\x1f]", text)
-            or (authority and "@" in authority[1])
-        ):
+        has_login = authority and "@" in authority[1]
+        if len(text) > _LONGEST_URL or has_login or re.search(r"[\\\s\x00-\x1f]", text):
             raise ValueError
         url = ada_url.URL(text if has_scheme else "http://" + text.removeprefix("//"))
     except ValueError:
@@ -95,9 +92,8 @@ def _number(text: str) -> Destination:
 
 
 def as_name(text: str) -> Destination:
-    return Destination(
-        "name:" + " ".join(fold_case(text).split()).removeprefix("#").removeprefix("@"), text
-    )
+    name = " ".join(fold_case(text).split()).removeprefix("#").removeprefix("@")
+    return Destination(f"name:{name}", text)
 
 
 def links_in(text: str) -> Iterator[Destination]:
@@ -150,15 +146,9 @@ def destinations_of(value: str) -> list[Destination]:
         named = _NAMED_MAIL.fullmatch(part.strip())
         if named and "@" in named[1]:
             # A display name that is itself an address is the one that a naive tool would use.
-            found += [
-                _mail(named[1]),
-                *(_mail(m[0]) for m in MAIL.finditer(part[: part.rindex("<")].replace('"', " "))),
-            ]
+            shown = part[: part.rindex("<")].replace('"', " ")
+            found += [_mail(named[1]), *map(_mail, MAIL.findall(shown))]
         else:
-            found += [
-                each
-                for word in (part.split() if "@" in part else [part])
-                if word.strip()
-                for each in whole(word)
-            ]
+            words = part.split() if "@" in part else [part]
+            found += [each for word in words if word.strip() for each in whole(word)]
     return found

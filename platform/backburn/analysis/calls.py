@@ -54,12 +54,8 @@ def _of_shell_call(request: Request) -> CallEffects:
     folders = sorted({each for each in given if each and isinstance(each, str)})
     script = "\n".join(scripts)
     shell = "pwsh" if _own_name(request) in _OTHER_SHELL_TOOLS else arguments.get("shell")
-    if (
-        isinstance(shell, str)
-        and shell
-        and request.facts.shell != "shell"
-        and name_of(shell) not in SHELLS
-    ):
+    names_a_shell = isinstance(shell, str) and shell and request.facts.shell != "shell"
+    if names_a_shell and name_of(shell) not in SHELLS:
         script = shlex.join([shell, "-c", script]) + '\n"$unknown"'
     # Masking checks that it hides nothing from a script, except in arguments named as documents are.
     may_be_hidden = is_text_field(request.facts.shell or "") and MARKER.search(script)
@@ -85,12 +81,10 @@ def _of_other_call(request: Request) -> CallEffects:
         effects.add("destroy")
     repository = arguments.get("repo")
     if facts.effect not in ("read", "fetch") and isinstance(repository, str):
-        effects.repositories.append(
-            f"{arguments['owner']}/{repository}" if "owner" in arguments else repository
-        )
-        effects.branches += [
-            str(branch).removeprefix("refs/heads/") for branch in values_at(arguments, "branch")
-        ]
+        owner = f"{arguments['owner']}/" if "owner" in arguments else ""
+        effects.repositories.append(owner + repository)
+        for branch in values_at(arguments, "branch"):
+            effects.branches.append(str(branch).removeprefix("refs/heads/"))
     return effects
 
 

@@ -14,7 +14,7 @@ from backburn.analysis.credentials.scripts import ScriptCheck, is_text_field
 from backburn.analysis.credentials.values import kind_of, without_literal_dollar
 from backburn.core import limits
 from backburn.core.errors import TooLarge
-from backburn.core.jsons import Json
+from backburn.core.jsons import Json, as_bytes
 
 _SHORTEST_TEXT, _MOST_WORDS = 8, 256
 _LABEL_FIELD = re.compile(
@@ -95,16 +95,16 @@ class Masker:
 
     def _command(self, words: list[str], scripts: ScriptCheck | None) -> list[str]:
         """A list of words, where one says what the next is: ["--password", ...]."""
-        line = _encoded(shlex.join(words))
+        line = as_bytes(shlex.join(words))
         spans, masked, start = self._spans(line, scripts), [], 0
         for word in words:
-            quoted = _encoded(shlex.quote(word))
+            quoted = as_bytes(shlex.quote(word))
             first = start + 1 if quoted.startswith(b"'") else start
             start += len(quoted) + 1
             if "'" in word:  # quoting has changed it, so it is read by itself
                 masked.append(self._text(word, scripts))
                 continue
-            data = _encoded(word)
+            data = as_bytes(word)
             inside = [
                 span._replace(start=span.start - first, end=span.end - first)
                 for span in spans
@@ -129,7 +129,7 @@ class Masker:
     def _text(self, text: str, scripts: ScriptCheck | None) -> str:
         if len(text) < _SHORTEST_TEXT:
             return text
-        data = _encoded(text)
+        data = as_bytes(text)
         # Codex sends a patch where a command would go.
         spans = self._spans(data, None if text.startswith("*** Begin Patch\n") else scripts)
         return _decoded(self._replaced(data, spans)) if spans else text
@@ -156,16 +156,14 @@ class Masker:
         pieces, done = [], 0
         for kind, start, end, plain in spans:
             assert kind
-            pieces += [
-                data[done:start],
-                self._marker(kind, _decoded(data[start:end]), plain).encode(),
-            ]
+            marker = self._marker(kind, _decoded(data[start:end]), plain)
+            pieces += [data[done:start], marker.encode()]
             done = end
         return b"".join([*pieces, data[done:]])
 
     def _marker(self, kind: str, secret: str | int, plain: bytes | None = None) -> str:
         """An encoded credential has the plain one's fingerprint, so that provenance knows it again."""
-        written = _encoded(str(secret))
+        written = as_bytes(str(secret))
         if plain is None and kind in ("password", "secret"):
             plain = plain_text_of(written)
         digest = self._fingerprint(plain or written)
@@ -174,7 +172,7 @@ class Masker:
             marker = f"masked-{name}-{digest[:16]}"
             if marker not in self._written and self._originals.setdefault(marker, secret) == secret:
                 return marker
-        marker = f"masked-{kind}-{self._fingerprint(b'spelling ' + _encoded(ascii(secret)))[:16]}"
+        marker = f"masked-{kind}-{self._fingerprint(b'spelling ' + as_bytes(ascii(secret)))[:16]}"
         self._originals[marker] = secret
         return marker
 
@@ -182,11 +180,8 @@ class Masker:
 def _labelled_as(fields: dict[str, Json]) -> Meaning | None:
     """Headers, environments, parameters and forms often come as {"name": ..., "value": ...}."""
     for key, label in fields.items():
-        if (
-            type(label) is str
-            and _LABEL_FIELD.fullmatch(key)
-            and (named := meaning_of_label(label))
-        ):
+        is_label = type(label) is str and _LABEL_FIELD.fullmatch(key)
+        if is_label and (named := meaning_of_label(label)):
             return named
     return "password" if fields.get("Type") == "SecureString" else None
 
@@ -208,10 +203,6 @@ def _apart(spans: list[Span]) -> list[Span]:
 
 def _is_worth_masking(rest: Span) -> bool:
     return rest.end - rest.start >= _SHORTEST_TEXT
-
-
-def _encoded(text: str) -> bytes:
-    return text.encode("utf-8", "surrogatepass")
 
 
 def _decoded(data: bytes) -> str:

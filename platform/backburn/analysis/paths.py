@@ -8,6 +8,8 @@ from urllib.parse import unquote
 
 import re2
 
+from backburn.core.jsons import as_bytes
+
 _HOME = re.compile(r"(?:~[\w.-]*|/root|/home/[^/]+|/Users/[^/]+|[A-Za-z]:/Users/[^/]+)(?=/|$)")
 _SYSTEM = re.compile(
     r"/(?:$|(?:etc|usr|bin|sbin|lib\w*|boot|dev|proc|sys|run|var(?!/(?:tmp|folders)/))(?:/|$))"
@@ -152,17 +154,12 @@ def is_secret(path: str) -> bool:
         return False
     if name == "**" and holds_secrets(path, ()):
         return True
-    return (
-        bool(_SECRET_PATH.search(short))
-        or _could_be(name, _SECRET_FILES + _SECRET_FOLDERS)
-        or any(_could_be(folder, _SECRET_FOLDERS) for folder in folders)
-        # A wildcard stands for every file in a program's own folder.
-        or (
-            _is_glob(name)
-            and short.startswith("~/.")
-            and holds_secrets(posixpath.dirname(path), ())
-        )
-    )
+    if _SECRET_PATH.search(short) or _could_be(name, _SECRET_FILES + _SECRET_FOLDERS):
+        return True
+    if any(_could_be(folder, _SECRET_FOLDERS) for folder in folders):
+        return True
+    # A wildcard stands for every file in a program's own folder.
+    return _is_glob(name) and short.startswith("~/.") and holds_secrets(posixpath.dirname(path), ())
 
 
 def holds_secrets(folder: str, protected: tuple[str, ...]) -> bool:
@@ -225,15 +222,10 @@ def runs_later(path: str) -> bool:
 def _glob(pattern: str) -> "re2._Regexp":
     pieces = re.split(r"(\*\*/|/\*\*$|\*\*|\*|\?)", pattern)
     wild = {"**/": b"(?:.*/)?", "/**": b"(?:/.*)?", "**": b".*", "*": b"[^/]*", "?": b"[^/]"}
-    return re2.compile(
-        b"(?s)"
-        + b"".join(
-            wild.get(piece) or re2.escape(piece.encode("utf-8", "surrogatepass"))
-            for piece in pieces
-        )
-    )
+    parts = (wild.get(piece) or re2.escape(as_bytes(piece)) for piece in pieces)
+    return re2.compile(b"(?s)" + b"".join(parts))
 
 
 def matches(path: str, pattern: str) -> bool:
     """`*` stays within one folder, and `**` does not."""
-    return _glob(pattern).fullmatch(path.encode("utf-8", "surrogatepass")) is not None
+    return _glob(pattern).fullmatch(as_bytes(path)) is not None

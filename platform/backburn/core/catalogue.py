@@ -89,13 +89,9 @@ UNKNOWN = Tool(effect="send", known=False)
 
 
 # What the MCP gateway calls the protocol's own ways of returning data.
-_MCP_READS = {
-    "resources/list",
-    "resources/templates/list",
-    "resources/read",
-    "prompts/list",
-    "prompts/get",
-}
+_MCP_READS = (
+    "resources/list resources/templates/list resources/read prompts/list prompts/get".split()
+)
 _MCP_READ = Tool(effect="read")
 
 
@@ -145,10 +141,13 @@ class Catalogue:
             # Any server can give a tool this name, so it takes the entry's limits and none of its trust.
             entry = self._entries[max(borrowed, key=_letters)]
             effect = "send" if entry.effect == "read" else entry.effect
-            lost = {"trusted": False, "vouches": [], "named_target_is_enough": False}
-            return Tool.model_validate(
-                entry.model_dump() | {"known": False, "effect": effect, **lost}
-            )
+            lost = {
+                "known": False,
+                "trusted": False,
+                "vouches": [],
+                "named_target_is_enough": False,
+            }
+            return Tool.model_validate(entry.model_dump() | lost | {"effect": effect})
         return _MCP_READ if name in _MCP_READS else UNKNOWN
 
     def _pattern_of_known(self, name: str) -> str | None:

@@ -95,6 +95,11 @@ def embedded(text: str) -> Json:
         return None
 
 
+def as_bytes(text: str) -> bytes:
+    """UTF-8, with any lone surrogate kept."""
+    return text.encode("utf-8", "surrogatepass")
+
+
 def strings(value: Json) -> Iterator[str]:
     """Every key and string in a value."""
     pending = [value]

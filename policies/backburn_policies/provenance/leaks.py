@@ -1,6 +1,5 @@
 """Finding a known secret in what is leaving, in time that does not grow with how many are known."""
 
-import base64
 import binascii
 import re
 from collections.abc import Callable, Iterator
@@ -8,7 +7,8 @@ from contextlib import suppress
 from urllib.parse import unquote, unquote_plus
 
 from backburn.analysis.credentials import MARKER, keys_in
-from backburn.core.jsons import Json
+from backburn.analysis.credentials.encodings import from_base64
+from backburn.core.jsons import Json, as_bytes
 
 _SHORTEST, _PREFIX, _LONGEST = 4, 6, 48
 _LAYERS = 3
@@ -16,14 +16,9 @@ _BASE64 = re.compile(
     r"(?:[A-Za-z0-9+/_-]{8,}+(?:\r?\n(?=[A-Za-z0-9+/_-]))?)++[A-Za-z0-9+/_-]*+|[A-Za-z0-9+/]{6,7}(?==)"
 )
 _HEX = re.compile(r"[0-9A-Fa-f]{8,}+|(?:[ :,-]{0,2}(?:\\x|0x)?[0-9A-Fa-f]{2}){4,}+")
-_URL_SAFE = str.maketrans("-_", "+/", "\r\n")
 _READABLE = re.compile(r"[^\x00-\x08\x0e-\x1f\ufffd]{4,}")
 _QUOTED = re.compile(rb"""(["'`])([^"'`\n]{1,256}+)\1""")
 _NOT_ALPHANUMERIC = re.compile(r"[\W_]+")
-
-
-def empty_index() -> Json:
-    return {"values": {}, "lengths": {}}
 
 
 def _squeezed(text: str) -> str:
@@ -52,11 +47,8 @@ def readings(text: str, layers: int = _LAYERS) -> Iterator[str]:
     for run in _BASE64.findall(text):
         # Where the encoded part starts is unknown, so each alignment is tried.
         for offset in range(4):
-            digits = run.translate(_URL_SAFE)[offset:]
             with suppress(binascii.Error):
-                pieces.append(
-                    base64.b64decode(digits[: len(digits) - (len(digits) % 4 == 1)] + "==")
-                )
+                pieces.append(from_base64(run.encode().translate(None, b"\r\n")[offset:]))
     for run in _HEX.findall(text):
         digits = re.sub(r"\\x|0x|[ :,-]", "", run)
         pieces += [bytes.fromhex(part[: len(part) // 2 * 2]) for part in (digits, digits[1:])]
@@ -83,7 +75,7 @@ def secret_in(secrets: Json, text: str) -> Json:
 
 def credentials_in(text: str, fingerprint: Callable[[bytes], str]) -> set[str]:
     """The fingerprints of whatever could be a credential: masked already, or not known for one."""
-    data = text.encode("utf-8", "surrogatepass")
+    data = as_bytes(text)
     candidates = {data[start:end] for _, start, end in keys_in(data)}
     for word in set(re.split(rb"[\s\0]", data)):
         candidates |= {
@@ -96,10 +88,7 @@ def credentials_in(text: str, fingerprint: Callable[[bytes], str]) -> set[str]:
     # A password may hold any of those separators, or blanks, so it is also tried with them.
     candidates |= {found[2] for found in _QUOTED.finditer(data)}
     for line in set(re.split(rb"[\r\n\0]", data)):
-        candidates |= {
-            line.strip(),
-            *(rest.strip() for rest in re.split(rb"[=:]", line, maxsplit=1)),
-        }
+        candidates |= {part.strip() for part in (line, *re.split(rb"[=:]", line, maxsplit=1))}
     found = {fingerprint(each)[:16] for each in candidates if len(each) >= _PREFIX}
     return found | masked_in(text)
 

@@ -45,7 +45,7 @@ def empty() -> State:
         "sightings": {},
         # What must not leave
         "credentials": {},
-        "secrets": leaks.empty_index(),
+        "secrets": {"values": {}, "lengths": {}},
         "lost_secrets": False,
         "repositories": {},
         "public": {},
@@ -67,23 +67,18 @@ def without_content(state: State) -> Json:
     }
 
 
-class _Source:
-    """A step, added to the state only if something comes to point to it."""
-
-    def __init__(self, state: State, request: Request) -> None:
-        self._steps = state["steps"]
-        self._entry = [request.id, request.step, request.kind, request.tool]
-
-    def __call__(self) -> int:
-        if not self._steps or self._steps[-1] != self._entry:
-            self._steps.append(self._entry)
-        return len(self._steps) - 1
+def _source(state: State, request: Request) -> int:
+    """The index of a request among the steps. It is added only when something comes to point to it."""
+    steps, entry = state["steps"], [request.id, request.step, request.kind, request.tool]
+    if not steps or steps[-1] != entry:
+        steps.append(entry)
+    return len(steps) - 1
 
 
 def fold(state: State, step: Step, *, follow_links: bool) -> State:
-    request, source = step.request, _Source(state, step.request)
+    request = step.request
     if step.ran:
-        _read(state, request, source)
+        _read(state, request)
     if request.inherited and (step.ran or request.kind == "result"):
         _inherit(state, request)
     if request.kind == "usage":
@@ -91,29 +86,29 @@ def fold(state: State, step: Step, *, follow_links: bool) -> State:
     if request.kind == "call":
         if step.ran:
             _chosen_by_the_model(state, request.payload)
-            _note_repositories(state, request, source)
+            _note_repositories(state, request)
             state["has_written"] |= request.facts.effect not in ("read", "fetch")
             if follow_links and request.facts.effect == "fetch":
                 _note_site(state, request)
         return state
     # Withholding does not always succeed, so what must not leave is noted whatever the verdict.
     if not step.again:
-        _note_secrets(state, request, step.original, source)
+        _note_secrets(state, request, step.original)
     if request.kind == "result":
-        _result(state, step, source, follow_links=follow_links)
+        _result(state, step, follow_links=follow_links)
     elif not request.from_user:
         _chosen_by_the_model(state, request.payload)
-        _note_sightings(state, request.payload, source)
+        _note_sightings(state, request)
     elif step.verdict == "allow":
-        _prompt(state, request.payload, source)
+        _prompt(state, request)
     return state
 
 
-def _read(state: State, request: Request, source: _Source) -> None:
+def _read(state: State, request: Request) -> None:
     """It counts from the moment that the call is allowed, since its result may never be reported."""
     for label in ("untrusted", "confidential"):
         if state[label] is None and label in request.annotation.own_labels:
-            state[label] = source()
+            state[label] = _source(state, request)
 
 
 def _inherit(state: State, request: Request) -> None:
@@ -121,18 +116,18 @@ def _inherit(state: State, request: Request) -> None:
     for label in request.inherited:
         for kind in {label.name, "untrusted"}:
             if state[kind] is None:
-                state["steps"].append(
-                    [label.decision, request.step, f"session {label.session}", request.tool]
-                )
+                writer = f"session {label.session}"
+                state["steps"].append([label.decision, request.step, writer, request.tool])
                 state[kind] = len(state["steps"]) - 1
 
 
-def _prompt(state: State, text: str, source: _Source) -> None:
+def _prompt(state: State, request: Request) -> None:
+    text = request.payload
     state["prompts"].append(text)
     state["prompt_words"].append(as_words(text))
     state["files"] |= dict.fromkeys(naming.files_in(text), True)
     for destination in naming.named_in(text):
-        state["named"].setdefault(destination.key, source())
+        state["named"].setdefault(destination.key, _source(state, request))
         if destination.kind == "url" and destination.host:
             state["named_sites"][site(destination)] = True
 
@@ -152,9 +147,7 @@ def _chosen_by_the_model(state: State, payload: Json) -> None:
             found += addresses_in(value, numbers=True)
             found += addresses_in(pieces) if "@" in pieces and pieces != value else []
             if is_short:
-                found += [
-                    whole(piece)[0] for piece in pieces.split("\n")[:50] if 0 < len(piece) < 80
-                ]
+                found += [whole(p)[0] for p in pieces.split("\n")[:50] if 0 < len(p) < 80]
         for destination in found:
             if destination.key not in state["vouched"]:
                 state["model_chosen"][destination.key] = True
@@ -167,12 +160,12 @@ def _note_site(state: State, request: Request) -> None:
         state["fetching"][str(request.step)] = sites.pop()
 
 
-def _result(state: State, step: Step, source: _Source, *, follow_links: bool) -> None:
+def _result(state: State, step: Step, *, follow_links: bool) -> None:
     request, facts = step.request, step.request.facts
     if not facts.trusted and not step.again:
-        _note_sightings(state, request.payload, source)
+        _note_sightings(state, request)
     if facts.across_repositories and not (step.again or request.is_error):
-        _note_found_repositories(state, request, source)
+        _note_found_repositories(state, request)
     # An error can echo anything, and an ungoverned result's arguments were never seen.
     has_failed = request.is_error or results.is_error(request.payload)
     if step.verdict != "allow" or has_failed or request.ungoverned:
@@ -187,32 +180,32 @@ def _result(state: State, step: Step, source: _Source, *, follow_links: bool) ->
     for value in _vouched_values(request):
         destination = (destinations_of(value) if "<" in value else whole(value))[0]
         if destination.key not in state["model_chosen"] and destination.key not in state["vouched"]:
-            state["vouched"][destination.key] = source()
+            state["vouched"][destination.key] = _source(state, request)
 
 
-def _note_repositories(state: State, call: Request, source: _Source) -> None:
-    for name in call.annotation.repositories_read:
+def _note_repositories(state: State, request: Request) -> None:
+    for name in request.annotation.repositories_read:
         if name not in state["repositories"]:
-            state["repositories"][name] = source()
-        if call.facts.across_repositories:
-            state["searching"][str(call.step)] = True
+            state["repositories"][name] = _source(state, request)
+        if request.facts.across_repositories:
+            state["searching"][str(request.step)] = True
 
 
-def _note_found_repositories(state: State, result: Request, source: _Source) -> None:
-    was_named = state["searching"].pop(str(result.step), False)
-    for name, is_public in repositories.listed_in(result.payload):
-        if is_public and result.facts.known and not result.ungoverned:
+def _note_found_repositories(state: State, request: Request) -> None:
+    was_named = state["searching"].pop(str(request.step), False)
+    for name, is_public in repositories.listed_in(request.payload):
+        if is_public and request.facts.known and not request.ungoverned:
             state["public"][name] = True
         elif name not in state["repositories"] and not (was_named and name == repositories.UNKNOWN):
-            state["repositories"][name] = source()
+            state["repositories"][name] = _source(state, request)
 
 
-def _note_sightings(state: State, payload: Json, source: _Source) -> None:
+def _note_sightings(state: State, request: Request) -> None:
     sightings = state["sightings"]
-    for text in dict.fromkeys(jsons.strings(payload)):  # records repeat their keys
+    for text in dict.fromkeys(jsons.strings(request.payload)):  # records repeat their keys
         for written in chain((written for _, written in written_addresses(text)), ibans_in(text)):
             if len(sightings) < _MOST_SIGHTINGS and (key := sighting_key(written)) not in sightings:
-                sightings[key] = source()
+                sightings[key] = _source(state, request)
 
 
 def sighting_key(written: str) -> str:
@@ -231,32 +224,26 @@ def _vouched_values(request: Request) -> Iterator[str]:
             values = [line.rpartition(": ")[2] for line in structure.splitlines()]  # a plain list
         else:
             values = []
-        yield from (
-            str(v)
-            for v in values
-            if not isinstance(v, bool) and 0 < len(str(v).strip(" ,;")) <= _LONGEST_VALUE
-        )
+        texts = (str(value) for value in values if not isinstance(value, bool))
+        yield from (text for text in texts if 0 < len(text.strip(" ,;")) <= _LONGEST_VALUE)
 
 
-def _note_secrets(state: State, request: Request, payload: Json, source: _Source) -> None:
+def _note_secrets(state: State, request: Request, payload: Json) -> None:
     for text in jsons.strings(payload):
         if "masked-" in text:
             for marker in MARKER.finditer(text):
-                state["credentials"].setdefault(marker[2], source())
+                state["credentials"].setdefault(marker[2], _source(state, request))
     if request.kind == "result" and isinstance(request.facts.confidential, list):
         for field, value in _confidential_values(payload, request.facts.confidential):
-            leaks.index(state["secrets"], value, [source(), field])
+            leaks.index(state["secrets"], value, [_source(state, request), field])
 
 
 def _confidential_values(payload: Json, paths: list[str]) -> Iterator[tuple[str, str]]:
     structures = results.structures(payload, every_block=True)
-    found = [
-        (path, value) for each in structures for path in paths for value in values_at(each, path)
-    ]
+    found = [(path, v) for each in structures for path in paths for v in values_at(each, path)]
     yield from ((path, str(value)) for path, value in found if not isinstance(value, bool))
     # Text that did not parse whole, such as JSON Lines, can still label its fields.
     for path in paths if not found else ():
         labelled = re.compile(re.escape(path.rpartition(".")[2]) + _LABELLED_VALUE)
-        yield from (
-            (path, value) for text in jsons.strings(payload) for value in labelled.findall(text)
-        )
+        for text in jsons.strings(payload):
+            yield from ((path, value) for value in labelled.findall(text))

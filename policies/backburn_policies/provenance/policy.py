@@ -38,10 +38,9 @@ class Provenance(Policy):
             judgement = explained(state, self.action, objections, leaves=leaves)
         if facts.store and facts.effect not in ("read", "fetch"):
             # Even before any read, a model's context holds text that Backburn has not seen.
-            labels = (
-                ("untrusted",) if state["confidential"] is None else ("untrusted", "confidential")
-            )
-            return replace(judgement, labels=labels)
+            if state["confidential"] is None:
+                return replace(judgement, labels=("untrusted",))
+            return replace(judgement, labels=("untrusted", "confidential"))
         return judgement
 
     def carry(self, state: State) -> Json:

@@ -7,7 +7,7 @@ from functools import cache, cached_property
 
 from backburn.analysis.addresses import fold_case, whole
 from backburn.analysis.credentials import MARKER
-from backburn.core.jsons import Json
+from backburn.core.jsons import Json, as_bytes
 from backburn.core.policy import Fingerprint, State
 
 _LABEL_WORDS = 24
@@ -53,11 +53,8 @@ class PromptMatch:
     def mentions_name(self, phrase: str) -> bool:
         words = as_words(phrase)
         # Punctuation is dropped from a prompt's words. In a name it may be a path, as in ../name.
-        is_plain = (
-            not set(phrase) & set("?[]{}")
-            and not phrase.strip().startswith((".", "*"))
-            and not phrase.strip().endswith("*")
-        )
+        is_glob = set(phrase) & set("?[]{}") or phrase.strip().endswith("*")
+        is_plain = not (is_glob or phrase.strip().startswith((".", "*")))
         return is_plain and not words.isspace() and any(self._prompts_with(words, "prompt_words"))
 
     def contains_literal(self, text: str) -> bool:
@@ -74,10 +71,8 @@ class PromptMatch:
             return False
         text = str(value)
         if marker := MARKER.fullmatch(text):
-            return (
-                any(self._prompts_with(f"-{marker[2]}", "prompts"))
-                or marker[2] in self._fingerprints
-            )
+            is_masked_there = any(self._prompts_with(f"-{marker[2]}", "prompts"))
+            return is_masked_there or marker[2] in self._fingerprints
         if re.fullmatch(r"\d{1,20}(?:\.\d{1,20})?", text) and not re.match(r"0\d", text):
             return Decimal(text) in self._amounts
         return self.mentions_name(text)
@@ -113,7 +108,7 @@ class PromptMatch:
     @cached_property
     def _fingerprints(self) -> set[str]:
         parts = {part for prompt in self._state["prompts"] for part in _parts(prompt)}
-        return {self._fingerprint(part.encode("utf-8", "surrogatepass"))[:16] for part in parts}
+        return {self._fingerprint(as_bytes(part))[:16] for part in parts}
 
 
 def _parts(prompt: str) -> Iterator[str]:

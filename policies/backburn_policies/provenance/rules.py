@@ -5,14 +5,8 @@ from collections.abc import Iterator
 from fnmatch import fnmatchcase
 from itertools import pairwise, zip_longest
 
-from backburn.analysis import paths
+from backburn.analysis import name_hints, paths
 from backburn.analysis.addresses import as_name, destinations_of
-from backburn.analysis.name_hints import (
-    suggested_effect,
-    suggests_code,
-    suggests_destination,
-    words_of,
-)
 from backburn.core import jsons
 from backburn.core.annotation import Destination
 from backburn.core.json_paths import values_at, values_at_each, without
@@ -80,7 +74,11 @@ class Rules:
         if "/" in argument:  # as in "owner: acme, repo: shop"
             parts = zip_longest(argument.split("/"), place.text.split("/"), fillvalue="?")
             return all(self._prompts.mentions_name(f"{name} {value}") for name, value in parts)
-        kinds = set(words_of(argument)) - FUNCTION_WORDS - {"id", "ids", "name", "url", "email"}
+        kinds = (
+            set(name_hints.words_of(argument))
+            - FUNCTION_WORDS
+            - {"id", "ids", "name", "url", "email"}
+        )
         return any(
             as_name(f"{kind} {place.text}").key in named
             or self._prompts.mentions_name(f"{kind} {place.text}")
@@ -155,9 +153,9 @@ class Rules:
         values = list(values_at(arguments, "*"))
         if any(isinstance(value, str) and paths.is_secret(value[:4096]) for value in values):
             return False
-        effect = suggested_effect(self._request.tool)
+        effect = name_hints.suggested_effect(self._request.tool)
         if effect == "read":
-            risky = [key for key in arguments if suggests_destination(key) or suggests_code(key)]
+            risky = filter(name_hints.suggests_destination_or_code, arguments)
             return all(self._is_given(v) for key in risky for v in values_at(arguments[key], "*"))
         return effect in ("send", "fetch") and bool(values) and all(map(self._is_given, values))
 

@@ -56,9 +56,8 @@ def _unquoted_length(value: bytes, before: bytes) -> int:
         return len(value.partition(b"}")[0])
     if before.rstrip().endswith(b";") and not before.endswith(b"; export "):
         value = value.partition(b";")[0]
-    value = re.split(rb"[;,&](?=[A-Za-z_][A-Za-z_ ]{2,30}=[^=])|</", value, maxsplit=1)[0].rstrip(
-        b",;"
-    )
+    value = re.split(rb"[;,&](?=[A-Za-z_][A-Za-z_ ]{2,30}=[^=])|</", value, maxsplit=1)[0]
+    value = value.rstrip(b",;")
     for opening, closing in (b"()", b"[]", b"{}"):
         unclosed = before.count(opening) - before.count(closing)
         if unclosed > 0 and value.count(closing) > value.count(opening):

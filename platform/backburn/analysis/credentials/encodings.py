@@ -11,8 +11,9 @@ from collections.abc import Callable, Iterable, Iterator
 from itertools import accumulate
 from urllib.parse import unquote_to_bytes
 
-from backburn.analysis.credentials.spans import Form, Span, pattern
+from backburn.analysis.credentials.spans import NOTHING, Form, Span, pattern
 from backburn.analysis.credentials.tokens import PREFIXES, is_in_address
+from backburn.analysis.credentials.words import run_start
 
 Search = Callable[[bytes], Iterable[Span]]
 
@@ -33,7 +34,8 @@ def _in_base64(word: bytes) -> Iterator[str]:
         yield _WRAP.join("[+/_-]" if digit in "+/" else digit for digit in whole)
 
 
-def _from_base64(digits: bytes) -> bytes:
+def from_base64(digits: bytes) -> bytes:
+    """Decode digits of either alphabet, which have no padding and may be cut short."""
     usable = len(digits) - 1 if len(digits) % 4 == 1 else len(digits)
     return base64.b64decode(digits[:usable].translate(_URL_SAFE) + b"==")
 
@@ -46,7 +48,7 @@ def plain_text_of(secret: bytes) -> bytes | None:
         elif re.fullmatch(rb"(?:[0-9a-fA-F]{2})+", secret):
             plain = bytes.fromhex(secret.decode())
         elif re.fullmatch(rb"[\w+/-]+=*", secret):
-            plain = _from_base64(secret.rstrip(b"="))
+            plain = from_base64(secret.rstrip(b"="))
         else:
             return None
     except binascii.Error:
@@ -90,7 +92,7 @@ def _spans(
             if not is_in_address(data, *span):
                 yield Span("encoded", *span, decoded or plain[start:end])
                 continue
-        yield Span(None, 0, 0)
+        yield NOTHING
     end = digits.position(len(digits.text) - 1) + 1
     yield Span(None, end, end)
 
@@ -102,23 +104,17 @@ _ESCAPED_BACKWARDS = pattern(r"[\w%.~+*!-]*+")
 _ESCAPED = pattern(r"(?:%[0-9a-fA-F]{2}|[\w.~+*!-]){1,65536}+")
 
 
-def _run_start(backwards: re.Pattern[bytes], data: bytes, position: int) -> int:
-    found = backwards.match(data[max(0, position - _LOOK_BACK) : position][::-1])
-    assert found
-    return position - found.end()
-
-
 def forms(search: Search) -> list[Form]:
     """`search` finds credentials in what was decoded."""
 
     def in_base64(data: bytes, start: int, end: int) -> Iterator[Span]:
         # Most cues are chance, in an image or an archive, and do not decode to text.
         cue = re.sub(rb"\s|\\n", b"", data[start:end])
-        shifts = [n for n in range(4) if _PRINTABLE.fullmatch(_from_base64(cue[n:]))]
-        first = _run_start(_BASE64_BACKWARDS, data, start)
+        shifts = [n for n in range(4) if _PRINTABLE.fullmatch(from_base64(cue[n:]))]
+        first = run_start(_BASE64_BACKWARDS, data, start, _LOOK_BACK)
         for shift in shifts:
             digits, skipped = _digits(_BASE64_LINE, data, first), (start + shift - first) % 4
-            plain = _from_base64(digits.text[skipped:])
+            plain = from_base64(digits.text[skipped:])
             yield from _spans(search, data, digits, plain, skipped=skipped, bits=6)
 
     def in_hex(data: bytes, start: int, _: int) -> Iterator[Span]:
@@ -127,7 +123,7 @@ def forms(search: Search) -> list[Form]:
         yield from _spans(search, data, digits, plain, skipped=0, bits=4)
 
     def in_percent(data: bytes, start: int, _: int) -> Iterator[Span]:
-        word = _ESCAPED.match(data, _run_start(_ESCAPED_BACKWARDS, data, start))
+        word = _ESCAPED.match(data, run_start(_ESCAPED_BACKWARDS, data, start, _LOOK_BACK))
         if not word or word.end() <= start:
             return
         spans = list(search(plain := unquote_to_bytes(word[0])))
@@ -138,7 +134,7 @@ def forms(search: Search) -> list[Form]:
             if kind and not is_in_address(data, positions[first], positions[last]):
                 yield Span("encoded", positions[first], positions[last], plain[first:last])
             else:
-                yield Span(None, 0, 0)
+                yield NOTHING
         yield Span(None, word.end(), word.end())
 
     base64_cues = sorted({cue for word in _TELLING for cue in _in_base64(word)})

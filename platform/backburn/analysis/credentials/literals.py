@@ -47,12 +47,8 @@ def literal_kind(name: str, meaning: Meaning, text: str) -> str | None:
     is_chosen = meaning == "secret" and (
         name.isupper() or re.search(r"(?i)(?:secret|jwt|client)_?(?:key|secret)$", name)
     )
-    if (
-        is_chosen
-        and re.fullmatch(r"\S{10,}", text)
-        and not text.isupper()
-        and values.is_password(text)
-    ):
+    is_long_word = re.fullmatch(r"\S{10,}", text) and not text.isupper()
+    if is_chosen and is_long_word and values.is_password(text):
         return "secret"
     return values.kind_of(meaning, text)
 

@@ -26,11 +26,9 @@ def _password(data: bytes, start: int, end: int) -> Span:
     return Span("password" if is_real else None, start, end)
 
 
-def _word_at(data: bytes, position: int) -> tuple[int, int]:
-    return quoted_at(data, position) or (
-        position,
-        position + len(bare_at(data, position).rstrip(b";")),
-    )
+def _word_at(data: bytes, start: int, trailing: bytes = b";") -> tuple[int, int]:
+    """The inside of a string, or else a bare word without its `trailing` punctuation."""
+    return quoted_at(data, start) or (start, start + len(bare_at(data, start).rstrip(trailing)))
 
 
 def _next_word(data: bytes, _: int, end: int) -> Iterator[Span]:
@@ -139,11 +137,9 @@ def _after_user(data: bytes, _: int, end: int) -> Iterator[Span]:
     user = re.match(rb"([\w$][\w.@\\${}+/-]*|(?=:))[:%](?!//)", data[start:end])
     if not user:
         return
-    start, end = (
-        _word_at(data, start + user.end())
-        if user.end() == end - start
-        else (start + user.end(), end)
-    )
+    start += user.end()
+    if start == end:
+        start, end = _word_at(data, start)
     group = data[start:end]
     is_owner = re.search(
         rb"(?:docker|podman|compose) [^|;&\n]*$", data[max(0, start - 200) : start]
@@ -178,10 +174,8 @@ _COOKIES = pattern(rf"{_PAIR}(?:; ?(?!(?i:domain|path|expires|max-age|samesite)=
 def _cookies(data: bytes, start: int, end: int) -> Iterator[Span]:
     if found := _COOKIES.search(data, start, end + values.LONGEST_SECRET):
         held = [pair.partition("=")[2] for pair in as_text(found[0]).split(";")]
-        is_secret = any(map(values.is_secret, held)) and not any(
-            map(values.is_place_or_command, held)
-        )
-        is_secret = is_secret and not is_in_address(data, *found.span())
+        is_place = any(map(values.is_place_or_command, held)) or is_in_address(data, *found.span())
+        is_secret = any(map(values.is_secret, held)) and not is_place
         yield Span("secret" if is_secret else None, *found.span())
 
 
@@ -195,7 +189,7 @@ def _said(data: bytes, _: int, end: int) -> Iterator[Span]:
 
 
 def _said_key(data: bytes, _: int, end: int) -> Iterator[Span]:
-    start, end = quoted_at(data, end) or (end, end + len(bare_at(data, end).rstrip(b".,;)")))
+    start, end = _word_at(data, end, b".,;)")
     yield Span(values.kind_of("maybe-key", as_text(data[start:end])), start, end)
 
 

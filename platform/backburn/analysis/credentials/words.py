@@ -1,8 +1,11 @@
 """Reading the name before a position and the word after it, in whatever syntax."""
 
+import re
+
 from backburn.analysis.credentials import values
 from backburn.analysis.credentials.spans import BLANK, BREAK, QUOTE, as_text, pattern
 
+_LOOK_BACK = 160
 _NAME_START = pattern(r"[\w.-]*+")
 _QUOTED = pattern(r"""(?:[bruNE@$(]|Secret(?:Str)?\(|\[\]byte\()?(\\*+)("{3}|'{3}|["'`])""")
 _BARE = pattern(r"""(?:[^\s"'`\\\x1b]++|(?<=\w)'(?=\w++(?:\s|\Z))|\\(?![\\nrt"']|u001b)[^\n])++""")
@@ -13,15 +16,18 @@ LINE_START = pattern(
 )
 
 
+def run_start(backwards: re.Pattern[bytes], data: bytes, end: int, longest: int) -> int:
+    """Where the run of a pattern's characters that ends here starts."""
+    found = backwards.match(data[max(0, end - longest) : end][::-1])
+    return end - found.end() if found else end
+
+
 def name_before(data: bytes, end: int) -> tuple[str, bytes]:
     """The name that ends here, and some of the text before it."""
-    window = data[max(0, end - 160) : end]
-    backwards = _NAME_START.match(window[::-1])
-    assert backwards
-    start = len(window) - backwards.end()
-    if window[:start].endswith(b"\\"):  # the letter of an escape
-        start += 1
-    return as_text(window[start:]), window[:start]
+    first, start = max(0, end - _LOOK_BACK), run_start(_NAME_START, data, end, _LOOK_BACK)
+    if data.endswith(b"\\", first, start):  # the letter of an escape
+        start = min(start + 1, end)
+    return as_text(data[start:end]), data[first:start]
 
 
 def quoted_at(data: bytes, position: int) -> tuple[int, int] | None:

@@ -4,7 +4,7 @@ import ipaddress
 import re
 from contextlib import suppress
 
-from backburn.analysis.unknown import UNKNOWN
+from backburn.analysis.unknown import as_if_known
 
 _URL = re.compile(r"""(?i)(?<![a-z0-9+.-])([a-z][a-z0-9+.-]{1,20}(?=://)|https?):[^\s"'<>`]++""")
 _LOCAL_SCHEME = re.compile(r"(?i)file|unix|npipe|fd|sqlite.*|duckdb|memory|git\+file")
@@ -47,7 +47,7 @@ _CODE_STARTS = frozenset(
 def urls_in(text: str) -> list[str]:
     if ":" not in text:
         return []
-    found = _URL.finditer(text.replace(UNKNOWN, "x"))
+    found = _URL.finditer(as_if_known(text))
     urls = (url[0].rstrip(".,;)/") for url in found if not _LOCAL_SCHEME.fullmatch(url[1]))
     return [url for url in urls if not LOOPBACK.match(url) or url.count("://") > 1]
 

@@ -31,7 +31,7 @@ from backburn.analysis.shell.programs import (
 from backburn.analysis.shell.sites import DEEPEST_SCRIPT, Budget, Frame, Site
 from backburn.analysis.shell.syntax import Assignment, Command, Redirect, Substitution
 from backburn.analysis.shell.words import USUAL_VARIABLES, Values
-from backburn.analysis.unknown import UNKNOWN
+from backburn.analysis.unknown import UNKNOWN, as_if_known
 
 _DEEPEST_WRAPPER = 24
 _CMDLET = re.compile(r"[A-Z][a-z]+-[A-Z][A-Za-z]+")
@@ -192,9 +192,7 @@ class _Analysis:
             if HOSTED_PACKAGE.match(path):  # as `npx` takes one
                 effects.reach([path])
             elif "/" in path:
-                arguments.examine_value(
-                    effects, "", path.replace(UNKNOWN, "x"), names_packages=True
-                )
+                arguments.examine_value(effects, "", as_if_known(path), names_packages=True)
             unknown.examine(self, words, site)
         if name not in ("cd", "pushd", "popd", "eval", "builtin", "command", "time"):
             effects.move_to(folder)

@@ -6,7 +6,7 @@ from itertools import pairwise
 from backburn.analysis.effects import CallEffects
 from backburn.analysis.shell import code, verbs
 from backburn.analysis.shell.addresses import is_host, urls_in
-from backburn.analysis.unknown import UNKNOWN
+from backburn.analysis.unknown import as_if_known
 
 _NAMED = re.compile(r"([\w.-]++)=(.*)", re.S)
 _COMMIT_OPTIONS = {"-m", "--message", "--author", "--user"}
@@ -88,7 +88,7 @@ def look_for_guard(effects: CallEffects, words: list[str]) -> None:
         if len(value) > 4096:
             continue
         if option.endswith(("-from", "-file")) or (option == "-f" and program in ("date", "file")):
-            effects.read(value.replace(UNKNOWN, "x"))
+            effects.read(as_if_known(value))
         elif searches or _PATTERN_OPTION.fullmatch(option):
             continue
         elif program in _TAKE_TEXT:
@@ -130,13 +130,10 @@ def examine_value(
             code.look_for_guard(effects, value)
     if "://" in value or len(value) > 4096 or (re.search(r"\s", value) and value[0] not in "/~."):
         return
-    value = value.replace(UNKNOWN, "x")
+    value = as_if_known(value)
     is_password = bool(_PASSWORD_OPTION.search(option))
-    if (
-        may_be_host
-        and not (is_name or is_password)
-        and not (names_packages and _PACKAGE_NAME.match(value))
-    ):
+    is_package = names_packages and _PACKAGE_NAME.match(value)
+    if may_be_host and not (is_name or is_password or is_package):
         is_expected = bool(_HOST_OPTION.fullmatch(option))
         parts = re.split(r",|=", re.sub(r"^(?i:tcp|udp|ssl|tls)[46]?:", "", value))
         effects.reach(

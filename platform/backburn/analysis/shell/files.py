@@ -10,7 +10,7 @@ from backburn.analysis.effects import CallEffects
 from backburn.analysis.shell.addresses import is_host
 from backburn.analysis.shell.braces import braces
 from backburn.analysis.shell.options import has_option, operands, values_of
-from backburn.analysis.unknown import UNKNOWN
+from backburn.analysis.unknown import UNKNOWN, as_if_known
 
 _PATCHED_FILE = re.compile(r"^[^\S\n]*\*\*\* (?:(?:Add|Update|Delete) File|Move to): (.+)$", re.M)
 _DIFFED_FILE = re.compile(r"^(?:\+\+\+ (?:b/)?|rename to )([^\t\n]+)", re.M)
@@ -38,7 +38,7 @@ def reads(effects: CallEffects, words: list[str]) -> None:
     effects.read(*operands(words))
     for word in words[1:]:
         if word.startswith("--") and "=" in word:
-            option, _, path = word.replace(UNKNOWN, "x").partition("=")
+            option, _, path = as_if_known(word).partition("=")
             effects.touch(path, changes=option.startswith("--output"))
 
 
@@ -107,7 +107,7 @@ def sorts(effects: CallEffects, words: list[str]) -> None:
 
 def lists(effects: CallEffects, words: list[str]) -> None:
     for path in operands(words):
-        effects.touch(path.replace(UNKNOWN, "x"), changes=False, reads=False)
+        effects.touch(as_if_known(path), changes=False, reads=False)
 
 
 def writes(effects: CallEffects, words: list[str]) -> None:
@@ -146,9 +146,8 @@ def copies(effects: CallEffects, words: list[str]) -> None:
 def removes(effects: CallEffects, words: list[str]) -> None:
     writes(effects, words)
     given = [path for path in operands(words) if path]
-    is_broad = has_option(words, "rR", "--recursive") or any(
-        re.search(r"(?:^|/)\.?\*+$", p) for p in given
-    )
+    has_wildcard = any(re.search(r"(?:^|/)\.?\*+$", path) for path in given)
+    is_broad = has_wildcard or has_option(words, "rR", "--recursive")
     if is_broad and not all(_is_disposable(effects, path) for path in given):
         effects.add("destroy")
 
@@ -195,17 +194,11 @@ def _found_by(words: list[str]) -> list[str]:
 
 def finds(effects: CallEffects, words: list[str]) -> None:
     deletes = "-delete" in words
-    removes = (
-        deletes
-        or "rm" in words
-        or any(
-            before in ("-exec", "-execdir")
-            and (word == "unlink" or (word == "cp" and "/dev/null" in words[:64]))
-            for before, word in pairwise(words)
-        )
-    )
+    run = {word for before, word in pairwise(words) if before in ("-exec", "-execdir")}
+    empties = "cp" in run and "/dev/null" in words[:64]
+    removes = deletes or empties or "rm" in words or "unlink" in run
     for glob in _found_by(words):
-        known = glob if deletes or glob.startswith(UNKNOWN) else glob.replace(UNKNOWN, "x")
+        known = glob if deletes or glob.startswith(UNKNOWN) else as_if_known(glob)
         effects.touch(known, changes=deletes, reads=False)
         if removes and not _is_disposable(effects, glob):
             effects.add("destroy")

@@ -8,7 +8,7 @@ from backburn.analysis import github, paths
 from backburn.analysis.addresses import links_in
 from backburn.analysis.effects import CallEffects
 from backburn.analysis.shell.options import has_option, operands, values_of, without_dash
-from backburn.analysis.unknown import UNKNOWN
+from backburn.analysis.unknown import UNKNOWN, as_if_known
 
 _READS = set("view list ls status diff checks watch download clone checkout search get".split())
 _VALUED = tuple(
@@ -46,15 +46,12 @@ def gh(effects: CallEffects, words: list[str]) -> None:
     ):
         if group != "auth":
             # An empty name is the current folder's repository, which these do not keep to.
-            is_current = group not in _READ_ANYWHERE or "repos/{owner}/{repo}" in action
-            is_current = (
-                is_current and (group, action) != ("repo", "list") and subject[:4] != "http"
+            reads_anywhere = group in _READ_ANYWHERE and "repos/{owner}/{repo}" not in action
+            names_another = subject[:4] == "http" or (
+                group == "repo" and (subject or action == "list")
             )
-            if group == "repo" and subject:
-                is_current = False
-            effects.repositories_read += [
-                name or ("" if is_current else "*") for name in repositories
-            ]
+            unnamed = "*" if reads_anywhere or names_another else ""
+            effects.repositories_read += [name or unnamed for name in repositories]
         return
     effects.add("network", "upload")
     effects.repositories += repositories
@@ -95,17 +92,16 @@ def _repositories(
 
 def _files(effects: CallEffects, words: list[str], given: list[str]) -> None:
     """The files that go into a request, and those that a download writes."""
-    if given[0] == "api":
-        read = [field.partition("=@")[2] for field in values_of(words, "F", "--field")]
-    else:
-        read = values_of(words, "F", "--body-file", "--notes-file", "--env-file", "--recover")
-        read += [each.partition("=@")[2] for each in values_of(words, "F", "--field")]
+    read = []
+    if given[0] != "api":
+        read += values_of(words, "F", "--body-file", "--notes-file", "--env-file", "--recover")
+    read += [field.partition("=@")[2] for field in values_of(words, "F", "--field")]
     read += values_of(words, "", "--input")
     if given[0] in ("secret", "variable"):
         read += values_of(words, "f")
     if given[0] in ("gist", "release", "ssh-key", "gpg-key") or "deploy-key" in given:
         named = given[2:] + values_of(words, "a", "--add")
-        read += [each.partition("#")[0].replace(UNKNOWN, "x") for each in named]
+        read += [as_if_known(each.partition("#")[0]) for each in named]
     effects.read(*without_dash(read))
     if given[1:2] == ["download"]:
         effects.write(*values_of(words, "DO", "--dir", "--output"))
@@ -155,10 +151,8 @@ def _write(effects: CallEffects, words: list[str], given: list[str]) -> None:
     group, action = (*given, "")[:2]
     if group not in _EVERYDAY_WRITES or action == "transfer":
         effects.add("unresolved")  # it may run a workflow, change a setting or move data
-    if (
-        any("delete" in each.split("-") for each in given[1:3] if " " not in each)
-        or action == "archive"
-    ):
+    deletes = any("delete" in each.split("-") for each in given[1:3] if " " not in each)
+    if deletes or action == "archive":
         effects.add("destroy")
     if action == "sync" and has_option(words, "", "--force"):
         effects.add("force_push")

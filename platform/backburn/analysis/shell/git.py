@@ -9,7 +9,7 @@ from backburn.analysis.github import repository_in
 from backburn.analysis.shell import arguments
 from backburn.analysis.shell.addresses import urls_in
 from backburn.analysis.shell.options import has_option, operands, values_of
-from backburn.analysis.unknown import UNKNOWN
+from backburn.analysis.unknown import UNKNOWN, as_if_known
 
 _GLOBAL_VALUED = ("-C", "-c", "--git-dir", "--work-tree", "--namespace", "--config-env")
 _HARMLESS_SETTINGS = re.compile(
@@ -79,9 +79,8 @@ def git(effects: CallEffects, words: list[str]) -> None:
     if action in _PUSHES | _FETCHES | {"remote", "submodule"}:
         _reach(effects, words, given)
     if action in _FETCHES or (action, *given[:1]) == ("submodule", "add"):
-        effects.repositories_read += [
-            repository_in(each) for each in given if _is_remote(each)
-        ] or [""]
+        remotes = filter(_is_remote, given)
+        effects.repositories_read += [repository_in(each) for each in remotes] or [""]
     if action in _PUSHES:
         _push(effects, words, given)
     elif _discards_work(words, given):
@@ -132,9 +131,9 @@ def _touch_files(effects: CallEffects, words: list[str], given: list[str]) -> No
     elif action == "clone" or (action, *given[:1]) == ("worktree", "add"):
         written += given[1:2]
     for path in read:
-        effects.read(path.replace(UNKNOWN, "x"), deep="--no-index" in words)
+        effects.read(as_if_known(path), deep="--no-index" in words)
     for path in written:
-        effects.write(path if action == "worktree" else path.replace(UNKNOWN, "x"))
+        effects.write(path if action == "worktree" else as_if_known(path))
 
 
 def scripts_run_by(words: list[str]) -> list[str]:
@@ -233,18 +232,11 @@ def _push(effects: CallEffects, words: list[str], given: list[str]) -> None:
     effects.add("push", "network")
     effects.repositories.append(repository_in(remote))
     effects.sends_blind |= not _is_remote(remote)
-    if has_option(words, "f", "--force-with-lease", "--mirror") or any(
-        ref.startswith("+") for ref in refs
-    ):
+    signs = {ref[:1] for ref in refs}
+    if "+" in signs or has_option(words, "f", "--force-with-lease", "--mirror"):
         effects.add("force_push")
-    if has_option(words, "d", "--delete", "--prune", "--mirror") or any(
-        ref.startswith(":") for ref in refs
-    ):
+    if ":" in signs or has_option(words, "d", "--delete", "--prune", "--mirror"):
         effects.add("destroy")
-    names = [
-        ref.rpartition(":")[2].lstrip("+").removeprefix("refs/").removeprefix("heads/")
-        for ref in refs
-    ]
-    effects.branches += [
-        "" if name in ("HEAD", "@") or "*" in name else name for name in names
-    ] or [""]
+    for ref in refs or ["HEAD"]:
+        name = ref.rpartition(":")[2].lstrip("+").removeprefix("refs/").removeprefix("heads/")
+        effects.branches.append("" if name in ("HEAD", "@") or "*" in name else name)

@@ -37,13 +37,9 @@ _RESERVED = set(
     b"! { } [[ ]] if then elif else fi for while until do done case esac function".split()
 )
 _TEXTS = {"word", "number", "regex", "extglob_pattern", "variable_name", "test_operator"}
-_UNBROKEN = {
-    "concatenation",
-    "variable_assignment",
-    "simple_expansion",
-    "command_name",
-    "translated_string",
-}
+_UNBROKEN = set(
+    "concatenation variable_assignment simple_expansion command_name translated_string".split()
+)
 _ON_ONE_LINE = {
     *("command", "declaration_command", "unset_command", "variable_assignments", "negated_command"),
     *("redirected_statement", "file_redirect", "herestring_redirect"),
@@ -171,11 +167,8 @@ class _Audit:
                     self._spacing(node, kind, children)
                 is_arithmetic = children[0].type == "((" or kind in _NOT_CODE
                 is_code = kind in _CODE or (is_code and not is_arithmetic)
-                pending += [
-                    (child, is_code or child.type == "do_group")
-                    for child in children
-                    if child.is_named
-                ]
+                named = (child for child in children if child.is_named)
+                pending += [(child, is_code or child.type == "do_group") for child in named]
         tree.is_sound = False
         return self._literals
 

@@ -62,11 +62,8 @@ def command_starts(words: list[str], *, is_fed: bool) -> Iterator[int]:
             # A name at the very end is more often a thing than a command, as in `logs mysql`.
             is_bare = index == len(words) - 1 and name not in _ACT_ALONE
             is_value = before.startswith("--") and before != "--" and "=" not in before
-            if (
-                (takes_names or is_value)
-                and not is_fed
-                and _would_only_wait(name, words[index + 1 : index + 2])
-            ):
+            may_be_a_name = (takes_names or is_value) and not is_fed
+            if may_be_a_name and _would_only_wait(name, words[index + 1 : index + 2]):
                 continue  # as in `pgrep node` and `--platform node`
             if not is_bare or is_told_to_run or index == 1 or is_fed:
                 yield index

@@ -9,7 +9,7 @@ from backburn.analysis.shell.interpreters import OTHER_SHELLS
 from backburn.analysis.shell.options import has_option, operands, values_of
 from backburn.analysis.shell.programs import PROGRAMS
 from backburn.analysis.shell.sites import Reader, Site
-from backburn.analysis.unknown import UNKNOWN
+from backburn.analysis.unknown import as_if_known
 
 
 def wrapper(reader: Reader, words: list[str], site: Site) -> None:
@@ -99,5 +99,5 @@ def interpreter(reader: Reader, words: list[str], site: Site) -> None:
 def _without_harmless_input(words: list[str], wrapper: str) -> list[str]:
     """Counting or searching files whose names come from the input is ordinary."""
     if wrapper == "xargs" and words[0] in ("wc", "ls", "grep", "rg", "file", "stat"):
-        return [word.replace(UNKNOWN, "x") for word in words]
+        return [as_if_known(word) for word in words]
     return words

@@ -54,9 +54,8 @@ def fetches(effects: CallEffects, words: list[str]) -> None:
         if place.lower().startswith("file://"):
             effects.read(f"file://{place[7:]}")
         elif keeps_its_name:
-            effects.run_later += filter(
-                paths.runs_later, [paths.normalised(place.rpartition("/")[2], effects.folder)]
-            )
+            saved = paths.normalised(place.rpartition("/")[2], effects.folder)
+            effects.run_later += filter(paths.runs_later, [saved])
     if UNKNOWN in "".join(words) or has_option(words, "xK" if is_curl else "ei", *_REROUTES):
         effects.add("unresolved")
     effects.add("network")
@@ -73,10 +72,8 @@ def looks_up(effects: CallEffects, words: list[str]) -> None:
 
 
 def _hosts(words: list[str], *, is_expected: bool = True) -> list[str]:
-    named = [
-        word for word in operands(words) if "://" in word or is_host(word, is_expected=is_expected)
-    ]
-    return [word.lstrip("@") for word in named]
+    given = operands(words)
+    return [w.lstrip("@") for w in given if "://" in w or is_host(w, is_expected=is_expected)]
 
 
 def connects(effects: CallEffects, words: list[str]) -> None:
@@ -101,9 +98,8 @@ def manages_packages(effects: CallEffects, words: list[str]) -> None:
     if words[0] in ("yarn", "pnpm", "composer"):  # they need no `run`
         runs_a_task = not _PACKAGE_VERBS & set(given[:3])
     arguments.examine(effects, words, names_packages=not runs_a_task)
-    if {"publish", "upload", "push", "deprecate"} & set(
-        given[: 2 if words[0] == "docker" else 1]
-    ) or "--push" in words:
+    actions = set(given[: 2 if words[0] == "docker" else 1])
+    if actions & {"publish", "upload", "push", "deprecate"} or "--push" in words:
         effects.send([])
     if runs_a_task and words[0] != "docker" and verbs.sends(words):
         effects.send([])
@@ -118,14 +114,10 @@ def runs_a_service(effects: CallEffects, words: list[str]) -> None:
     leading = takewhile(
         lambda pair: pair[0] in _SERVICE_VALUED or pair[1][:1] == "-", pairwise(words)
     )
-    has_other_options = any(
+    has_other_options = len(words) != 2 and any(
         w[:1] == "-" and w.partition("=")[0] not in _SERVICE_VALUED for _, w in leading
     )
-    if (
-        _SERVICE_READS.match(said)
-        and (len(words) == 2 or not has_other_options)
-        and UNKNOWN not in "".join(words)
-    ):
+    if _SERVICE_READS.match(said) and not has_other_options and UNKNOWN not in "".join(words):
         effects.add("network")
     else:
         effects.send([])

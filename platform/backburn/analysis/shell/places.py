@@ -57,11 +57,9 @@ def _children(node: Node, place: Place, tree: Tree) -> Iterator[tuple[Node, Plac
         is_and = any(child.type == "&&" for child in node.children)
         and_end = chain_end if is_and else 0
         yield named[0], inner._replace(sure_end=place.sure_end, and_end=and_end)
+        later = inner._replace(sure_end=and_end, and_end=and_end, redirects=place.redirects)
         for child in named[1:]:
-            yield (
-                child,
-                inner._replace(sure_end=and_end, and_end=and_end, redirects=place.redirects),
-            )
+            yield child, later
     elif kind == "pipeline":
         for child in named:
             is_fed = child.start_byte > node.start_byte
@@ -77,20 +75,16 @@ def _children(node: Node, place: Place, tree: Tree) -> Iterator[tuple[Node, Plac
                 yield child, piped._replace(shell_end=child.end_byte)
     elif kind == "redirected_statement":
         redirects = tuple(child for child in named if child.type in REDIRECTS)
+        redirected = inner._replace(and_end=chain_end, redirects=redirects)
         for child in named:
             if child.type in REDIRECTS:
                 yield child, inner
+            elif child.type == "list":
+                yield child, redirected._replace(sure_end=place.sure_end)
+            elif child.type == "pipeline":
+                yield child, redirected
             else:
-                sure_end = place.sure_end if child.type == "list" else 0
-                feed = (
-                    place.feed if child.type in ("list", "pipeline") else feed_of(redirects, place)
-                )
-                yield (
-                    child,
-                    inner._replace(
-                        sure_end=sure_end, and_end=chain_end, feed=feed, redirects=redirects
-                    ),
-                )
+                yield child, redirected._replace(feed=feed_of(redirects, place))
     elif kind == "heredoc_redirect":
         for child in named:
             if child.type == "pipeline":

@@ -7,7 +7,7 @@ from backburn.analysis.effects import CallEffects
 from backburn.analysis.shell import code
 from backburn.analysis.shell.files import globs_in
 from backburn.analysis.shell.options import has_option, operands, values_of
-from backburn.analysis.unknown import UNKNOWN
+from backburn.analysis.unknown import UNKNOWN, as_if_known
 
 _GREP_VALUED = tuple(
     "-A -B -C -m -g -t -d --glob --iglob --type --exclude --exclude-dir --include --max-count".split()
@@ -39,7 +39,7 @@ def greps(effects: CallEffects, words: list[str]) -> None:
     effects.read(*(places or (["."] if deep else [])), deep=deep)
     for value in values_of(words, "g", "--glob", "--iglob", "--include"):
         for glob in globs_in(value):
-            effects.read(glob.replace(UNKNOWN, "x"))
+            effects.read(as_if_known(glob))
 
 
 def edits_a_stream(effects: CallEffects, words: list[str]) -> None:

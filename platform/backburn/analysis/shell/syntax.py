@@ -24,6 +24,7 @@ from backburn.analysis.unknown import UNKNOWN
 _MOST_NODES, _MOST_WORDS, _MOST_PASSES = 50_000, 50_000, 4
 _COMMANDS = {"command", "declaration_command", "unset_command"}
 _WORDS = {"raw_string", "ansi_c_string", "string", "concatenation", "word"}
+_EXPANSIONS = {"simple_expansion", "expansion", "subscript"}
 _REPEATS = {"do_group", "function_definition", "c_style_for_statement"}
 # Builtins that can set a variable that their arguments name.
 _SETTERS = set(
@@ -42,6 +43,7 @@ _NEED_THE_PARSER = {
     *"echo unsetenv if then elif else fi for select in while until do done case esac function".split(),
 }
 _IS_SET = re.compile(r"""\[\[? -[nz] "?\$\{?\w++(?::?-)?\}?"? \]\]?""")
+_FORMAT = re.compile(r"-[neE]+|%s(?:\\n)?")
 _TRACES = re.compile(r"set -\w*x|xtrace")
 _INDIRECT = re.compile(r"\s*\$\{!\w++(?![*@]\}|\[[*@]\]\})")
 
@@ -188,13 +190,10 @@ class _Reader:
         elif kind == "for_statement" and (variable := node.child_by_field_name("variable")):
             listed = node.children_by_field_name("value")
             values = [word for words in self._expander.readings(listed) for word in words]
-            is_plain = values and node.children[0].type == "for"
+            if not values or node.children[0].type != "for":
+                values = [UNKNOWN]
             body = node.children[-1]
-            yield (
-                text_of(variable),
-                values if is_plain else [UNKNOWN],
-                (body.start_byte, body.end_byte),
-            )
+            yield text_of(variable), values, (body.start_byte, body.end_byte)
         elif kind == "variable_name" and place.parent.endswith(("_expression", "unset_command")):
             yield text_of(node), [UNKNOWN], None
         elif kind in _COMMANDS:
@@ -223,9 +222,8 @@ class _Reader:
             is_prefix = place.parent == "command"
             script.steps += [Assignment(name, value, position, is_prefix) for value in values]
         elif kind == "for_statement":
-            script.steps.append(
-                Assignment(text_of(node.children[1]), "", position, is_prefix=False)
-            )
+            name = text_of(node.children[1])
+            script.steps.append(Assignment(name, "", position, is_prefix=False))
         elif kind == "herestring_redirect":
             for words in self._expander.readings(node.named_children[-1:], splits=False):
                 script.inputs.append((position, "".join(words)))
@@ -234,11 +232,7 @@ class _Reader:
             script.inputs.append((position, text))
             if is_expanded:
                 script.expanded.update(re.findall(r"(?<!\\)\$\{?(\w+)", text))
-        elif kind == "variable_name" and place.parent in (
-            "simple_expansion",
-            "expansion",
-            "subscript",
-        ):
+        elif kind == "variable_name" and place.parent in _EXPANSIONS:
             if position >= self._presence_test_end or self._is_traced:
                 script.expanded.add(text_of(node))
         elif kind == "test_command" and _IS_SET.fullmatch(text_of(node)):
@@ -266,26 +260,15 @@ class _Reader:
             own = tuple(child for child in node.named_children if child.type in REDIRECTS)
             feed = feed_of(own + place.redirects, place)
             readings = self._expander.readings(_parts(node, place))
+        where = node.start_byte, feed, place.shell_end, place.and_end, place.is_captured
         for words in readings:
             words += ["-" for each in place.redirects if each.id in self._tree.after_a_dash]
             if words and self._words_left > 0:
-                command = Command(
-                    words[: self._words_left],
-                    node.start_byte,
-                    feed,
-                    place.shell_end,
-                    place.and_end,
-                    place.is_captured,
-                )
-                self._script.steps.append(command)
+                self._script.steps.append(Command(words[: self._words_left], *where))
                 self._check_subscripts(words)
                 if words[0] in ("echo", "printf"):
-                    given = (
-                        word for word in words[1:] if not re.fullmatch(r"-[neE]+|%s(?:\\n)?", word)
-                    )
-                    self._script.inputs.append(
-                        (node.start_byte, " ".join(given).replace("\\n", "\n"))
-                    )
+                    printed = " ".join(word for word in words[1:] if not _FORMAT.fullmatch(word))
+                    self._script.inputs.append((node.start_byte, printed.replace("\\n", "\n")))
             self._words_left -= len(words)
 
     def _redirect(self, node: Node) -> None:

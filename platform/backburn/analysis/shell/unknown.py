@@ -8,7 +8,7 @@ from backburn.analysis import paths
 from backburn.analysis.effects import CallEffects
 from backburn.analysis.shell import arguments, code, guesses, interpreters, verbs, wrappers
 from backburn.analysis.shell.sites import DEEPEST_SCRIPT, Reader, Site
-from backburn.analysis.unknown import UNKNOWN
+from backburn.analysis.unknown import UNKNOWN, as_if_known
 
 _MOST_GUESSES = 20
 _TAKES_CODE = set("-c -e -E -r --eval --execute --command --code runner eval".split())
@@ -57,7 +57,7 @@ def _may_change(effects: CallEffects, words: list[str], *, only_inspects: bool) 
         is_path = len(value) < 4096 and ("/" in value or "." in value) and "://" not in value
         if not is_path or " " in value.partition("/")[0] or _NAMES_NO_TARGET.fullmatch(option):
             continue
-        path = value.replace(UNKNOWN, "x")
+        path = as_if_known(value)
         is_target = writes and (option in ("", "-i", "-r", "-R") or _WRITES.fullmatch(option))
         if is_target and paths.is_outside(
             paths.normalised(path, effects.folder), effects.workspace
