@@ -81,3 +81,25 @@ class CountSteps(Policy):
 
     def judge(self, state, request):
         return ALLOW
+
+
+class StaysInside(Policy):
+    """After a confidential read, holds any call that may go outside your own domains."""
+
+    def fold(self, state, step):
+        if step.ran and "confidential" in step.request.annotation.labels:
+            state["has_read"] = True
+        return state
+
+    def judge(self, state, request):
+        if not state.get("has_read"):
+            return ALLOW
+        found = request.annotation
+        if found.outgoing.is_blind:
+            return Judgement("ask", "The call does not say where it goes.")
+        outside = [d.key for d in found.destinations if not d.is_within(request.own_domains)]
+        if outside:
+            return Judgement(
+                "ask", "The call goes outside.", ", ".join(outside), topics=tuple(outside)
+            )
+        return ALLOW
