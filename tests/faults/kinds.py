@@ -80,10 +80,10 @@ def freeze_server(rig, random):
         _carry_on(rig, others)
 
 
-def freeze_annex(rig, random):
+def freeze_bulk_worker(rig, random):
     server = random.choice(rig.servers)
     _send_large_result(rig, server)  # which starts it
-    with frozen(child_running(server.process.pid, "backburn_web.annex_process")):
+    with frozen(child_running(server.process.pid, "backburn_web.bulk")):
         _send_large_result(rig, server)
 
 
@@ -129,7 +129,7 @@ def _carry_on(rig, servers):
 
 
 def _send_large_result(rig, server):
-    # Refused for its shape, but only by the annex, so it adds nothing to the log.
+    # Refused for its shape, but only by the bulk worker, so it adds nothing to the log.
     body = {"session": new_id(), "result": LARGE_RESULT * 6}
     _until_answered(rig, server, "agent", "POST", "/v1/results", body, status=422)
 
@@ -179,7 +179,7 @@ KINDS = {
         unreplicated_terminate,
         unreplicated_restart,
         freeze_server,
-        freeze_annex,
+        freeze_bulk_worker,
         freeze_postgres,
         silence_database,
         overlap,

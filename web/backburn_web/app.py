@@ -1,4 +1,4 @@
-"""The ASGI application. `backburn serve` names `create_app` to uvicorn."""
+"""The ASGI application."""
 
 import os
 from importlib.metadata import version
@@ -7,17 +7,15 @@ from fastapi import FastAPI, Request, Response
 from fastapi.exceptions import RequestValidationError
 from starlette.exceptions import HTTPException
 from starlette.staticfiles import StaticFiles
-from starlette.types import ASGIApp, Receive, Scope, Send
+from starlette.types import ASGIApp, Lifespan, Receive, Scope, Send
 from uvicorn.middleware.proxy_headers import ProxyHeadersMiddleware
 
 from backburn.deploy.process_log import log_to_stderr
 from backburn.log.deadlines import begin_work
-from backburn_web.annex import HandingOn
 from backburn_web.api import evidence, people, service
 from backburn_web.api import policies as policy_api
 from backburn_web.api.agents import DECIDING_ROUTES, answer_agent
 from backburn_web.api.problems import problem_response
-from backburn_web.lifespan import as_server
 from backburn_web.pages import (
     access,
     approvals,
@@ -43,10 +41,10 @@ def _respond_to(request: Request, error: Exception) -> Response:
     return problem_response(error) if is_api else error_page(request, error)
 
 
-def create_app() -> ASGIApp:
+def create_app(lifespan: Lifespan[FastAPI]) -> ASGIApp:
     log_to_stderr()
     app = FastAPI(
-        title="Backburn", version=version("backburn"), lifespan=as_server, openapi_url=None
+        title="Backburn", version=version("backburn"), lifespan=lifespan, openapi_url=None
     )
     app.add_middleware(Safety, on_error=_respond_to)
     for kind in (HTTPException, RequestValidationError):
@@ -59,7 +57,6 @@ def create_app() -> ASGIApp:
     # Uvicorn would put this around everything, but a decision needs no caller's address.
     proxies = os.environ.get("FORWARDED_ALLOW_IPS", "127.0.0.1,::1")
     app.add_middleware(ProxyHeadersMiddleware, trusted_hosts=proxies)
-    app.add_middleware(HandingOn)
 
     async def dispatch(scope: Scope, receive: Receive, send: Send) -> None:
         path = scope.get("path", "")

@@ -6,8 +6,6 @@ from starlette.requests import Request
 from starlette.responses import Response
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from backburn.log.read import Heavy
-
 _POLICY = (
     b"default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; connect-src 'self'; "
     b"worker-src 'self'; form-action 'self'; base-uri 'none'; frame-ancestors 'none'"
@@ -42,8 +40,6 @@ class Safety:
 
         try:
             await self.app(scope, receive, send_safely)
-        except Heavy:
-            raise  # it is handed on to the annex
         except Exception as error:
             response = self._on_error(Request(scope), error)
             # A response left unfinished makes the server drop the connection, so it never looks whole.

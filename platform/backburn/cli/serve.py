@@ -82,7 +82,7 @@ def serve(
         if signal.getsignal(signal.SIGHUP) != signal.SIG_IGN:  # as it is under `nohup`
             signal.signal(signal.SIGHUP, lambda *_: signal.raise_signal(signal.SIGTERM))
         uvicorn.run(
-            "backburn_web.app:create_app",
+            "backburn_web.bulk:create_server",
             factory=True,
             host=host,
             port=port,

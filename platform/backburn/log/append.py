@@ -16,6 +16,7 @@ from backburn.core.errors import Unavailable
 from backburn.core.records import Draft, Entry, Head
 from backburn.log.append_call import COMMIT_SECONDS, AppendConnection
 from backburn.log.database import Database, unavailable
+from backburn.log.work_limit import NO_LIMIT, work_limit
 
 _BATCH_APPENDS = 256
 _BATCH_BYTES = 8 * 2**20
@@ -53,6 +54,8 @@ class Appender:
 
         A `Head` is only checked. Each stream's entries must be together.
         """
+        if work_limit.get().ends_at_append:
+            work_limit.set(NO_LIMIT)
         size = 0
         for entry in entries:
             if isinstance(entry, Entry) and entry.salted:

@@ -1,7 +1,6 @@
 """Reading events back."""
 
 from collections.abc import AsyncIterator, Sequence
-from contextvars import ContextVar
 from itertools import takewhile
 
 import sqlalchemy as sa
@@ -12,15 +11,14 @@ from backburn.core.records import Entry, Head, decode_record
 from backburn.log import deadlines
 from backburn.log.database import Database, Row
 from backburn.log.schema import StreamId, contents, events
+from backburn.log.work_limit import ANY_SIZE as ANY_SIZE
+from backburn.log.work_limit import TooMuchWork, work_limit
 
 _PAGE_EVENTS = 500
 _PAGE_BYTES = 32 * 2**20
 LAST_VERSION = 2**62
 SMALL = 64 * 2**10
-ANY_SIZE = 2**30
-
-heaviest = ContextVar("heaviest", default=ANY_SIZE)
-"""A task that has somewhere to hand its work on to lowers this. A larger read then raises `Heavy`."""
+Heavy = TooMuchWork
 
 
 def same_event(left: sa.FromClause, right: sa.FromClause) -> sa.ColumnElement[bool]:
@@ -102,31 +100,32 @@ def _entry(row: Row) -> Entry:
     return Entry(decode_record(row[0]), row[0], row[1], row[2] if len(row) > 2 else None)
 
 
-class Heavy(Exception):
-    """There is more to read or do than this process would take on."""
-
-
 class Rewound(Exception):
     """The stream no longer holds the event that a cache ends with, as after restoring a backup."""
 
 
 async def stream_pages(
-    database: Database, stream: str, after: int = 0, upto: int = LAST_VERSION, most: int = ANY_SIZE
+    database: Database, stream: str, after: int = 0, upto: int = LAST_VERSION, most: int = 0
 ) -> AsyncIterator[list[Entry]]:
-    """A stream's events in order, with their content, up to the first with more than `most` bytes."""
-    hands_on, most = heaviest.get() < most, min(most, heaviest.get())
+    """A stream's events in order, with their content.
+
+    Raises `TooMuchWork` at a page that is over the task's limit. A caller that folds in slices gives
+    `most` instead, and it is raised only at an event with more content than that.
+    """
+    page_limit = ANY_SIZE if most else work_limit.get().content_bytes
+    most = most or page_limit
     budget = min(4 * most, _PAGE_BYTES)
     while after < upto:
         rows = await database.rows(
             _PAGE, stream=stream, first=after + 1, last=upto, most=most, budget=budget
         )
-        if hands_on and rows and rows[-1].upto > most:
-            raise Heavy
+        if rows and rows[-1].upto > page_limit:
+            raise TooMuchWork
         if page := [_entry(row) for row in takewhile(lambda row: row.size <= most, rows)]:
             after = page[-1].record.version
             yield page
         if len(page) < len(rows):
-            raise Heavy
+            raise TooMuchWork
         if not rows or (len(rows) < _PAGE_EVENTS and rows[-1].upto < budget):
             return
 
@@ -155,10 +154,10 @@ async def entries(
     database: Database, keys: Sequence[EventKey], content_upto: int = 0
 ) -> list[Entry]:
     """These events in the order given, each with its content if that fits in `content_upto` bytes."""
-    most = min(content_upto, heaviest.get())
+    most = min(content_upto, work_limit.get().content_bytes)
     rows = await _rows_for(database, _ENTRIES if most else _ENVELOPES, keys, most=most)
     if most < content_upto and any(most < (row.size or 0) <= content_upto for row in rows):
-        raise Heavy
+        raise TooMuchWork
     found = {(e.record.stream, e.record.version): e for e in map(_entry, rows)}
     return [found[key] for key in keys if key in found]
 

@@ -16,10 +16,10 @@ POLICIES = {
 LARGE = "word " * 450_000
 
 
-def annexes(server):
+def bulk_workers(server):
     children = psutil.Process(server.process.pid).children()
     living = [child for child in children if not has_ended(child)]
-    return [child for child in living if "backburn_web.annex_process" in child.cmdline()]
+    return [child for child in living if "backburn_web.bulk" in child.cmdline()]
 
 
 def has_ended(process):
@@ -35,7 +35,7 @@ def test_a_large_result_is_rewritten_whole_and_counts_for_the_next_small_call(se
     answer = session.result("search", {"sensitivity": "secret", "text": f"{LARGE}4111111111111111"})
     assert answer["result"]["text"] == f"{LARGE}[card]"
     assert session.call("send_report")["verdict"] == "ask"
-    assert len(annexes(server)) == 1
+    assert len(bulk_workers(server)) == 1
 
 
 def test_large_and_small_requests_in_one_session_at_once_are_exact(server):
@@ -53,7 +53,7 @@ def test_a_large_ask_is_held_and_not_collected_for_a_caller_who_hung_up(server):
         server.http.post(
             "/v1/calls", json=session.fields | body, headers=server.headers("agent"), timeout=1
         )
-    session.result("search", LARGE)  # by now the annex has heard that the caller has gone
+    session.result("search", LARGE)  # by now the bulk worker has heard that the caller has gone
     with ThreadPoolExecutor() as pool:
         waiting = pool.submit(session.call, "send_report", {"body": LARGE}, "other", wait=60)
         server.answer(ask)
@@ -81,26 +81,26 @@ def test_a_session_whose_policies_keep_stalling_the_server_moves_there(tmp_path,
         session = server.session().read_twice()
         for n in range(2):
             session.call("Bash", {"command": f"ls {n};" * 12_000})
-        assert not annexes(server)
+        assert not bulk_workers(server)
         assert session.call("send_report")["verdict"] == "ask"
-        assert len(annexes(server)) == 1
+        assert len(bulk_workers(server)) == 1
 
 
 def test_it_starts_when_needed_is_replaced_and_never_outlives_its_server(tmp_path, conninfo):
     with Server(tmp_path, conninfo, {"policies": POLICIES}) as server:
         session = server.session().read_twice()
-        assert not annexes(server)
+        assert not bulk_workers(server)
         small, large = session.result("search", "small"), session.result("search", LARGE)
-        [first] = annexes(server)
+        [first] = bulk_workers(server)
         first.kill()
         eventually(lambda: has_ended(first))
         assert server.get(f"/v1/decisions/{small['id']}")["result"] == "small"
-        assert not annexes(server)
+        assert not bulk_workers(server)
         assert server.get(f"/v1/decisions/{large['id']}")["result"] == LARGE
-        assert len(annexes(server)) == 1
+        assert len(bulk_workers(server)) == 1
         assert [event.get("result") for event in session.events()][-2:] == ["small", LARGE]
         export = server.http.get("/v1/export", headers=server.headers("auditor"))
         assert [json.loads(line)["kind"] for line in export.text.splitlines()][-1] == "result"
-        [second] = annexes(server)
+        [second] = bulk_workers(server)
         server.kill()
         eventually(lambda: has_ended(second))
