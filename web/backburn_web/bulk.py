@@ -14,8 +14,9 @@ import string
 import subprocess
 import sys
 import threading
-from collections.abc import AsyncIterator, Awaitable, Callable, Iterator
+from collections.abc import AsyncIterator, Iterator
 from contextlib import asynccontextmanager, closing, contextmanager, suppress
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from time import monotonic
@@ -69,9 +70,7 @@ def create_server() -> ASGIApp:
 
     def chores_for(engine: Engine) -> list[Chore]:
         chores = lifespan.cache_chores(engine) + lifespan.shared_chores(engine, settings)
-        return [
-            (name, pause, partial(worker.run_chore, name, work)) for name, pause, work in chores
-        ]
+        return [replace(chore, work=partial(worker.run_chore, chore)) for chore in chores]
 
     @asynccontextmanager
     async def serving(_: object) -> AsyncIterator[lifespan.State]:
@@ -201,13 +200,13 @@ class _Worker:
         if self._process:
             self._process.kill()
 
-    async def run_chore(self, name: str, work: Callable[[], Awaitable[object]]) -> None:
+    async def run_chore(self, chore: Chore) -> None:
         work_limit.set(_REPEATABLE)
         try:
-            await work()
+            await chore.work()
         except TooMuchWork:
             self.start()
-            await self._run(name)
+            await self._run(chore.name)
 
     async def forward(self, request: _Request, send: Send) -> None:
         if request.is_decision:
@@ -282,7 +281,7 @@ def _create_worker(settings: ServerSettings) -> ASGIApp:
         async with lifespan.serving(settings, lifespan.cache_chores, _CACHE_BYTES) as state:
             chores = lifespan.shared_chores(state["engine"], settings)
             yield state | {
-                "chores": {name: work for name, _, work in chores},
+                "chores": {chore.name: chore.work for chore in chores},
                 # A decision waits for its turn after its body has come, not before.
                 "queue": FairQueue(math.inf, 0, is_paced=False),
                 "turns": FairQueue(1, _TURN_SECONDS, is_paced=False),
