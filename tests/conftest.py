@@ -5,7 +5,7 @@ import pytest
 from hypothesis import HealthCheck, settings
 
 from backburn.deploy.deployment import open_deployment
-from backburn.engine.engine import open_engine
+from backburn.engine.opening import open_engine
 from tests.in_process import Clock
 from tests.running import Server, new_database
 

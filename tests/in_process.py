@@ -5,11 +5,11 @@ from datetime import UTC, datetime, timedelta
 
 from backburn.cli.options import operator
 from backburn.core.access import Principal
+from backburn.core.bodies import CallBody, PromptBody, ProposalBody, ResultBody
 from backburn.core.control import token_hash
 from backburn.engine import approvals
 from backburn.engine.accounts.tokens import create_token
-from backburn.engine.decisions import decide
-from backburn.engine.intake import CallBody, PromptBody, ProposalBody, ResultBody
+from backburn.engine.decisions import submit
 from backburn.engine.policy_versions import serve_with
 from backburn.policyset.policy_file import parse_policy_file
 from backburn.reports import browse
@@ -53,7 +53,7 @@ class Agent:
         return twin
 
     async def _decide(self, shape, **fields):
-        decision = await decide(self.engine, self.token, shape(**self.fields | fields))
+        decision = await submit(self.engine, self.token, shape(**self.fields | fields))
         answer = json.loads(decision.as_json())
         self.id = answer["session_id"]
         return answer

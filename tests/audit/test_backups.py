@@ -17,7 +17,8 @@ from backburn.core.errors import Conflict, Invalid, Refusal
 from backburn.core.events import SessionErased
 from backburn.deploy.deployment import Deployment, open_deployment
 from backburn.deploy.key_files import load_keys
-from backburn.engine.engine import open_engine
+from backburn.engine.execute import change_session
+from backburn.engine.opening import open_engine
 from backburn.log import schema
 from backburn.reports.tables import READ_MODELS
 from tests.audit.evidence import problem, tamper
@@ -122,7 +123,7 @@ async def test_events_with_no_position_yet_keep_their_order_and_nothing_erased_i
     agent = await agent_on(engine)
     erased = await agent.session().read_twice()
     erasure = SessionErased("request", "ada"), None
-    await engine.trees.change(erased.id, engine.clock, lambda *_: [erasure])
+    await change_session(engine, erased.id, lambda *_: [erasure])
     await agent.read_twice()
     restore(backed_up(engine), target)
     async with open_engine(target.data, target.conninfo) as restored:

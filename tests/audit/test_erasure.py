@@ -10,7 +10,8 @@ from backburn.audit.retention import Retention, what_retention_erases
 from backburn.core.errors import Invalid
 from backburn.core.events import SessionErased
 from backburn.deploy.server_settings import load_settings
-from backburn.engine.engine import open_engine
+from backburn.engine.execute import change_session
+from backburn.engine.opening import open_engine
 from backburn.engine.proposals import attach_policy
 from backburn.log.erasure import ERASURE
 from backburn.policyset.policy_file import parse_policy_file
@@ -83,9 +84,7 @@ async def test_if_a_state_is_lost_a_person_is_asked_once(engine, lost):
     if lost == "an added policy":
         await attach_policy(engine, ADMIN, agent.id, "cap", "call_limit", {"limit": 1})
     if lost == "an earlier release's":
-        await engine.trees.change(
-            agent.id, engine.clock, lambda *_: [(SessionErased("request", "ada"), None)]
-        )
+        await change_session(engine, agent.id, lambda *_: [(SessionErased("request", "ada"), None)])
     await erase(engine, agent)
     if lost == "a renamed policy":
         await activate(engine, {"renamed": risk()})

@@ -206,10 +206,10 @@ async def test_erasing_leaves_no_copy_and_still_verifies(engine, other_engine):
     for _ in range(2):
         answer = await child.call("held", {"text": "private words"}, "c")
         assert (answer["verdict"], "erased" in answer["reason"]) == ("deny", True)
-    await other_engine.trees.refresh(root.id)
-    with other_engine.trees.use(root.id) as tree:
-        assert "private" not in repr((tree.ledger, tree.panel.seats))
-        assert tree.ledger.approvals[int(ask["id"].rpartition("-")[2])].ending == "erased"
+    await other_engine.cache.refresh(root.id)
+    with other_engine.cache.session(root.id) as tree:
+        assert "private" not in repr((tree.state, tree.runner.states))
+        assert tree.state.approvals[int(ask["id"].rpartition("-")[2])].ending == "erased"
     await subscriptions.rebuild(engine.database)
     assert ("private" in everything_stored(engine), "kept words" in everything_stored(engine)) == (
         False,
@@ -224,7 +224,7 @@ async def test_retention_erases_only_sessions_idle_for_that_long(engine, history
     await PROJECTIONS.catch_up(engine.database)
     tamper(engine, "UPDATE sessions SET last_position = 0")  # the log decides, not the read model
     await Retention(engine, timedelta(hours=36)).erase_idle_sessions()
-    erased = [engine.trees.cached(session.id).ledger.erased > 0 for session in history]
+    erased = [engine.cache.peek(session.id).state.erased > 0 for session in history]
     assert erased == [False, True, False]
     assert await problem(engine) is None
 

@@ -13,6 +13,7 @@ from backburn.audit.checkpoints import CheckpointSigner, fork
 from backburn.audit.merkle import leaf_hash
 from backburn.core.errors import Conflict
 from backburn.core.events import LogForked
+from backburn.engine.execute import change_control
 from tests.audit.evidence import bundle_problem, exported, problem, tamper
 from tests.in_process import ADMIN, agent_on
 
@@ -172,8 +173,8 @@ async def test_after_a_restore_a_running_signer_stops_until_the_log_is_forked(en
 
 async def test_a_fork_that_the_key_did_not_sign_hides_nothing(engine, history):
     remove_the_tail(engine)
-    await engine.control.change(
-        lambda _: [(LogForked("elsewhere", None, "ana", "no warrant"), None)]
+    await change_control(
+        engine, lambda _: [(LogForked("elsewhere", None, "ana", "no warrant"), None)]
     )
     assert "did not sign" in await problem(engine)
     with pytest.raises(Conflict):

@@ -8,7 +8,7 @@ import sys
 from collections import Counter
 from pathlib import Path
 
-from backburn.engine.engine import open_engine
+from backburn.engine.opening import open_engine
 from backburn.policyset.policy_file import load_policy_file
 from tests.benchmarks.bench import environment_with
 from tests.in_process import activate, agent_on

@@ -9,7 +9,7 @@ import psycopg
 import uvloop
 
 from backburn.audit.checkpoints import CheckpointSigner
-from backburn.engine.engine import open_engine
+from backburn.engine.opening import open_engine
 from backburn.log.erasure import ERASURE
 from backburn.reports.projections import PROJECTIONS
 from tests.in_process import Clock, activate, agent_on

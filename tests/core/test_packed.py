@@ -3,7 +3,7 @@ import random
 import msgspec
 import pytest
 
-from backburn.core.ledger import RunningCall, RunningCalls
+from backburn.core.session import RunningCall, RunningCalls
 
 
 @pytest.mark.parametrize("seed", range(3))

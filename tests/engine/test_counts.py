@@ -1,15 +1,17 @@
 """Counts stay right as policies change, as names are spelt differently, and across servers."""
 
 import asyncio
+import marshal
 import random
 
+import msgspec
 import psycopg
 import pytest
 
-from backburn.core import sharing
+from backburn.core import shared
 from backburn.core.events import Counted
-from backburn.core.records import Head, seal, stream_id
-from backburn.engine.cache.tree import open_snapshot
+from backburn.core.records import Head, chain, stream_id
+from backburn.core.shared import SharedState
 from tests.in_process import activate, agent_on
 from tests.running import new_id
 
@@ -57,8 +59,10 @@ async def test_any_sequence_of_windows_agrees_with_a_plain_count(engine, clock):
             assert await verdict(agent, user=user) == ("allow" if has_room else "deny")
             if has_room:
                 allowed.append(now)
-    tree = engine.trees.cached(stream_id("user", "ana"))
-    assert open_snapshot(tree.snapshot())[0].shared == tree.ledger.shared
+    with engine.cache.stream(SharedState, stream_id("user", "ana")) as cached:
+        saved = marshal.loads(cached.snapshot())[0]
+        assert cached.state.tallies
+        assert msgspec.convert(saved, SharedState) == cached.state
 
 
 async def test_a_name_with_its_accent_encoded_apart_is_the_same_user(engine):
@@ -73,7 +77,7 @@ async def test_counts_stored_under_a_spelling_still_count(engine, monkeypatch, s
     await activate(engine, {"cap": cap(3)})
     agent = await agent_on(engine)
     with monkeypatch.context() as as_stored:
-        as_stored.setattr(sharing, "_user_streams", lambda user: (stream_id("user", user), ()))
+        as_stored.setattr(shared, "_user_streams", lambda user: (stream_id("user", user), ()))
         assert [await verdict(agent, user=stored) for _ in range(2)] == ["allow"] * 2
     assert [await verdict(agent, user=asking) for _ in range(2)] == ["allow", "deny"]
 
@@ -85,7 +89,7 @@ async def test_two_servers_that_each_read_what_the_other_writes_do_not_both_comm
     one, two = Head(new_id()), Head(new_id())
 
     def append(server, read, written):
-        entries = seal(written, server.clock(), [(Counted("d", "cap/calls", 1, 60), None)])
+        entries = chain(written, server.clock(), [(Counted("d", "cap/calls", 1, 60), None)])
         return server.appender.append([read, *entries], server.control.state.head)
 
     async with await psycopg.AsyncConnection.connect(conninfo) as gate:

@@ -6,7 +6,7 @@ import pytest
 
 from backburn.core.access import Principal
 from backburn.core.errors import Conflict, Forbidden
-from backburn.engine.engine import open_engine
+from backburn.engine.opening import open_engine
 from backburn.reports.approval_cards import get_card
 from tests.in_process import activate, agent_on
 from tests.running import risk
@@ -139,8 +139,8 @@ async def test_the_cache_is_bounded_and_eviction_loses_nothing(tmp_path, conninf
         await activate(engine, {"risk": risk()})
         agent = await agent_on(engine)
         sessions = [await agent.session().read_twice() for _ in range(100)]
-        assert engine.trees.weight <= 100_000
-        assert sum(bool(engine.trees.cached(each.id)) for each in sessions) < 30
+        assert engine.cache.weight <= 100_000
+        assert sum(bool(engine.cache.peek(each.id)) for each in sessions) < 30
         assert {(await s.call("send_report"))["verdict"] for s in sessions} == {"deny"}
 
 
@@ -219,8 +219,8 @@ async def test_cached_state_equals_a_fresh_fold(engine, other_engine, conninfo, 
             states = [await root.through(each).state() for each in (engine, other_engine, fresh)]
             assert states[0] == states[1] == states[2]
             assert states[0]["steps"]
-            with engine.trees.use(root.id) as cached, fresh.trees.use(root.id) as folded:
-                assert cached.ledger == folded.ledger
+            with engine.cache.session(root.id) as cached, fresh.cache.session(root.id) as folded:
+                assert cached.state == folded.state
 
 
 async def test_adding_any_proposed_policy_never_loosens_a_verdict(engine):

@@ -11,6 +11,7 @@ from backburn.core.events import ApprovalAnswered, GrantIssued, PoliciesActivate
 from backburn.core.grants import GrantTerms
 from backburn.engine import approvals
 from backburn.engine.accounts import people, tokens
+from backburn.engine.execute import change_control, change_session
 from backburn.reports import approval_cards
 from backburn.reports.grants import grants_in_force
 from backburn.reports.lists import Window
@@ -107,7 +108,7 @@ async def test_a_stored_grant_ends_with_its_giver_too(engine, token):
         (ApprovalAnswered(version, "approve", "ana", "approved"), None),
         (issued, {"pins": {"to": "a"}, "free": ["body"]}),
     ]
-    await engine.trees.change(agent.id, engine.clock, lambda *_: as_stored)
+    await change_session(engine, agent.id, lambda *_: as_stored)
     assert (await agent.call("send_report", MAIL | {"body": "2"}))["verdict"] == "allow"
     await removed(engine)
     assert (await agent.call("send_report", MAIL | {"body": "3"}))["verdict"] == "ask"
@@ -172,7 +173,7 @@ async def test_a_grant_outlasts_an_upgrade_of_the_packs_but_no_edit_after_it(eng
         PoliciesActivated("digest", "upgrade", "cli"),
         {"source": source, "document": document},
     )
-    await engine.control.change(lambda _: [upgrade])
+    await change_control(engine, lambda _: [upgrade])
     await activate(engine, POLICIES, tools=corrected | {"other": {"effect": "read"}})
     assert (await agent.call("send_report", MAIL | {"body": "2"}))["verdict"] == "allow"
     await activate(engine, POLICIES, tools=TOOLS)

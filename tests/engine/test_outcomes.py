@@ -14,6 +14,7 @@ from backburn.core.errors import Conflict
 from backburn.core.events import ApprovalAnswered, ApprovalExpired
 from backburn.core.grants import GrantTerms
 from backburn.engine import stops
+from backburn.engine.execute import change_session
 from backburn.reports import approval_cards, browse, statistics, sweep, timelines
 from backburn.reports.backlog import backlog
 from backburn.reports.lists import DecisionFilter, SessionFilter, Window
@@ -128,8 +129,8 @@ async def test_a_stored_denial_or_expiry_with_no_decision_is_a_row_too(
     version = int(ask["id"].rpartition("-")[2])
     clock.advance(hours=not is_denial)
     as_stored = ApprovalAnswered(version, "deny", "ana", "denied") if is_denial else None
-    await engine.trees.change(
-        agent.id, clock, lambda *_: [(as_stored or ApprovalExpired(version), None)]
+    await change_session(
+        engine, agent.id, lambda *_: [(as_stored or ApprovalExpired(version), None)]
     )
     (refusal,) = await refusals(engine)
     (row,) = await rows(engine, where=DENIED | {"tool": "send_report"}, content=True)

@@ -8,6 +8,7 @@ import pytest
 
 from backburn.core.errors import Conflict, Invalid
 from backburn.core.events import PoliciesActivated
+from backburn.engine.execute import change_control
 from backburn.engine.policy_versions import DEFAULT_SOURCE, apply, roll_back, serve_with, version
 from backburn.policyset import packs, policy_file
 from backburn.policyset.policy_edits import combined
@@ -56,7 +57,7 @@ async def as_first_released(engine, source, origin):
     stored = file(source)
     content = {"source": source, "document": stored.document}
     event = PoliciesActivated(stored.digest, origin, "ada")
-    await engine.control.change(lambda _: [(event, content)])
+    await change_control(engine, lambda _: [(event, content)])
 
 
 @pytest.mark.parametrize("origin", ["default", "serve", "apply"])

@@ -14,7 +14,7 @@ NONE = {"use": "call_limit", "with": {"limit": 0}}
 
 
 async def test_agents_are_named_by_glob_and_in_any_case(engine):
-    await activate(engine, {"none": NONE | {"agents": ["payments-*", "SessionState", "bot-[12]"]}})
+    await activate(engine, {"none": NONE | {"agents": ["payments-*", "Ledger", "bot-[12]"]}})
     expected = {
         "payments-eu": "deny",
         "Payments-US": "deny",
@@ -90,7 +90,7 @@ def test_a_setting_that_is_only_unused_gets_a_note(entry, note):
 
 
 async def test_one_agents_tool_definitions_use_up_only_its_own_limit(engine, monkeypatch):
-    monkeypatch.setattr(tool_definitions, "_MOST_FOR_AN_AGENT", 3)
+    monkeypatch.setattr("backburn.core.definitions._MOST_FOR_AN_AGENT", 3)
 
     def define(agent, names, text="one"):
         tools = {name: {"description": text} for name in names}

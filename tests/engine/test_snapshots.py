@@ -4,7 +4,7 @@ import sqlalchemy as sa
 from backburn.audit import erasure
 from backburn.core.errors import Conflict
 from backburn.core.grants import GrantTerms
-from backburn.engine.engine import open_engine
+from backburn.engine.opening import open_engine
 from backburn.engine.snapshotting import Snapshotter, fold_and_save
 from backburn.log import read, schema
 from tests.in_process import ADMIN, activate, agent_on
@@ -60,7 +60,7 @@ async def test_a_restart_goes_on_from_the_snapshot_exactly(engine, conninfo, eve
         again = agent.through(restarted)
         assert await again.state() == await agent.state()
         assert events_read[agent.id] == [int(ask["id"].rpartition("-")[2]) + 1]
-        assert restarted.trees.cached(agent.id).ledger == engine.trees.cached(agent.id).ledger
+        assert restarted.cache.peek(agent.id).state == engine.cache.peek(agent.id).state
 
         with pytest.raises(Conflict, match="another payload"):
             await again.call("read_document", {"doc": "other"}, "c0")
@@ -91,7 +91,7 @@ async def test_a_snapshot_made_by_other_code_is_ignored(engine, conninfo, events
     agent = await agent_on(engine)
     await agent.result("read_document", "x" * 300_000)
     await fold_and_save(engine, agent.id)
-    monkeypatch.setattr("backburn.engine.engine.code_digest", lambda: "the next release")
+    monkeypatch.setattr("backburn.engine.opening.code_digest", lambda: "the next release")
     async with open_engine(engine.data, conninfo) as upgraded:
         assert (await agent.through(upgraded).state())["risk"] == {"score": 30}
     assert events_read[agent.id] == [1, 2]

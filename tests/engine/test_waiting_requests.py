@@ -11,6 +11,7 @@ from backburn.core.errors import Conflict
 from backburn.core.events import SessionResumed, SessionStopped
 from backburn.core.grants import GrantTerms
 from backburn.engine import grants, settling
+from backburn.engine.execute import change_session
 from backburn.log import read
 from backburn.reports.grants import grants_in_force
 from backburn.reports.lists import Window
@@ -159,7 +160,7 @@ async def test_a_stored_stop_that_refused_a_held_call_ends_its_card(
         (refusal, held.content),
         (SessionResumed("ana"), None),
     ]
-    await engine.trees.change(agent.id, clock, lambda *_: as_stored)
+    await change_session(engine, agent.id, lambda *_: as_stored)
     assert await state(engine, ask) == ("denied", "stopped")
     assert len(await refusals(engine)) == 2
     for id in ("c1", "c2"):

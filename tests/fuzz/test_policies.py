@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 from backburn.analysis.annotation import annotate
 from backburn.core import jsons
-from backburn.core.policy import Context, Fingerprint, Step
+from backburn.core.policy import Context, Fingerprint, Request, Step
 from backburn.policyset.policy_file import parse_policy_file
 from backburn.policyset.policy_set import PolicySet
 from backburn.policyset.registry import registry
@@ -92,7 +92,11 @@ def test_every_built_in_policy_is_tried():
 def test_no_payload_makes_a_built_in_policy_raise(history):
     states = [active.policy.start() for active in POLICIES.policies]
     for number, (kind, tool, payload) in enumerate(history, 1):
-        request = CONTEXT.request(
+        request = Request(
+            facts=CONTEXT.catalogue.tool(tool),
+            own_domains=CONTEXT.catalogue.own_domains,
+            fingerprint=CONTEXT.fingerprint,
+            annotate=CONTEXT.annotate,
             tool=tool,
             id=f"decision-{number}",
             kind=kind,

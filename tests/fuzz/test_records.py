@@ -10,9 +10,9 @@ from hypothesis import strategies as st
 
 from backburn.audit.checkpoints import CheckpointSigner
 from backburn.core import jsons
-from backburn.engine.decisions import decide
-from backburn.engine.engine import open_engine
-from backburn.engine.intake import parse_body
+from backburn.core.bodies import parse_body
+from backburn.engine.decisions import submit
+from backburn.engine.opening import open_engine
 from backburn.importers.transcripts import import_transcripts
 from backburn.reports.projections import PROJECTIONS
 from backburn_web.api.agents import DECIDING_ROUTES
@@ -99,7 +99,7 @@ def test_a_body_is_refused_or_decided_without_error(run, agent, path, data):
     raw = as_bytes(data.draw(documents_like(NAMES | BODIES[path])).replace("FRESH", new_id()))
     if body := unless_refused(parse_body, raw, DECIDING_ROUTES[path]):
         assert json.loads(raw)["session"] == body.session
-        if answer := unless_refused(run, decide(agent.engine, agent.token, body)):
+        if answer := unless_refused(run, submit(agent.engine, agent.token, body)):
             assert not jsons.loads(answer.as_json()).get("error")
 
 

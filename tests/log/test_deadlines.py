@@ -66,7 +66,7 @@ async def test_what_gives_up_on_a_lock_leaves_no_backend_waiting(engine, conninf
         with deadlines.waiting(HASTY), pytest.raises(Unavailable):
             await engine.database.rows(sa.text("SELECT FROM events"))
         with pytest.raises(Unavailable):
-            await engine.appender.confirm(head, head)
+            await engine.appender.append([head], head)
         eventually(lambda: not watcher.execute(WAITING).fetchall())
 
 

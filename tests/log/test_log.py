@@ -12,9 +12,8 @@ from msgspec.structs import replace
 
 from backburn.core.errors import Conflict, Unavailable
 from backburn.core.events import SessionLinked
-from backburn.core.records import Head, seal
+from backburn.core.records import Head, Stale, chain
 from backburn.log import read, schema
-from backburn.log.append import Stale
 from backburn.log.database import Database
 from backburn.log.migrate import alembic_config, migrate
 from backburn.reports.projections import PROJECTIONS
@@ -22,7 +21,7 @@ from tests.running import new_id
 
 
 def sealed(engine, head, count=1, content=None):
-    return seal(
+    return chain(
         head, engine.clock(), [(SessionLinked("x"), content or {"n": n}) for n in range(count)]
     )
 
@@ -139,7 +138,7 @@ async def test_32_writers_some_rolling_back_leave_no_event_unplaced(engine, othe
         dice, head = random.Random(seed), Head(new_id())
         async with await psycopg.AsyncConnection.connect(conninfo) as connection:
             for _ in range(12):
-                entry = seal(head, engine.clock(), [(SessionLinked("x"), None)])[0]
+                entry = chain(head, engine.clock(), [(SessionLinked("x"), None)])[0]
                 await connection.execute(
                     WRITE_BY_HAND,
                     [bytes.fromhex(head.hash or ""), head.stream, head.version + 1, entry.envelope],

@@ -9,7 +9,7 @@ import sqlalchemy as sa
 
 from backburn.core.errors import TooNew
 from backburn.core.events import SessionResumed
-from backburn.core.records import CONTROL_STREAM, SCHEMA, Entry, Head, decode_record, seal
+from backburn.core.records import CONTROL_STREAM, SCHEMA, Entry, Head, chain, decode_record
 from backburn.log import read
 from backburn.reports.projections import PROJECTIONS
 from tests.in_process import agent_on
@@ -22,7 +22,7 @@ CHANGES = {
 
 
 def written(head, at, schema, change):
-    (entry,) = seal(head, at, [(SessionResumed("ana"), None)])
+    (entry,) = chain(head, at, [(SessionResumed("ana"), None)])
     fields = json.loads(entry.envelope)
     envelope = json.dumps(fields | {"schema": schema, "event": fields["event"] | change}).encode()
     return Entry(entry.record, envelope, hashlib.sha256(envelope).digest())

@@ -124,7 +124,7 @@ async def test_erasing_needs_no_read_model(engine, other_engine):
     await engine.snapshots.save(Head(agent.id, 2, "x"), "late", b"private words")
     assert not tamper(engine, "SELECT FROM snapshots UNION ALL SELECT FROM sessions")
     await forgetting.work()
-    assert other_engine.trees.cached(agent.id).ledger.erased
+    assert other_engine.cache.peek(agent.id).state.erased
 
 
 async def test_an_upgraded_database_notifies_of_just_what_is_pending_and_unsent(engine):

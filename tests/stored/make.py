@@ -24,8 +24,8 @@ from backburn.deploy.deployment import open_deployment
 from backburn.deploy.notes import Checkpoint
 from backburn.engine import stops
 from backburn.engine.accounts import people, tokens
-from backburn.engine.engine import open_engine
-from backburn.engine.settling import settle_tree
+from backburn.engine.opening import open_engine
+from backburn.engine.settling import settle_session
 from backburn.engine.tool_definitions import record_definitions
 from backburn.log.schema import REVISION
 from backburn.reports import sweep
@@ -128,7 +128,7 @@ async def work(engine, agent):
     await withdrawn.call("send_report", MAIL | {"body": "covered"})
     await withdrawn.answer(ask, by="left", grant=GrantTerms(["to"], timedelta(hours=1)))
     await people.remove_person(engine, ADMIN, "left")
-    await settle_tree(engine, withdrawn.id)
+    await settle_session(engine, withdrawn.id)
 
     waiting = await agent.session("waiting").read_twice()
     await waiting.answer(await waiting.call("send_report", MAIL, "no"), "deny", "ana")

@@ -9,7 +9,7 @@ import pytest
 from backburn.audit.verification import verify_database
 from backburn.core.control import token_hash
 from backburn.engine.accounts.signing_in import check_password
-from backburn.engine.engine import open_engine
+from backburn.engine.opening import open_engine
 from backburn.log.schema import REVISION
 from tests.audit.evidence import rows, tamper
 from tests.in_process import Agent

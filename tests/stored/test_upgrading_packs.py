@@ -11,7 +11,7 @@ from pathlib import Path
 import pytest
 
 from backburn.core.control import token_hash
-from backburn.engine.engine import open_engine
+from backburn.engine.opening import open_engine
 from backburn.engine.policy_versions import serve_with, version
 from backburn.policyset.policy_file import parse_policy_file
 from tests.in_process import Agent

@@ -10,7 +10,7 @@ from prometheus_client.core import GaugeMetricFamily
 from prometheus_client.multiprocess import MultiProcessCollector
 from prometheus_client.registry import Collector
 
-from backburn.core.answers import Decision
+from backburn.core.replies import Decision
 from backburn.reports.backlog import Backlog
 
 _GATHERING_SECONDS = 0.05

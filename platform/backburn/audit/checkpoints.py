@@ -20,6 +20,7 @@ from backburn.deploy.durable_files import write_durably
 from backburn.deploy.file_locks import lock_within
 from backburn.deploy.notes import Checkpoint, fork_text, origin_after
 from backburn.engine.engine import Engine
+from backburn.engine.execute import change_control
 from backburn.log.append import commit_durably
 from backburn.log.locks import Lock
 from backburn.log.sequence import sequence
@@ -154,7 +155,7 @@ async def fork(engine: Engine, admin: Principal) -> Checkpoint:
         )
         async with engine.database.transaction() as connection:
             await merkle_nodes.forget_nodes(connection)
-        await engine.control.change(lambda _: [(forked, None)])
+        await change_control(engine, lambda _: [(forked, None)])
         return await CheckpointSigner(engine).sign_all()
     raise Conflict(
         "The log agrees with every checkpoint known here, so there is nothing to fork from."

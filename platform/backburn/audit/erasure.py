@@ -8,10 +8,11 @@ from backburn.analysis.addresses import host_name
 from backburn.core.access import Principal
 from backburn.core.errors import NotFound
 from backburn.core.events import ApprovalExpired, GrantRevoked, SessionErased
-from backburn.core.ledger import SessionState
-from backburn.core.records import Draft, Record
-from backburn.engine.cache.tree import Tree
+from backburn.core.records import Change, Draft, Record
+from backburn.core.session import SessionState
+from backburn.engine.cache.session import CachedSession
 from backburn.engine.engine import Engine
+from backburn.engine.execute import Attempt, execute
 from backburn.engine.upkeep import Chore
 from backburn.log.erasure import ERASURE
 from backburn.log.subscribe import LocalSubscription
@@ -22,19 +23,19 @@ from backburn.reports.projections import PROJECTIONS
 Cause = Literal["request", "retention"]
 
 
-def _erasure(tree: Tree, now: datetime, cause: Cause, by: str) -> list[Draft]:
-    ledger = tree.ledger
+def _erasure(cached: CachedSession, now: datetime, cause: Cause, by: str) -> list[Draft]:
+    state = cached.state
     drafts: list[Draft] = [
         (ApprovalExpired(a.version, "erasure" if a.is_open(now) else "timeout"), None)
-        for a in ledger.approvals.values()
+        for a in state.approvals.values()
         if a.is_unsettled
     ]
     drafts += [
         (GrantRevoked(grant.version, by), None)
-        for grant in ledger.grants.values()
+        for grant in state.grants.values()
         if now < grant.expires_at
     ]
-    return [*drafts, (SessionErased(cause, by), carried_by(tree.panel.seats, ledger))]
+    return [*drafts, (SessionErased(cause, by), carried_by(cached.runner.states, state))]
 
 
 async def erase_tree(
@@ -44,14 +45,14 @@ async def erase_tree(
     by: str,
     only_if: Callable[[SessionState, datetime], bool] = lambda *_: True,
 ) -> None:
-    async def attempt(tree: Tree) -> None:
-        if only_if(tree.ledger, engine.clock()):
-            await engine.folding.convene(tree, tree.ledger.agent)
-            await engine.trees.extend(
-                tree, engine.clock, lambda _, now: _erasure(tree, now, cause, by)
-            )
+    async def decide(attempt: Attempt) -> Change | None:
+        if not only_if(cached.state, attempt.now):
+            return None
+        await cached.catch_up_policies(cached.state.agent)
+        return Change(_erasure(cached, attempt.now, cause, by))
 
-    await engine.trees.visit(session, attempt)
+    async with engine.cache.visit(session) as cached:
+        await execute(engine, cached, decide)
 
 
 async def _erase(engine: Engine, admin: Principal, sessions: list[str]) -> int:
@@ -80,7 +81,7 @@ def forgetting_erased(engine: Engine) -> Chore:
     """Drops what this process has cached of sessions that were erased through another."""
 
     async def forget(erasure: Record) -> None:
-        await engine.trees.refresh(erasure.stream)
+        await engine.cache.refresh(erasure.stream)
         host_name.cache_clear()
 
     caches = LocalSubscription(forget)

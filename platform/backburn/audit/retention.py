@@ -5,7 +5,7 @@ from datetime import datetime, timedelta
 import sqlalchemy as sa
 
 from backburn.audit.erasure import erase_tree
-from backburn.core.ledger import SessionState
+from backburn.core.session import SessionState
 from backburn.engine.engine import Engine
 from backburn.engine.upkeep import Chore
 from backburn.log.database import Database
@@ -45,13 +45,13 @@ class Retention:
             await ERASURE.catch_up(engine.database)
 
     async def _erase_if_idle(self, stream: str) -> None:
-        def is_idle(ledger: SessionState, now: datetime) -> bool:
+        def is_idle(state: SessionState, now: datetime) -> bool:
             # The log has the last word, so neither a race nor an edited read model erases a live session.
             self._put_off.pop(stream, None)
-            if ledger.last_at is None or ledger.erased == ledger.head.version:
+            if state.last_at is None or state.erased == state.head.version:
                 return False
-            if now - ledger.last_at < self._period:
-                self._put_off[stream] = ledger.last_at + self._period
+            if now - state.last_at < self._period:
+                self._put_off[stream] = state.last_at + self._period
             return stream not in self._put_off
 
         await erase_tree(self._engine, stream, "retention", "retention", only_if=is_idle)

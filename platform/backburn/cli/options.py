@@ -45,7 +45,7 @@ def operator() -> Principal:
 
 def run_on(deployment: "Deployment", work: Callable[["Engine"], Awaitable[T]]) -> T:
     from backburn.audit.checkpoints import CheckpointSigner
-    from backburn.engine.engine import open_engine
+    from backburn.engine.opening import open_engine
 
     async def run() -> T:
         async with open_engine(deployment.data, deployment.conninfo) as engine:

@@ -71,7 +71,7 @@ class Approval(Struct):
     kind: Kind
     tool: str
     step: int
-    identity: str
+    request_digest: str
     shown: str | None
     asks: tuple[Ruling, ...]
     """The rulings on the card."""
@@ -104,7 +104,7 @@ class Approval(Struct):
             event.kind,
             event.tool,
             event.step,
-            event.identity,
+            event.request_digest,
             event.shown,
             tuple(ruling for ruling in event.policies if ruling.is_asking),
             event.policy_set,
@@ -112,7 +112,7 @@ class Approval(Struct):
             [Waiter(record.version, event.session, event.request_id)],
         )
 
-    def fold(self, record: Record) -> None:
+    def evolve(self, record: Record) -> None:
         """Take in a later event about this approval."""
         match record.event:
             case ApprovalAnswered(decision=decision, by=by, status=status, control=control):
@@ -129,7 +129,7 @@ class Approval(Struct):
                 self.cover, self.granted = event, event.granted
             case ApprovalUncovered():
                 self.cover, self.granted = None, ()
-            case Decided() as event if event.identity != self.identity:
+            case Decided() as event if event.request_digest != self.request_digest:
                 pass  # the result of a call that ran while it was held is no verdict on the call
             case Decided(verdict="ask", expires_at=None) as event:
                 self.waiters.append(Waiter(record.version, event.session, event.request_id))
@@ -167,6 +167,11 @@ class Approval(Struct):
         return not (self.ending or (self.kind == "proposal" and self.answered == "approved"))
 
     @property
+    def is_waiting(self) -> bool:
+        """It has not ended, and neither people nor a grant have let its request go ahead."""
+        return not (self.ending or self.answered == "approved" or self.cover)
+
+    @property
     def deadline(self) -> datetime:
         """A request that a grant covers can be collected for as long as the grant lasts."""
         return max(self.expires_at, self.cover.until) if self.cover else self.expires_at
@@ -191,7 +196,7 @@ class Approval(Struct):
         return not self.ending and now < self.deadline
 
     @property
-    def signatures(self) -> tuple[Approver, ...]:
+    def approvers(self) -> tuple[Approver, ...]:
         return tuple(Approver(a.by, a.at) for a in self.answers if a.decision == "approve")
 
     @property
@@ -234,6 +239,12 @@ class Approval(Struct):
             for rule in self.rules
         )
         return "approved" if is_met else "pending"
+
+
+def awaited_approval(record: Record) -> int | None:
+    """The version of the approval that an ask waits for, or that a later verdict came from."""
+    assert isinstance(record.event, Decided)
+    return record.version if record.event.expires_at else record.event.approval
 
 
 def covers(card: tuple[Ruling, ...], ask: Ruling) -> bool:

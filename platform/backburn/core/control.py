@@ -1,4 +1,4 @@
-"""The fold of the control stream: who may call, and which policies are active."""
+"""The state of the control stream: who may call, and which policies are active."""
 
 import hashlib
 from dataclasses import dataclass, field
@@ -20,9 +20,8 @@ from backburn.core.events import (
     TokenRevoked,
 )
 from backburn.core.jsons import Json
-from backburn.core.ledger import SessionState
 from backburn.core.records import CONTROL_STREAM, Entry, Head, Record
-from backburn.core.stops import Stop
+from backburn.core.session import SessionState, Stop
 
 
 class Token(Struct, frozen=True):
@@ -78,11 +77,11 @@ class Control:
         person = self.people.get(name.casefold())
         return person if person and not person.removed else None
 
-    def stop_on(self, ledger: SessionState, agent: str) -> Stop | None:
+    def stop_on(self, session: SessionState, agent: str) -> Stop | None:
         """Work that one agent handed to another stops with either."""
-        if ledger.stop or not self.stopped_agents:
-            return ledger.stop
-        return next(filter(None, map(self.stopped_agents.get, (agent, *ledger.agents))), None)
+        if session.stop or not self.stopped_agents:
+            return session.stop
+        return next(filter(None, map(self.stopped_agents.get, (agent, *session.agents))), None)
 
     def still_counts(self, name: str, control: int, at: datetime) -> bool:
         """Whether an answer given in this name, at this version of this stream, still counts.
@@ -105,7 +104,7 @@ class Control:
             if holder
         )
 
-    def fold(self, entry: Entry) -> None:
+    def evolve(self, entry: Entry) -> None:
         record, content = entry.record, entry.content
         match record.event:
             case LogCreated() as event:

@@ -7,7 +7,7 @@ raises `records.SCHEMA`, so that an older reader stops rather than misreads.
 from datetime import datetime
 from typing import Literal
 
-from msgspec import Struct
+from msgspec import Struct, field
 from msgspec.structs import replace
 
 from backburn.core.policy import Kind
@@ -142,7 +142,7 @@ class SessionResumed(BaseEvent, frozen=True, tag="session.resumed"):
 class SessionErased(BaseEvent, frozen=True, tag="session.erased"):
     """The content of every earlier event in this stream is deleted.
 
-    Content: `states` and `has_lost_policy`, as `carrying` describes.
+    Content: `states` and `has_lost_policy`, as `erasure` describes.
     """
 
     cause: Literal["request", "retention"]
@@ -203,7 +203,7 @@ class Decided(BaseEvent, frozen=True, tag="decision"):
     session: str
     session_name: str
     request_id: str
-    identity: str
+    request_digest: str = field(name="identity")
     """A keyed digest of the request as it was sent."""
     verdict: Verdict
     reason: str

@@ -8,7 +8,7 @@ from msgspec.structs import replace
 
 from backburn.core import jsons
 from backburn.core.approvals import Approval, covers, is_barred
-from backburn.core.carrying import ASK_TO_RESUME
+from backburn.core.erasure import ASK_TO_RESUME
 from backburn.core.errors import Invalid
 from backburn.core.events import ApprovalCovered, Approver, Decided, GrantIssued, Ruling
 from backburn.core.jsons import Json
@@ -37,7 +37,7 @@ class Grant(Struct, frozen=True):
     pins: dict[str, Json]
     free: list[str]
     asks: tuple[Ruling, ...]
-    signature: Approver
+    giver: Approver
     expires_at: datetime
     policy_set: int
     control: int
@@ -52,7 +52,7 @@ class Grant(Struct, frozen=True):
         )
 
     def admits(self, user: str | None, arguments: Json) -> bool:
-        return not is_barred(self.asks, self.signature.by, [user or ""]) and self._fits(arguments)
+        return not is_barred(self.asks, self.giver.by, [user or ""]) and self._fits(arguments)
 
     def _fits(self, arguments: Json) -> bool:
         # An argument that the approver never saw, such as a bcc, is outside the grant.
@@ -66,16 +66,16 @@ def lift(
     rulings: tuple[Ruling, ...], request: Request, grants: Iterable[Grant]
 ) -> tuple[tuple[Ruling, ...], tuple[Approver, ...]]:
     """Mark the asks that a grant answers, and say who gave those grants."""
-    lifted, signatures = list(rulings), []
+    lifted, givers = list(rulings), []
     for grant in grants:
         answered = [
             n for n, ruling in enumerate(lifted) if ruling.is_asking and covers(grant.asks, ruling)
         ]
         if answered and grant.applies_to(request):
-            signatures.append(grant.signature)
+            givers.append(grant.giver)
             for n in answered:
                 lifted[n] = replace(lifted[n], cleared_by=grant.version)
-    return tuple(lifted), tuple(signatures)
+    return tuple(lifted), tuple(givers)
 
 
 def grants_for(approval: Approval, grants: Iterable[Grant], now: datetime) -> list[Grant]:
@@ -84,7 +84,7 @@ def grants_for(approval: Approval, grants: Iterable[Grant], now: datetime) -> li
         grant
         for grant in grants
         if (approval.kind, approval.tool) == ("call", grant.tool)
-        and grant.signature.at < approval.deadline
+        and grant.giver.at < approval.deadline
         and now < grant.expires_at
         and any(covers(grant.asks, ask) for ask in approval.asks)
     ]
@@ -92,8 +92,7 @@ def grants_for(approval: Approval, grants: Iterable[Grant], now: datetime) -> li
 
 def cover_of(ask: Entry, approval: Approval, grants: Collection[Grant]) -> ApprovalCovered | None:
     """The longest-lasting of these grants for each ask on a card. None if any ask has none."""
-    event, used = ask.record.event, dict[int, Grant]()
-    assert isinstance(event, Decided)
+    event, used = ask.decision, dict[int, Grant]()
     if ask.content is None:
         return None
     fitting = [grant for grant in grants if grant.admits(event.user, released(ask.content))]
@@ -106,7 +105,7 @@ def cover_of(ask: Entry, approval: Approval, grants: Collection[Grant]) -> Appro
     return ApprovalCovered(
         approval.version,
         tuple(used),
-        tuple(grant.signature for grant in used.values()),
+        tuple(grant.giver for grant in used.values()),
         min(grant.expires_at for grant in used.values()),
     )
 
@@ -119,8 +118,7 @@ def can_grant(event: Decided, approval: Approval) -> bool:
 
 
 def issue(ask: Entry, approval: Approval, terms: GrantTerms, by: str, now: datetime) -> Draft:
-    event, content = ask.record.event, ask.content
-    assert isinstance(event, Decided)
+    event, content = ask.decision, ask.content
     if not (content and can_grant(event, approval) and approval.status_with([by]) == "approved"):
         raise Invalid("Only a tool call that you can approve alone can be granted for the session.")
     arguments = released(content)

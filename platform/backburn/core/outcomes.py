@@ -1,18 +1,17 @@
-"""From every policy's finding, and people's answers, to one verdict."""
+"""What the policies found, and the verdict that comes of it."""
 
 from collections.abc import Iterable
 from datetime import datetime, timedelta
 
 from msgspec import Struct
-from msgspec.structs import replace
+from msgspec.structs import asdict, replace
 
-from backburn.core import limits
-from backburn.core.approvals import Approval, covers
-from backburn.core.events import Approver, Ruling
-from backburn.core.grants import lift
-from backburn.core.ledger import SessionState
+from backburn.core.approvals import Approval
+from backburn.core.events import Approver, Decided, Ruling
 from backburn.core.policy import Request
-from backburn.core.stops import Stop
+from backburn.core.records import Content
+from backburn.core.session import Stop
+from backburn.core.shared import SharedState
 from backburn.core.verdicts import Judgement, Verdict, strictest
 
 APPROVAL_TIMEOUT = timedelta(hours=1)
@@ -26,18 +25,63 @@ class Finding(Struct, frozen=True):
     timeout: timedelta = APPROVAL_TIMEOUT
 
 
+class Findings(Struct, frozen=True):
+    """What all of a session's policies made of a request."""
+
+    request: Request
+    """After any rewrites."""
+    each: list[Finding]
+    shown: str | None = None
+    """A keyed digest of the payload, if it was rewritten."""
+    shared: dict[str, SharedState] = {}
+    """The shared streams that they read."""
+    stateful: tuple[tuple[str, str], ...] = ()
+    """The name and `use` of each enforced policy that depends on the session's past."""
+
+    @property
+    def judgements(self) -> dict[str, Judgement]:
+        return {finding.ruling.name: finding.judgement for finding in self.each}
+
+    def added_to(self, event: Decided, content: Content) -> Decided:
+        """The decision with these findings. What may quote content is put in `content`."""
+        rulings = list(event.policies)
+        for index, finding in enumerate(self.each):
+            judgement = finding.judgement
+            if (risk := judgement.risk) and not finding.ruling.shadow:
+                score = risk.score + risk.adds if event.verdict == "allow" else risk.score
+                rulings[index] = replace(rulings[index], risk=(score, risk.threshold))
+            if judgement.detail:
+                citations = [asdict(citation) for citation in judgement.citations]
+                details = content.setdefault("details", {})
+                details[finding.ruling.name] = {"detail": judgement.detail, "citations": citations}
+        if self.shown:
+            content["released"] = self.request.payload
+        return replace(
+            event,
+            judged=True,
+            policies=tuple(rulings),
+            shown=self.shown,
+            shared=tuple([(stream, state.head.version) for stream, state in self.shared.items()]),
+            store_items=self.request.store_items,
+            inherited=self.request.inherited,
+        )
+
+
 class Outcome(Struct, frozen=True):
     verdict: Verdict
     reason: str
     rulings: tuple[Ruling, ...] = ()
-    error: bool = False
     approval: Approval | None = None
+    """The approval that it waits for, collects or closes."""
     approved: tuple[Approver, ...] = ()
     """Set if this collects the approval, or uses a grant."""
+    error: bool = False
     expires_at: datetime | None = None
+    """Set if it opens a new approval."""
     comment: str = ""
 
 
+ALREADY_ALLOWED = Outcome("deny", "This call id was already allowed once. Use a new id.")
 ERASED = Outcome("deny", "The request with this id was erased. Use a new id.")
 EXPIRED = Outcome("deny", "The request for approval expired.")
 IMPORTED = Outcome("allow", "Imported from a transcript. Nothing was enforced.")
@@ -45,80 +89,28 @@ INSTALL_CHECK_TOOL = "backburn_install_check"
 INSTALL_CHECK = Outcome("deny", "The hook is connected: this test call is always denied.")
 
 
-def denied_by(person: str) -> Outcome:
-    return Outcome("deny", f"Denied by {person}.")
+def denied_by(person: str, comment: str = "") -> Outcome:
+    return Outcome("deny", f"Denied by {person}.", comment=comment)
 
 
-def halted(stop: Stop) -> Outcome:
+def stopped(stop: Stop) -> Outcome:
     return Outcome("deny", f"This {stop.of_what} was stopped by {stop.by}.", comment=stop.reason)
 
 
-def combine(
-    request: Request,
-    findings: list[Finding],
-    shown: str | None,
-    approval: Approval | None,
-    ledger: SessionState,
-) -> Outcome:
-    """One verdict from all the findings. `approval` is an open one for this very request.
-
-    Unless the request goes on waiting for it, the outcome names it, which closes its card.
-    """
-    rulings = tuple([finding.ruling for finding in findings])
-    approved = approval if approval and approval.answered == "approved" else None
-    signatures = approved.signatures if approved else ()
-    if denials := [ruling for ruling in rulings if ruling.verdict == "deny" and not ruling.shadow]:
-        if all(ruling.error for ruling in denials):
-            return Outcome("deny", reasons(denials), rulings, True)  # a failure uses up no approval
-        return Outcome("deny", reasons(denials), rulings, False, approval, signatures)
-    granted: tuple[Approver, ...] = ()
-    if ledger.grants:
-        rulings, granted = lift(rulings, request, ledger.grants.values())
-    asks = [ruling for ruling in rulings if ruling.is_asking]
-    on_card = (
-        approval and approval.shown == shown and all(covers(approval.asks, ask) for ask in asks)
-    )
-    if approved and (on_card or not asks):
-        cleared = tuple(
-            replace(r, cleared_by=approved.version) if r.is_asking else r for r in rulings
-        )
-        return Outcome(
-            "allow",
-            f"Approved by {signers(signatures)}.",
-            cleared,
-            False,
-            approved,
-            signatures + tuple(each for each in granted if each not in signatures),
-        )
-    if not asks and request.kind != "proposal":
-        reason = (
-            f"Granted for this session by {signers(granted)}." if granted else "No policy objects."
-        )
-        return Outcome("allow", reason, rulings, approval=approval, approved=granted)
-    reason = reasons(asks) or "A person has to approve a proposed policy."
-    if on_card:
-        return Outcome("ask", reason, rulings, approval=approval)
-    if ledger.is_full_of_approvals(request.at):
-        reason = f"The session is at its limit of {limits.PENDING_APPROVALS_PER_SESSION:,} open approvals."
-        return Outcome("deny", reason, rulings, True, approval, signatures)
-    timeouts = [
-        finding.timeout
-        for finding, ruling in zip(findings, rulings, strict=True)
-        if ruling.is_asking
-    ]
-    return Outcome(
-        "ask",
-        reason,
-        rulings,
-        False,
-        approval,
-        signatures,
-        request.at + min(timeouts, default=APPROVAL_TIMEOUT),
-    )
+def refusal_after(approval: Approval) -> Outcome | None:
+    """What a request that waited for an approval gets now that it has ended. None to judge it anew."""
+    match approval.ending:
+        case "denied":
+            return replace(denied_by(approval.answers[-1].by), approval=approval)
+        case "expired" | "uncollected":
+            return replace(EXPIRED, approval=approval)
+        case "stopped":
+            return Outcome("deny", approval.final_reason or "It was stopped.", approval=approval)
+    return None
 
 
-def signers(signatures: tuple[Approver, ...]) -> str:
-    return " and ".join(dict.fromkeys(signature.by for signature in signatures))
+def signers(approvers: tuple[Approver, ...]) -> str:
+    return " and ".join(dict.fromkeys(approver.by for approver in approvers))
 
 
 def enforced(rulings: Iterable[Ruling]) -> Verdict:

@@ -47,50 +47,6 @@ class Context(Struct, frozen=True):
     protected: tuple[str, ...] = ()
     annotate: Callable[["Request"], Annotation] = _no_annotator
 
-    def request(
-        self,
-        id: str,
-        kind: Kind,
-        payload: Json,
-        at: datetime,
-        agent: str,
-        session: str,
-        user: str | None = None,
-        tool: str = "",
-        step: int = 0,
-        from_user: bool = False,
-        is_error: bool = False,
-        ungoverned: bool = False,
-        workspace: str = "",
-        store_items: tuple[str, ...] = (),
-        inherited: "tuple[Label, ...]" = (),
-        cwd: str = "",
-        protected: tuple[str, ...] = (),
-    ) -> "Request":
-        return Request(
-            id,
-            kind,
-            payload,
-            at,
-            agent,
-            session,
-            user,
-            tool,
-            step,
-            from_user,
-            is_error,
-            ungoverned,
-            self.catalogue.tool(tool),
-            self.catalogue.own_domains,
-            self.fingerprint,
-            workspace,
-            self.protected + protected,
-            store_items,
-            inherited,
-            cwd,
-            annotate=self.annotate,
-        )
-
 
 class Label(Struct, frozen=True, gc=False):
     """A mark on something in a shared store, and the write that left it."""

@@ -11,12 +11,14 @@ from msgspec import Struct
 
 from backburn.core import jsons
 from backburn.core.errors import NotFound, TooNew
-from backburn.core.events import Event
+from backburn.core.events import Decided, Event
 from backburn.core.jsons import Json
 
 SCHEMA = 2
 """The version of the envelopes that are written. Version 2 only adds to 1, so both read alike."""
 SALT_BYTES = 16
+RECORD_BYTES = 300
+"""About how much memory a state needs for each thing that it remembers."""
 CONTROL_STREAM = "0" * 32
 EXPORTS_STREAM = "0" * 31 + "1"
 DEFINITIONS_STREAM = "0" * 31 + "3"
@@ -57,6 +59,12 @@ class Entry(Struct):
             self.parsed = jsons.loads(self.salted[SALT_BYTES:])
         return self.parsed
 
+    @property
+    def decision(self) -> Decided:
+        """Its event, for a caller who knows that to be a decision."""
+        assert isinstance(self.record.event, Decided)
+        return self.record.event
+
 
 class Head(Struct, frozen=True):
     """Where a stream ends."""
@@ -71,6 +79,24 @@ class Head(Struct, frozen=True):
 
 
 Draft = tuple[Event, Content | None]
+"""An event and its content, before they have a place in a stream."""
+
+
+class Change(Struct):
+    """What a command comes to. All of it is written, or none."""
+
+    events: list[Draft] = []
+    elsewhere: list[tuple[Head, list[Draft]]] = []
+    """Other streams that must still end where they were read, each with any events for it."""
+    stands: Entry | None = None
+    """With no events: the stored one that already answers the command."""
+    then_again: bool = False
+    """These events only come first. The command is decided again after them."""
+
+
+class Stale(Exception):
+    """A stream, or the control stream, has moved on. Nothing was written: catch up and try again."""
+
 
 _encode = msgspec.json.Encoder().encode
 _decode = msgspec.json.Decoder(Record).decode
@@ -101,8 +127,8 @@ def _refuse_newer(schema: int) -> None:
         )
 
 
-def seal(head: Head, at: datetime, drafts: list[Draft]) -> list[Entry]:
-    """Chain new events onto a stream."""
+def chain(head: Head, at: datetime, drafts: list[Draft]) -> list[Entry]:
+    """Number new events after a head, and link each by hash to the one before."""
     entries = []
     version, previous = head.version, head.hash
     for event, content in drafts:

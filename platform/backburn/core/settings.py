@@ -6,6 +6,8 @@ from typing import Annotated, Literal
 
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, WithJsonSchema
 
+POLICY_NAME = r"^[^\W_][\w .-]{0,63}$"
+
 
 class Settings(BaseModel):
     """An unknown setting is an error, and `true` is never taken for a number."""

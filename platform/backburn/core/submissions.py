@@ -1,110 +1,92 @@
-"""A request as it arrives, as the policies judge it, and as they later fold it."""
+"""A request as it arrives, as the policies judge it, and as they later fold it.
+
+All three come from one event and its content, so what is folded is exactly what was judged.
+"""
 
 from datetime import datetime
 
 from msgspec import Struct
+from msgspec.structs import replace
 
-from backburn.core.carrying import ERASED_WORKSPACE
+from backburn.core.control import Control
+from backburn.core.erasure import ERASED_WORKSPACE
 from backburn.core.events import Decided, SessionOpened
-from backburn.core.jsons import Json
-from backburn.core.ledger import SessionState, request_key
-from backburn.core.policy import Context, Kind, Request, Step
-from backburn.core.records import Entry, Record, event_id, released
+from backburn.core.policy import Context, Request, Step
+from backburn.core.records import Content, Entry, released
+from backburn.core.session import SessionState, request_key
 
 
-class Submission(Struct, frozen=True, kw_only=True):
+class Submission(Struct, frozen=True):
     """A request as it arrives, with its credentials masked."""
 
-    kind: Kind
-    agent: str
-    session: str
-    session_name: str
-    request_id: str
+    event: Decided
+    """The event that will record it. So far it holds only what the request says."""
+    content: Content
     key: str
-    """What the ledger knows it by."""
-    identity: str
-    payload: Json
-    tool: str = ""
-    by_person: bool = False
-    is_error: bool = False
-    workspace: str = ""
-    cwd: str = ""
-    protected: tuple[str, ...] = ()
-    imported_at: datetime | None = None
+    """What the session's state knows it by."""
+    lineage: tuple[tuple[str, str], ...] = ()
+    """The id and name of its session's parent, then of any further ancestors."""
     is_large: bool = False
 
 
-def request_for(
+def placed(
     submission: Submission,
-    ledger: SessionState,
+    state: SessionState,
+    control: Control,
     opened: list[SessionOpened],
-    earlier: Record | None,
-    at: datetime,
-    context: Context,
-) -> Request:
-    """What the policies judge. `opened` will be appended just before the decision."""
-    member = opened[-1] if opened else ledger.members[submission.session]
-    step, ungoverned = 0, False
+    earlier: Entry | None,
+) -> tuple[Decided, Content]:
+    """Its event and content, with what the session adds: the user, the step and the workspace."""
+    event, content = submission.event, submission.content
+    member = opened[-1] if opened else state.members[event.session]
+    step, ungoverned, call = 0, False, None
     items: tuple[str, ...] = ()
     if earlier:
-        assert isinstance(earlier.event, Decided)
-        step, ungoverned, items = (
-            earlier.event.step,
-            earlier.event.ungoverned,
-            earlier.event.store_items,
-        )
-    elif submission.kind == "call":
-        step = ledger.steps + 1
-    elif submission.kind == "result":
-        call = ledger.running.get(request_key(submission.session, "call", submission.request_id))
-        if call and call.tool == submission.tool:
-            step, items = call.step, call.store_items
+        first = earlier.decision
+        step, ungoverned, items = first.step, first.ungoverned, first.store_items
+    elif event.kind == "call":
+        step = state.steps + 1
+    elif event.kind == "result":
+        key = request_key(event.session, "call", event.request_id)
+        running = state.running.get(key)
+        if running and running.tool == event.tool:
+            step, items, call = running.step, running.store_items, running.version
         else:
-            step, ungoverned = ledger.steps + 1, True
-    return context.request(
-        id=event_id(ledger.head.stream, ledger.head.version + len(opened) + 1),
-        kind=submission.kind,
-        payload=submission.payload,
-        at=at,
-        agent=submission.agent,
-        session=submission.session,
+            step, ungoverned = state.steps + 1, True
+            call = None if running else state.requests.get(key)  # not allowed, and it ran anyway
+    if "cwd" in content and "workspace" not in content:
+        content = content | {"workspace": _workspace(state, event, content["cwd"])}
+    event = replace(
+        event,
+        control=control.head.version,
+        policy_set=control.policy_set,
         user=member.user,
-        tool=submission.tool,
+        from_user=event.from_user and member.parent is None,
+        again=earlier is not None,
         step=step,
-        from_user=submission.by_person and member.parent is None,
-        is_error=submission.is_error,
         ungoverned=ungoverned,
-        workspace=_workspace(submission, ledger),
+        call=call,
         store_items=items,
-        cwd=submission.cwd,
-        protected=submission.protected,
     )
+    return event, content
 
 
-def _workspace(submission: Submission, ledger: SessionState) -> str:
-    """Unless the runtime names one, it is the tree's first folder. The model can choose later ones."""
-    if submission.workspace or not submission.cwd:
-        return submission.workspace
-    if ledger.workspace == ERASED_WORKSPACE and submission.kind == "prompt":
-        return submission.cwd
-    return ledger.workspace or submission.cwd
+def _workspace(state: SessionState, event: Decided, cwd: str) -> str:
+    """Where the runtime names none, it is the session tree's first folder, as a model chooses later ones."""
+    if state.workspace == ERASED_WORKSPACE and event.kind == "prompt":
+        return cwd
+    return state.workspace or cwd
 
 
-def step_of(entry: Entry, context: Context) -> Step | None:
-    """What policies fold. Live decisions, rebuilds and backtests all come through here."""
-    event = entry.record.event
-    if not isinstance(event, Decided) or event.kind == "proposal":
-        return None
-    content = entry.content
-    if entry.record.content_digest is None:
-        return None  # it was refused unread, as a repeat of an erased request is
-    if content is None:
-        raise LookupError(f"the content of event {entry.record.id} is missing from the log")
-    request = context.request(
-        id=entry.record.id,
+def request_of(
+    event: Decided, content: Content, id: str, at: datetime, context: Context
+) -> Request:
+    """What policies see of a decision, whether it is being made or was made long ago."""
+    return Request(
+        id=id,
         kind=event.kind,
         payload=released(content),
-        at=entry.record.at,
+        at=at,
         agent=event.agent,
         session=event.session,
         user=event.user,
@@ -113,10 +95,26 @@ def step_of(entry: Entry, context: Context) -> Step | None:
         from_user=event.from_user,
         is_error=event.is_error,
         ungoverned=event.ungoverned,
+        facts=context.catalogue.tool(event.tool),
+        own_domains=context.catalogue.own_domains,
+        fingerprint=context.fingerprint,
         workspace=content.get("workspace", ""),
+        protected=context.protected + tuple(content.get("protected", ())),
         store_items=event.store_items,
         inherited=event.inherited,
         cwd=content.get("cwd", ""),
-        protected=tuple(content.get("protected", ())),
+        annotate=context.annotate,
     )
+
+
+def step_of(entry: Entry, context: Context) -> Step | None:
+    """What policies fold. Live decisions, rebuilds and backtests all come through here."""
+    record, event = entry.record, entry.record.event
+    if not isinstance(event, Decided) or event.kind == "proposal":
+        return None
+    if record.content_digest is None:
+        return None  # it was refused unread, as a repeat of an erased request is
+    if (content := entry.content) is None:
+        raise LookupError(f"the content of event {record.id} is missing from the log")
+    request = request_of(event, content, record.id, record.at, context)
     return Step(request, event.verdict, content["payload"], event.again)

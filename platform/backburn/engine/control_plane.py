@@ -1,27 +1,21 @@
 """This process's copy of the control stream. Every append checks it, so a stale copy cannot decide."""
 
 import asyncio
-from collections.abc import Callable
-from contextlib import suppress
-from datetime import datetime
 
 from backburn.core import jsons
 from backburn.core.access import Principal
 from backburn.core.control import Control
 from backburn.core.errors import Unauthenticated
 from backburn.core.jsons import Json
-from backburn.core.records import Draft, seal
+from backburn.core.records import Entry, Head
 from backburn.log import read
-from backburn.log.append import Appender, Stale
 from backburn.log.database import Database
 from backburn.policyset.policy_set import PolicySet
 
 
 class ControlPlane:
-    def __init__(
-        self, database: Database, appender: Appender, clock: Callable[[], datetime]
-    ) -> None:
-        self._database, self._appender, self._clock = database, appender, clock
+    def __init__(self, database: Database) -> None:
+        self._database = database
         self.state = Control()
         self.swept_to = 0
         """The `unsettled_at` for which this process has settled every open approval and grant."""
@@ -29,6 +23,10 @@ class ControlPlane:
         self._refreshes_begun = self._refreshes_done = 0
         self._built = self.state.policy_document, PolicySet({})
         self._prepared: tuple[Json, PolicySet] | None = None
+
+    @property
+    def head(self) -> Head:
+        return self.state.head
 
     @property
     def policies(self) -> PolicySet:
@@ -66,20 +64,12 @@ class ControlPlane:
                 self.state = await self._read_into(Control())
             self._refreshes_done = self._refreshes_begun
 
-    async def change(self, decide: Callable[[Control], list[Draft]]) -> None:
-        """Append what `decide` gives for the latest state, deciding again if that moves."""
-        while True:
-            await self.refresh()
-            head = self.state.head
-            with suppress(Stale):
-                if drafts := await self._appender.drafts_on(head, head, lambda: decide(self.state)):
-                    await self._appender.append(seal(head, self._clock(), drafts), head)
-                    await self.refresh()
-                return
+    async def evolve(self, entries: list[Entry]) -> None:
+        await self.refresh()  # another task may be reading these very events
 
     async def _read_into(self, state: Control) -> Control:
         latest = await read.head_of(self._database, state.head.stream)
         async for page in read.pages_between(self._database, state.head, latest):
             for entry in page:
-                state.fold(entry)
+                state.evolve(entry)
         return state

@@ -1,29 +1,29 @@
-"""The decision path: judge against cached state, commit, and only then answer."""
+"""An agent's request, from its body to its reply. The rules are in `core/decide.py`."""
 
 import asyncio
 from collections.abc import Callable, Coroutine
+from datetime import datetime
+from functools import partial
 from time import monotonic
 from typing import Any
 
-from backburn.analysis.masking import Masker
+from backburn.analysis.intake import admit
 from backburn.core import limits
-from backburn.core.answers import PAYLOAD_FIELD, Decision, answer_for
+from backburn.core.approvals import awaited_approval
+from backburn.core.bodies import Body, ProposalBody
+from backburn.core.decide import Pending, conclude, prepare
 from backburn.core.errors import Unavailable
-from backburn.core.events import Decided
-from backburn.core.membership import SessionRef
-from backburn.core.records import Entry
-from backburn.core.repeats import awaited_approval, is_ask
+from backburn.core.records import Change, Entry
+from backburn.core.replies import PAYLOAD_FIELD, Decision, reply_to
 from backburn.core.submissions import Submission
-from backburn.engine.attempt import attempt_decision
-from backburn.engine.cache.tree import Tree
+from backburn.engine.cache.counts import complete_counts
+from backburn.engine.cache.session import CachedSession
 from backburn.engine.engine import Engine
+from backburn.engine.execute import Attempt, execute
 from backburn.engine.handoffs import refuse_foreign_parent
-from backburn.engine.intake import Body, ProposalBody, admit
+from backburn.engine.past import with_past
 from backburn.engine.proposals import check_attachable
-from backburn.log.append import Stale
 from backburn.log.read import Heavy
-
-_ATTEMPTS = 1_000
 
 Gone = Callable[[], Coroutine[Any, Any, None]]
 
@@ -32,7 +32,7 @@ async def _never() -> None:
     await asyncio.Event().wait()
 
 
-async def decide(engine: Engine, token_hash: str, body: Body, gone: Gone = _never) -> Decision:
+async def submit(engine: Engine, token_hash: str, body: Body, gone: Gone = _never) -> Decision:
     """Decide on an agent's request, holding an ask for up to `body.wait` seconds.
 
     `gone` returns if the caller hangs up. An approval is never collected for a caller who has.
@@ -40,88 +40,109 @@ async def decide(engine: Engine, token_hash: str, body: Body, gone: Gone = _neve
     """
     caller = engine.control.principal(token_hash)
     caller.require("submit")
-    claim, submission, masker = admit(body, caller.name, engine.keys)
+    submission, masker = admit(body, caller.name, engine.keys.digest)
     if isinstance(body, ProposalBody):
-        await check_attachable(engine.workers, body.use, submission.payload["with"])
-    tree, entry = await settle(engine, token_hash, claim, submission, may_hand_on=True)
-    if body.wait and is_ask(entry.record):
+        await check_attachable(engine.workers, body.use, submission.content["payload"]["with"])
+    cached, entry = await record(engine, submission, token_hash, may_hand_on=True)
+    if body.wait and entry.decision.verdict == "ask":
         deadline, hung_up = monotonic() + body.wait, asyncio.create_task(gone())
         try:
-            while is_ask(entry.record) and await _hold(engine, tree, entry, deadline, hung_up):
-                tree, entry = await settle(engine, token_hash, claim, submission)
+            while entry.decision.verdict == "ask":
+                if not await _hold(engine, cached, entry, deadline, hung_up):
+                    break
+                cached, entry = await record(engine, submission, token_hash)
         finally:
             hung_up.cancel()
-    return _reply(entry, tree.ledger.has_withheld, masker)
-
-
-async def _hold(
-    engine: Engine, tree: Tree, ask: Entry, deadline: float, hung_up: asyncio.Future[None]
-) -> bool:
-    """Wait until the ask may have been answered. False if the caller is to have it back as it is."""
-    stream, waiting, left = ask.record.stream, engine.waiting, deadline - monotonic()
-    if left <= 0 or waiting.closing:
-        return False
-    approval = tree.ledger.approvals[awaited_approval(ask.record) or 0]
-    left = min(left, (approval.expires_at - engine.clock()).total_seconds())
-    # Nothing has been awaited since the verdict was reached, so no answer can be missed.
-    with engine.trees.use(stream):
-        await waiting.wait(stream, approval.version, max(left, 0.01), hung_up)
-    return not (hung_up.done() or waiting.closing)
-
-
-async def settle(
-    engine: Engine,
-    token_hash: str | None,
-    claim: SessionRef,
-    submission: Submission,
-    may_hand_on: bool = False,
-) -> tuple[Tree, Entry]:
-    """With no token, for the operator's own import."""
-    trees, stream = engine.trees, claim.session
-    # The append checks the cache. A large request is dear to judge twice, so it checks beforehand.
-    reads_first = submission.is_large
-    for _ in range(_ATTEMPTS):
-        if claim.lineage:
-            stream = await _stream_of_family(engine, claim)
-        with trees.use(stream) as tree:
-            if tree.users > limits.QUEUED_PER_SESSION:
-                raise Unavailable(
-                    f"This session is at its limit of {limits.QUEUED_PER_SESSION:,} requests at once."
-                )
-            await tree.lock.acquire()
-            try:
-                if tree.panel.keeps_stalling and may_hand_on and engine.folding.elsewhere:
-                    raise Heavy
-                if reads_first:
-                    await engine.control.refresh()
-                    await engine.folding.catch_up(tree)
-                if tree.ledger.root:
-                    stream = tree.ledger.root
-                    continue
-                if token_hash is not None:
-                    engine.control.principal(token_hash)  # it may have been revoked meanwhile
-                return tree, await attempt_decision(engine, tree, claim, submission)
-            except Stale:
-                reads_first = True
-            finally:
-                tree.lock.release()
-    raise Unavailable("This session is being changed too fast to decide on. Try again.")
-
-
-async def _stream_of_family(engine: Engine, claim: SessionRef) -> str:
-    """The tree of the nearest relative that has one, or else the eldest's own stream."""
-    for session in (claim.session, *(id for id, _ in claim.lineage)):
-        if root := await engine.trees.root_of(session):
-            return root
-    await refuse_foreign_parent(engine, claim)
-    return session
-
-
-def _reply(entry: Entry, has_withheld: bool, masker: Masker) -> Decision:
-    event, reply = entry.record.event, answer_for(entry, has_withheld)
-    assert isinstance(event, Decided)
+    event, reply = entry.decision, reply_to(entry, has_withheld=cached.state.has_withheld)
     if event.shown and event.verdict == "allow":
         if entry.content is None:
             raise Unavailable("The rewritten payload is missing from the log.")
         setattr(reply, PAYLOAD_FIELD[event.kind], masker.unmask(entry.content["released"]))
     return reply
+
+
+async def record(
+    engine: Engine,
+    submission: Submission,
+    token_hash: str | None,
+    *,
+    at: datetime | None = None,
+    may_hand_on: bool = False,
+) -> tuple[CachedSession, Entry]:
+    """Find a submission's session tree and decide on it there. An import has no token."""
+    stream = submission.event.session
+    while True:
+        if submission.lineage:
+            stream = await _stream_of_family(engine, submission)
+        with engine.cache.session(stream) as cached:
+            if cached.users > limits.QUEUED_PER_SESSION:
+                raise Unavailable(
+                    f"This session is at its limit of {limits.QUEUED_PER_SESSION:,} requests at once."
+                )
+            async with cached.lock:
+                if cached.runner.keeps_stalling and may_hand_on and engine.cache.sources.elsewhere:
+                    raise Heavy
+                if submission.is_large:  # it is dear to judge twice
+                    await engine.control.refresh()
+                    await cached.refresh()
+                decide = partial(_decide, engine, cached, submission, token_hash)
+                if entry := await execute(engine, cached, decide, at):
+                    return cached, entry
+            stream = cached.state.root or stream
+
+
+async def _decide(
+    engine: Engine,
+    cached: CachedSession,
+    submission: Submission,
+    token_hash: str | None,
+    attempt: Attempt,
+) -> Change | None:
+    """Run the decider, with the policies between its two halves. None if this is the wrong stream."""
+    state, event = cached.state, submission.event
+    if state.root:
+        return None
+    if attempt.is_retry and submission.lineage and event.session not in state.members:
+        return None  # a relative may have opened another tree meanwhile
+    if token_hash is not None:
+        engine.control.principal(token_hash)  # it may have been revoked meanwhile
+    pending = await with_past(engine, state.head.stream, prepare, state, submission, attempt.now)
+    if not isinstance(pending, Pending):
+        return pending
+    runner = await cached.catch_up_policies(event.agent)
+    request = pending.request(runner.context)
+    shared = {}
+    if streams := runner.shared_streams(request):
+        await attempt.lock_shared(streams)
+        for stream, needs in runner.count_needs(request).items():
+            await complete_counts(engine.database, attempt.shared[stream], needs)
+        shared = {stream: each.state for stream, each in attempt.shared.items()}
+    return conclude(state, pending, await runner.judge(request, shared))
+
+
+async def _stream_of_family(engine: Engine, submission: Submission) -> str:
+    """The session tree of the nearest relative that has one, or else the eldest's own stream."""
+    for session in (submission.event.session, *(id for id, _ in submission.lineage)):
+        if root := await engine.cache.root_of(session):
+            return root
+    await refuse_foreign_parent(engine, submission)
+    return session
+
+
+async def _hold(
+    engine: Engine,
+    cached: CachedSession,
+    ask: Entry,
+    deadline: float,
+    hung_up: asyncio.Future[None],
+) -> bool:
+    """Wait until the ask may have been answered. False if the caller is to have it back as it is."""
+    stream, waiting, left = ask.record.stream, engine.waiting, deadline - monotonic()
+    if left <= 0 or waiting.closing:
+        return False
+    approval = cached.state.approvals[awaited_approval(ask.record) or 0]
+    left = min(left, (approval.expires_at - engine.clock()).total_seconds())
+    # Nothing has been awaited since the verdict was reached, so no answer can be missed.
+    with engine.cache.session(stream):
+        await waiting.wait(stream, approval.version, max(left, 0.01), hung_up)
+    return not (hung_up.done() or waiting.closing)

@@ -1,14 +1,13 @@
 """Revoking a grant."""
 
-from datetime import datetime
-
 from backburn.core.access import Principal
 from backburn.core.errors import NotFound
 from backburn.core.events import GrantRevoked
-from backburn.core.ledger import SessionState
 from backburn.core.records import Draft, split_event_id
+from backburn.core.session import SessionState
 from backburn.engine.engine import Engine
-from backburn.engine.settling import settle_tree
+from backburn.engine.execute import change_session
+from backburn.engine.settling import settle_session
 
 
 async def revoke_grant(engine: Engine, person: Principal, grant_id: str) -> None:
@@ -16,10 +15,10 @@ async def revoke_grant(engine: Engine, person: Principal, grant_id: str) -> None
         person.require("approve")
     stream, version = split_event_id(grant_id)
 
-    def decide(ledger: SessionState, _: datetime) -> list[Draft]:
-        if ledger.head.stream != stream or version not in ledger.grants:
+    def revocation(state: SessionState) -> list[Draft]:
+        if state.head.stream != stream or version not in state.grants:
             raise NotFound("There is no such grant, or it has already been revoked.")
         return [(GrantRevoked(version, person.name), None)]
 
-    await engine.trees.change(stream, engine.clock, decide)
-    await settle_tree(engine, stream)  # the calls that it covered wait again
+    await change_session(engine, stream, revocation)
+    await settle_session(engine, stream)  # the calls that it covered wait again

@@ -5,11 +5,12 @@ import re
 from msgspec import Struct
 
 from backburn.core.access import Principal
+from backburn.core.bodies import Name
 from backburn.core.errors import Conflict, NotFound
-from backburn.core.membership import SessionRef, handoff_ticket
+from backburn.core.membership import handoff_ticket
 from backburn.core.records import session_id
+from backburn.core.submissions import Submission
 from backburn.engine.engine import Engine
-from backburn.engine.intake import Name
 from backburn.log import read
 
 
@@ -29,16 +30,16 @@ async def hand_off(engine: Engine, agent: Principal, body: HandoffBody) -> Hando
     if body.to not in engine.control.state.agents:
         raise NotFound(f"No agent named {body.to!r} has had a token.")
     session = body.session.isprintable() and session_id(agent.name, body.session)
-    if not (session and await engine.trees.root_of(session)):
+    if not (session and await engine.cache.root_of(session)):
         raise NotFound("That session has had no request yet, so it has nothing to hand on.")
     return Handoff(handoff_ticket(session, body.to, engine.keys.digest))
 
 
-async def refuse_foreign_parent(engine: Engine, claim: SessionRef) -> None:
+async def refuse_foreign_parent(engine: Engine, submission: Submission) -> None:
     """A parent that this agent never opened starts empty. If it is another's, its state would be lost."""
     await engine.control.refresh()
-    others = engine.control.state.agents - {claim.agent}
-    names = [name for _, name in claim.lineage]
+    others = engine.control.state.agents - {submission.event.agent}
+    names = [name for _, name in submission.lineage]
     streams = [session_id(agent, name) for agent in others for name in names]
     streams += [name for name in names if re.fullmatch("[0-9a-f]{32}", name)]
     if await read.moved_streams(engine.database, [(stream, 0) for stream in streams]):

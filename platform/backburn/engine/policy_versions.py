@@ -6,12 +6,12 @@ from dataclasses import replace
 from typing import Literal
 
 from backburn.core.access import Principal
-from backburn.core.control import Control
 from backburn.core.errors import Conflict
 from backburn.core.events import PoliciesActivated
-from backburn.core.records import Content, Draft
+from backburn.core.records import Change, Content, Draft
 from backburn.engine.count_units import check_count_units
 from backburn.engine.engine import Engine
+from backburn.engine.execute import Attempt, execute
 from backburn.engine.stored_versions import (
     content_of,
     number_before,
@@ -99,25 +99,17 @@ async def serve_with(engine: Engine, file: PolicyFile | None, by: str) -> list[s
 
 
 async def _activate(engine: Engine, plan: Callable[[int], Awaitable[Draft | None]]) -> int:
-    """Append what `plan` gives for the active version, planning again if another is activated first."""
-    active, draft, number = 0, None, None
+    """Append what `plan` gives for the active version. Returns the version that is then active."""
 
-    def decide(control: Control) -> list[Draft]:
-        nonlocal number
-        if control.policy_set != active:
-            number = None
-            return []
-        number = control.head.version + 1 if draft else active
-        return [draft] if draft else []
-
-    while number is None:
-        await engine.control.refresh()
-        active = engine.control.state.policy_set
-        draft = await plan(active)
+    async def decide(_: Attempt) -> Change:
+        draft = await plan(engine.control.state.policy_set)
         if draft and draft[1]:
             await engine.control.prepare(draft[1]["document"])
-        await engine.control.change(decide)
-    return number
+        return Change([draft] if draft else [])
+
+    await engine.control.refresh()
+    activated = await execute(engine, engine.control, decide)
+    return activated.record.version if activated else engine.control.state.policy_set
 
 
 def _activation(

@@ -6,16 +6,16 @@ from contextlib import suppress
 from backburn.analysis.masking import Masker
 from backburn.core import jsons, limits
 from backburn.core.access import Principal
-from backburn.core.errors import Conflict, Invalid, TooLarge
-from backburn.core.events import PolicyAttached
+from backburn.core.errors import Invalid, TooLarge
 from backburn.core.jsons import Json
-from backburn.core.ledger import SessionState
-from backburn.core.records import Draft
+from backburn.core.session import Attachment
+from backburn.core.settings import POLICY_NAME
 from backburn.engine.engine import Engine
+from backburn.engine.execute import change_session
 from backburn.files.problems import describe
 from backburn.policyset import policy_calls
 from backburn.policyset.policy_file import problems_with_policy
-from backburn.policyset.policy_set import DEADLINE, POLICY_NAME
+from backburn.policyset.policy_set import DEADLINE
 from backburn.policyset.registry import registry
 from backburn.policyset.workers import PolicyFailure, Workers
 
@@ -59,16 +59,5 @@ async def attach_policy(
         raise Invalid("Give the policy a name of up to 64 letters, digits, spaces and . - _")
     parameters = Masker(engine.keys.digest).mask(parameters, jsons.dumps(parameters))
     await check_attachable(engine.workers, use, parameters)
-    await engine.trees.change(
-        session,
-        engine.clock,
-        lambda ledger, _: [attachment(ledger, name, use, parameters, person.name)],
-    )
-
-
-def attachment(ledger: SessionState, name: str, use: str, parameters: object, by: str) -> Draft:
-    if len(ledger.attached) >= limits.ATTACHED_POLICIES_PER_SESSION:
-        raise Conflict(
-            f"The session is at its limit of {limits.ATTACHED_POLICIES_PER_SESSION} added policies."
-        )
-    return PolicyAttached(name, use, by), {"with": parameters}
+    attachment = Attachment(name, use, parameters)
+    await change_session(engine, session, lambda state: [state.attaching(attachment, person.name)])

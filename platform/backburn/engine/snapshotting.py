@@ -1,8 +1,9 @@
 """Saving snapshots of long sessions, so that a restart or another server need not fold them again."""
 
-from backburn.engine.cache.folding import SNAPSHOT_KEY
-from backburn.engine.cache.tree import Tree
-from backburn.engine.cache.trees import SNAPSHOT_AFTER_BYTES
+from typing import Any
+
+from backburn.engine.cache.stream import CachedStream
+from backburn.engine.cache.streams import SNAPSHOT_AFTER_BYTES
 from backburn.engine.engine import Engine
 
 # A snapshot waits for events of at least this share of its own size, so writing them stays linear.
@@ -17,35 +18,30 @@ class Snapshotter:
         self._last_seen: dict[str, int] = {}
 
     async def save_due(self, *, even_if_busy: bool = False) -> None:
-        trees, last_seen, self._last_seen = self._engine.trees, self._last_seen, {}
-        for stream in list(trees.unsaved):
-            if not (tree := trees.cached(stream)):
-                continue
-            due = max(SNAPSHOT_AFTER_BYTES, tree.saved_bytes * _GROWTH)
-            version = self._last_seen[stream] = tree.ledger.head.version
-            if tree.unsaved < due:
-                trees.unsaved.discard(stream)
+        unsaved, last_seen, self._last_seen = self._engine.cache.unsaved, self._last_seen, {}
+        for cached in list(unsaved):
+            stream, version = cached.head.stream, cached.head.version
+            self._last_seen[stream] = version
+            due = max(SNAPSHOT_AFTER_BYTES, cached.saved_bytes * _GROWTH)
+            if cached.unsaved < due:
+                unsaved.discard(cached)
             elif (
                 even_if_busy
-                or (version == last_seen.get(stream) and not tree.lock.locked())
-                or tree.unsaved >= due * _PATIENCE_WHILE_BUSY
+                or (version == last_seen.get(stream) and not cached.lock.locked())
+                or cached.unsaved >= due * _PATIENCE_WHILE_BUSY
             ):
-                await _save(self._engine, tree)
+                await _save(self._engine, cached)
 
 
 async def fold_and_save(engine: Engine, stream: str) -> None:
     """On behalf of a server that will not fold the stream's large events itself."""
-    with engine.trees.use(stream) as tree:
-        async with tree.lock:
-            await engine.control.refresh()
-            await engine.folding.catch_up(tree)
-            if tree.ledger.agent:
-                await engine.folding.convene(tree, tree.ledger.agent)
-        await _save(engine, tree)
+    async with engine.cache.visit(stream) as cached:
+        await cached.catch_up_policies(cached.state.agent)
+    await _save(engine, cached)
 
 
-async def _save(engine: Engine, tree: Tree) -> None:
-    async with tree.lock:
-        head, snapshot, covered = tree.ledger.head, tree.snapshot(), tree.unsaved
-    await engine.snapshots.save(head, SNAPSHOT_KEY, snapshot, alone=True)
-    tree.saved_bytes, tree.unsaved = len(snapshot), max(tree.unsaved - covered, 0)
+async def _save(engine: Engine, cached: CachedStream[Any]) -> None:
+    async with cached.lock:
+        head, snapshot, covered = cached.head, cached.snapshot(), cached.unsaved
+    await engine.snapshots.save(head, cached.snapshot_key, snapshot, alone=True)
+    cached.saved_bytes, cached.unsaved = len(snapshot), max(cached.unsaved - covered, 0)

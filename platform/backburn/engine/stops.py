@@ -6,7 +6,8 @@ from backburn.core.errors import Invalid, NotFound
 from backburn.core.events import AgentResumed, AgentStopped, SessionResumed, SessionStopped
 from backburn.core.records import Content, Draft
 from backburn.engine.engine import Engine
-from backburn.engine.settling import settle_tree
+from backburn.engine.execute import change_control, change_session
+from backburn.engine.settling import settle_session
 
 
 def _why(engine: Engine, person: Principal, reason: str) -> Content:
@@ -18,34 +19,30 @@ def _why(engine: Engine, person: Principal, reason: str) -> Content:
 
 async def stop_session(engine: Engine, person: Principal, session: str, reason: str) -> None:
     draft = SessionStopped(person.name), _why(engine, person, reason)
-    await engine.trees.change(
-        session, engine.clock, lambda ledger, _: [] if ledger.stop else [draft]
-    )
-    await settle_tree(engine, session)
+    await change_session(engine, session, lambda state: [] if state.stop else [draft])
+    await settle_session(engine, session)
 
 
 async def resume_session(engine: Engine, person: Principal, session: str) -> None:
     person.require("stop")
     draft = SessionResumed(person.name), None
-    await engine.trees.change(
-        session, engine.clock, lambda ledger, _: [draft] if ledger.stop else []
-    )
+    await change_session(engine, session, lambda state: [draft] if state.stop else [])
 
 
 async def record_agent_stop(engine: Engine, person: Principal, agent: str, reason: str) -> None:
     draft = AgentStopped(agent, person.name), _why(engine, person, reason)
 
-    def decide(control: Control) -> list[Draft]:
+    def stop(control: Control) -> list[Draft]:
         # A misspelt name would look like a stop, and stop nothing.
         if agent not in control.agents:
             raise NotFound(f"There has never been an agent named {agent!r}.")
         return [] if agent in control.stopped_agents else [draft]
 
-    await engine.control.change(decide)
+    await change_control(engine, stop)
     engine.waiting.wake_all()
 
 
 async def resume_agent(engine: Engine, person: Principal, agent: str) -> None:
     person.require("stop")
     draft = AgentResumed(agent, person.name), None
-    await engine.control.change(lambda control: [draft] if agent in control.stopped_agents else [])
+    await change_control(engine, lambda control: [draft] if agent in control.stopped_agents else [])

@@ -1,24 +1,24 @@
 """How MCP servers describe their tools. A definition is recorded when it is new or has changed."""
 
-from collections.abc import Iterable
-from contextlib import suppress
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
 
 from msgspec import Struct
 
 from backburn.analysis.masking import Masker
 from backburn.core import jsons
 from backburn.core.access import Principal
-from backburn.core.errors import Invalid, TooLarge
-from backburn.core.events import ToolDefined
+from backburn.core.bodies import Name
+from backburn.core.definitions import DefinitionsState
+from backburn.core.errors import Invalid
 from backburn.core.jsons import Json
-from backburn.core.ledger import SessionState
-from backburn.core.records import DEFINITIONS_STREAM, Draft, Entry, seal
+from backburn.core.records import DEFINITIONS_STREAM, Change, Entry
+from backburn.engine.cache.stream import CachedStream
 from backburn.engine.engine import Engine
-from backburn.engine.intake import Name
+from backburn.engine.execute import Attempt, execute
 from backburn.log import read
-from backburn.log.append import Stale
 
-_MOST_TOOLS, _MOST_FOR_AN_AGENT = 2_000, 50_000
+_MOST_TOOLS = 2_000
 
 
 class DefinitionsBody(Struct, forbid_unknown_fields=True):
@@ -33,53 +33,27 @@ async def record_definitions(engine: Engine, agent: Principal, tools: dict[str, 
     digests = {
         tool: engine.keys.digest(jsons.canonical(definition)) for tool, definition in masked.items()
     }
-    async with engine.trees.holding([DEFINITIONS_STREAM]) as held:
-        tree = held[DEFINITIONS_STREAM]
-        while True:
-            await engine.control.refresh()
-            await engine.folding.catch_up(tree)
-            drafts: list[Draft] = []
-            for tool, digest in digests.items():
-                known = tree.ledger.definitions.get(tool, {}).get(agent.name)
-                if not known or known[0] != digest:
-                    drafts.append(
-                        (
-                            ToolDefined(agent.name, tool, digest, bool(known)),
-                            {"definition": masked[tool]},
-                        )
-                    )
-            if not drafts:
-                return
-            _check_room(tree.ledger, agent.name, digests)
-            with suppress(Stale):
-                await engine.trees.append(
-                    tree,
-                    seal(tree.ledger.head, engine.clock(), drafts),
-                    engine.control.state.head,
-                )
-                return
 
+    async def decide(_: Attempt) -> Change:
+        news = cached.state.news(agent.name, digests)
+        return Change([(event, {"definition": masked[event.tool]}) for event in news])
 
-def _check_room(ledger: SessionState, agent: str, tools: Iterable[str]) -> None:
-    """Each agent has a limit of its own, and at that limit can still report a changed tool."""
-    new = sum(agent not in ledger.definitions.get(tool, {}) for tool in tools)
-    if (
-        new
-        and new + sum(agent in each for each in ledger.definitions.values()) > _MOST_FOR_AN_AGENT
-    ):
-        raise TooLarge(f"{agent} is at its limit of {_MOST_FOR_AN_AGENT:,} defined tools.")
+    async with _definitions(engine) as cached:
+        await execute(engine, cached, decide)
 
 
 async def latest_definitions(engine: Engine) -> dict[str, int]:
     """Each tool's latest definition, as its version in the stream."""
-    known = (await _current(engine)).definitions
+    async with _definitions(engine) as cached:
+        known = cached.state.latest
     return {tool: max(version for _, version in each.values()) for tool, each in known.items()}
 
 
 async def recent_changes(engine: Engine, person: Principal) -> list[Entry]:
     """Each agent's last few, newest first, so that one agent's many never hide another's."""
     person.require("browse")
-    by_agent = (await _current(engine)).redefinitions.values()
+    async with _definitions(engine) as cached:
+        by_agent = cached.state.changes.values()
     versions = sorted((version for each in by_agent for version in each), reverse=True)
     return await read.entries(
         engine.database,
@@ -88,7 +62,9 @@ async def recent_changes(engine: Engine, person: Principal) -> list[Entry]:
     )
 
 
-async def _current(engine: Engine) -> SessionState:
-    async with engine.trees.holding([DEFINITIONS_STREAM]) as held:
-        await engine.folding.catch_up(held[DEFINITIONS_STREAM])
-        return held[DEFINITIONS_STREAM].ledger
+@asynccontextmanager
+async def _definitions(engine: Engine) -> AsyncIterator[CachedStream[DefinitionsState]]:
+    with engine.cache.stream(DefinitionsState, DEFINITIONS_STREAM) as cached:
+        async with cached.lock:
+            await cached.refresh()
+            yield cached

@@ -40,11 +40,11 @@ def keeping_up(engine: Engine) -> list[Chore]:
             known = engine.control.state.head
             engine.waiting.wake_all()
         # Answers given through other servers, with one query for all the waiting requests.
-        watched = filter(None, map(engine.trees.cached, engine.waiting.streams))
-        heads = [(tree.ledger.head.stream, tree.ledger.head.version) for tree in watched]
+        watched = filter(None, map(engine.cache.peek, engine.waiting.streams))
+        heads = [(cached.head.stream, cached.head.version) for cached in watched]
         for stream in await read.moved_streams(engine.database, heads):
-            if not engine.trees.is_busy(stream):
-                await engine.trees.refresh(stream)
+            if not engine.cache.is_busy(stream):
+                await engine.cache.refresh(stream)
 
     return [
         Chore("notice changes", 0.2, notice_changes),

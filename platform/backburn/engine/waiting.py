@@ -2,6 +2,9 @@
 
 import asyncio
 
+from backburn.core.events import Decided, GrantIssued, follows
+from backburn.core.records import Record
+
 
 class Waiting:
     def __init__(self) -> None:
@@ -26,6 +29,16 @@ class Waiting:
         for waiter, awaited in self.streams.get(stream, {}).items():
             if approval in (None, awaited) and not waiter.done():
                 waiter.set_result(None)
+
+    def wake_for(self, record: Record) -> None:
+        """Wake the requests whose verdict this event may change."""
+        event = record.event
+        if isinstance(event, GrantIssued):
+            self.wake(record.stream)  # it may cover other calls than its own
+        elif not isinstance(event, Decided):
+            self.wake(record.stream, follows(event))
+        elif event.approval and (event.verdict != "ask" or event.expires_at):
+            self.wake(record.stream, event.approval)
 
     def wake_all(self) -> None:
         for stream in self.streams:

@@ -8,7 +8,7 @@ from pathlib import Path
 from pydantic import BaseModel, ConfigDict, Field
 
 from backburn.core.jsons import Json
-from backburn.core.settings import Settings
+from backburn.core.settings import POLICY_NAME, Settings
 from backburn.files.problems import Location, Problem, describe, problems_with
 from backburn.files.text_files import read_text
 from backburn.files.yaml_files import YamlFile, as_yaml
@@ -20,7 +20,6 @@ from backburn.importers.omnigent_builtins import (
     RiskScore,
 )
 from backburn.policyset.policy_file import parse_policy_file, problems_with_policy
-from backburn.policyset.policy_set import POLICY_NAME
 
 _HEADER = "# Converted from Omnigent. A policy applies to every agent unless you add `agents`.\n"
 _PREFIXES = {"omnigent.policies.builtins.": "", "omnigent.inner.nessie.policies.": "orchestration."}

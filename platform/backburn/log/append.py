@@ -3,7 +3,7 @@
 import asyncio
 import time
 from collections import deque
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 
 import sqlalchemy as sa
 import structlog
@@ -13,7 +13,7 @@ from sqlalchemy.ext.asyncio import AsyncConnection
 
 from backburn.core import limits
 from backburn.core.errors import Unavailable
-from backburn.core.records import Draft, Entry, Head
+from backburn.core.records import Entry, Head, Stale
 from backburn.log.append_call import COMMIT_SECONDS, AppendConnection
 from backburn.log.database import Database, unavailable
 from backburn.log.work_limit import NO_LIMIT, work_limit
@@ -22,10 +22,6 @@ _BATCH_APPENDS = 256
 _BATCH_BYTES = 8 * 2**20
 _REPORT_EVERY_SECONDS = 5
 _NOTHING = sa.text("SELECT append_events('', now(), '{}', '{}', '{}', '{}', '{}', '{}', '{}')")
-
-
-class Stale(Exception):
-    """A stream, or the control stream, has moved on. Nothing was written: catch up and try again."""
 
 
 class _Append(Struct, gc=False):
@@ -52,7 +48,8 @@ class Appender:
     def append(self, entries: Sequence[Entry | Head], control: Head) -> asyncio.Future[None]:
         """Write all of these or none, if every stream and the control stream are as last read.
 
-        A `Head` is only checked. Each stream's entries must be together.
+        Each stream's entries must be together. A `Head` is only checked, and even heads alone are
+        committed: what was read may not have reached a standby yet, and the commit waits for it.
         """
         if work_limit.get().ends_at_append:
             work_limit.set(NO_LIMIT)
@@ -65,29 +62,10 @@ class Appender:
         lane.submit(_Append(entries, control, size, time.monotonic(), done))
         return done
 
-    def confirm(self, head: Head, control: Head) -> asyncio.Future[None]:
-        """For an answer that writes nothing: check that what it rests on is current, and durable.
-
-        A commit that was broken off can be read before it has reached a standby. This one waits for it.
-        """
-        return self.append([head], control)
-
-    async def drafts_on(
-        self, head: Head, control: Head, decide: Callable[[], list[Draft]]
-    ) -> list[Draft]:
-        """What `decide` gives. If it refuses or gives nothing, that is an answer too, and is confirmed."""
-        drafts: list[Draft] = []
-        try:
-            drafts = decide()
-        finally:
-            if not drafts:
-                await self.confirm(head, control)
-        return drafts
-
     async def can_append(self, control: Head) -> bool:
         """Only a commit shows it: a full disk or a lost standby still lets the log be read."""
         try:
-            await self.confirm(control, control)
+            await self.append([control], control)
         except Stale:
             pass
         except Unavailable:

@@ -14,15 +14,14 @@ from backburn.core import jsons
 from backburn.core.catalogue import Catalogue, ToolEntry
 from backburn.core.events import ApprovalRule
 from backburn.core.jsons import Json
-from backburn.core.ledger import Attachment
 from backburn.core.outcomes import APPROVAL_TIMEOUT
 from backburn.core.policy import Counting, Policy, Request
-from backburn.core.settings import AnyCase, Duration, PlainName, Settings, ToolPattern
+from backburn.core.session import Attachment
+from backburn.core.settings import POLICY_NAME, AnyCase, Duration, PlainName, Settings, ToolPattern
 from backburn.core.spelling import folded_name, names_actor
 from backburn.core.verdicts import Judgement
 from backburn.policyset.registry import registry
 
-POLICY_NAME = r"^[^\W_][\w .-]{0,63}$"
 DEADLINE = timedelta(seconds=2)
 
 

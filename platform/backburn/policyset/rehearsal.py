@@ -1,41 +1,65 @@
-"""Deciding with no log, for scenarios and backtests. It runs the same panel and the same folds."""
+"""The decider with its streams in memory, for scenarios."""
 
-from collections import defaultdict
 from collections.abc import Callable
+from dataclasses import dataclass, field
+from datetime import datetime
 
-from backburn.core import sharing
-from backburn.core.ledger import Attachment
-from backburn.core.outcomes import Finding
-from backburn.core.policy import Request
-from backburn.core.sharing import Shared
-from backburn.core.verdicts import Verdict
+from backburn.core.approvals import awaited_approval
+from backburn.core.control import Control
+from backburn.core.decide import Pending, conclude, prepare
+from backburn.core.events import ApprovalAnswered
+from backburn.core.past import Past
+from backburn.core.records import Change, Entry, Head, chain
+from backburn.core.session import SessionState
+from backburn.core.shared import SharedStates
+from backburn.core.submissions import Submission
 from backburn.policyset.policy_set import PolicySet
 from backburn.policyset.runner import PolicyRunner
 
 
+@dataclass
+class _Session:
+    state: SessionState
+    runner: PolicyRunner
+    past: Past = field(default_factory=Past)
+
+
 class Rehearsal:
-    def __init__(self, policies: PolicySet, new_panel: Callable[[], PolicyRunner]) -> None:
-        self.policies, self._new_panel = policies, new_panel
-        self._shared: dict[str, Shared] = defaultdict(Shared)
+    def __init__(self, policies: PolicySet, new_runner: Callable[[], PolicyRunner]) -> None:
+        self._policies, self._new_runner = policies, new_runner
+        self._sessions: dict[str, _Session] = {}
+        self._control, self._shared = Control(), SharedStates()
 
-    def panel(self, agent: str, attached: tuple[Attachment, ...] = ()) -> PolicyRunner:
-        panel = self._new_panel()
-        panel.seat(self.policies.for_tree(agent, attached), self.policies.catalogue)
-        return panel
+    async def submit(self, submission: Submission, now: datetime) -> Entry:
+        stream, agent = submission.event.session, submission.event.agent
+        if stream not in self._sessions:
+            runner = self._new_runner()
+            runner.set_policies(self._policies.for_tree(agent, ()), self._policies.catalogue)
+            self._sessions[stream] = _Session(SessionState(Head(stream)), runner)
+        session = self._sessions[stream]
+        while True:
+            change = prepare(self._control, session.past, session.state, submission, now)
+            if isinstance(change, Pending):
+                request = change.request(session.runner.context)
+                shared = self._shared.of(session.runner.shared_streams(request))
+                findings = await session.runner.judge(request, shared)
+                change = conclude(session.state, change, findings)
+            entry = change.stands or await self._write(session, change, now)
+            if not change.then_again:
+                return entry
 
-    async def judge(self, panel: PolicyRunner, request: Request) -> tuple[Request, list[Finding]]:
-        return await panel.judge(
-            request, {stream: self._shared[stream] for stream in panel.shared_streams(request)}
+    async def approve(self, ask: Entry, now: datetime) -> None:
+        """Approve an ask in the name of all who would have to."""
+        approved = ApprovalAnswered(
+            awaited_approval(ask.record) or 0, "approve", "a person", "approved"
         )
+        await self._write(self._sessions[ask.record.stream], Change([(approved, None)]), now)
 
-    def share(
-        self, request: Request, findings: list[Finding], verdict: Verdict, again: bool
-    ) -> None:
-        """Add to the wider state what a decision with this verdict would."""
-        if self._shared:
-            judgements = [(finding.ruling.name, finding.judgement) for finding in findings]
-            for stream, events in sharing.additions(
-                request, judgements, verdict, again, self._shared
-            ).items():
-                for event in events:
-                    self._shared[stream].fold(event, request.at)
+    async def _write(self, session: _Session, change: Change, now: datetime) -> Entry:
+        self._shared.add({head.stream: drafts for head, drafts in change.elsewhere}, now)
+        entries = chain(session.state.head, now, change.events)
+        for entry in entries:
+            session.state.evolve(entry)
+            session.past.entries[entry.record.version] = entry
+        await session.runner.fold(entries)
+        return entries[-1]

@@ -8,14 +8,22 @@ from typing import Any
 from msgspec.structs import replace
 
 from backburn.analysis.annotation import annotate
-from backburn.core import jsons, sharing
+from backburn.core import jsons
 from backburn.core.catalogue import Catalogue
 from backburn.core.events import Ruling, SessionErased
 from backburn.core.jsons import Json
-from backburn.core.outcomes import Finding
+from backburn.core.outcomes import Finding, Findings
 from backburn.core.policy import Context, Fingerprint, Request, Step
 from backburn.core.records import Entry
-from backburn.core.sharing import Shared
+from backburn.core.shared import (
+    Needs,
+    SharedState,
+    earlier_streams,
+    inherited,
+    scope_stream,
+    store_items,
+    store_stream,
+)
 from backburn.core.submissions import step_of
 from backburn.core.verdicts import Judgement
 from backburn.policyset import policy_calls
@@ -34,25 +42,27 @@ class PolicyRunner:
         "_protected",
         "_rewriters",
         "_stalled_at",
+        "_stateful",
         "_wide",
         "_workers",
         "context",
         "keeps_stalling",
-        "seats",
+        "states",
     )
 
     def __init__(
         self, workers: Workers, digest: Callable[[bytes], str], protected: tuple[str, ...] = ()
     ) -> None:
         self._workers, self._digest, self._protected = workers, digest, protected
-        self.seats: list[PolicyState] = []
+        self.states: list[PolicyState] = []
         self._others: list[PolicyState] = []
         self._rewriters: list[PolicyState] = []
         self._wide: list[PolicyState] = []
+        self._stateful: tuple[tuple[str, str], ...] = ()
         self.context = _NO_CONTEXT
         self.keeps_stalling, self._stalled_at = False, -math.inf
 
-    def seat(
+    def set_policies(
         self, policies: list[ActivePolicy], catalogue: Catalogue, *, keep_others: bool = False
     ) -> None:
         """Change the policies. Those that stay keep their state; new ones start from nothing.
@@ -60,94 +70,98 @@ class PolicyRunner:
         With `keep_others`, those that go keep theirs too, for when their agent next acts.
         """
         self.context = Context(catalogue, Fingerprint(self._digest), self._protected, annotate)
-        old = {seat.policy.key: seat for seat in self._others + self.seats}
-        self.seats = [
+        old = {folded.policy.key: folded for folded in self._others + self.states}
+        self.states = [
             replace(old.pop(p.key), policy=p) if p.key in old else PolicyState(p) for p in policies
         ]
         self._others = list(old.values()) if keep_others else []
-        self._wide = [seat for seat in self.seats if seat.policy.is_wide]
+        self._wide = [folded for folded in self.states if folded.policy.is_wide]
+        enforced = [s.policy for s in self.states if s.needs_history and not s.policy.shadow]
+        self._stateful = tuple([(policy.name, policy.entry.use) for policy in enforced])
         # By name, so that the order of a file never changes what is released.
         self._rewriters = sorted(
-            [s for s in self.seats if s.policy.rewrites], key=lambda s: s.policy.name
+            [s for s in self.states if s.policy.rewrites], key=lambda s: s.policy.name
         )
 
     def shared_streams(self, request: Request) -> list[str]:
         """The wider state that this request needs, in the order in which to lock it. Usually none."""
         if not (self._wide or request.facts.store):
             return []
-        return sorted(filter(None, [*self.count_needs(request), sharing.store_stream(request)]))
+        return sorted(filter(None, [*self.count_needs(request), store_stream(request)]))
 
-    def count_needs(self, request: Request) -> dict[str, sharing.Needs]:
+    def count_needs(self, request: Request) -> dict[str, Needs]:
         """What this request will read of wider counts, by stream."""
-        needs: dict[str, sharing.Needs] = {}
-        for seat in self._wide:
-            if (scope := seat.policy.shares(request)) and (counting := seat.policy.counting):
-                stream = sharing.scope_stream(scope, request)
-                needs.setdefault(stream, sharing.Needs({}, sharing.earlier_streams(scope, request)))
-                needs[stream].windows[seat.policy.name] = counting.window.total_seconds()
+        needs: dict[str, Needs] = {}
+        for folded in self._wide:
+            if (scope := folded.policy.shares(request)) and (counting := folded.policy.counting):
+                stream = scope_stream(scope, request)
+                needs.setdefault(stream, Needs({}, earlier_streams(scope, request)))
+                needs[stream].windows[folded.policy.name] = counting.window.total_seconds()
         return needs
 
     async def fold_step(self, step: Step) -> None:
-        """For a rehearsal, which has no stream to fold again after a failure."""
-        for seat in self.seats:
+        """For a backtest, which has no stream to fold again after a failure."""
+        for folded in self.states:
             try:
-                seat.state = await self._call(seat, policy_calls.fold, [step])
+                folded.state = await self._call(folded, policy_calls.fold, [step])
             except Exception as error:
-                seat.failure = seat.failure or _failure(error)
+                folded.failure = folded.failure or _failure(error)
 
     async def fold(self, page: list[Entry]) -> None:
         """Fold consecutive events into every state that they continue."""
         first, last = page[0].record.version, page[-1].record.version
         for entry in page:
             if type(entry.record.event) is SessionErased:
-                for seat in self.seats:
-                    seat.resume_after(entry)
+                for folded in self.states:
+                    folded.resume_after(entry)
         steps_from: dict[int, list[Step]] = {}
-        for seat in self.seats:
-            if seat.failure or not first - 1 <= seat.version < last:
+        for folded in self.states:
+            if folded.failure or not first - 1 <= folded.version < last:
                 continue
             try:
-                start = seat.version - first + 1
+                start = folded.version - first + 1
                 if start not in steps_from:
                     steps_from[start] = [
                         step for entry in page[start:] if (step := step_of(entry, self.context))
                     ]
                 if steps := steps_from[start]:
                     try:
-                        seat.state = await self._call(seat, policy_calls.fold, steps)
+                        folded.state = await self._call(folded, policy_calls.fold, steps)
                     except PolicyTimeout:
                         if len(steps) == 1:
                             raise
-                        await self._fold_singly(seat, steps)
-                seat.version = last
+                        await self._fold_singly(folded, steps)
+                folded.version = last
             except Exception as error:
                 # The state may be half changed, so the next request folds it again from the start.
-                seat.state, seat.version, seat.failure = policy_calls.Unstarted, 0, _failure(error)
+                folded.state, folded.version, folded.failure = (
+                    policy_calls.Unstarted,
+                    0,
+                    _failure(error),
+                )
 
-    async def _fold_singly(self, seat: PolicyState, steps: list[Step]) -> None:
+    async def _fold_singly(self, folded: PolicyState, steps: list[Step]) -> None:
         """The deadline is for one step. A slow but sound policy must get through a long history."""
         for step in steps:
-            seat.state = await self._call(seat, policy_calls.fold, [step])
+            folded.state = await self._call(folded, policy_calls.fold, [step])
 
-    async def judge(
-        self, request: Request, shared: dict[str, Shared]
-    ) -> tuple[Request, list[Finding]]:
+    async def judge(self, request: Request, shared: dict[str, SharedState]) -> Findings:
         """Apply the rewrites, then have every policy judge the rewritten request."""
-        rewrote, failed = set(), {}
-        for seat in self._rewriters:
+        as_sent, rewrote, failed = request.payload, set(), {}
+        for folded in self._rewriters:
             try:
-                payload = await self._call(seat, policy_calls.rewrite, request)
+                payload = await self._call(folded, policy_calls.rewrite, request)
             except Exception as error:
-                failed[seat.policy] = _failure(error)
+                failed[folded.policy] = _failure(error)
                 continue
             if payload is not request.payload and jsons.canonical(payload) != jsons.canonical(
                 request.payload
             ):
-                request = request if seat.policy.shadow else replace(request, payload=payload)
-                rewrote.add(seat.policy)
-        if shared and (store := sharing.store_stream(request)):
+                request = request if folded.policy.shadow else replace(request, payload=payload)
+                rewrote.add(folded.policy)
+        if shared and (store := store_stream(request)):
             items = (
-                sharing.store_items(request, self._digest)
+                store_items(request, self._digest)
                 if request.kind == "call"
                 else request.store_items
             )
@@ -155,49 +169,54 @@ class PolicyRunner:
             request = replace(
                 request,
                 store_items=items,
-                inherited=sharing.inherited(shared[store], items) if is_read else (),
+                inherited=inherited(shared[store], items) if is_read else (),
             )
         findings = []
-        for seat in self.seats:
+        for folded in self.states:
             try:
-                if failed and seat.policy in failed:
-                    raise failed[seat.policy]
+                if failed and folded.policy in failed:
+                    raise failed[folded.policy]
                 asked = request
-                if seat.policy.is_wide and (scope := seat.policy.shares(request)):
-                    counts = shared[sharing.scope_stream(scope, request)]
-                    tallies = counts.all_tallies(sharing.earlier_streams(scope, request))
-                    asked = replace(request, shared=(seat.policy.name, tallies))
-                judgement = await self._call(seat, policy_calls.judge, asked)
+                if folded.policy.is_wide and (scope := folded.policy.shares(request)):
+                    counts = shared[scope_stream(scope, request)]
+                    tallies = counts.all_tallies(earlier_streams(scope, request))
+                    asked = replace(request, shared=(folded.policy.name, tallies))
+                judgement = await self._call(folded, policy_calls.judge, asked)
                 if judgement.verdict == "ask":
-                    judgement = seat.policy.answerable(judgement, request)
-                findings.append(self._finding(seat.policy, judgement, seat.policy in rewrote))
+                    judgement = folded.policy.answerable(judgement, request)
+                findings.append(self._finding(folded.policy, judgement, folded.policy in rewrote))
             except Exception as error:
-                findings.append(_failed(seat.policy, _failure(error)))
-        return request, findings
+                findings.append(_failed(folded.policy, _failure(error)))
+        shown = None
+        if request.payload is not as_sent:
+            shown = self._digest(jsons.canonical(request.payload))
+        return Findings(request, findings, shown, shared, self._stateful)
 
     async def show(self) -> dict[str, Json]:
         shown = {}
-        for seat in self.seats:
+        for folded in self.states:
             try:
                 # A copy, because the state goes on changing.
-                shown[seat.policy.name] = jsons.loads(
-                    jsons.dumps(await self._call(seat, policy_calls.show))
+                shown[folded.policy.name] = jsons.loads(
+                    jsons.dumps(await self._call(folded, policy_calls.show))
                 )
             except Exception as error:
-                shown[seat.policy.name] = {"error": _failure(error).summary}
+                shown[folded.policy.name] = {"error": _failure(error).summary}
         return shown
 
-    async def _call(self, seat: PolicyState, function: Callable[..., Any], *arguments: Any) -> Any:
-        active = seat.policy
+    async def _call(
+        self, folded: PolicyState, function: Callable[..., Any], *arguments: Any
+    ) -> Any:
+        active = folded.policy
         if active.policy is None:
             raise PolicyFailure("it cannot be loaded on this server", active.problem)
-        if seat.failure:
+        if folded.failure:
             raise PolicyFailure(
-                f"while folding the history, {seat.failure.summary}", seat.failure.detail
+                f"while folding the history, {folded.failure.summary}", folded.failure.detail
             )
         if active.built_in:
             began = perf_counter()
-            value = function(active.policy, seat.state, *arguments)
+            value = function(active.policy, folded.state, *arguments)
             if perf_counter() - began > _STALL_SECONDS:
                 # Once may have been the machine's doing.
                 self.keeps_stalling |= began - self._stalled_at < _STALLS_APART_SECONDS
@@ -205,7 +224,7 @@ class PolicyRunner:
             return value
         seconds = active.entry.deadline.total_seconds()
         return await self._workers.call(
-            active.entry.use, seconds, function, active.policy, seat.state, *arguments
+            active.entry.use, seconds, function, active.policy, folded.state, *arguments
         )
 
     def _finding(self, policy: ActivePolicy, judgement: Judgement, rewrote: bool) -> Finding:

@@ -1,20 +1,22 @@
 """Scenarios: steps and the verdicts that they should get, run with no server or database."""
 
 import hashlib
-from dataclasses import dataclass, field
+from collections import defaultdict, deque
+from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
+from itertools import count
 from pathlib import Path
-from typing import Annotated, Literal, Self
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, model_validator
 
-from backburn.analysis.masking import Masker
+from backburn.analysis.intake import admit
 from backburn.core import jsons
-from backburn.core.errors import Invalid
+from backburn.core.bodies import Body, CallBody, PromptBody, ResultBody, UsageBody, parse_body
+from backburn.core.errors import Invalid, Refusal
 from backburn.core.jsons import Json
-from backburn.core.outcomes import enforced, reasons
-from backburn.core.policy import Kind, Request, Step
-from backburn.core.records import session_id
+from backburn.core.outcomes import reasons
+from backburn.core.records import Entry, released
 from backburn.core.settings import AnyCase, Duration, Settings
 from backburn.core.verdicts import Verdict
 from backburn.files.problems import problems_with
@@ -87,12 +89,12 @@ class ScenarioFile(Settings):
 
 
 @dataclass(frozen=True)
-class Outcome:
+class ScenarioResult:
     name: str
     failure: str | None
 
 
-async def run_scenarios(path: Path, policies: PolicyFile | None = None) -> list[Outcome]:
+async def run_scenarios(path: Path, policies: PolicyFile | None = None) -> list[ScenarioResult]:
     """`path` may also be a policy file, NAME.yaml, that has NAME.test.yaml beside it."""
     file = YamlFile(read_text(path, _LONGEST_FILE), str(path))
     if (
@@ -114,7 +116,7 @@ async def run_scenarios(path: Path, policies: PolicyFile | None = None) -> list[
         policies = load_policy_file(
             path.parent / str(written.policy or path.name.replace(".test.", "."))
         )
-    policy_set, workers, outcomes = PolicySet(policies.document), Workers(), []
+    policy_set, workers, results = PolicySet(policies.document), Workers(), []
     try:
         for number, scenario in enumerate(written.scenarios):
             play, failure = Play(scenario, policy_set, workers), None
@@ -122,109 +124,89 @@ async def run_scenarios(path: Path, policies: PolicyFile | None = None) -> list[
                 if problem := await play.take(step):
                     failure = str(file.error([(("scenarios", number, "steps", index), problem)]))
                     break
-            outcomes.append(Outcome(scenario.name, failure))
+            results.append(ScenarioResult(scenario.name, failure))
     finally:
         workers.close()
-    return outcomes
+    return results
 
 
 def _digest(data: bytes) -> str:
     return hashlib.sha256(data).hexdigest()[:32]
 
 
-@dataclass
-class _Session:
-    panel: PolicyRunner
-    steps: int = 0
-    running: list[Request] = field(default_factory=list)
-
-
 class Play:
-    """One scenario, a step at a time."""
+    """One scenario, a step at a time. Each is sent to the decider as its agent would send it."""
 
     def __init__(self, scenario: Scenario, policies: PolicySet, workers: Workers) -> None:
-        self._scenario = scenario
+        self._scenario, self._now = scenario, datetime(2000, 1, 1, tzinfo=UTC)
         self._rehearsal = Rehearsal(policies, lambda: PolicyRunner(workers, _digest))
-        self._sessions: dict[str, _Session] = {}
-        self._now, self._count = datetime(2000, 1, 1, tzinfo=UTC), 0
+        self._ids = map(str, count(1))
+        self._running: dict[tuple[str, str], deque[str]] = defaultdict(deque)
+        """By session and tool, the ids of the allowed calls that have had no result."""
 
     async def take(self, step: ScenarioStep) -> str | None:
         """What went wrong, if anything."""
         if step.wait:
             self._now += step.wait
             return None
+        try:
+            body = self._body(step)
+            submission, _ = admit(body, self._scenario.agent, _digest)
+        except Refusal as refusal:
+            return str(refusal)
+        entry = await self._rehearsal.submit(submission, self._now)
+        if problem := _mismatch(step, entry):
+            return problem
+        if step.approve and entry.decision.verdict == "ask":
+            await self._rehearsal.approve(entry, self._now)
+            entry = await self._rehearsal.submit(submission, self._now)
+            if entry.decision.verdict != "allow":
+                return f"approved, it got {entry.decision.verdict}. {entry.decision.reason}"
+        if not (isinstance(body, CallBody) and entry.decision.verdict == "allow"):
+            return None
+        self._running[step.session, body.tool].append(body.call_id)
+        if "result" not in step.model_fields_set:
+            return None
+        given = step.model_dump(include={"result", "is_error", "session"})
+        return await self.take(ScenarioStep(result_of=body.tool, **given))
+
+    def _body(self, step: ScenarioStep) -> Body:
+        scenario, session, id = self._scenario, step.session, next(self._ids)
+        names: dict[str, Any] = {"session": session, "user": scenario.user}
         if step.prompt is not None:
-            return await self._decide(step, "prompt", "", step.prompt)
+            return PromptBody(text=step.prompt, author=step.author, cwd=scenario.workspace, **names)
         if step.usage is not None:
-            return await self._decide(step, "usage", "", step.usage)
-        if step.call is None:
-            return await self._decide(step, "result", step.result_of or "", step.result)
-        problem = await self._decide(step, "call", step.call, step.arguments)
-        if (
-            not problem
-            and "result" in step.model_fields_set
-            and (step.expect == "allow" or step.approve)
-        ):
-            result = ScenarioStep(result_of=step.call, session=step.session, is_error=step.is_error)
-            return await self._decide(result, "result", step.call, step.result)
-        return problem
-
-    def _request(
-        self, step: ScenarioStep, session: _Session, kind: Kind, tool: str, payload: Json
-    ) -> Request:
-        scenario, context = self._scenario, session.panel.context
-        call = (
-            next((each for each in session.running if each.tool == tool), None)
-            if kind == "result"
-            else None
-        )
-        if call:
-            session.running.remove(call)
-        session.steps += bool(tool and not call)
-        self._count += 1
-        return context.request(
-            id=f"scenario-{self._count}",
-            kind=kind,
-            payload=Masker(_digest, may_be_run=kind == "call").mask(
-                payload, jsons.canonical(payload)
-            ),
-            at=self._now,
-            agent=scenario.agent,
-            session=session_id(scenario.agent, step.session),
-            user=scenario.user,
-            tool=tool,
-            step=call.step if call else session.steps * bool(tool),
-            from_user=kind == "prompt" and step.author == "person",
-            is_error=step.is_error and kind == "result",
-            ungoverned=kind == "result" and not call,
-            workspace=scenario.workspace,
-            cwd=step.cwd,
-            protected=step.protected,
-            store_items=call.store_items if call else (),
+            return parse_body(jsons.dumps(step.usage | names), UsageBody)
+        if step.call is not None:
+            return CallBody(
+                call_id=id,
+                tool=step.call,
+                arguments=step.arguments,
+                workspace=scenario.workspace,
+                cwd=step.cwd,
+                protected=step.protected,
+                **names,
+            )
+        tool = step.result_of or ""
+        if running := self._running[session, tool]:
+            id = running.popleft()
+        return ResultBody(
+            call_id=id, tool=tool, result=step.result, is_error=step.is_error, **names
         )
 
-    async def _decide(self, step: ScenarioStep, kind: Kind, tool: str, payload: Json) -> str | None:
-        if step.session not in self._sessions:
-            self._sessions[step.session] = _Session(self._rehearsal.panel(self._scenario.agent))
-        session = self._sessions[step.session]
-        asked = self._request(step, session, kind, tool, payload)
-        request, findings = await self._rehearsal.judge(session.panel, asked)
-        verdict = enforced([finding.ruling for finding in findings])
-        deciding = [finding for finding in findings if finding.ruling.verdict == verdict != "allow"]
-        why = " ".join(
-            [reasons([f.ruling for f in deciding]), *(f.judgement.detail for f in deciding)]
-        ).strip()
-        if verdict != step.expect or step.reason not in why:
-            wanted = step.expect + f" with {step.reason!r}" * bool(step.reason)
-            return f"expected {wanted}, got {verdict}. {why}".strip()
-        if "released" in step.model_fields_set and request.payload != step.released:
-            return f"expected {step.released!r} to be released, got {request.payload!r}."
-        outcomes: list[Verdict] = (
-            [verdict, "allow"] if verdict == "ask" and step.approve else [verdict]
-        )
-        for again, outcome in enumerate(outcomes):
-            self._rehearsal.share(request, findings, outcome, bool(again))
-            await session.panel.fold_step(Step(request, outcome, asked.payload, bool(again)))
-        if kind == "call" and outcomes[-1] == "allow":
-            session.running.append(request)
-        return None
+
+def _mismatch(step: ScenarioStep, entry: Entry) -> str | None:
+    """How a decision differs from what its step expects."""
+    verdict, content = entry.decision.verdict, entry.content or {}
+    deciding = [
+        ruling for ruling in entry.decision.policies if ruling.verdict == verdict != "allow"
+    ]
+    details = content.get("details", {})
+    words = [details[ruling.name]["detail"] for ruling in deciding if ruling.name in details]
+    why = " ".join([reasons(deciding), *words]).strip()
+    if verdict != step.expect or step.reason not in why:
+        wanted = f"{step.expect} with {step.reason!r}" if step.reason else step.expect
+        return f"expected {wanted}, got {verdict}. {why}".strip()
+    if "released" in step.model_fields_set and released(content) != step.released:
+        return f"expected {step.released!r} to be released, got {released(content)!r}."
+    return None

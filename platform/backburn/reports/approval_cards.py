@@ -10,11 +10,11 @@ from backburn.core.approvals import Approval, Ending
 from backburn.core.events import ApprovalAnswered, ApprovalStatus, ApprovalUncovered, GrantIssued
 from backburn.core.jsons import Json
 from backburn.core.outcomes import signers
+from backburn.core.policy_changes import changed_asks
 from backburn.core.records import Entry
 from backburn.engine.approvals import find_ask
-from backburn.engine.cache.tree import Tree
 from backburn.engine.engine import Engine
-from backburn.engine.policy_changes import changed_asks
+from backburn.engine.past import with_past
 from backburn.log import read
 from backburn.reports import lists, statistics
 from backburn.reports.approval_histories import History, histories
@@ -83,7 +83,7 @@ class Card(Struct):
         if not approval.answers:
             withdrawn = " and ".join(answer.by for answer in self.answers)
             return withdrawn and f"The approval by {withdrawn} ended with a change to their access."
-        approved = f"Approved by {signers(approval.signatures)}"
+        approved = f"Approved by {signers(approval.approvers)}"
         if approval.answered == "pending":
             return f"{approved} only." if self.ending else f"{approved}; it needs another person."
         if self.granted_until:
@@ -201,9 +201,7 @@ async def _cards(engine: Engine, person: Principal, asks: list[Entry]) -> list[C
         card.granted_until = granted_until.get(key)
         if not card.is_final:
             approval = card.approval
-            edited, gone = await changed_asks(
-                engine, approval.asks, approval.tool, approval.policy_set
-            )
+            edited, gone = await with_past(engine, ask.record.stream, changed_asks, approval)
             card.is_outdated = bool(edited)
             card.is_unenforced = bool(gone) and len(gone) == len(approval.asks)
         cards.append(card)
@@ -212,12 +210,10 @@ async def _cards(engine: Engine, person: Principal, asks: list[Entry]) -> list[C
 
 async def _barred(engine: Engine, ask: Entry) -> set[str]:
     """Every user in the ask's tree, if one of its policies bars them."""
-
-    async def users(tree: Tree) -> set[str]:
-        return tree.ledger.users
-
-    bars = any(rule.bar_user for rule in Approval.opened_by(ask.record).rules)
-    return await engine.trees.visit(ask.record.stream, users) if bars else set()
+    if not any(rule.bar_user for rule in Approval.opened_by(ask.record).rules):
+        return set()
+    async with engine.cache.visit(ask.record.stream) as cached:
+        return cached.state.users
 
 
 def _card(

@@ -10,8 +10,8 @@ from sqlalchemy.ext.asyncio import AsyncConnection
 
 from backburn.core.approvals import Approval
 from backburn.core.events import ApprovalAnswered, ApprovalExpired, Decided, follows
+from backburn.core.outcomes import refusal_after
 from backburn.core.records import Record, decode_record
-from backburn.core.repeats import refusal_after
 from backburn.log.database import Database, binary_rows
 from backburn.log.read import EventKey
 
@@ -44,7 +44,7 @@ class History(Struct):
     def approval(self) -> Approval:
         approval = Approval.opened_by(self.ask)
         for record in self.later:
-            approval.fold(record)
+            approval.evolve(record)
         return approval
 
     @property
@@ -103,7 +103,7 @@ async def histories_on(
     # A verdict may have reached the request without naming its approval: a policy's failure or,
     # in logs of schema 0002, a stop or a grant.
     wanted = [
-        (*key, end.version, approval.identity.encode())
+        (*key, end.version, approval.request_digest.encode())
         for key, history in found.items()
         if (end := history.end) and (approval := history.approval).final_reason is None
     ]

@@ -15,12 +15,14 @@ from msgspec.structs import replace
 
 from backburn.core import jsons
 from backburn.core.access import Principal
-from backburn.core.carrying import ASK_TO_RESUME
+from backburn.core.decide import Pending, weigh
+from backburn.core.erasure import ASK_TO_RESUME
 from backburn.core.events import Decided, PolicyAttached, Ruling
-from backburn.core.ledger import Attachment
-from backburn.core.outcomes import enforced, reasons
+from backburn.core.outcomes import Outcome, enforced
 from backburn.core.policy import Request, Step
-from backburn.core.records import Entry, Record, decode_record
+from backburn.core.records import Entry, Head, Record, decode_record
+from backburn.core.session import Attachment, SessionState
+from backburn.core.shared import SharedStates, additions
 from backburn.core.submissions import step_of
 from backburn.core.verdicts import Verdict
 from backburn.engine.engine import Engine
@@ -29,12 +31,13 @@ from backburn.log import read, scan
 from backburn.log.positions import first_position_at, log_size
 from backburn.policyset.policy_file import PolicyFile
 from backburn.policyset.policy_set import PolicySet
-from backburn.policyset.rehearsal import Rehearsal
 from backburn.policyset.runner import PolicyRunner
 from backburn.reports.projections import PROJECTIONS
 
 CAVEAT = "After its first changed verdict a session is hypothetical: the agent might have acted otherwise."
-_HELD_BYTES, _TREE_BYTES = 96 * 2**20, 3_000
+_HELD_BYTES, _SESSION_BYTES = 96 * 2**20, 3_000
+# People's answers are left out on both sides: a backtest compares what the policies said.
+_UNANSWERED = SessionState(Head(""))
 
 
 class ShadowChange(Struct):
@@ -108,10 +111,10 @@ class Progress(Struct):
         return f"{words} {CAVEAT}" if self.verdicts or self.rewrites else words
 
 
-class _Tree(Struct):
-    panel: PolicyRunner
+class _Session(Struct):
+    runner: PolicyRunner
     agent: str
-    weight: int = _TREE_BYTES
+    weight: int = _SESSION_BYTES
 
 
 async def backtest(
@@ -127,7 +130,7 @@ async def backtest(
     start = await first_position_at(database, since) if since else 0
     end = await first_position_at(database, until) if until else await log_size(database)
     policies = PolicySet((await with_deployed_packs(engine, file)).document)
-    replay = _Replay(engine, Rehearsal(policies, engine.folding.new_panel), Progress(end - start))
+    replay = _Replay(engine, policies, Progress(end - start))
     yield replay.report()
     # In the order of the whole log, because sessions share counts and stores.
     async with aclosing(scan.scan(database, start, end, content=True)) as pages:
@@ -142,9 +145,10 @@ async def backtest(
 
 
 class _Replay:
-    def __init__(self, engine: Engine, rehearsal: Rehearsal, progress: Progress) -> None:
-        self._engine, self._rehearsal, self.progress = engine, rehearsal, progress
-        self._trees: OrderedDict[str, _Tree] = OrderedDict()
+    def __init__(self, engine: Engine, policies: PolicySet, progress: Progress) -> None:
+        self._engine, self._policies, self.progress = engine, policies, progress
+        self._shared = SharedStates()
+        self._sessions: OrderedDict[str, _Session] = OrderedDict()
         self._weight = 0
         self._changed: set[int] = set()
         self._hypothetical: set[int] = set()
@@ -162,52 +166,57 @@ class _Replay:
         if entry.salted is None:
             self._skipped.add(hash(record.stream))
             return
-        tree = self._trees.get(record.stream)
-        if tree and not (isinstance(event, Decided) and event.agent == tree.agent):
+        session = self._sessions.get(record.stream)
+        if session and not (isinstance(event, Decided) and event.agent == session.agent):
             # Folded afresh when next needed, with an added policy or another agent's.
-            self._weight -= self._trees.pop(record.stream).weight
-            tree = None
+            self._weight -= self._sessions.pop(record.stream).weight
+            session = None
         if not isinstance(event, Decided):
             return
-        tree = tree or await self._load(record, event)
-        self._trees.move_to_end(record.stream)
-        if step := step_of(entry, tree.panel.context):
-            await tree.panel.fold_step(
-                await self._judge(tree.panel, record, event, step) if event.judged else step
+        session = session or await self._load(record, event)
+        self._sessions.move_to_end(record.stream)
+        if step := step_of(entry, session.runner.context):
+            await session.runner.fold_step(
+                await self._judge(session.runner, record, event, step) if event.judged else step
             )
-        tree.weight += len(entry.salted)
+        session.weight += len(entry.salted)
         self._weight += len(entry.salted)
-        while self._weight > _HELD_BYTES and len(self._trees) > 1:
-            self._weight -= self._trees.popitem(last=False)[1].weight
+        while self._weight > _HELD_BYTES and len(self._sessions) > 1:
+            self._weight -= self._sessions.popitem(last=False)[1].weight
 
-    async def _judge(self, panel: PolicyRunner, record: Record, event: Decided, step: Step) -> Step:
-        judged, findings = await self._rehearsal.judge(panel, step.as_sent)
-        self._rehearsal.share(judged, findings, event.verdict, event.again)
+    async def _judge(
+        self, runner: PolicyRunner, record: Record, event: Decided, step: Step
+    ) -> Step:
+        request = step.as_sent
+        findings = await runner.judge(request, self._shared.of(runner.shared_streams(request)))
+        judged = findings.request
+        if findings.shared:  # what later requests count is what really happened
+            added = additions(judged, findings.judgements, event, findings.shared)
+            self._shared.add(added, record.at)
         if not (event.again or event.error):
-            self._compare(record, event, step, judged, [finding.ruling for finding in findings])
+            pending = Pending(_UNANSWERED.head, record.at, [], event, {})
+            self._compare(record, event, step, judged, weigh(_UNANSWERED, pending, findings))
         if judged.inherited != step.request.inherited:
             return replace(step, request=replace(step.request, inherited=judged.inherited))
         return step
 
     def _compare(
-        self, record: Record, event: Decided, step: Step, judged: Request, rulings: list[Ruling]
+        self, record: Record, event: Decided, step: Step, judged: Request, outcome: Outcome
     ) -> None:
         progress, stream = self.progress, hash(record.stream)
         progress.decisions += 1
-        # People's answers are left out on both sides: this compares what the policies said.
         recorded = [ruling for ruling in event.policies if ruling.name != ASK_TO_RESUME.name]
-        was, now = enforced(recorded), enforced(rulings)
+        was, now, rulings = enforced(recorded), outcome.verdict, outcome.rulings
         rewrite = None if now == "deny" else _rewrite_change(step, judged)
         shadow = _shadow_changes(event.policies, rulings)
         if was == now and not (rewrite or shadow):
             return
-        objections = [r for r in rulings if r.verdict == now != "allow" and not r.shadow]
         progress.changed.append(
             Change(
                 record.id,
                 was,
                 now,
-                reasons(objections),
+                "" if now == "allow" else outcome.reason,
                 event.session,
                 event.agent,
                 event.kind,
@@ -228,24 +237,29 @@ class _Replay:
         if was != now or rewrite:
             self._hypothetical.add(stream)
 
-    async def _load(self, record: Record, event: Decided) -> _Tree:
-        tree = _Tree(self._rehearsal.panel(event.agent), event.agent)
+    async def _load(self, record: Record, event: Decided) -> _Session:
+        session = _Session(self._runner(event.agent, ()), event.agent)
         # The first event only opens the session.
-        if record.version > 2 and (attached := await self._fold_earlier(tree.panel, record)):
-            tree.panel = self._rehearsal.panel(event.agent, attached)
-            await self._fold_earlier(tree.panel, record)
-        self._trees[record.stream] = tree
-        self._weight += tree.weight
-        return tree
+        if record.version > 2 and (attached := await self._fold_earlier(session.runner, record)):
+            session.runner = self._runner(event.agent, attached)
+            await self._fold_earlier(session.runner, record)
+        self._sessions[record.stream] = session
+        self._weight += session.weight
+        return session
 
-    async def _fold_earlier(self, panel: PolicyRunner, record: Record) -> tuple[Attachment, ...]:
+    def _runner(self, agent: str, attached: tuple[Attachment, ...]) -> PolicyRunner:
+        runner = self._engine.new_runner()
+        runner.set_policies(self._policies.for_tree(agent, attached), self._policies.catalogue)
+        return runner
+
+    async def _fold_earlier(self, runner: PolicyRunner, record: Record) -> tuple[Attachment, ...]:
         attached: tuple[Attachment, ...] = ()
         async for page in read.stream_pages(
             self._engine.database, record.stream, 0, record.version - 1
         ):
             kept = [entry for entry in page if entry.salted]
             attached += tuple(filter(None, map(Attachment.of, kept)))
-            await panel.fold(page)
+            await runner.fold(page)
         return attached
 
 
@@ -259,7 +273,7 @@ def _rewrite_change(step: Step, judged: Request) -> Literal["added", "removed", 
 
 
 def _shadow_changes(
-    recorded: tuple[Ruling, ...], rulings: list[Ruling]
+    recorded: tuple[Ruling, ...], rulings: tuple[Ruling, ...]
 ) -> tuple[ShadowChange, ...]:
     did = {ruling.name: _action(ruling) for ruling in recorded}
     return tuple(

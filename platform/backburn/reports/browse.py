@@ -9,9 +9,8 @@ from backburn.core.access import Principal
 from backburn.core.errors import NotFound
 from backburn.core.events import Decided, SessionOpened
 from backburn.core.jsons import Json
-from backburn.core.ledger import SessionState
 from backburn.core.records import Entry, checked_stream, split_event_id
-from backburn.engine.cache.tree import Tree
+from backburn.core.session import SessionState
 from backburn.engine.engine import Engine
 from backburn.log import read
 from backburn.reports import lists, statistics
@@ -67,14 +66,14 @@ async def list_sessions(
     )
 
 
-def sees_content(person: Principal, ledger: SessionState) -> bool:
+def sees_content(person: Principal, state: SessionState) -> bool:
     """Whether this person sees the tree's content. Refuses one who may not see the tree at all."""
     if person.may("read_content"):
         return True
     if person.may("approve"):
-        users = ledger.users
+        users = state.users
         if any(
-            not approval.objection_to(person.name, users) for approval in ledger.approvals.values()
+            not approval.objection_to(person.name, users) for approval in state.approvals.values()
         ):
             return True
     person.require("browse")
@@ -84,12 +83,12 @@ def sees_content(person: Principal, ledger: SessionState) -> bool:
 async def get_session(engine: Engine, person: Principal, session: str) -> SessionDetail:
     person.require("list_approvals")
 
-    async def describe(tree: Tree) -> SessionDetail:
-        ledger, state = tree.ledger, None
-        if sees_content(person, ledger):
-            state = await (await engine.folding.convene(tree, ledger.agent)).show()
-        member, head = ledger.members[session], ledger.head
-        members = list(ledger.members.values())
+    async with engine.cache.visit(session) as cached:
+        state, shown = cached.state, None
+        if sees_content(person, state):
+            shown = await (await cached.catch_up_policies(state.agent)).show()
+        member, head = state.members[session], state.head
+        members = list(state.members.values())
         return SessionDetail(
             session,
             member.name,
@@ -99,22 +98,18 @@ async def get_session(engine: Engine, person: Principal, session: str) -> Sessio
             head.stream,
             head.version,
             members,
-            state,
+            shown,
         )
-
-    return await engine.trees.visit(session, describe)
 
 
 async def open_tree(engine: Engine, person: Principal, session: str) -> tuple[str, bool]:
     """A session's stream, and whether this person sees its content."""
     person.require("list_approvals")
-    if person.may("read_content") and (root := await engine.trees.root_of(checked_stream(session))):
+    if person.may("read_content") and (root := await engine.cache.root_of(checked_stream(session))):
         return root, True
 
-    async def check(tree: Tree) -> tuple[str, bool]:
-        return tree.ledger.head.stream, sees_content(person, tree.ledger)
-
-    return await engine.trees.visit(session, check)
+    async with engine.cache.visit(session) as cached:
+        return cached.state.head.stream, sees_content(person, cached.state)
 
 
 async def list_events(
@@ -163,7 +158,7 @@ async def count_decisions(
 
 
 async def _by_root(engine: Engine, where: DecisionFilter) -> DecisionFilter:
-    root = where.session and await engine.trees.root_of(checked_stream(where.session))
+    root = where.session and await engine.cache.root_of(checked_stream(where.session))
     return msgspec.structs.replace(where, session=root or where.session)
 
 

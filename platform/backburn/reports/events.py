@@ -2,11 +2,11 @@
 
 import msgspec
 
-from backburn.core.answers import PAYLOAD_FIELD
+from backburn.core.approvals import awaited_approval
 from backburn.core.events import Decided
 from backburn.core.jsons import Json
 from backburn.core.records import Entry, event_id
-from backburn.core.repeats import awaited_approval
+from backburn.core.replies import PAYLOAD_FIELD
 
 
 def event_view(entry: Entry, with_content: bool) -> Json:
@@ -22,7 +22,7 @@ def event_view(entry: Entry, with_content: bool) -> Json:
     view["session_id"] = view.pop("session", record.stream)
     content = dict(entry.content or {}) if with_content else {}
     if isinstance(event, Decided):
-        for internal in ("identity", "shown", "approval", "call"):
+        for internal in ("request_digest", "shown", "approval", "call"):
             del view[internal]
         approval = awaited_approval(record)
         view["approval_id"] = approval and event_id(record.stream, approval)

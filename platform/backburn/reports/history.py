@@ -7,13 +7,13 @@ from msgspec.structs import replace
 from backburn.core import jsons, tally
 from backburn.core.events import Counted, Decided
 from backburn.core.jsons import Json
-from backburn.core.ledger import Attachment
 from backburn.core.policy import Counting, Request
 from backburn.core.records import Entry, Head, Record
-from backburn.core.sharing import earlier_streams, scope_stream
+from backburn.core.session import Attachment
+from backburn.core.shared import earlier_streams, scope_stream
 from backburn.core.submissions import step_of
 from backburn.engine.engine import Engine
-from backburn.engine.policy_changes import policy_set_at
+from backburn.engine.past import policy_set_at
 from backburn.log import read
 from backburn.policyset.policy_calls import Unstarted
 from backburn.policyset.runner import PolicyRunner
@@ -31,35 +31,35 @@ async def states_around(
     judged = {(ruling.name, ruling.version) for ruling in event.policies}
     policy_set = await policy_set_at(engine, event.policy_set)
     policies = policy_set.for_tree(event.agent, attached)
-    panel = engine.folding.new_panel()
-    panel.seat(
+    runner = engine.new_runner()
+    runner.set_policies(
         [policy for policy in policies if (policy.name, policy.version) in judged],
         policy_set.catalogue,
     )
-    for seat in panel.seats:
+    for folded in runner.states:
         if saved := await engine.snapshots.latest(
-            record.stream, seat.policy.key, record.version - 1
+            record.stream, folded.policy.key, record.version - 1
         ):
-            seat.version, seat.state = saved[0], jsons.loads(saved[1])
-    start = min((seat.version for seat in panel.seats), default=record.version)
+            folded.version, folded.state = saved[0], jsons.loads(saved[1])
+    start = min((folded.version for folded in runner.states), default=record.version)
     async for page in read.stream_pages(engine.database, record.stream, start, record.version - 1):
-        await panel.fold(page)
+        await runner.fold(page)
         if page[-1].record.version < record.version - 1:
-            await _save_small_states(engine, panel, Head.after(page[-1]))
-    before = await _shown(engine, panel, entry, is_after=False)
-    await panel.fold([entry])
-    after = await _shown(engine, panel, entry, is_after=True)
+            await _save_small_states(engine, runner, Head.after(page[-1]))
+    before = await _shown(engine, runner, entry, is_after=False)
+    await runner.fold([entry])
+    after = await _shown(engine, runner, entry, is_after=True)
     return {name: (before[name], after[name]) for name in after}
 
 
 async def _shown(
-    engine: Engine, panel: PolicyRunner, entry: Entry, *, is_after: bool
+    engine: Engine, runner: PolicyRunner, entry: Entry, *, is_after: bool
 ) -> dict[str, Json]:
     """Counts are as this decision saw them: within their windows, and across their scopes."""
-    shown, step = await panel.show(), step_of(entry, panel.context)
-    for seat in panel.seats:
-        active, policy = seat.policy, seat.policy.policy
-        if not (step and policy and active.built_in) or seat.failure:
+    shown, step = await runner.show(), step_of(entry, runner.context)
+    for folded in runner.states:
+        active, policy = folded.policy, folded.policy.policy
+        if not (step and policy and active.built_in) or folded.failure:
             continue
         request = step.request
         if active.counting and active.shares(request):
@@ -69,7 +69,7 @@ async def _shown(
             request = replace(
                 request, shared=(active.name, [tallies]) if tallies is not None else None
             )
-        state = policy.start() if seat.state is Unstarted else seat.state
+        state = policy.start() if folded.state is Unstarted else folded.state
         shown[active.name] = jsons.loads(jsons.dumps(policy.show_at(state, request)))
     return shown
 
@@ -116,9 +116,9 @@ async def _counts_since(engine: Engine, stream: str, upto: int, since: datetime)
     return records
 
 
-async def _save_small_states(engine: Engine, panel: PolicyRunner, head: Head) -> None:
-    for seat in panel.seats:
-        if seat.version == head.version and seat.state is not Unstarted:
-            state = jsons.dumps(seat.state)
+async def _save_small_states(engine: Engine, runner: PolicyRunner, head: Head) -> None:
+    for folded in runner.states:
+        if folded.version == head.version and folded.state is not Unstarted:
+            state = jsons.dumps(folded.state)
             if len(state) <= _SNAPSHOT_BYTES:
-                await engine.snapshots.save(head, seat.policy.key, state)
+                await engine.snapshots.save(head, folded.policy.key, state)

@@ -11,7 +11,7 @@ from backburn.core.access import Principal
 from backburn.core.errors import Unavailable
 from backburn.engine import stops
 from backburn.engine.engine import Engine
-from backburn.engine.settling import settle_tree
+from backburn.engine.settling import settle_session
 from backburn.log import read
 from backburn.reports import lists
 from backburn.reports.projections import PROJECTIONS
@@ -33,13 +33,13 @@ async def sweep(engine: Engine, *, skip_busy: bool = False) -> bool:
     deadline = monotonic() + (0 if skip_busy else _BUSY_SECONDS)
     has_skipped, failures = False, list[Exception]()
     for stream in streams:
-        while engine.trees.is_busy(stream) and monotonic() < deadline:
+        while engine.cache.is_busy(stream) and monotonic() < deadline:
             await asyncio.sleep(0.01)
-        if engine.trees.is_busy(stream):
+        if engine.cache.is_busy(stream):
             has_skipped = True
             continue
         try:
-            await settle_tree(engine, stream)
+            await settle_session(engine, stream)
         except (Unavailable, read.Heavy):
             raise
         except Exception as error:

@@ -8,10 +8,8 @@ from backburn.core.approvals import Approval
 from backburn.core.errors import NotFound
 from backburn.core.events import Decided, SessionOpened
 from backburn.core.jsons import Json
-from backburn.core.ledger import Attachment
 from backburn.core.records import Entry, split_event_id
-from backburn.core.stops import Stop
-from backburn.engine.cache.tree import Tree
+from backburn.core.session import Attachment, Stop
 from backburn.engine.engine import Engine
 from backburn.log import read
 from backburn.log.database import Row
@@ -60,26 +58,20 @@ async def outline(engine: Engine, person: Principal, session: str) -> Outline:
     person.require("list_approvals")
     await bring_up_to_date(engine)
 
-    async def describe(tree: Tree) -> Outline:
-        ledger, now = tree.ledger, engine.clock()
+    async with engine.cache.visit(session) as cached:
+        state, now = cached.state, engine.clock()
         return Outline(
-            ledger.head.stream,
-            ledger.head.version,
-            dict(ledger.members),
-            ledger.attached,
-            dict(ledger.approvals),
-            {
-                v
-                for v in ledger.unsettled.values()
-                if ledger.approvals[v].status_at(now) == "pending"
-            },
-            ledger.stop,
-            engine.control.state.stopped_agents.get(ledger.agent),
-            ledger.erased,
-            sees_content(person, ledger),
+            state.head.stream,
+            state.head.version,
+            dict(state.members),
+            state.attached,
+            dict(state.approvals),
+            {v for v in state.unsettled.values() if state.approvals[v].status_at(now) == "pending"},
+            state.stop,
+            engine.control.state.stopped_agents.get(state.agent),
+            state.erased,
+            sees_content(person, state),
         )
-
-    return await engine.trees.visit(session, describe)
 
 
 async def timeline(engine: Engine, tree: Outline, upto: int) -> Timeline:

@@ -6,9 +6,7 @@ from time import perf_counter
 from starlette.types import Receive, Scope, Send
 
 from backburn.core import limits
-from backburn.engine.decisions import decide
-from backburn.engine.engine import Engine
-from backburn.engine.intake import (
+from backburn.core.bodies import (
     Body,
     CallBody,
     PromptBody,

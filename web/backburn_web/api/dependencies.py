@@ -6,10 +6,10 @@ from fastapi import Depends, Query, Request
 from fastapi.dependencies.models import Dependant
 
 from backburn.core.access import Principal
+from backburn.core.bodies import parse_body
 from backburn.core.errors import Invalid
 from backburn.core.spelling import suggestion
 from backburn.engine.engine import Engine
-from backburn.engine.intake import parse_body
 from backburn.reports.lists import Window
 from backburn_web.api.wire import bearer_hash, read_body
 

@@ -9,8 +9,8 @@ from fastapi import FastAPI
 from fastapi.openapi.utils import get_openapi
 from msgspec import Struct
 
-from backburn.core.answers import Decision
 from backburn.core.jsons import Json
+from backburn.core.replies import Decision
 from backburn_web.api.agents import DECIDING_ROUTES
 from backburn_web.api.problems import Problem
 

@@ -20,7 +20,7 @@ from backburn.core.events import LogCreated
 from backburn.core.records import decode_record
 from backburn.deploy.deployment import Deployment
 from backburn.deploy.key_files import load_keys
-from backburn.engine.engine import utc_now
+from backburn.engine.opening import utc_now
 
 
 def back_up(deployment: Deployment, file: IO[bytes]) -> Manifest:

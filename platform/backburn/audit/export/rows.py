@@ -11,10 +11,9 @@ from msgspec import Struct
 
 from backburn.audit.checking import bad_event, checked_record
 from backburn.audit.contents import Contents
-from backburn.core.approvals import Approval
+from backburn.core.approvals import Approval, awaited_approval
 from backburn.core.events import Decided
 from backburn.core.records import SALT_BYTES, Record, event_id
-from backburn.core.repeats import awaited_approval
 from backburn.log import read, scan
 from backburn.log.database import Database
 from backburn.log.read import EventKey
@@ -189,7 +188,7 @@ def _add_answers(row: Row, approval: Approval, now: datetime) -> None:
     row.approval_status, row.approval_ending = approval.status_at(now), approval.ending_at(now)
     if approval.ending == "erased" and approval.answered == "approved":
         row.approval_status = "approved"  # nobody refused it, so there is no refusal to match
-    signatures = approval.signatures if approval.answered == "approved" else approval.granted
+    signatures = approval.approvers if approval.answered == "approved" else approval.granted
     if approval.answered == "denied":
         row.denied_by = approval.answers[-1].by
     elif signatures and not row.approved_by:

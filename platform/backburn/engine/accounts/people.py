@@ -16,6 +16,7 @@ from backburn.core.events import PersonRemoved, PersonRole, PersonSaved, Role
 from backburn.core.records import Draft
 from backburn.engine.accounts.tokens import checked_name
 from backburn.engine.engine import Engine
+from backburn.engine.execute import change_control
 
 SHORTEST_PASSWORD, LONGEST_PASSWORD = 8, 1024
 
@@ -69,12 +70,12 @@ async def add_person(
     event = PersonSaved(checked_name(name), _held(roles), admin.name)
     content = None if password is None else {"password_hash": await _hash(password)}
 
-    def decide(control: Control) -> list[Draft]:
+    def addition(control: Control) -> list[Draft]:
         if control.person(name):
             raise Conflict(f"There is already someone named {name!r}.")
         return [(event, content)]
 
-    await engine.control.change(decide)
+    await change_control(engine, addition)
 
 
 async def set_roles(engine: Engine, admin: Principal, name: str, roles: Iterable[Role]) -> None:
@@ -84,18 +85,18 @@ async def set_roles(engine: Engine, admin: Principal, name: str, roles: Iterable
     if name.casefold() == admin.name.casefold() and "admin" not in held:
         raise Conflict("You cannot take away your own admin role. Ask another admin.")
 
-    def decide(control: Control) -> list[Draft]:
+    def new_roles(control: Control) -> list[Draft]:
         known = control.people.get(name.casefold())
         person = known if known and known.subject else existing(control, name)
         return [(PersonSaved(person.principal.name, held, admin.name, person.subject), None)]
 
-    await engine.control.change(decide)
+    await change_control(engine, new_roles)
 
 
 async def set_own_password(engine: Engine, name: str, password: str) -> None:
     content = {"password_hash": await _hash(password)}
 
-    def decide(control: Control) -> list[Draft]:
+    def new_password(control: Control) -> list[Draft]:
         person = existing(control, name)
         if person.subject:
             raise Conflict(
@@ -108,15 +109,16 @@ async def set_own_password(engine: Engine, name: str, password: str) -> None:
             )
         ]
 
-    await engine.control.change(decide)
+    await change_control(engine, new_password)
 
 
 async def remove_person(engine: Engine, admin: Principal, name: str) -> None:
     admin.require("administer")
     if name.casefold() == admin.name.casefold():
         raise Conflict("You cannot remove yourself. Ask another admin.")
-    await engine.control.change(
-        lambda control: [(PersonRemoved(existing(control, name).principal.name, admin.name), None)]
+    await change_control(
+        engine,
+        lambda control: [(PersonRemoved(existing(control, name).principal.name, admin.name), None)],
     )
 
 
@@ -126,7 +128,7 @@ async def admit_from_provider(
     """Record the roles that the provider gives now. With none, earlier sign-ins lose theirs too."""
     held = tuple(sorted(set(roles)))
 
-    def decide(control: Control) -> list[Draft]:
+    def admission(control: Control) -> list[Draft]:
         # Their first name stays, or one person could answer twice under two names.
         known = next((p for p in control.people.values() if p.subject == subject), None)
         if known and known.removed:
@@ -146,7 +148,7 @@ async def admit_from_provider(
             )
         ]
 
-    await engine.control.change(decide)
+    await change_control(engine, admission)
     if not held:
         raise Forbidden(
             "None of your groups has a role in Backburn. Ask an admin to add you to one."

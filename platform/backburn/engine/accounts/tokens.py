@@ -10,6 +10,7 @@ from backburn.core.errors import Invalid, NotFound
 from backburn.core.events import Role, TokenCreated, TokenRevoked
 from backburn.core.records import Draft
 from backburn.engine.engine import Engine
+from backburn.engine.execute import change_control
 
 
 def checked_name(name: str) -> str:
@@ -30,7 +31,7 @@ async def create_token(engine: Engine, admin: Principal, name: str, roles: Itera
         raise Invalid("An agent's token can hold no other role, or it could answer its own asks.")
     token = "bb_" + secrets.token_urlsafe(32)
     event = TokenCreated(secrets.token_hex(6), checked_name(name), held, admin.name)
-    await engine.control.change(lambda _: [(event, {"hash": token_hash(token)})])
+    await change_control(engine, lambda _: [(event, {"hash": token_hash(token)})])
     return token
 
 
@@ -39,12 +40,12 @@ async def revoke_tokens(engine: Engine, admin: Principal, name_or_id: str) -> in
     admin.require("administer")
     revoked: list[Draft] = []
 
-    def decide(control: Control) -> list[Draft]:
+    def revocations(control: Control) -> list[Draft]:
         tokens = [t for t in control.tokens.values() if name_or_id in (t.id, t.principal.name)]
         if not tokens:
             raise NotFound(f"No live token has the name or id {name_or_id!r}.")
         revoked[:] = [(TokenRevoked(token.id, admin.name), None) for token in tokens]
         return revoked
 
-    await engine.control.change(decide)
+    await change_control(engine, revocations)
     return len(revoked)

@@ -6,12 +6,12 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
+from backburn.analysis.intake import admit
 from backburn.core import jsons
 from backburn.core.errors import Conflict, Invalid, Refusal
 from backburn.engine.accounts.tokens import checked_name
-from backburn.engine.decisions import settle
+from backburn.engine.decisions import record
 from backburn.engine.engine import Engine
-from backburn.engine.intake import admit
 from backburn.importers.transcripts.claude_code import ClaudeCodeReader
 from backburn.importers.transcripts.codex import CodexReader
 from backburn.importers.transcripts.reader import Dated, Reader
@@ -86,9 +86,10 @@ async def _import_file(
 async def _add(engine: Engine, agent: str, request: Dated) -> bool:
     """Whether the request is new."""
     body, at = request
-    claim, submission, _ = admit(body, agent, engine.keys)
+    submission, _ = admit(body, agent, engine.keys.digest)
+    submission = replace(submission, event=replace(submission.event, imported=True))
     try:
-        _, entry = await settle(engine, None, claim, replace(submission, imported_at=at))
+        _, entry = await record(engine, submission, None, at=at)
     except Conflict:  # its id is in the log, from a release that read the entry differently
         return False
     return entry.parsed is not None  # one read back from the log is not parsed

@@ -7,8 +7,8 @@ from typing import Any, ClassVar
 import msgspec
 
 from backburn.client.hooks import authorship
+from backburn.core.bodies import Body, CallBody, PromptBody, ResultBody
 from backburn.core.jsons import Json
-from backburn.engine.intake import Body, CallBody, PromptBody, ResultBody
 
 Dated = tuple[Body, datetime]
 

@@ -4,10 +4,10 @@ import msgspec
 from msgspec import UNSET, Struct, UnsetType
 
 from backburn.core import jsons
+from backburn.core.approvals import awaited_approval
 from backburn.core.events import Decided
 from backburn.core.jsons import Json
 from backburn.core.records import Entry, event_id
-from backburn.core.repeats import awaited_approval
 from backburn.core.verdicts import Verdict
 
 PAYLOAD_FIELD = {
@@ -54,10 +54,8 @@ class Decision(Struct, omit_defaults=True):
         return jsons.dumps(msgspec.to_builtins(self))
 
 
-def answer_for(entry: Entry, has_withheld: bool) -> Decision:
-    record, content = entry.record, entry.content or {}
-    event = record.event
-    assert isinstance(event, Decided)
+def reply_to(entry: Entry, *, has_withheld: bool) -> Decision:
+    record, event, content = entry.record, entry.decision, entry.content or {}
     approval = awaited_approval(record)
     reason, comment = event.reason, content.get("comment", "")
     # A detail may quote any earlier content, so it is told only to an agent that has seen it all.

@@ -9,16 +9,16 @@ from datetime import datetime, timedelta
 from functools import lru_cache
 from typing import Literal
 
-from msgspec import Struct, field
+from msgspec import Struct
 
 from backburn.core import tally
-from backburn.core.events import Counted, Label, Labelled
+from backburn.core.events import Counted, Decided, Event, Label, Labelled
 from backburn.core.json_paths import values_at
 from backburn.core.jsons import Json
 from backburn.core.policy import Request
-from backburn.core.records import stream_id
+from backburn.core.records import RECORD_BYTES, Draft, Entry, Head, stream_id
 from backburn.core.spelling import folded_name
-from backburn.core.verdicts import Judgement, Verdict
+from backburn.core.verdicts import Judgement
 
 _ANY_ITEM, _SOME_ITEM = "", "*"
 
@@ -32,17 +32,18 @@ class Needs(Struct):
     """The streams in which the user's counts may be stored under another spelling."""
 
 
-class Shared(Struct):
-    """The fold of one such stream."""
+class SharedState(Struct):
+    """The state of one such stream."""
 
-    tallies: Json = field(default_factory=dict)
-    labels: dict[str, dict[str, Label]] = field(default_factory=dict)
-    windows: dict[str, float] = field(default_factory=dict)
+    head: Head
+    tallies: Json = {}
+    labels: dict[str, dict[str, Label]] = {}
+    windows: dict[str, float] = {}
     """By policy, how many seconds back it last read."""
-    pruned: dict[str, float] = field(default_factory=dict)
+    pruned: dict[str, float] = {}
     """By policy, the shortest window outside which counts have been dropped from memory."""
-    earlier: "dict[str, Shared]" = field(default_factory=dict)
-    """The folds of the streams in `Needs.earlier`, which no longer grow."""
+    earlier: "dict[str, SharedState]" = {}
+    """The states of the streams in `Needs.earlier`, which no longer grow."""
 
     def has_forgotten(self) -> bool:
         """Whether a window has widened to take in counts that are now only in the log."""
@@ -55,20 +56,40 @@ class Shared(Struct):
     def all_tallies(self, earlier: tuple[str, ...]) -> list[Json]:
         return [self.tallies, *(self.earlier[s].tallies for s in earlier if s in self.earlier)]
 
-    def fold(self, event: Counted | Labelled, at: datetime) -> None:
+    def evolve(self, entry: Entry) -> None:
+        self.add(entry.record.event, entry.record.at)
+        self.head = Head.after(entry)
+
+    def add(self, event: Event, at: datetime) -> None:
         if isinstance(event, Counted):
             policy = event.key.partition("/")[0]
             keep = max(event.seconds, self.windows.get(policy, 0))
             if tally.add(self.tallies, event.key, event.amount, at, timedelta(seconds=keep)):
                 self.pruned[policy] = min(keep, self.pruned.get(policy, keep))
-        else:
+        elif isinstance(event, Labelled):
             for item in (event.item, _SOME_ITEM):
                 self.labels.setdefault(item, {}).setdefault(event.label.name, event.label)
 
     @property
-    def size(self) -> int:
+    def weight(self) -> int:
         counts = sum([len(each["times"]) // 4 + 1 for each in self.tallies.values()])
-        return len(self.labels) + counts + sum([each.size + 1 for each in self.earlier.values()])
+        records = len(self.labels) + counts + len(self.earlier)
+        return RECORD_BYTES * records + sum([each.weight for each in self.earlier.values()])
+
+
+class SharedStates:
+    """Every shared stream's state, where there is no log to keep them: in scenarios and backtests."""
+
+    def __init__(self) -> None:
+        self._states: dict[str, SharedState] = {}
+
+    def of(self, streams: list[str]) -> dict[str, SharedState]:
+        return {id: self._states.setdefault(id, SharedState(Head(id))) for id in streams}
+
+    def add(self, additions: dict[str, list[Draft]], at: datetime) -> None:
+        for stream, drafts in additions.items():
+            for event, _ in drafts:
+                self._states[stream].add(event, at)
 
 
 def scope_stream(scope: Literal["user", "agent"], request: Request) -> str:
@@ -113,7 +134,7 @@ def store_items(request: Request, digest: Callable[[bytes], str]) -> tuple[str, 
     return tuple(sorted(digest(part.encode("utf-8", "surrogatepass"))[:16] for part in last_parts))
 
 
-def inherited(store: Shared, items: tuple[str, ...]) -> tuple[Label, ...]:
+def inherited(store: SharedState, items: tuple[str, ...]) -> tuple[Label, ...]:
     """A read that names no item, such as a search, may see any of them."""
     found: dict[str, Label] = {}
     for item in (*items, _ANY_ITEM) if items else (_SOME_ITEM,):
@@ -123,28 +144,25 @@ def inherited(store: Shared, items: tuple[str, ...]) -> tuple[Label, ...]:
 
 def additions(
     request: Request,
-    judgements: list[tuple[str, Judgement]],
-    verdict: Verdict,
-    again: bool,
-    streams: dict[str, Shared],
-) -> dict[str, list[Counted | Labelled]]:
-    """The events that a decision adds to each shared stream. A call counts only if it is allowed."""
-    added: dict[str, list[Counted | Labelled]] = {}
-    if (verdict != "allow") if request.kind == "call" else again:
+    judgements: dict[str, Judgement],
+    decision: Decided,
+    streams: dict[str, SharedState],
+) -> dict[str, list[Draft]]:
+    """What a decision adds to each stream that it read. A call counts if allowed; all else, once."""
+    added: dict[str, list[Draft]] = {stream: [] for stream in streams}
+    counts = decision.verdict == "allow" if request.kind == "call" else not decision.again
+    if not counts:
         return added
-    store = store_stream(request)
-    for policy, judgement in judgements:
+    for policy, judgement in judgements.items():
         for count in judgement.counts:
-            event = Counted(
-                request.id, f"{policy}/{count.key}", count.amount, count.window.total_seconds()
-            )
-            added.setdefault(scope_stream(count.scope, request), []).append(event)
-    if store:
-        names = dict.fromkeys(name for _, judgement in judgements for name in judgement.labels)
+            seconds = count.window.total_seconds()
+            counted = Counted(request.id, f"{policy}/{count.key}", count.amount, seconds)
+            added[scope_stream(count.scope, request)].append((counted, None))
+    if store := store_stream(request):
+        names = dict.fromkeys(name for each in judgements.values() for name in each.labels)
         for item in request.store_items or (_ANY_ITEM,):
-            new = [name for name in names if name not in streams[store].labels.get(item, {})]
-            for name in new:
-                added.setdefault(store, []).append(
-                    Labelled(item, Label(name, request.id, request.session))
-                )
+            for name in names:
+                if name not in streams[store].labels.get(item, {}):
+                    label = Label(name, request.id, request.session)
+                    added[store].append((Labelled(item, label), None))
     return added

@@ -1,6 +1,7 @@
-"""The fold of a session tree's stream that the engine itself needs, whatever the policies."""
+"""The state of a session tree's stream: all that the decider needs, whatever the policies."""
 
 from datetime import datetime
+from typing import Literal
 
 import msgspec
 from msgspec import Struct, field
@@ -8,7 +9,8 @@ from msgspec.structs import replace
 
 from backburn.core import limits
 from backburn.core.approvals import Approval
-from backburn.core.carrying import ERASED_WORKSPACE, Resumption
+from backburn.core.erasure import ERASED_WORKSPACE, Resumption
+from backburn.core.errors import Conflict
 from backburn.core.events import (
     ApprovalAnswered,
     ApprovalCovered,
@@ -16,28 +18,33 @@ from backburn.core.events import (
     ApprovalUncovered,
     ApprovalWithdrawn,
     Approver,
-    Counted,
     Decided,
     GrantIssued,
     GrantRevoked,
-    Labelled,
     PolicyAttached,
     SessionErased,
     SessionLinked,
     SessionOpened,
     SessionResumed,
     SessionStopped,
-    ToolDefined,
 )
 from backburn.core.grants import Grant
 from backburn.core.jsons import Json
 from backburn.core.packed import Packed
-from backburn.core.records import Entry, Head, Record
-from backburn.core.sharing import Shared
-from backburn.core.stops import Stop
+from backburn.core.records import RECORD_BYTES, Draft, Entry, Head, Record
 
-_RECORD_BYTES = 300
-_REDEFINITIONS_KEPT = 20
+
+class Stop(Struct, frozen=True):
+    """While one is in force, every call is denied."""
+
+    of_what: Literal["session", "agent"]
+    by: str
+    at: datetime
+    reason: str
+
+    @staticmethod
+    def of(what: Literal["session", "agent"], by: str, entry: Entry) -> "Stop":
+        return Stop(what, by, entry.record.at, entry.content["comment"] if entry.content else "")
 
 
 class Attachment(Struct, frozen=True):
@@ -80,16 +87,10 @@ class SessionState(Struct):
     head: Head
     root: str | None = None
     """Set if this is a sub-agent's own stream, which only points to its tree."""
-    shared: Shared | None = None
-    """Set if this is a user's, an agent's or a store's stream instead."""
-    definitions: dict[str, dict[str, tuple[str, int]]] = field(default_factory=dict)
-    """In the stream of definitions: by tool and agent, the latest digest and version."""
-    redefinitions: dict[str, list[int]] = field(default_factory=dict)
-    """In that stream: by agent, the versions of its last few changes to a definition."""
     agent: str = ""
     """The one that acted last. A tree has several if one has handed work to another."""
     agents: tuple[str, ...] = ()
-    members: dict[str, SessionOpened] = field(default_factory=dict)
+    members: dict[str, SessionOpened] = {}
     workspace: str = ""
     """The first that any request in the tree gave."""
     steps: int = 0
@@ -97,10 +98,10 @@ class SessionState(Struct):
     """The version of the latest decision on each request."""
     running: RunningCalls = field(default_factory=RunningCalls)
     """Allowed calls whose results have not come."""
-    approvals: dict[int, Approval] = field(default_factory=dict)
-    unsettled: dict[str, int] = field(default_factory=dict)
-    """Approvals that are pending, or approved and not collected, by their request's identity."""
-    grants: dict[int, Grant] = field(default_factory=dict)
+    approvals: dict[int, Approval] = {}
+    unsettled: dict[str, int] = {}
+    """Approvals that are pending, or approved and not collected, by their request's digest."""
+    grants: dict[int, Grant] = {}
     stop: Stop | None = None
     attached: tuple[Attachment, ...] = ()
     erased: int = 0
@@ -122,11 +123,10 @@ class SessionState(Struct):
     def weight(self) -> int:
         """About how many bytes of memory it takes, on the high side."""
         records = len(self.requests.loose) + len(self.running.loose) + len(self.members)
-        records += 3 * len(self.approvals) + (self.shared.size if self.shared else 0)
-        return _RECORD_BYTES * records + 2 * self.packed_bytes
+        return RECORD_BYTES * (records + 3 * len(self.approvals)) + 2 * self.packed_bytes
 
-    def open_approval(self, identity: str, now: datetime) -> Approval | None:
-        version = self.unsettled.get(identity)
+    def open_approval(self, request_digest: str, now: datetime) -> Approval | None:
+        version = self.unsettled.get(request_digest)
         if version and self.approvals[version].is_open(now):
             return self.approvals[version]
         return None
@@ -148,7 +148,14 @@ class SessionState(Struct):
             and sum(self.approvals[v].is_open(now) for v in self.unsettled.values()) >= limit
         )
 
-    def fold(self, entry: Entry) -> None:
+    def attaching(self, attachment: Attachment, by: str) -> Draft:
+        """The event that adds a policy to this session tree."""
+        limit = limits.ATTACHED_POLICIES_PER_SESSION
+        if len(self.attached) >= limit:
+            raise Conflict(f"The session is at its limit of {limit} added policies.")
+        return PolicyAttached(attachment.name, attachment.use, by), {"with": attachment.parameters}
+
+    def evolve(self, entry: Entry) -> None:
         record = entry.record
         match record.event:
             case Decided() as event:
@@ -196,14 +203,6 @@ class SessionState(Struct):
                 self.stop = self.stop and replace(self.stop, reason="")
             case PolicyAttached() if attachment := Attachment.of(entry):
                 self.attached += (attachment,)
-            case ToolDefined(agent=agent, tool=tool, digest=digest, changed=changed):
-                if changed:
-                    latest = [*self.redefinitions.get(agent, []), record.version]
-                    self.redefinitions[agent] = latest[-_REDEFINITIONS_KEPT:]
-                self.definitions.setdefault(tool, {})[agent] = digest, record.version
-            case Counted() | Labelled() as event:
-                self.shared = self.shared or Shared()
-                self.shared.fold(event, record.at)
         self.head, self.last_at = Head.after(entry), record.at
 
     def _decided(self, event: Decided, record: Record) -> None:
@@ -228,16 +227,16 @@ class SessionState(Struct):
             self._follow_up(self.approvals[event.approval], record)
         if event.expires_at:
             self.approvals[version] = Approval.opened_by(record)
-            self.unsettled[event.identity] = version
+            self.unsettled[event.request_digest] = version
 
     def _note_stop(self, refusal: Decided, key: str) -> None:
         """In logs of schema 0002, a stop refused a held request without naming its approval."""
-        if approval := self.approvals.get(self.unsettled.get(refusal.identity, 0)):
+        if approval := self.approvals.get(self.unsettled.get(refusal.request_digest, 0)):
             earlier = self.requests.get(key)
             if any(waiter.version == earlier for waiter in approval.waiters):
                 approval.stop_reason = refusal.reason
 
     def _follow_up(self, approval: Approval, record: Record) -> None:
-        approval.fold(record)
-        if approval.ending and self.unsettled.get(approval.identity) == approval.version:
-            del self.unsettled[approval.identity]
+        approval.evolve(record)
+        if approval.ending and self.unsettled.get(approval.request_digest) == approval.version:
+            del self.unsettled[approval.request_digest]

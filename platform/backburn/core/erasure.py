@@ -50,6 +50,10 @@ class Resumption(Struct, frozen=True):
     def covers(self, name: str, use: str) -> bool:
         return name in self.approved or key_of(name, use) in self.carried
 
+    def lacks(self, stateful: tuple[tuple[str, str], ...]) -> bool:
+        """Whether any of these policies would judge as if the erased past had not happened."""
+        return self.has_lost_policy or not all(self.covers(*policy) for policy in stateful)
+
     def evolve(self, event: Decided) -> "Resumption":
         names = [ruling.name for ruling in event.policies]
         if event.verdict != "allow" or ASK_TO_RESUME.name not in names:

@@ -1,0 +1,99 @@
+"""A session tree's stream in memory: its state, and each of its policies' states."""
+
+import marshal
+
+from backburn.core.policy import State
+from backburn.core.records import Entry
+from backburn.core.session import SessionState
+from backburn.engine.cache.stream import CachedStream, in_slices
+from backburn.log import read
+from backburn.policyset.policy_calls import Unstarted
+from backburn.policyset.runner import PolicyRunner
+
+_BYTES_PER_STATE_BYTE = 6  # what Python needs, on the high side
+_UNMEASURED_BYTES = 16 * 2**10
+
+
+class CachedSession(CachedStream[SessionState]):
+    __slots__ = ("_agent", "_chosen_from", "_state_bytes", "_unmeasured", "runner")
+
+    def _start_from(self, state: SessionState, saved_bytes: int) -> None:
+        super()._start_from(state, saved_bytes)
+        self.runner = self._sources.new_runner()
+        self._agent = ""
+        self._chosen_from: object = None
+        # The size of the policies' states when last measured, and of the content folded since.
+        self._state_bytes, self._unmeasured = saved_bytes - state.packed_bytes, 0
+
+    async def evolve(self, entries: list[Entry]) -> None:
+        """Take in the events that come next, and fold them into each policy that has kept up."""
+        state, waiting = self.state, self._sources.waiting
+        is_awaited = state.head.stream in waiting.streams
+        for entry in entries:
+            state.evolve(entry)
+            if is_awaited:
+                waiting.wake_for(entry.record)
+        if state.agent:
+            self._choose_policies(state.agent)
+        self._count(entries)
+        await self.runner.fold(entries)
+
+    async def catch_up_policies(self, agent: str) -> PolicyRunner:
+        """This agent's current policies, each having folded all that the session's state has."""
+        self._choose_policies(agent)
+        head = self.state.head
+        slowest = head.version
+        for folded in self.runner.states:
+            folded.failure = None
+            if folded.version < slowest:
+                slowest = folded.version
+        if slowest < head.version:
+            await self._advance(self._fold_for_laggards, slowest, head.version, head.version)
+        return self.runner
+
+    async def _fold_for_laggards(self, most: int) -> None:
+        head = self.state.head
+        start = min(folded.version for folded in self.runner.states)
+        pages = read.stream_pages(self._sources.database, head.stream, start, head.version, most)
+        async for entries in in_slices(pages):
+            self._count(entries)
+            await self.runner.fold(entries)
+
+    def _choose_policies(self, agent: str) -> None:
+        state, policies = self.state, self._sources.control.policies
+        chosen_from = (policies, len(state.attached), state.erased)
+        if self._chosen_from != chosen_from or self._agent != agent:
+            # Agents that share a session tree take turns, and each one's policies keep their states.
+            self.runner.set_policies(
+                policies.for_tree(agent, state.attached),
+                policies.catalogue,
+                keep_others=self._chosen_from == chosen_from,
+            )
+            self._chosen_from, self._agent = chosen_from, agent
+
+    def _count(self, entries: list[Entry]) -> None:
+        for entry in entries:
+            content = len(entry.salted or b"")
+            self._unmeasured += content
+            self.unsaved += content + len(entry.envelope)
+
+    def weigh(self) -> int:
+        # Measuring costs as much as the states are large, so it waits until as much again is folded.
+        if self._unmeasured > _UNMEASURED_BYTES and self._unmeasured > self._state_bytes:
+            states = [each.state for each in self.runner.states if each.state is not Unstarted]
+            self._state_bytes, self._unmeasured = len(marshal.dumps(states)), 0
+        return super().weigh() + _BYTES_PER_STATE_BYTE * (self._state_bytes + self._unmeasured)
+
+    def _policy_states(self) -> dict[str, State]:
+        return {
+            folded.policy.key: folded.state
+            for folded in self.runner.states
+            if folded.version == self.state.head.version and folded.state is not Unstarted
+        }
+
+    def _adopt_policy_states(self, version: int, states: dict[str, State]) -> None:
+        if self.state.agent:
+            self._choose_policies(self.state.agent)
+        for folded in self.runner.states:
+            if folded.version < version and folded.policy.key in states:
+                folded.state, folded.version = states[folded.policy.key], version

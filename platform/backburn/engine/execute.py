@@ -1,0 +1,121 @@
+"""The one way in which events are written: load, decide, append, evolve, and retry on a conflict."""
+
+from collections.abc import Awaitable, Callable
+from contextlib import ExitStack
+from datetime import datetime
+from typing import Protocol
+
+from backburn.core.control import Control
+from backburn.core.errors import Refusal, Unavailable
+from backburn.core.records import Change, Draft, Entry, Head, Stale, chain
+from backburn.core.session import SessionState
+from backburn.core.shared import SharedState
+from backburn.engine.cache.stream import CachedStream
+from backburn.engine.engine import Engine
+
+_CONFLICTS = 1_000
+
+
+class Stream(Protocol):
+    """This process's copy of a stream's state, which may be behind the log."""
+
+    @property
+    def head(self) -> Head: ...
+
+    async def refresh(self) -> None: ...
+
+    async def evolve(self, entries: list[Entry]) -> None: ...
+
+
+class Attempt:
+    """One try at a command."""
+
+    __slots__ = ("_engine", "_locks", "is_retry", "now", "shared")
+
+    def __init__(self, engine: Engine, now: datetime, *, is_retry: bool) -> None:
+        self._engine, self.now, self.is_retry = engine, now, is_retry
+        self.shared: dict[str, CachedStream[SharedState]] = {}
+        self._locks: ExitStack | None = None
+
+    async def lock_shared(self, streams: list[str]) -> None:
+        """Hold these too until the try ends. Given once and sorted, they cannot deadlock."""
+        self._locks = ExitStack()
+        for stream in streams:
+            cached = self._locks.enter_context(self._engine.cache.stream(SharedState, stream))
+            await cached.lock.acquire()
+            self._locks.callback(cached.lock.release)
+            self.shared[stream] = cached
+
+    def end(self) -> None:
+        if self._locks:
+            self._locks.close()
+
+
+async def execute(
+    engine: Engine,
+    stream: Stream,
+    decide: Callable[[Attempt], Awaitable[Change | None]],
+    at: datetime | None = None,
+) -> Entry | None:
+    """Write the change that `decide` gives. Returns its last event, or the one that stands.
+
+    `decide` reads cached states, and the append fails unless every one of them was current. A
+    refusal, or a change with no events, is an answer too, and is checked in the same way. None is
+    no answer, and costs no commit.
+    """
+    conflicts = 0
+    while conflicts < _CONFLICTS:
+        head, control = stream.head, engine.control.head
+        attempt = Attempt(engine, at or engine.clock(), is_retry=conflicts > 0)
+        try:
+            try:
+                change = await decide(attempt)
+            except Unavailable:
+                raise
+            except Refusal:
+                await engine.appender.append([head], control)
+                raise
+            if change is None:
+                return None
+            entries = chain(head, attempt.now, change.events)
+            others = [(h, chain(h, attempt.now, drafts)) for h, drafts in change.elsewhere]
+            checked: list[Entry | Head] = []
+            for end, new in (*others, (head, entries)):
+                checked += new or [end]
+            await engine.appender.append(checked, control)
+            # Only what is durable reaches a cache.
+            for end, new in others:
+                if end.stream in attempt.shared:
+                    await attempt.shared[end.stream].evolve(new)
+            if entries:
+                await stream.evolve(entries)
+            if not change.then_again:
+                return entries[-1] if entries else change.stands
+        except Stale:
+            conflicts += 1
+            for behind in (engine.control, stream, *attempt.shared.values()):
+                await behind.refresh()
+        finally:
+            attempt.end()
+    raise Unavailable("This session is being changed too fast to decide on. Try again.")
+
+
+async def change_control(engine: Engine, drafts_for: Callable[[Control], list[Draft]]) -> None:
+    """Append to the control stream what a rule gives for its state."""
+
+    async def decide(_: Attempt) -> Change:
+        return Change(drafts_for(engine.control.state))
+
+    await execute(engine, engine.control, decide)
+
+
+async def change_session(
+    engine: Engine, session: str, drafts_for: Callable[[SessionState], list[Draft]]
+) -> None:
+    """Append to a session's tree what a rule gives for its state."""
+
+    async def decide(_: Attempt) -> Change:
+        return Change(drafts_for(cached.state))
+
+    async with engine.cache.visit(session) as cached:
+        await execute(engine, cached, decide)

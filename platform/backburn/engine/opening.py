@@ -1,0 +1,78 @@
+"""Starting an engine on a deployment's database."""
+
+from collections.abc import AsyncIterator, Callable
+from contextlib import AsyncExitStack, asynccontextmanager
+from datetime import UTC, datetime
+from functools import partial
+from pathlib import Path
+
+from backburn.core.errors import Conflict
+from backburn.core.events import LogCreated
+from backburn.deploy.key_files import load_keys
+from backburn.engine.cache.stream import Elsewhere, Sources
+from backburn.engine.cache.streams import CACHE_BYTES, StreamCache
+from backburn.engine.control_plane import ControlPlane
+from backburn.engine.engine import Engine
+from backburn.engine.execute import change_control
+from backburn.engine.waiting import Waiting
+from backburn.log.append import Appender
+from backburn.log.database import Database
+from backburn.log.migrate import migrate
+from backburn.log.snapshots import Snapshots
+from backburn.policyset.code_digest import code_digest
+from backburn.policyset.runner import PolicyRunner
+from backburn.policyset.workers import Workers
+
+
+def utc_now() -> datetime:
+    return datetime.now(UTC)
+
+
+@asynccontextmanager
+async def open_engine(
+    data: Path,
+    conninfo: str,
+    clock: Callable[[], datetime] = utc_now,
+    cache_bytes: int = CACHE_BYTES,
+    fold_elsewhere: Elsewhere | None = None,
+) -> AsyncIterator[Engine]:
+    async with AsyncExitStack() as stack:
+        database, workers = Database(conninfo), Workers()
+        stack.push_async_callback(database.aclose)
+        stack.callback(workers.close)
+        appender = Appender(database)
+        stack.push_async_callback(appender.close)
+        await migrate(database)
+        control = ControlPlane(database)
+        await control.refresh()
+        keys = load_keys(data, create=control.state.created is None)
+        new_runner = partial(PolicyRunner, workers, keys.digest, (str(data),))
+        snapshots, waiting = Snapshots(database, keys.digest, code_digest), Waiting()
+        sources = Sources(database, control, snapshots, waiting, new_runner, fold_elsewhere)
+        cache = StreamCache(sources, cache_bytes)
+        engine = Engine(
+            data,
+            database,
+            appender,
+            keys,
+            control,
+            cache,
+            waiting,
+            workers,
+            new_runner,
+            snapshots,
+            clock,
+        )
+        await _agree_on_keys(engine)
+        yield engine
+
+
+async def _agree_on_keys(engine: Engine) -> None:
+    ours = LogCreated(engine.keys.secret_key_id, engine.keys.verifier_key)
+    if not engine.control.state.created:
+        await change_control(engine, lambda control: [] if control.created else [(ours, None)])
+    if engine.control.state.created != ours:
+        raise Conflict(
+            f"The keys in {engine.data / 'keys'} are not the ones that this database's log was "
+            "started with. Every server on one database needs a copy of the same keys folder."
+        )
