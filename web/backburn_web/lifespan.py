@@ -9,7 +9,6 @@ from types import FrameType
 from typing import Any
 
 import structlog
-from backburn.engine.cache.trees import CACHE_BYTES
 
 from backburn.audit.checkpoints import CheckpointSigner
 from backburn.audit.erasure import forgetting_erased
@@ -17,6 +16,7 @@ from backburn.core.errors import Refusal
 from backburn.deploy.deployment import Deployment
 from backburn.deploy.garbage import collect_garbage_rarely
 from backburn.deploy.server_settings import ServerSettings
+from backburn.engine.cache.streams import CACHE_BYTES
 from backburn.engine.engine import Engine
 from backburn.engine.opening import open_engine
 from backburn.engine.snapshotting import Snapshotter

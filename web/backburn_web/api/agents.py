@@ -15,6 +15,8 @@ from backburn.core.bodies import (
     UsageBody,
     parse_body,
 )
+from backburn.engine.decisions import submit
+from backburn.engine.engine import Engine
 from backburn_web.api.problems import problem_response
 from backburn_web.api.wire import bearer_hash, declared_size, read_body, until_hung_up
 
@@ -41,7 +43,7 @@ async def answer_agent(shape: type[Body], scope: Scope, receive: Receive, send: 
         if turn := state["queue"].turn(token, 1 + size // _BYTES_PER_WORK):
             await turn
         body = parse_body(await read_body(scope, receive), shape)
-        answer = await decide(engine, token, body, partial(until_hung_up, receive))
+        answer = await submit(engine, token, body, partial(until_hung_up, receive))
         reply = answer.as_json()
     except Exception as error:
         problem = problem_response(error)
