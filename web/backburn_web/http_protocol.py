@@ -1,7 +1,7 @@
 """Uvicorn's HTTP protocol, with limits on a request's size and on how slow a client may be.
 
-It sets no timer for a request. Each connection is looked at every few seconds, and time counts
-against a client only while the server is ready for what it has to send.
+It sets no timer for a request, not even uvicorn's for keep-alive. Each connection is looked at every
+few seconds, and time counts against a client only while the server is ready for what it has to send.
 Callbacks that run for every request name their base class, which is quicker than `super()`.
 """
 
@@ -19,6 +19,10 @@ _CHECK_SECONDS = 2
 _UNSENT_IN_KERNEL = 2**17
 _PIPELINED_REQUESTS = 1_000
 _FRAMING_PER_BODY_BYTE = 8  # a chunk of one byte takes five more
+_TOO_MUCH_FRAMING = (
+    "The request's URL and headers, or its chunk extensions and trailers, are over the limit of "
+    f"{limits.HEADER_BYTES // 2**10} KiB."
+)
 
 
 class TooSlow(Refusal):
@@ -30,15 +34,15 @@ class HeadersTooLarge(Refusal):
 
 
 class LimitedProtocol(HttpToolsProtocol):
-    _is_receiving = False
-    """A request has begun and not ended."""
     _has_headers = False
+    """A request's headers have come, and its body has not ended."""
     _is_refused = False
     _framing_left = limits.HEADER_BYTES
     """How many more bytes may come that are not body: URL, headers, chunk extensions and trailers."""
     _body_bytes = 0
     _unsent_bytes = 0
     _unread_seconds: float = 0
+    _idle_seconds: float = 0
 
     def connection_made(self, transport: asyncio.Transport) -> None:  # type: ignore[override]
         super().connection_made(transport)
@@ -60,21 +64,11 @@ class LimitedProtocol(HttpToolsProtocol):
         while rest and not (self._is_refused or self.transport.is_closing()):
             piece, rest = rest[: self._framing_left], rest[self._framing_left :]
             self._framing_left -= len(piece)
-            self._is_receiving = True  # blank lines before a request call nothing back
             HttpToolsProtocol.data_received(self, piece)  # type: ignore[arg-type]
             if not self._framing_left:
-                self._refuse(
-                    HeadersTooLarge(
-                        "The request's URL and headers, or its chunk extensions and trailers, are "
-                        f"over the limit of {limits.HEADER_BYTES // 2**10} KiB."
-                    )
-                )
+                self._refuse(HeadersTooLarge(_TOO_MUCH_FRAMING))
             elif len(self.pipeline) > _PIPELINED_REQUESTS:
                 self._drop()
-
-    def on_message_begin(self) -> None:
-        self._is_receiving = True
-        HttpToolsProtocol.on_message_begin(self)
 
     def on_headers_complete(self) -> None:
         self._has_headers, self._body_bytes = True, 0
@@ -84,18 +78,26 @@ class LimitedProtocol(HttpToolsProtocol):
     def on_body(self, body: bytes) -> None:
         size = len(body)
         self._body_bytes += size
-        framing = self._framing_left + size * (1 + _FRAMING_PER_BODY_BYTE)
-        self._framing_left = min(framing, limits.HEADER_BYTES)
+        if self._framing_left < limits.HEADER_BYTES:
+            framing = self._framing_left + size * (1 + _FRAMING_PER_BODY_BYTE)
+            self._framing_left = min(framing, limits.HEADER_BYTES)
         # A body that has been refused is still read, so that its sender can hear why, but not for ever.
-        if self._body_bytes <= limits.REQUEST_BYTES:
+        if self._seconds_left < limits.SENDING_SECONDS and self._body_bytes <= limits.REQUEST_BYTES:
             seconds = self._seconds_left + size / limits.SLOWEST_BYTES_PER_SECOND
             self._seconds_left = min(seconds, limits.SENDING_SECONDS)
         HttpToolsProtocol.on_body(self, body)
 
     def on_message_complete(self) -> None:
-        self._is_receiving = self._has_headers = False
+        self._has_headers = False
         self._framing_left, self._seconds_left = limits.HEADER_BYTES, limits.SENDING_SECONDS
         HttpToolsProtocol.on_message_complete(self)
+
+    def on_response_complete(self) -> None:
+        self._idle_seconds = 0
+        if self.pipeline:
+            super().on_response_complete()
+        elif not self.transport.is_closing():
+            self.flow.resume_reading()
 
     def resume_writing(self) -> None:
         self._unread_seconds = 0
@@ -107,7 +109,7 @@ class LimitedProtocol(HttpToolsProtocol):
             self._drop()
             return
         self._check_reading()
-        if self._awaits_client() and not self.transport.is_closing():
+        if not self.transport.is_closing():
             self._check_sending()
 
     def _check_reading(self) -> None:
@@ -119,27 +121,32 @@ class LimitedProtocol(HttpToolsProtocol):
         if self._unread_seconds > limits.READING_SECONDS:
             self._drop()
 
-    def _awaits_client(self) -> bool:
-        if self.cycle is None:
-            return True
-        if self._has_headers:
-            is_yet_to_ask = self.cycle.waiting_for_100_continue
-            return not (self.flow.read_paused or is_yet_to_ask)
-        return self._is_receiving and self.cycle.response_complete
-
     def _check_sending(self) -> None:
-        self._seconds_left -= _CHECK_SECONDS
-        if self._seconds_left >= 0:
+        if self._has_headers:
+            if self.flow.read_paused or self.cycle.waiting_for_100_continue:
+                return
+        elif self.cycle and not self.cycle.response_complete:
             return
-        if self._is_receiving:
-            self._refuse(
-                TooSlow(
-                    f"The request came too slowly. Send its headers within {limits.SENDING_SECONDS} s, "
-                    f"and its body at {limits.SLOWEST_BYTES_PER_SECOND // 2**10} KiB a second or more."
+        if self._has_begun_request():
+            self._seconds_left -= _CHECK_SECONDS
+            if self._seconds_left < 0:
+                self._refuse(
+                    TooSlow(
+                        f"The request came too slowly. Send its headers within {limits.SENDING_SECONDS} s, "
+                        f"and its body at {limits.SLOWEST_BYTES_PER_SECOND // 2**10} KiB a second or more."
+                    )
                 )
-            )
         else:
-            self.transport.close()  # an answer could be taken for that of a request on its way
+            self._idle_seconds += _CHECK_SECONDS
+            if self._idle_seconds > (
+                self.timeout_keep_alive if self.cycle else limits.SENDING_SECONDS
+            ):
+                self.transport.close()  # an answer could be taken for that of a request on its way
+
+    def _has_begun_request(self) -> bool:
+        """Each request gets a new scope at its first byte. Blank lines before it count as framing."""
+        is_new = self.cycle is not None and self.scope is not self.cycle.scope
+        return is_new or self._has_headers or self._framing_left < limits.HEADER_BYTES
 
     def _refuse(self, refusal: Refusal) -> None:
         if self._has_headers:
