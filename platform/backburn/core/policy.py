@@ -98,6 +98,10 @@ class Request(Struct, frozen=True, dict=True):
         """Worked out when first read. A copy, such as one with a rewritten payload, has its own."""
         return self.annotate(self)
 
+    def with_counts(self, policy: str, tallies: list[Json]) -> "Request":
+        """A copy for a policy that `shares`, with the same annotation."""
+        return replace(self, shared=(policy, tallies), annotate=lambda _: self.annotation)
+
     def shared_total(self, key: str, window: timedelta) -> int:
         assert self.shared
         policy, tallies = self.shared

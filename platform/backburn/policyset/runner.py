@@ -38,6 +38,7 @@ _NO_CONTEXT = Context(Catalogue(), Fingerprint())
 class PolicyRunner:
     __slots__ = (
         "_digest",
+        "_judged",
         "_others",
         "_protected",
         "_rewriters",
@@ -59,6 +60,7 @@ class PolicyRunner:
         self._rewriters: list[PolicyState] = []
         self._wide: list[PolicyState] = []
         self._stateful: tuple[tuple[str, str], ...] = ()
+        self._judged: Request | None = None
         self.context = _NO_CONTEXT
         self.keeps_stalling, self._stalled_at = False, -math.inf
 
@@ -101,6 +103,7 @@ class PolicyRunner:
 
     async def fold_step(self, step: Step) -> None:
         """For a backtest, which has no stream to fold again after a failure."""
+        step, self._judged = _as_judged(step, self._judged), None
         for folded in self.states:
             try:
                 folded.state = await self._call(folded, policy_calls.fold, [step])
@@ -110,6 +113,7 @@ class PolicyRunner:
     async def fold(self, page: list[Entry]) -> None:
         """Fold consecutive events into every state that they continue."""
         first, last = page[0].record.version, page[-1].record.version
+        judged, self._judged = self._judged, None
         for entry in page:
             if type(entry.record.event) is SessionErased:
                 for folded in self.states:
@@ -121,9 +125,8 @@ class PolicyRunner:
             try:
                 start = folded.version - first + 1
                 if start not in steps_from:
-                    steps_from[start] = [
-                        step for entry in page[start:] if (step := step_of(entry, self.context))
-                    ]
+                    made = [step_of(entry, self.context) for entry in page[start:]]
+                    steps_from[start] = [_as_judged(step, judged) for step in made if step]
                 if steps := steps_from[start]:
                     try:
                         folded.state = await self._call(folded, policy_calls.fold, steps)
@@ -171,7 +174,7 @@ class PolicyRunner:
                 store_items=items,
                 inherited=inherited(shared[store], items) if is_read else (),
             )
-        findings = []
+        findings, self._judged = [], request
         for folded in self.states:
             try:
                 if failed and folded.policy in failed:
@@ -180,7 +183,7 @@ class PolicyRunner:
                 if folded.policy.is_wide and (scope := folded.policy.shares(request)):
                     counts = shared[scope_stream(scope, request)]
                     tallies = counts.all_tallies(earlier_streams(scope, request))
-                    asked = replace(request, shared=(folded.policy.name, tallies))
+                    asked = request.with_counts(folded.policy.name, tallies)
                 judgement = await self._call(folded, policy_calls.judge, asked)
                 if judgement.verdict == "ask":
                     judgement = folded.policy.answerable(judgement, request)
@@ -262,6 +265,13 @@ class PolicyRunner:
             rule=policy.rule if verdict == "ask" else None,
         )
         return Finding(ruling, judgement, policy.entry.approval.timeout)
+
+
+def _as_judged(step: Step, judged: Request | None) -> Step:
+    """The step with the very request that was just judged, so that its annotation is not made again."""
+    if judged and step.request == judged:
+        return replace(step, request=judged)
+    return step
 
 
 def _failure(error: Exception) -> PolicyFailure:
