@@ -91,7 +91,7 @@ async def test_a_snapshot_made_by_other_code_is_ignored(engine, conninfo, events
     agent = await agent_on(engine)
     await agent.result("read_document", "x" * 300_000)
     await fold_and_save(engine, agent.id)
-    monkeypatch.setattr("backburn.engine.opening.code_digest", lambda: "the next release")
+    monkeypatch.setattr("backburn.engine.opening.code_digest", lambda _: "the next release")
     async with open_engine(engine.data, conninfo) as upgraded:
         assert (await agent.through(upgraded).state())["risk"] == {"score": 30}
     assert events_read[agent.id] == [1, 2]

@@ -11,8 +11,9 @@ from backburn.core.control import token_hash
 from backburn.engine.accounts.signing_in import check_password
 from backburn.engine.opening import open_engine
 from backburn.log.schema import REVISION
+from backburn.reports import timelines
 from tests.audit.evidence import rows, tamper
-from tests.in_process import Agent
+from tests.in_process import ADMIN, Agent
 from tests.running import backburn
 from tests.stored.make import AWKWARD, MAIL, PASSWORD, SteppingClock
 
@@ -59,6 +60,11 @@ async def test_the_log_restores_verifies_exports_and_decides(folder, tmp_path, c
         granted = agent.session("granted")
         assert (await granted.call("send_report", MAIL))["verdict"] == "allow"
         assert (await granted.state())["risk"] == {"score": 60}
+        tree = await timelines.outline(engine, ADMIN, granted.id)
+        steps = [await timelines.step_detail(engine, tree, n + 1) for n in range(tree.events)]
+        risks = [step.states["risk"] for step in steps if step.states]
+        changes = [(r.before["score"], r.after["score"]) for r in risks if r.before != r.after]
+        assert changes == [(0, 30), (30, 60)]
         assert await verdict("child", "send_report", MAIL | {"to": "other"}) == "ask"
         assert [await verdict("new", "pay", user="ben") for _ in range(2)] == ["allow", "deny"]
         assert await verdict("stopped", "search") == "deny"

@@ -22,7 +22,6 @@ from backburn.engine.opening import open_engine
 from backburn.engine.snapshotting import Snapshotter
 from backburn.engine.upkeep import Chore, keeping_up, upkeep
 from backburn.log.work_limit import NO_LIMIT, TooMuchWork, work_limit
-from backburn.policyset.code_digest import code_digest
 from backburn.subscriptions import log_chores
 from backburn_web.metrics import Metrics
 from backburn_web.pages.provider import Provider
@@ -63,7 +62,6 @@ async def serving(
     ) as engine:
         async with upkeep(*chores_for(engine)):
             when_asked_to_stop(engine.waiting.stop_holding)
-            code_digest()  # now, while the files are still those that this process has loaded
             collect_garbage_rarely()
             log.info("started", pid=os.getpid())
             provider = settings.oidc and Provider(settings.oidc)

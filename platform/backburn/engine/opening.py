@@ -47,7 +47,7 @@ async def open_engine(
         await control.refresh()
         keys = load_keys(data, create=control.state.created is None)
         new_runner = partial(PolicyRunner, workers, keys.digest, (str(data),))
-        snapshots, waiting = Snapshots(database, keys.digest, code_digest), Waiting()
+        snapshots, waiting = Snapshots(database, keys.digest, code_digest(__name__)), Waiting()
         sources = Sources(database, control, snapshots, waiting, new_runner, fold_elsewhere)
         cache = StreamCache(sources, cache_bytes)
         engine = Engine(

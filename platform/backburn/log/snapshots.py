@@ -2,6 +2,7 @@
 
 import asyncio
 import hashlib
+import sys
 from collections.abc import Callable
 
 import sqlalchemy as sa
@@ -23,9 +24,7 @@ _LATEST = """
 class Snapshots:
     """Each is sealed with the deployment's key, its event's hash and the code that made it."""
 
-    def __init__(
-        self, database: Database, digest: Callable[[bytes], str], code: Callable[[], str]
-    ) -> None:
+    def __init__(self, database: Database, digest: Callable[[bytes], str], code: str) -> None:
         self._database, self._digest, self._code = database, digest, code
 
     async def latest(
@@ -63,5 +62,5 @@ class Snapshots:
             await asyncio.to_thread(hashlib.sha256, state) if is_large else hashlib.sha256(state)
         )
         return self._digest(
-            f"snapshot\0{self._code()}\0{key}\0{event_hash}\0{hashed.hexdigest()}".encode()
+            f"snapshot\0{sys.implementation.cache_tag} {self._code}\0{key}\0{event_hash}\0{hashed.hexdigest()}".encode()
         )

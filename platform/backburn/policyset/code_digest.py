@@ -1,22 +1,62 @@
-"""A digest of the code that folds. A snapshot made by any other code is ignored."""
+"""A digest of some modules' code, and of all the code that they import, directly or not.
+
+Only the files' contents count, so it is the same wherever they are installed. Nothing is imported.
+"""
 
 import hashlib
-import inspect
-import sys
+import pkgutil
+import re
+from collections.abc import Collection, Iterator
+from contextlib import suppress
 from functools import cache
-from pathlib import Path
+from importlib.machinery import ModuleSpec
+from importlib.util import find_spec, resolve_name
 
-from backburn import core
-from backburn.policyset.registry import registry
+# Parsing every file would add 0.2 s to each start. This also matches in comments, which is harmless.
+_IMPORT = re.compile(r"(?:from +([\w.]+)[\s\\]*)?import\b *(\((?:#.*|[^)])*|(?:\\\n|[^;\n])*)")
+
+
+def code_digest(*modules: str, packages: Collection[str] = ()) -> str:
+    """Imports are followed within Backburn, and within these other top-level `packages`."""
+    followed = {"backburn", "backburn_policies", *packages}
+    digests: dict[str, bytes] = {}
+    waiting = list(modules)
+    while waiting:
+        name = waiting.pop()
+        if name not in digests and name.partition(".")[0] in followed:
+            digests[name], imported = _read(name)
+            waiting += [name.rpartition(".")[0], *imported]
+    return hashlib.sha256(b"".join(sorted(digests.values()))).hexdigest()
 
 
 @cache
-def code_digest() -> str:
-    """Of a third party's policy it covers only the class's own file. Its `version` covers the rest."""
-    files = {*Path(core.__file__).parent.rglob("*.py"), *Path(__file__).parent.glob("*.py")}
-    for installed in registry().installed.values():
-        file = Path(inspect.getfile(installed.policy))
-        files |= {*file.parent.glob("*.py")} if installed.built_in else {file}
-    # Sorted by digest, so that it is the same wherever the code is installed.
-    digests = sorted(hashlib.sha256(file.read_bytes()).digest() for file in files if file.is_file())
-    return f"{sys.implementation.cache_tag} {hashlib.sha256(b''.join(digests)).hexdigest()}"
+def _read(module: str) -> tuple[bytes, list[str]]:
+    """The digest of a module's file and the names that it imports. Both are empty if it has no file."""
+    spec = _find(module)
+    if not (spec and spec.origin and spec.loader and hasattr(spec.loader, "get_data")):
+        return b"", []
+    code = spec.loader.get_data(spec.origin)
+    return hashlib.sha256(code).digest(), list(_imports(code.decode(errors="replace"), spec.parent))
+
+
+def _imports(source: str, package: str | None) -> Iterator[str]:
+    for origin, listed in _IMPORT.findall(source):
+        names = re.findall(r"\w[\w.]*", listed)
+        if not origin:
+            yield from names
+            continue
+        with suppress(ImportError):  # dots that lead out of the package
+            origin = resolve_name(origin, package)
+            yield from [origin, *(f"{origin}.{name}" for name in names)]
+
+
+@cache
+def _find(module: str) -> ModuleSpec | None:
+    """Like `find_spec`, which would import the module's parents."""
+    if "." not in module:
+        return find_spec(module)
+    parent = _find(module.rpartition(".")[0])
+    for folder in (parent and parent.submodule_search_locations) or []:
+        if (finder := pkgutil.get_importer(folder)) and (spec := finder.find_spec(module)):
+            return spec
+    return None

@@ -74,7 +74,7 @@ class Document(Settings):
 class ActivePolicy:
     name: str
     version: str
-    """The code's version and a digest of the parameters and the catalogue. State is cached under it."""
+    """Its identity, recorded with each ruling: its `version`, and a digest of its code and parameters."""
     entry: PolicyEntry
     policy: Policy | None = None
     """None if it could not be loaded here, in which case it denies."""
@@ -87,10 +87,12 @@ class ActivePolicy:
     shadow: bool = False
     is_wide: bool = False
     counting: Counting | None = None
+    catalogue_digest: str = ""
 
     @property
     def key(self) -> str:
-        return f"{self.name}@{self.version}"
+        """What its state is cached under. A state also depends on what the catalogue says of tools."""
+        return f"{self.name}@{self.version} {self.catalogue_digest}"
 
     def shares(self, request: Request) -> Literal["user", "agent"] | None:
         return self.policy.shares(request) if self.policy else None
@@ -129,6 +131,10 @@ class ActivePolicy:
         return found
 
 
+def _digest(*values: Json) -> str:
+    return hashlib.sha256(jsons.canonical(values)).hexdigest()[:12]
+
+
 def activate(
     name: str, entry: PolicyEntry, catalogue_digest: str, *, is_attached: bool = False
 ) -> ActivePolicy:
@@ -140,14 +146,11 @@ def activate(
         return ActivePolicy(
             name, "unloadable", entry, problem=str(error), shadow=entry.mode == "shadow"
         )
-    digest = hashlib.sha256(
-        jsons.canonical([entry.use, entry.parameters, catalogue_digest])
-    ).hexdigest()[:12]
     approval = entry.approval
     rule = ApprovalRule(tuple(approval.approvers), approval.quorum, approval.bar_user)
     return ActivePolicy(
         name,
-        f"{policy.version}+{digest}",
+        f"{policy.version}+{_digest(entry.use, entry.parameters, installed.code)}",
         entry,
         policy,
         built_in=installed.built_in,
@@ -156,6 +159,7 @@ def activate(
         shadow=entry.mode == "shadow",
         is_wide=installed.built_in and policy.is_wide,
         counting=policy.counting if installed.built_in else None,
+        catalogue_digest=catalogue_digest,
         rule=None if rule == ApprovalRule() else rule,
     )
 
@@ -171,8 +175,7 @@ class PolicySet:
             ]
         else:
             self.catalogue = Catalogue(checked.tools, checked.own_domains)
-            described = jsons.canonical([document.get("tools", {}), checked.own_domains])
-            self._catalogue_digest = hashlib.sha256(described).hexdigest()
+            self._catalogue_digest = _digest(document.get("tools", {}), checked.own_domains)
             self.policies = [
                 activate(name, entry, self._catalogue_digest)
                 for name, entry in checked.policies.items()

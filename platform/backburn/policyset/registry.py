@@ -1,14 +1,19 @@
 """The policies that are installed. They are imported once, at start, and only from entry points."""
 
 import inspect
+import pkgutil
+import sys
 from functools import cache, cached_property
-from importlib.metadata import entry_points
+from importlib.metadata import EntryPoint, entry_points
+from pathlib import Path
 
 from msgspec import Struct
 
+from backburn.analysis import annotation
 from backburn.core.jsons import Json
 from backburn.core.policy import Policy
 from backburn.core.spelling import suggestion
+from backburn.policyset.code_digest import code_digest
 
 GROUP = "backburn.policies"
 
@@ -16,6 +21,8 @@ GROUP = "backburn.policies"
 class Installed(Struct, frozen=True):
     policy: type[Policy]
     built_in: bool
+    code: str
+    """A digest of its code, taken as it is imported."""
 
 
 class Description(Struct):
@@ -44,7 +51,10 @@ class Registry:
                 policy = point.load()
                 if not (isinstance(policy, type) and issubclass(policy, Policy)):
                     raise TypeError(f"{point.value} is not a subclass of Policy")
-                self.installed[point.name] = Installed(policy, built_in)
+                packages = set() if built_in else _packages_with(point)
+                # A policy reads `request.annotation` without importing the code that makes it.
+                code = code_digest(point.module, annotation.__name__, packages=packages)
+                self.installed[point.name] = Installed(policy, built_in, code)
             except Exception as error:
                 self._broken[point.name] = f"{type(error).__name__}: {error}"
 
@@ -63,6 +73,18 @@ class Registry:
             )
             for name, i in self.installed.items()
         }
+
+
+def _packages_with(point: EntryPoint) -> set[str]:
+    """The top-level packages and modules of an entry point's distribution."""
+    top = sys.modules[point.module.partition(".")[0]]
+    files = (point.dist and point.dist.files) or []
+    listed = {file.parts[0].partition(".")[0] for file in files if file.suffix in (".py", ".so")}
+    if top.__name__ in listed:
+        return listed
+    # An editable install does not list its files. They are side by side in its source folder.
+    folders = [str(Path(path).parent) for path in getattr(top, "__path__", None) or [top.__file__]]
+    return {top.__name__, *(module.name for module in pkgutil.iter_modules(folders))}
 
 
 @cache

@@ -1,5 +1,6 @@
 """Each policy's state just before and after a past decision, folded from the log."""
 
+from dataclasses import dataclass
 from datetime import datetime
 
 from msgspec.structs import replace
@@ -22,20 +23,27 @@ _SNAPSHOT_BYTES = 256 * 2**10
 _COUNTS_AT_ONCE = 1_000
 
 
+@dataclass(frozen=True)
+class StateChange:
+    before: Json
+    after: Json
+    version: str
+    """Of the policy that worked these out. After an upgrade, it is not the one that judged."""
+
+
 async def states_around(
     engine: Engine, entry: Entry, attached: tuple[Attachment, ...]
-) -> dict[str, tuple[Json, Json]]:
-    """By policy name. A policy whose code has changed since is left out, as its state would differ."""
+) -> dict[str, StateChange]:
+    """By policy name: what the code that is installed now makes of the recorded history."""
     record, event = entry.record, entry.record.event
     assert isinstance(event, Decided)
-    judged = {(ruling.name, ruling.version) for ruling in event.policies}
+    judged = {ruling.name for ruling in event.policies}
     policy_set = await policy_set_at(engine, event.policy_set)
-    policies = policy_set.for_tree(event.agent, attached)
+    policies = [
+        p for p in policy_set.for_tree(event.agent, attached) if p.policy and p.name in judged
+    ]
     runner = engine.new_runner()
-    runner.set_policies(
-        [policy for policy in policies if (policy.name, policy.version) in judged],
-        policy_set.catalogue,
-    )
+    runner.set_policies(policies, policy_set.catalogue)
     for folded in runner.states:
         if saved := await engine.snapshots.latest(
             record.stream, folded.policy.key, record.version - 1
@@ -49,7 +57,7 @@ async def states_around(
     before = await _shown(engine, runner, entry, is_after=False)
     await runner.fold([entry])
     after = await _shown(engine, runner, entry, is_after=True)
-    return {name: (before[name], after[name]) for name in after}
+    return {p.name: StateChange(before[p.name], after[p.name], p.version) for p in policies}
 
 
 async def _shown(

@@ -7,7 +7,6 @@ from backburn.core.access import Principal
 from backburn.core.approvals import Approval
 from backburn.core.errors import NotFound
 from backburn.core.events import Decided, SessionOpened
-from backburn.core.jsons import Json
 from backburn.core.records import Entry, split_event_id
 from backburn.core.session import Attachment, Stop
 from backburn.engine.engine import Engine
@@ -15,7 +14,7 @@ from backburn.log import read
 from backburn.log.database import Row
 from backburn.reports import lists, statistics
 from backburn.reports.browse import sees_content
-from backburn.reports.history import states_around
+from backburn.reports.history import StateChange, states_around
 from backburn.reports.sweep import bring_up_to_date
 
 PAGE_EVENTS = 100
@@ -51,7 +50,7 @@ class Timeline:
 @dataclass(frozen=True)
 class StepDetail:
     entry: Entry
-    states: dict[str, tuple[Json, Json]]
+    states: dict[str, StateChange]
 
 
 async def outline(engine: Engine, person: Principal, session: str) -> Outline:
