@@ -7,6 +7,7 @@ from backburn.core.grants import GrantTerms
 from backburn.engine.opening import open_engine
 from backburn.engine.snapshotting import Snapshotter, fold_and_save
 from backburn.log import read, schema
+from backburn.reports import timelines
 from tests.in_process import ADMIN, activate, agent_on
 from tests.running import risk
 
@@ -94,7 +95,20 @@ async def test_a_snapshot_made_by_other_code_is_ignored(engine, conninfo, events
     monkeypatch.setattr("backburn.engine.opening.code_digest", lambda _: "the next release")
     async with open_engine(engine.data, conninfo) as upgraded:
         assert (await agent.through(upgraded).state())["risk"] == {"score": 30}
-    assert events_read[agent.id] == [1, 2]
+        assert events_read[agent.id] == [1, 2]
+        await fold_and_save(upgraded, agent.id)
+    assert await saved(engine) == 1  # the old one has gone
+
+
+async def test_a_past_step_is_folded_from_the_nearest_snapshot(engine, events_read):
+    agent, _ = await long_session(engine)
+    tree = await timelines.outline(engine, ADMIN, agent.id)
+    first = await timelines.step_detail(engine, tree, 590)
+    await fold_and_save(engine, agent.id)  # which replaces only the cache's own
+    events_read.clear()
+    assert (await timelines.step_detail(engine, tree, 590)).states == first.states
+    assert events_read[agent.id] == list(range(501, 590))
+    assert first.states["risk"].after == {"score": 588 * 30}
 
 
 async def test_no_state_from_lost_events_survives_beside_a_snapshot(engine, other_engine):

@@ -13,7 +13,7 @@ from backburn.core.catalogue import Catalogue
 from backburn.core.events import Ruling, SessionErased
 from backburn.core.jsons import Json
 from backburn.core.outcomes import Finding, Findings
-from backburn.core.policy import Context, Fingerprint, Request, Step
+from backburn.core.policy import Context, Fingerprint, Request, State, Step
 from backburn.core.records import Entry
 from backburn.core.shared import (
     Needs,
@@ -84,6 +84,20 @@ class PolicyRunner:
         self._rewriters = sorted(
             [s for s in self.states if s.policy.rewrites], key=lambda s: s.policy.name
         )
+
+    def states_at(self, version: int) -> dict[str, State]:
+        """The states that have folded exactly this much, by their policies' keys, for a snapshot."""
+        return {
+            folded.policy.key: folded.state
+            for folded in self.states
+            if folded.version == version and folded.state is not policy_calls.Unstarted
+        }
+
+    def adopt(self, version: int, states: dict[str, State]) -> None:
+        """Take a snapshot's states in place of any that are behind it."""
+        for folded in self.states:
+            if folded.version < version and folded.policy.key in states:
+                folded.state, folded.version = states[folded.policy.key], version
 
     def shared_streams(self, request: Request) -> list[str]:
         """The wider state that this request needs, in the order in which to lock it. Usually none."""

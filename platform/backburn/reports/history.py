@@ -1,5 +1,6 @@
 """Each policy's state just before and after a past decision, folded from the log."""
 
+import hashlib
 from dataclasses import dataclass
 from datetime import datetime
 
@@ -16,10 +17,11 @@ from backburn.core.submissions import step_of
 from backburn.engine.engine import Engine
 from backburn.engine.past import policy_set_at
 from backburn.log import read
+from backburn.log.snapshots import pack
 from backburn.policyset.policy_calls import Unstarted
 from backburn.policyset.runner import PolicyRunner
 
-_SNAPSHOT_BYTES = 256 * 2**10
+_SNAPSHOT_BYTES = 512 * 2**10
 _COUNTS_AT_ONCE = 1_000
 
 
@@ -44,20 +46,30 @@ async def states_around(
     ]
     runner = engine.new_runner()
     runner.set_policies(policies, policy_set.catalogue)
-    for folded in runner.states:
-        if saved := await engine.snapshots.latest(
-            record.stream, folded.policy.key, record.version - 1
-        ):
-            folded.version, folded.state = saved[0], jsons.loads(saved[1])
-    start = min((folded.version for folded in runner.states), default=record.version)
-    async for page in read.stream_pages(engine.database, record.stream, start, record.version - 1):
-        await runner.fold(page)
-        if page[-1].record.version < record.version - 1:
-            await _save_small_states(engine, runner, Head.after(page[-1]))
+    await _fold_upto(engine, runner, record.stream, record.version - 1)
     before = await _shown(engine, runner, entry, is_after=False)
     await runner.fold([entry])
     after = await _shown(engine, runner, entry, is_after=True)
     return {p.name: StateChange(before[p.name], after[p.name], p.version) for p in policies}
+
+
+async def _fold_upto(engine: Engine, runner: PolicyRunner, stream: str, upto: int) -> None:
+    """Fold from the nearest snapshot, and leave one after each page while the states are small.
+
+    The cache's own snapshot is of no use here: it keeps only the latest, of today's policies.
+    """
+    key = hashlib.sha256(jsons.dumps([folded.policy.key for folded in runner.states])).hexdigest()
+    if saved := await engine.snapshots.latest(stream, key, upto):
+        runner.adopt(saved.version, saved.policy_states)
+    start = min((folded.version for folded in runner.states), default=upto)
+    is_small = True
+    async for page in read.stream_pages(engine.database, stream, start, upto):
+        await runner.fold(page)
+        head = Head.after(page[-1])
+        if is_small and (saved.version if saved else 0) < head.version < upto:
+            packed = pack(None, runner.states_at(head.version))
+            if is_small := len(packed) <= _SNAPSHOT_BYTES:
+                await engine.snapshots.save(head, key, packed)
 
 
 async def _shown(
@@ -122,11 +134,3 @@ async def _counts_since(engine: Engine, stream: str, upto: int, since: datetime)
         records += [entry.record for entry in await read.entries(engine.database, keys)]
         upto -= _COUNTS_AT_ONCE
     return records
-
-
-async def _save_small_states(engine: Engine, runner: PolicyRunner, head: Head) -> None:
-    for folded in runner.states:
-        if folded.version == head.version and folded.state is not Unstarted:
-            state = jsons.dumps(folded.state)
-            if len(state) <= _SNAPSHOT_BYTES:
-                await engine.snapshots.save(head, folded.policy.key, state)

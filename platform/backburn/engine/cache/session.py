@@ -7,6 +7,7 @@ from backburn.core.records import Entry
 from backburn.core.session import SessionState
 from backburn.engine.cache.stream import CachedStream, in_slices
 from backburn.log import read
+from backburn.log.snapshots import Snapshot
 from backburn.policyset.policy_calls import Unstarted
 from backburn.policyset.runner import PolicyRunner
 
@@ -85,15 +86,9 @@ class CachedSession(CachedStream[SessionState]):
         return super().weigh() + _BYTES_PER_STATE_BYTE * (self._state_bytes + self._unmeasured)
 
     def _policy_states(self) -> dict[str, State]:
-        return {
-            folded.policy.key: folded.state
-            for folded in self.runner.states
-            if folded.version == self.state.head.version and folded.state is not Unstarted
-        }
+        return self.runner.states_at(self.state.head.version)
 
-    def _adopt_policy_states(self, version: int, states: dict[str, State]) -> None:
+    def _adopt_policy_states(self, saved: Snapshot) -> None:
         if self.state.agent:
             self._choose_policies(self.state.agent)
-        for folded in self.runner.states:
-            if folded.version < version and folded.policy.key in states:
-                folded.state, folded.version = states[folded.policy.key], version
+        self.runner.adopt(saved.version, saved.policy_states)

@@ -4,7 +4,6 @@ Callers hold its lock.
 """
 
 import asyncio
-import marshal
 from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import suppress
 from dataclasses import dataclass
@@ -22,7 +21,7 @@ from backburn.engine.control_plane import ControlPlane
 from backburn.engine.waiting import Waiting
 from backburn.log import read
 from backburn.log.database import Database
-from backburn.log.snapshots import Snapshots
+from backburn.log.snapshots import Snapshot, Snapshots, pack
 from backburn.policyset.runner import PolicyRunner
 
 S = TypeVar("S", SessionState, SharedState, DefinitionsState)
@@ -101,14 +100,12 @@ class CachedStream(Generic[S]):
         return _EMPTY_BYTES + self.state.weight
 
     def snapshot(self) -> bytes:
-        """`marshal` is several times quicker than JSON, and a snapshot need outlive no release."""
-        state = msgspec.to_builtins(self.state, builtin_types=[bytes])
-        return marshal.dumps((state, self._policy_states()))
+        return pack(msgspec.to_builtins(self.state, builtin_types=[bytes]), self._policy_states())
 
     def _policy_states(self) -> dict[str, State]:
         return {}
 
-    def _adopt_policy_states(self, version: int, states: dict[str, State]) -> None:
+    def _adopt_policy_states(self, saved: Snapshot) -> None:
         pass
 
     async def _advance(
@@ -133,13 +130,12 @@ class CachedStream(Generic[S]):
         stream, snapshots = self.state.head.stream, self._sources.snapshots
         if not (saved := await snapshots.latest(stream, self.snapshot_key, upto, after)):
             return
-        version, (state, policy_states) = saved[0], marshal.loads(saved[1])
-        if version > self.state.head.version:
+        if saved.version > self.state.head.version:
             # Nothing shows that what was cached is still in the log, so none of it is kept.
-            state = msgspec.convert(state, type(self.state), builtin_types=[bytes])
-            self._start_from(state, len(saved[1]))
+            state = msgspec.convert(saved.stream_state, type(self.state), builtin_types=[bytes])
+            self._start_from(state, saved.size)
             self._sources.waiting.wake(stream)
-        self._adopt_policy_states(version, policy_states)
+        self._adopt_policy_states(saved)
 
 
 async def in_slices(pages: AsyncIterator[list[Entry]]) -> AsyncIterator[list[Entry]]:
