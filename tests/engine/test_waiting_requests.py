@@ -10,7 +10,7 @@ from backburn import subscriptions
 from backburn.core.errors import Conflict
 from backburn.core.events import SessionResumed, SessionStopped
 from backburn.core.grants import GrantTerms
-from backburn.engine import grants, settling
+from backburn.engine import grants
 from backburn.engine.execute import change_session
 from backburn.log import read
 from backburn.reports.grants import grants_in_force
@@ -65,7 +65,7 @@ async def test_a_result_for_a_held_call_answers_nothing(
 
 @pytest.mark.parametrize("end", [deny, expire, stop_session, stop_agent])
 async def test_each_request_on_a_card_is_refused_once(engine, agent, clock, end, monkeypatch):
-    monkeypatch.setattr(settling, "_REFUSALS_PER_APPEND", 2)
+    monkeypatch.setattr("backburn.core.settling._REFUSALS_PER_APPEND", 2)
     ids = [f"c{n}" for n in range(5)]
     asks = [await agent.call("send_report", MAIL, id) for id in ids]
     await end(agent, asks[0], clock)
