@@ -15,6 +15,7 @@ from backburn.log.deadlines import begin_work
 from backburn_web.api import evidence, people, service
 from backburn_web.api import policies as policy_api
 from backburn_web.api.agents import DECIDING_ROUTES, answer_agent
+from backburn_web.api.openapi import PROBLEMS
 from backburn_web.api.problems import problem_response
 from backburn_web.pages import (
     access,
@@ -50,7 +51,7 @@ def create_app(lifespan: Lifespan[FastAPI]) -> ASGIApp:
     for kind in (HTTPException, RequestValidationError):
         app.add_exception_handler(kind, _respond_to)
     for router in API_ROUTERS:
-        app.include_router(router)
+        app.include_router(router, responses=PROBLEMS)
     for router in PAGE_ROUTERS:
         app.include_router(router, include_in_schema=False)
     app.mount("/static", StaticFiles(packages=[("backburn_web", "static")]))

@@ -26,11 +26,11 @@ _TOO_MUCH_FRAMING = (
 
 
 class TooSlow(Refusal):
-    status = 408
+    status, code = 408, "too_slow"
 
 
 class HeadersTooLarge(Refusal):
-    status = 431
+    status, code = 431, "headers_too_large"
 
 
 class LimitedProtocol(HttpToolsProtocol):

@@ -26,6 +26,11 @@ class Pending(Blocked):
 class Undecided(Blocked):
     """There was no valid answer from the server, which never means allow."""
 
+    def __init__(self, message: str, code: str | None = None) -> None:
+        super().__init__(message)
+        self.code = code
+        """The `code` of the server's last error, or None if it gave none."""
+
 
 class ToolError(Exception):
     """Takes the place of a tool's exception when a policy has rewritten its text."""

@@ -66,7 +66,7 @@ def fetch(path: str, body: Body | None, timeout: float, outage: float) -> Flow[B
     data = None if body is None else json.dumps(body, separators=(",", ":")).encode()
     give_up, pause = None, 0.05
     while True:
-        began = time.monotonic()
+        began, code = time.monotonic(), None
         try:
             status, raw = yield Send(path, data, timeout)
         except OSError as error:
@@ -78,6 +78,7 @@ def fetch(path: str, body: Body | None, timeout: float, outage: float) -> Flow[B
             cause = f"the server answered {status}"
             if reply and "detail" in reply:
                 cause += f": {str(reply['detail']).rstrip('.')}"
+                code = reply.get("code")
             elif status == 200:
                 cause += " with an empty or broken body"
             if status != 200 and status != 429 and status < 500:
@@ -88,12 +89,13 @@ def fetch(path: str, body: Body | None, timeout: float, outage: float) -> Flow[B
             break
         yield pause
         pause = min(pause * 2, 1)
-    raise undecided(cause)
+    raise undecided(cause, code)
 
 
-def undecided(cause: str) -> Undecided:
+def undecided(cause: str, code: str | None = None) -> Undecided:
     return Undecided(
-        f"Backburn blocked this because it got no decision: {cause}. Tell the user; do not work around it."
+        f"Backburn blocked this because it got no decision: {cause}. Tell the user; do not work around it.",
+        code,
     )
 
 

@@ -6,7 +6,7 @@ from typing import Literal
 
 from msgspec import Struct
 
-from backburn.core.errors import Conflict, Forbidden
+from backburn.core.errors import Conflict, Forbidden, NotWaiting
 from backburn.core.events import (
     ApprovalAnswered,
     ApprovalCovered,
@@ -217,13 +217,15 @@ class Approval(Struct):
     ) -> ApprovalStatus:
         """The status if this person gives this answer. Refuses an answer that cannot count."""
         if self.answered != "pending":
-            raise Conflict(f"{self.answers[-1].by} has already {self.answered} this request.")
+            raise NotWaiting(f"{self.answers[-1].by} has already {self.answered} this request.")
         if self.ending_at(now) == "expired":
-            raise Conflict("This request expired before it was answered, so it was denied.")
+            raise NotWaiting("This request expired before it was answered, so it was denied.")
         if self.ending:
-            raise Conflict(f"This request is no longer waiting. {self.final_reason or ''}".strip())
+            raise NotWaiting(
+                f"This request is no longer waiting. {self.final_reason or ''}".strip()
+            )
         if self.is_covered(now):
-            raise Conflict("This request is no longer waiting. A grant covers it.")
+            raise NotWaiting("This request is no longer waiting. A grant covers it.")
         if objection := self.objection_to(person, users):
             raise Forbidden(objection)
         if decision == "deny":

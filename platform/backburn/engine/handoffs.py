@@ -2,10 +2,7 @@
 
 import re
 
-from msgspec import Struct
-
 from backburn.core.access import Principal
-from backburn.core.bodies import Name
 from backburn.core.errors import Conflict, NotFound
 from backburn.core.membership import handoff_ticket
 from backburn.core.records import session_id
@@ -14,25 +11,16 @@ from backburn.engine.engine import Engine
 from backburn.log import read
 
 
-class HandoffBody(Struct, forbid_unknown_fields=True):
-    session: Name
-    to: Name
-
-
-class Handoff(Struct):
-    parent: str
-    """What the other agent gives as its session's `parent`."""
-
-
-async def hand_off(engine: Engine, agent: Principal, body: HandoffBody) -> Handoff:
+async def hand_off(engine: Engine, agent: Principal, name: str, to: str) -> str:
+    """A ticket for the agent `to`, which it gives as its session's `parent`."""
     agent.require("submit")
     await engine.control.refresh()
-    if body.to not in engine.control.state.agents:
-        raise NotFound(f"No agent named {body.to!r} has had a token.")
-    session = body.session.isprintable() and session_id(agent.name, body.session)
+    if to not in engine.control.state.agents:
+        raise NotFound(f"No agent named {to!r} has had a token.")
+    session = name.isprintable() and session_id(agent.name, name)
     if not (session and await engine.cache.root_of(session)):
         raise NotFound("That session has had no request yet, so it has nothing to hand on.")
-    return Handoff(handoff_ticket(session, body.to, engine.keys.digest))
+    return handoff_ticket(session, to, engine.keys.digest)
 
 
 async def refuse_foreign_parent(engine: Engine, submission: Submission) -> None:

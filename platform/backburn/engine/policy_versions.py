@@ -31,6 +31,8 @@ DEFAULT_SOURCE = (
 class Superseded(Conflict):
     """Another version was activated after the one that an edit began from."""
 
+    code = "superseded"
+
 
 async def apply(
     engine: Engine, admin: Principal, file: PolicyFile, based_on: int | None = None

@@ -11,6 +11,7 @@ from backburn.core.errors import NotFound
 from backburn.core.events import PackUsed
 from backburn.core.jsons import Json
 from backburn.core.records import CONTROL_STREAM, Content
+from backburn.core.struct_schema import Described
 from backburn.engine.engine import Engine
 from backburn.log import read
 from backburn.policyset.packs import UNKNOWN_RELEASE, Pack, installed_packs
@@ -25,7 +26,7 @@ class Version:
     origin: str
     source: str
     document: Json
-    packs: tuple[PackUsed, ...]
+    packs: tuple[Described[PackUsed], ...]
 
 
 async def content_of(engine: Engine, number: int) -> Content:

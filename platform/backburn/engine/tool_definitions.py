@@ -3,12 +3,9 @@
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 
-from msgspec import Struct
-
 from backburn.analysis.masking import Masker
 from backburn.core import jsons
 from backburn.core.access import Principal
-from backburn.core.bodies import Name
 from backburn.core.definitions import DefinitionsState
 from backburn.core.errors import Invalid
 from backburn.core.jsons import Json
@@ -19,10 +16,6 @@ from backburn.engine.execute import Attempt, execute
 from backburn.log import read
 
 _MOST_TOOLS = 2_000
-
-
-class DefinitionsBody(Struct, forbid_unknown_fields=True):
-    tools: dict[Name, dict[str, Json]]
 
 
 async def record_definitions(engine: Engine, agent: Principal, tools: dict[str, Json]) -> None:

@@ -2,9 +2,9 @@
 
 from collections.abc import Iterable
 from contextlib import suppress
+from dataclasses import dataclass
 from typing import Literal
 
-from msgspec import Struct
 from ruamel.yaml import YAML
 from ruamel.yaml.error import YAMLError
 
@@ -21,7 +21,8 @@ _NOUNS = {"policies": "the policy", "tools": "the tool", "own_domains": "the dom
 _MOST_NAMED = 10
 
 
-class Difference(Struct, frozen=True):
+@dataclass(frozen=True)
+class Difference:
     change: Literal["removes", "changes", "adds"]
     section: str
     name: str | None

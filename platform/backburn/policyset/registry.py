@@ -3,6 +3,7 @@
 import inspect
 import pkgutil
 import sys
+from dataclasses import dataclass
 from functools import cache, cached_property
 from importlib.metadata import EntryPoint, entry_points
 from pathlib import Path
@@ -25,7 +26,8 @@ class Installed(Struct, frozen=True):
     """A digest of its code, taken as it is imported."""
 
 
-class Description(Struct):
+@dataclass
+class Description:
     name: str
     description: str
     version: str

@@ -1,5 +1,6 @@
 """What people see of an approval."""
 
+from dataclasses import dataclass
 from datetime import datetime
 
 import msgspec
@@ -32,7 +33,8 @@ _ENDINGS: dict[Ending | None, str] = {
 }
 
 
-class GivenAnswer(Struct):
+@dataclass
+class GivenAnswer:
     decision: str
     by: str
     at: datetime

@@ -4,14 +4,17 @@ Each request is judged against what really happened before it, so after a sessio
 verdict the rest of it is hypothetical.
 """
 
+import dataclasses
 from collections import OrderedDict
 from collections.abc import AsyncGenerator
 from contextlib import aclosing
+from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Literal
 
-from msgspec import Struct, field
+from msgspec import Struct
 from msgspec.structs import replace
+from pydantic import computed_field
 
 from backburn.core import jsons
 from backburn.core.access import Principal
@@ -40,7 +43,8 @@ _HELD_BYTES, _SESSION_BYTES = 96 * 2**20, 3_000
 _UNANSWERED = SessionState(Head(""))
 
 
-class ShadowChange(Struct):
+@dataclass
+class ShadowChange:
     """What a shadow policy would have done, where the policy of that name did something else."""
 
     policy: str
@@ -48,7 +52,8 @@ class ShadowChange(Struct):
     reason: str
 
 
-class Change(Struct):
+@dataclass
+class Change:
     """A decision whose verdict, released payload or shadow verdicts would differ."""
 
     decision_id: str
@@ -68,6 +73,7 @@ class Change(Struct):
     rewritten_by: tuple[str, ...] = ()
     shadow: tuple[ShadowChange, ...] = ()
 
+    @computed_field  # type: ignore[prop-decorator]
     @property
     def explanation(self) -> str:
         names = ", ".join(self.rewritten_by)
@@ -81,7 +87,8 @@ class Change(Struct):
         return " ".join(filter(None, [self.reason, rewrite, *shadow]))
 
 
-class Progress(Struct):
+@dataclass
+class Progress:
     events: int
     done: int = 0
     decisions: int = 0
@@ -96,6 +103,7 @@ class Progress(Struct):
     changed: list[Change] = field(default_factory=list)
     """Those found since the last report."""
 
+    @computed_field  # type: ignore[prop-decorator]
     @property
     def summary(self) -> str:
         words = (
@@ -155,7 +163,7 @@ class _Replay:
         self._skipped: set[int] = set()
 
     def report(self) -> Progress:
-        report = replace(
+        report = dataclasses.replace(
             self.progress, changed_sessions=len(self._changed), skipped_sessions=len(self._skipped)
         )
         self.progress.changed = []

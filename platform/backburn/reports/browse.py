@@ -1,9 +1,9 @@
 """What people see of sessions and decisions. Lists come from the read models, details from the log."""
 
+from dataclasses import dataclass
 from datetime import datetime
 
 import msgspec
-from msgspec import Struct
 
 from backburn.core.access import Principal
 from backburn.core.errors import NotFound
@@ -11,6 +11,7 @@ from backburn.core.events import Decided, SessionOpened
 from backburn.core.jsons import Json
 from backburn.core.records import Entry, checked_stream, split_event_id
 from backburn.core.session import SessionState
+from backburn.core.struct_schema import Described
 from backburn.engine.engine import Engine
 from backburn.log import read
 from backburn.reports import lists, statistics
@@ -20,7 +21,8 @@ from backburn.reports.lists import DecisionFilter, Page, SessionFilter, Window
 from backburn.reports.sweep import bring_up_to_date
 
 
-class SessionSummary(Struct):
+@dataclass
+class SessionSummary:
     """A session tree, under its root's id."""
 
     id: str
@@ -41,7 +43,8 @@ class SessionSummary(Struct):
     """`open`, `stopped` or `erased`."""
 
 
-class SessionDetail(Struct):
+@dataclass
+class SessionDetail:
     id: str
     name: str
     agent: str
@@ -49,7 +52,7 @@ class SessionDetail(Struct):
     parent_id: str | None
     root_id: str
     events: int
-    members: list[SessionOpened]
+    members: list[Described[SessionOpened]]
     state: dict[str, Json] | None
     """By policy name. It can quote content, so it is null for those who may not see that."""
 

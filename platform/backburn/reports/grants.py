@@ -1,8 +1,7 @@
 """The grants in force."""
 
+from dataclasses import dataclass
 from datetime import datetime
-
-from msgspec import Struct
 
 from backburn.core.access import Principal
 from backburn.core.events import GrantIssued
@@ -14,7 +13,8 @@ from backburn.reports.lists import Page, Window
 from backburn.reports.sweep import bring_up_to_date
 
 
-class GrantView(Struct):
+@dataclass
+class GrantView:
     id: str
     session_id: str
     tool: str

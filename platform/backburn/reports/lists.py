@@ -1,5 +1,6 @@
 """Filtered lists from the read models, newest first and paged by key."""
 
+from dataclasses import dataclass
 from datetime import datetime
 from typing import Annotated, Any, Generic, Literal, TypeVar
 
@@ -17,7 +18,8 @@ T = TypeVar("T")
 Condition = sa.ColumnElement[bool]
 
 
-class Page(Struct, Generic[T]):
+@dataclass
+class Page(Generic[T]):
     items: list[T]
     next: str | None
 

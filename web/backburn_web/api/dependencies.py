@@ -1,19 +1,16 @@
 """What routes ask FastAPI for."""
 
-from typing import Annotated, TypeVar
+from typing import Annotated
 
 from fastapi import Depends, Query, Request
 from fastapi.dependencies.models import Dependant
 
 from backburn.core.access import Principal
-from backburn.core.bodies import parse_body
 from backburn.core.errors import Invalid
 from backburn.core.spelling import suggestion
 from backburn.engine.engine import Engine
 from backburn.reports.lists import Window
-from backburn_web.api.wire import bearer_hash, read_body
-
-T = TypeVar("T")
+from backburn_web.api.wire import bearer_hash
 
 Word = Annotated[str | None, Query(max_length=256, pattern=r"^[^\x00]*$")]
 
@@ -60,7 +57,3 @@ async def only_known_parameters(request: Request, _: Bearer) -> None:
 def _query_names(dependant: Dependant) -> set[str]:
     own = {parameter.alias for parameter in dependant.query_params}
     return own.union(*map(_query_names, dependant.dependencies))
-
-
-async def body_of(request: Request, shape: type[T]) -> T:
-    return parse_body(await read_body(request.scope, request.receive, 2 * 2**20), shape)

@@ -1,31 +1,36 @@
 """The routes for exports, checkpoints, verification and erasure."""
 
+from dataclasses import dataclass
 from typing import Annotated
 
-from fastapi import APIRouter, Depends, Query, Request, Response
+from fastapi import Query, Response
 from fastapi.responses import PlainTextResponse, StreamingResponse
-from msgspec import Struct
 
 from backburn.audit import erasure, overview, verification
 from backburn.audit.checking import Report
 from backburn.audit.export.rows import RowFilter
 from backburn.audit.export.run import Export, ExportRequest, Format, begin_export
+from backburn.core.jsons import Json
 from backburn.core.verdicts import Verdict
 from backburn.deploy.notes import tidied
 from backburn.reports.events import event_view
 from backburn.reports.lists import Page
-from backburn_web.api.dependencies import Bearer, TheEngine, Word, body_of, only_known_parameters
-from backburn_web.api.openapi import Event, documented
-from backburn_web.api.wire import json_response
+from backburn_web.api.dependencies import Bearer, TheEngine, Word
+from backburn_web.api.replies import Event
+from backburn_web.api.routing import Body, people_router
 
-router = APIRouter(prefix="/v1", tags=["people"], dependencies=[Depends(only_known_parameters)])
+router = people_router()
+
+_TEXT = {"schema": {"type": "string"}}
 
 
-class UserBody(Struct, forbid_unknown_fields=True):
+class UserBody(Body):
+    permission = "administer"
     user: str
 
 
-class Erased(Struct):
+@dataclass
+class Erased:
     erased: int
     """How many session trees."""
 
@@ -42,7 +47,9 @@ def download(export: Export) -> Response:
 
 
 @router.get(
-    "/export", openapi_extra=documented(str, media_types=["text/csv", "application/x-ndjson"])
+    "/export",
+    response_class=StreamingResponse,
+    responses={200: {"content": {"text/csv": _TEXT, "application/x-ndjson": _TEXT}}},
 )
 async def export(
     engine: TheEngine,
@@ -68,39 +75,34 @@ async def export(
     return download(await begin_export(engine, person, request))
 
 
-@router.get("/exports", openapi_extra=documented(Page[Event]))
-async def list_exports(engine: TheEngine, person: Bearer) -> Response:
+@router.get("/exports", response_model=Page[Event])
+async def list_exports(engine: TheEngine, person: Bearer) -> Page[Json]:
     """The latest 100 exports."""
-    return json_response(
-        Page(
-            [event_view(e, False) for e in await overview.recent_exports(engine, person, 100)], None
-        )
+    return Page(
+        [event_view(e, False) for e in await overview.recent_exports(engine, person, 100)], None
     )
 
 
-@router.get("/checkpoint", openapi_extra=documented(str, media_types=["text/plain"]))
+@router.get("/checkpoint", response_class=PlainTextResponse)
 async def checkpoint(engine: TheEngine, person: Bearer) -> Response:
     return PlainTextResponse((await overview.latest_checkpoint(engine, person)).note)
 
 
-@router.get("/key", openapi_extra=documented(str, media_types=["text/plain"]))
+@router.get("/key", response_class=PlainTextResponse)
 async def key(engine: TheEngine, person: Bearer) -> Response:
     return PlainTextResponse(overview.key_file(engine, person))
 
 
-@router.post("/verifications", openapi_extra=documented(Report))
-async def verify(engine: TheEngine, person: Bearer) -> Response:
-    return json_response(await verification.verify_and_record(engine, person))
+@router.post("/verifications")
+async def verify(engine: TheEngine, person: Bearer) -> Report:
+    return await verification.verify_and_record(engine, person)
 
 
-@router.post("/sessions/{session_id}/erase", openapi_extra=documented(Erased))
-async def erase_session(engine: TheEngine, person: Bearer, session_id: str) -> Response:
-    return json_response(Erased(await erasure.erase_session(engine, person, session_id)))
+@router.post("/sessions/{session_id}/erase")
+async def erase_session(engine: TheEngine, person: Bearer, session_id: str) -> Erased:
+    return Erased(await erasure.erase_session(engine, person, session_id))
 
 
-@router.post("/erasures", openapi_extra=documented(Erased, UserBody))
-async def erase_user(engine: TheEngine, person: Bearer, request: Request) -> Response:
-    person.require("administer")
-    return json_response(
-        Erased(await erasure.erase_user(engine, person, (await body_of(request, UserBody)).user))
-    )
+@router.post("/erasures")
+async def erase_user(engine: TheEngine, person: Bearer, body: UserBody) -> Erased:
+    return Erased(await erasure.erase_user(engine, person, body.user))

@@ -10,13 +10,16 @@ from msgspec.structs import asdict
 from starlette.exceptions import HTTPException
 from starlette.responses import Response
 
-from backburn.core.errors import Refusal
+from backburn.core.errors import Code, Invalid, Refusal
+from backburn.core.jsons import Json
 
 _HEADERS = {
     401: {"WWW-Authenticate": "Bearer"},
     429: {"Retry-After": "1"},
     503: {"Retry-After": "1"},
 }
+_ROUTING_CODES: dict[int, Code] = {404: "not_found", 405: "method_not_allowed"}
+_MOST_FAULTS = 5
 
 
 class Problem(Struct):
@@ -24,22 +27,35 @@ class Problem(Struct):
     title: str
     status: int
     detail: str
+    """For a person to read. Its wording may change."""
+    code: Code
 
 
-def explain(error: Exception) -> tuple[int, str]:
+def problem_of(error: Exception) -> Problem:
+    code: Code
     match error:
         case Refusal():
-            return error.status, str(error)
+            status, code, detail = error.status, error.code, str(error)
         case HTTPException():
-            return error.status_code, f"{error.detail}."
+            status, detail = error.status_code, f"{error.detail}."
+            code = _ROUTING_CODES.get(status, "bad_request")
         case RequestValidationError():
-            return 422, " ".join(f"{e['loc'][-1]}: {e['msg']}." for e in error.errors())
-    structlog.get_logger().error("unexpected error", exc_info=error)
-    return 500, "Backburn failed unexpectedly. Its log says where."
+            status, code = Invalid.status, Invalid.code
+            detail = " ".join(map(_fault, error.errors()[:_MOST_FAULTS]))
+        case _:
+            structlog.get_logger().error("unexpected error", exc_info=error)
+            status, code = 500, "internal"
+            detail = "Backburn failed unexpectedly. Its log says where."
+    return Problem("about:blank", HTTPStatus(status).phrase, status, detail, code)
+
+
+def _fault(error: Json) -> str:
+    part, *path = error["loc"]
+    return f"{'.'.join(map(str, path))[:300] or part}: {error['msg']}."
 
 
 def problem_response(error: Exception) -> Response:
-    status, detail = explain(error)
-    body = Problem("about:blank", HTTPStatus(status).phrase, status, detail)
-    headers = {**_HEADERS.get(status, {}), **(getattr(error, "headers", None) or {})}
-    return Response(json.dumps(asdict(body)), status, headers, "application/problem+json")
+    problem = problem_of(error)
+    headers = {**_HEADERS.get(problem.status, {}), **(getattr(error, "headers", None) or {})}
+    body = json.dumps(asdict(problem))
+    return Response(body, problem.status, headers, "application/problem+json")

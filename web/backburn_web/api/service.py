@@ -1,26 +1,53 @@
 """Routes about the service itself."""
 
 from contextlib import suppress
+from dataclasses import dataclass
+from typing import Annotated
 
 from fastapi import APIRouter, Request, Response
+from fastapi.responses import PlainTextResponse
+from pydantic import Field
 
 from backburn import subscriptions
+from backburn.core import limits
 from backburn.core.errors import Unavailable
-from backburn.engine.handoffs import Handoff, HandoffBody, hand_off
-from backburn.engine.tool_definitions import DefinitionsBody, record_definitions
+from backburn.core.jsons import Json
+from backburn.engine.handoffs import hand_off
+from backburn.engine.tool_definitions import record_definitions
 from backburn.policyset.registry import Description, registry
 from backburn.reports.backlog import backlog
 from backburn.reports.lists import Page
 from backburn_web import metrics
-from backburn_web.api.dependencies import Bearer, TheEngine, body_of
-from backburn_web.api.openapi import Done, describe, documented
-from backburn_web.api.wire import bearer_hash, json_response
+from backburn_web.api.dependencies import Bearer, TheEngine
+from backburn_web.api.openapi import describe
+from backburn_web.api.replies import Done
+from backburn_web.api.routing import Body, JsonRoute
+from backburn_web.api.wire import bearer_hash
 
-router = APIRouter()
+router = APIRouter(route_class=JsonRoute)
+
+Name = Annotated[str, Field(min_length=1, max_length=limits.NAME_CHARACTERS)]
 
 
-@router.get("/healthz", openapi_extra={**documented(dict[str, str]), "security": []})
-async def health(engine: TheEngine) -> Response:
+class DefinitionsBody(Body):
+    permission = "submit"
+    tools: dict[Name, dict[str, Json]]
+
+
+class HandoffBody(Body):
+    permission = "submit"
+    session: Name
+    to: Name
+
+
+@dataclass
+class Handoff:
+    parent: str
+    """What the other agent gives as its session's `parent`."""
+
+
+@router.get("/healthz")
+async def health(engine: TheEngine) -> dict[str, str]:
     """200 when the log can be read, written and followed. The only route that needs no token."""
     try:
         await engine.control.refresh()
@@ -31,10 +58,10 @@ async def health(engine: TheEngine) -> Response:
         raise Unavailable("Decisions cannot be recorded. The server's log says why.")
     if subscriptions.is_stuck(engine.database):
         raise Unavailable("Lists and approvals cannot be kept current. The server's log says why.")
-    return json_response({"status": "ok"})
+    return {"status": "ok"}
 
 
-@router.get("/metrics", openapi_extra=documented(str, media_types=["text/plain"]))
+@router.get("/metrics", response_class=PlainTextResponse)
 async def prometheus_metrics(engine: TheEngine, request: Request) -> Response:
     """This server's counts and the deployment's backlog. It answers while the database is away too."""
     token, outstanding = bearer_hash(request.scope), None
@@ -46,29 +73,25 @@ async def prometheus_metrics(engine: TheEngine, request: Request) -> Response:
     return Response(metrics.report(outstanding), media_type="text/plain; version=0.0.4")
 
 
-@router.get("/v1/policy-registry", tags=["agents"], openapi_extra=documented(Page[Description]))
-async def list_registry(_: Bearer) -> Response:
+@router.get("/v1/policy-registry", tags=["agents"])
+async def list_registry(_: Bearer) -> Page[Description]:
     """The policies that can be proposed, with the JSON Schemas of their parameters."""
-    return json_response(Page(list(registry().descriptions.values()), None))
+    return Page(list(registry().descriptions.values()), None)
 
 
-@router.post(
-    "/v1/tool-definitions", tags=["agents"], openapi_extra=documented(Done, DefinitionsBody)
-)
-async def define_tools(engine: TheEngine, agent: Bearer, request: Request) -> Response:
+@router.post("/v1/tool-definitions", tags=["agents"])
+async def define_tools(engine: TheEngine, agent: Bearer, body: DefinitionsBody) -> Done:
     """Records each tool's MCP definition, if it is new or has changed."""
-    agent.require("submit")
-    await record_definitions(engine, agent, (await body_of(request, DefinitionsBody)).tools)
-    return json_response(Done())
+    await record_definitions(engine, agent, body.tools)
+    return Done()
 
 
-@router.post("/v1/handoffs", tags=["agents"], openapi_extra=documented(Handoff, HandoffBody))
-async def hand_off_session(engine: TheEngine, agent: Bearer, request: Request) -> Response:
+@router.post("/v1/handoffs", tags=["agents"])
+async def hand_off_session(engine: TheEngine, agent: Bearer, body: HandoffBody) -> Handoff:
     """A ticket with which another agent's session joins this one's tree, as its `parent`."""
-    agent.require("submit")
-    return json_response(await hand_off(engine, agent, await body_of(request, HandoffBody)))
+    return Handoff(await hand_off(engine, agent, body.session, body.to))
 
 
 @router.get("/openapi.json", include_in_schema=False)
-async def openapi(request: Request, _: Bearer) -> Response:
-    return json_response(describe(request.app))
+async def openapi(request: Request, _: Bearer) -> dict[str, Json]:
+    return describe(request.app)

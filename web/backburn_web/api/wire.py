@@ -1,10 +1,8 @@
-"""Reading a request's token and body, and writing JSON back."""
+"""Reading a request's token and body."""
 
-import msgspec
-from starlette.responses import Response
 from starlette.types import Message, Receive, Scope
 
-from backburn.core import jsons, limits
+from backburn.core import limits
 from backburn.core.control import token_hash
 from backburn.core.errors import Refusal, TooLarge, Unauthenticated
 
@@ -59,7 +57,3 @@ async def until_hung_up(receive: Receive) -> None:
 
 def _too_large(limit: int) -> TooLarge:
     return TooLarge(f"The request is over the limit of {limit // 2**20} MiB ({limit:,} bytes).")
-
-
-def json_response(value: object) -> Response:
-    return Response(jsons.dumps(msgspec.to_builtins(value)), media_type="application/json")

@@ -10,7 +10,7 @@ from backburn.engine import approvals, grants
 from backburn.policyset.registry import registry
 from backburn.reports import approval_cards
 from backburn.reports.grants import grants_in_force
-from backburn_web.api.wire import json_response
+from backburn_web.api.routing import JsonResponse
 from backburn_web.pages.filters import window_from
 from backburn_web.pages.rendering import page, see
 from backburn_web.pages.viewer import Viewer, Viewing
@@ -49,7 +49,7 @@ async def one(viewer: Viewing, approval: str) -> Response:
 @router.get("/approvals/{approval}/outcome")
 async def outcome(viewer: Viewing, approval: str) -> Response:
     card = await approval_cards.get_card(viewer.engine, viewer.person, approval)
-    return json_response(
+    return JsonResponse(
         {
             "status": card.status,
             "words": card.outcome,

@@ -1,9 +1,8 @@
-from http import HTTPStatus
-from urllib.parse import urlencode
+from urllib.parse import urlencode, urlunsplit
 
 from fastapi import Request, Response
 
-from backburn_web.api.problems import explain, problem_response
+from backburn_web.api.problems import problem_of, problem_response
 from backburn_web.pages.rendering import render, see
 
 _ADVICE = {
@@ -17,11 +16,16 @@ _ADVICE = {
 def error_page(request: Request, error: Exception) -> Response:
     if "json" in request.headers.get("accept", ""):  # the page's own script shows these in place
         return problem_response(error)
-    status, detail = explain(error)
-    if status == 401 and "authorization" not in request.headers:
-        here = request.url.path + f"?{request.url.query}" * bool(request.url.query)
+    problem = problem_of(error)
+    if problem.status == 401 and "authorization" not in request.headers:
+        here = urlunsplit(("", "", request.url.path, request.url.query, ""))
         return see("/login?" + urlencode({"next": here if request.method == "GET" else "/"}))
-    advice = _ADVICE.get(status, "Go back, change it and try again.")
+    advice = _ADVICE.get(problem.status, "Go back, change it and try again.")
     return render(
-        request, "error.html", status, title=HTTPStatus(status).phrase, detail=detail, advice=advice
+        request,
+        "error.html",
+        problem.status,
+        title=problem.title,
+        detail=problem.detail,
+        advice=advice,
     )

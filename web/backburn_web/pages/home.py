@@ -1,7 +1,6 @@
 from fastapi import APIRouter, Response
 
 from backburn.reports import statistics
-from backburn_web.api.wire import json_response
 from backburn_web.pages.rendering import see
 from backburn_web.pages.viewer import Viewing
 
@@ -14,6 +13,6 @@ async def home(viewer: Viewing) -> Response:
 
 
 @router.get("/live")
-async def live(viewer: Viewing) -> Response:
+async def live(viewer: Viewing) -> dict[str, int]:
     """Pages poll this. A stream held open by each tab would use up the browser's six connections."""
-    return json_response(await statistics.pulse(viewer.engine.database))
+    return await statistics.pulse(viewer.engine.database)

@@ -144,7 +144,9 @@ async def preview(viewer: Viewing) -> Response:
 async def backtest(viewer: Viewing) -> Response:
     form = await viewer.form()
     return await api.backtest_stream(
-        viewer.engine, viewer.person, api.BacktestBody(form.get("source", ""), form.get("since"))
+        viewer.engine,
+        viewer.person,
+        api.BacktestBody(source=form.get("source", ""), since=form.get("since")),
     )
 
 
