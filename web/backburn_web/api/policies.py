@@ -5,7 +5,7 @@ from contextlib import aclosing
 from dataclasses import dataclass
 
 from fastapi import Response
-from fastapi.responses import PlainTextResponse, StreamingResponse
+from fastapi.responses import JSONResponse, PlainTextResponse, StreamingResponse
 from pydantic import Field, TypeAdapter
 
 from backburn.core.access import Principal
@@ -64,7 +64,9 @@ class AttachBody(Body):
     parameters: dict[str, Json] = Field({}, alias="with")
 
 
-class JsonLines(StreamingResponse):
+class JsonLines(StreamingResponse, JSONResponse):
+    """A stream of JSON. FastAPI gives a reply's type only if it is a `JSONResponse`."""
+
     media_type = "application/x-ndjson"
 
 
@@ -104,11 +106,7 @@ async def preview_policies(engine: TheEngine, person: Bearer, body: PolicyBody) 
     return Preview(active, await policy_versions.preview(engine, file))
 
 
-@router.post(
-    "/backtests",
-    response_class=JsonLines,
-    responses={200: {"model": backtest.Progress}},
-)
+@router.post("/backtests", response_class=JsonLines, response_model=backtest.Progress)
 async def run_backtest(engine: TheEngine, person: Bearer, body: BacktestBody) -> Response:
     """Streams a line of progress at a time, each with the changes found since the last."""
     return await backtest_stream(engine, person, body)
