@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from backburn.cli.options import Data, DatabaseUrl, operator, run_on, with_engine
-from backburn.cli.terminal import printable, progress_bar, tell
+from backburn.cli.terminal import progress_bar, show, tell
 from backburn.core.errors import Invalid
 
 if TYPE_CHECKING:
@@ -56,19 +56,14 @@ def verify(
 ) -> None:
     """Recompute every hash, and check every signature. Exits 1 on any mismatch."""
     verifier, saved = None if key is None else _read_key(key), read_checkpoint(checkpoint)
-    report = (
-        _verify_bundle(bundle, verifier, saved)
-        if bundle
-        else _verify_database(data, database_url, verifier, saved)
-    )
-    print(
-        printable(
-            f"Verification FAILED. {report.problem}"
-            if report.problem
-            else "\n".join(["Verified.", *report.summary])
-        )
-    )
-    raise typer.Exit(1 if report.problem else 0)
+    if bundle:
+        report = _verify_bundle(bundle, verifier, saved)
+    else:
+        report = _verify_database(data, database_url, verifier, saved)
+    if report.problem:
+        show(f"Verification FAILED. {report.problem}")
+        raise typer.Exit(1)
+    show("\n".join(["Verified.", *report.summary]))
 
 
 def _verify_bundle(path: Path, key: "Verifier | None", saved: str | None) -> "Report":
@@ -117,16 +112,13 @@ def checkpoint(
 ) -> None:
     """Print the latest signed checkpoint. Keep it somewhere that this server cannot change."""
     from backburn.audit import checkpoints
+    from backburn.audit.checkpoints import CheckpointSigner
 
-    latest = with_engine(
-        data,
-        database_url,
-        lambda e: (
-            checkpoints.fork(e, operator()) if fork else checkpoints.CheckpointSigner(e).sign_all()
-        ),
-    )
     if fork:
+        latest = with_engine(data, database_url, lambda e: checkpoints.fork(e, operator()))
         tell("The fork is in the log. Checkpoints saved since the backup will no longer verify.")
+    else:
+        latest = with_engine(data, database_url, lambda e: CheckpointSigner(e).sign_all())
     typer.echo(latest.note.encode(), nl=False)
 
 

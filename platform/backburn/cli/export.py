@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING, Annotated, Literal
 import typer
 
 from backburn.cli.evidence import SavedCheckpoint, read_checkpoint
-from backburn.cli.options import Data, DatabaseUrl, operator, run_on
+from backburn.cli.options import Data, DatabaseUrl, operator, with_engine
 from backburn.cli.output_file import Output, whole_or_nothing
 from backburn.cli.terminal import progress_bar, tell
 
@@ -17,7 +17,7 @@ Name = Annotated[str | None, typer.Option(metavar="NAME")]
 
 def export(
     output: Output,
-    format: Annotated[Literal["csv", "jsonl", "ocsf", "bundle"], typer.Option()] = "csv",
+    format: Literal["csv", "jsonl", "ocsf", "bundle"] = "csv",
     since: Annotated[
         str | None, typer.Option(metavar="WHEN", help="Such as 2027-01-01, 2027-Q1 or 7d.")
     ] = None,
@@ -33,7 +33,7 @@ def export(
     policy: Annotated[
         str | None, typer.Option(metavar="NAME", help="A policy that did anything but allow.")
     ] = None,
-    verdict: Annotated[Literal["allow", "ask", "deny"] | None, typer.Option()] = None,
+    verdict: Literal["allow", "ask", "deny"] | None = None,
     content: Annotated[
         bool, typer.Option("--content", help="Add prompts, arguments, results and details.")
     ] = False,
@@ -46,7 +46,6 @@ def export(
     from backburn.audit.bundle.format import period_words
     from backburn.audit.export.rows import RowFilter
     from backburn.audit.export.run import ExportRequest, begin_export
-    from backburn.deploy.deployment import open_deployment
 
     where = RowFilter(agent, user, tool, policy, verdict)
     request = ExportRequest(
@@ -62,11 +61,8 @@ def export(
                     progress(export.reached - export.start, export.end - export.start)
         return export
 
-    with (
-        whole_or_nothing(output) as file,
-        open_deployment(data, database_url, must_exist=True) as deployment,
-    ):
-        done = run_on(deployment, write)
+    with whole_or_nothing(output) as file:
+        done = with_engine(data, database_url, write)
     tell(f"Exported {done.rows:,} decisions. {period_words(done.since, done.until)}")
     if format != "bundle":
         tell(f"Next cursor: {done.next_cursor}")

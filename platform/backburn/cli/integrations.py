@@ -30,9 +30,9 @@ def connect(
     from backburn.client.hooks import install
     from backburn.client.hooks.dialects import DIALECTS
 
+    dialect = DIALECTS[client]
     try:
         if managed:
-            dialect = DIALECTS[client]
             files = " or ".join(f"{path} on {name}" for name, path in dialect.managed_files.items())
             tell(f"Merge this into {files}.")
             tell(
@@ -44,15 +44,9 @@ def connect(
         elif undo:
             tell(f"The hook is no longer in {install.disconnect(client)}.")
         else:
-            tell(
-                "The server denied a test call, as it should. The hook is in "
-                f"{install.connect(client, *_server())}."
-            )
-            tell(
-                "Codex skips a new hook until you trust it, under /hooks."
-                if client == "codex"
-                else "Restart the client."
-            )
+            path = install.connect(client, *_server())
+            tell(f"The server denied a test call, as it should. The hook is in {path}.")
+            tell(dialect.after_install)
     except (install.InstallError, OSError) as error:
         raise Invalid(str(error)) from None
 
@@ -93,11 +87,8 @@ def mcp(
 
     if bool(command) == bool(config):
         raise Invalid("Give either a server's command after --, or --config.")
-    servers: dict[str, Any] = (
-        _servers_in(config)
-        if config
-        else {name: {"command": (command or [""])[0], "args": (command or [])[1:]}}
-    )
+    program, *arguments = command or [""]
+    servers = _servers_in(config) if config else {name: {"command": program, "args": arguments}}
     for server in servers.values():
         if "url" not in server and not shutil.which(server["command"]):
             raise Invalid(f"There is no program {server['command']!r}.")

@@ -34,11 +34,10 @@ def migrate(data: Data = None, database_url: DatabaseUrl = None) -> None:
     else:
         with open_deployment(data, None) as deployment:
             before = asyncio.run(run(deployment.conninfo))
-    tell(
-        f"The schema is at {REVISION} already."
-        if before == REVISION
-        else f"Migrated the schema from {before or 'nothing'} to {REVISION}."
-    )
+    if before == REVISION:
+        tell(f"The schema is at {REVISION} already.")
+    else:
+        tell(f"Migrated the schema from {before or 'nothing'} to {REVISION}.")
 
 
 def erase(
@@ -57,10 +56,8 @@ def erase(
     if bool(session) == bool(user):
         raise Invalid("Give either --session or --user.")
     action = erasure.erase_session if session else erasure.erase_user
-    count = with_engine(
-        data, database_url, lambda engine: action(engine, operator(), session or user or "")
-    )
-    tell(f"Erased the content of {count} session tree{'s' * (count != 1)}.")
+    count = with_engine(data, database_url, lambda e: action(e, operator(), session or user or ""))
+    tell(f"Erased the content of {count} session tree{'' if count == 1 else 's'}.")
 
 
 def import_history(

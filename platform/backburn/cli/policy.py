@@ -7,9 +7,10 @@ from typing import TYPE_CHECKING, Annotated
 
 import msgspec
 import typer
+from msgspec.json import encode
 
-from backburn.cli.options import Data, DatabaseUrl, operator, run_on, with_engine
-from backburn.cli.terminal import printable, progress_bar, tell
+from backburn.cli.options import Data, DatabaseUrl, operator, with_engine
+from backburn.cli.terminal import printable, progress_bar, show, tell
 
 if TYPE_CHECKING:
     from backburn.engine.engine import Engine
@@ -32,11 +33,7 @@ def check(file: Path, data: Data = None, database_url: DatabaseUrl = None) -> No
         )
     for doubt in PolicySet(document).doubts(None):
         tell(f"Note: {doubt}")
-    print(
-        printable(
-            f"{file} is valid: {len(document['policies'])} policies, {len(document['tools'])} tools."
-        )
-    )
+    show(f"{file} is valid: {len(document['policies'])} policies, {len(document['tools'])} tools.")
 
 
 @app.command()
@@ -64,20 +61,17 @@ def test(
 
     outcomes = asyncio.run(run_scenarios(file, load_policy_file(policies) if policies else None))
     for outcome in outcomes:
-        print(
-            printable(
-                f"FAIL  {outcome.name}\n      {outcome.failure}"
-                if outcome.failure
-                else f"ok    {outcome.name}"
-            )
-        )
+        if outcome.failure:
+            show(f"FAIL  {outcome.name}\n      {outcome.failure}")
+        else:
+            show(f"ok    {outcome.name}")
     failed = sum(bool(outcome.failure) for outcome in outcomes)
     print(f"{len(outcomes) - failed} passed, {failed} failed")
     raise typer.Exit(1 if failed else 0)
 
 
-@app.command()
-def show(data: Data = None, database_url: DatabaseUrl = None) -> None:
+@app.command("show")
+def show_active(data: Data = None, database_url: DatabaseUrl = None) -> None:
     """Print the active policy file, and say which version it is."""
     from backburn.engine.stored_versions import version
 
@@ -111,7 +105,7 @@ def apply(
         if dry_run:
             effect = in_words(await policy_versions.preview(engine, checked)) or "changes nothing"
             active = engine.control.state.policy_set
-            print(printable(f"Compared with version {active}, it {effect}."))
+            show(f"Compared with version {active}, it {effect}.")
             return
         number = await policy_versions.apply(engine, operator(), checked, based_on)
         effect = in_words(await policy_versions.changes_made_by(engine, number))
@@ -142,7 +136,6 @@ def backtest(
     database_url: DatabaseUrl = None,
 ) -> None:
     """Replay recorded history under a policy file, and list each verdict or rewrite that would change."""
-    from backburn.deploy.deployment import open_deployment
     from backburn.policyset.policy_file import load_policy_file
     from backburn.reports import backtest as replay
     from backburn.reports.periods import parse_period
@@ -150,35 +143,23 @@ def backtest(
     candidate = load_policy_file(file)
 
     async def work(engine: "Engine") -> "Progress":
-        reports, separator = (
-            replay.backtest(
-                engine, operator(), candidate, *parse_period(since, until, engine.clock())
-            ),
-            "",
-        )
-        print('{"changed": [' * as_json, end="")
+        period, separator = parse_period(since, until, engine.clock()), ""
+        if as_json:
+            print('{"changed": [', end="")
         with progress_bar("Replaying") as progress:
-            async with aclosing(reports):
+            async with aclosing(replay.backtest(engine, operator(), candidate, *period)) as reports:
                 async for report in reports:
                     progress(report.done, report.events)
                     for change in report.changed:
-                        print(
-                            separator + msgspec.json.encode(change).decode()
-                            if as_json
-                            else _line(change)
-                        )
+                        print(separator + encode(change).decode() if as_json else _line(change))
                         separator = ","
         return report
 
-    with open_deployment(data, database_url, must_exist=True) as deployment:
-        totals = run_on(deployment, work)
+    totals = with_engine(data, database_url, work)
     if as_json:
-        counts = {
-            name: value
-            for name, value in msgspec.to_builtins(totals).items()
-            if name not in ("changed", "done")
-        }
-        print("], " + json.dumps(counts | {"note": replay.CAVEAT})[1:])
+        counts = msgspec.to_builtins(totals) | {"note": replay.CAVEAT}
+        del counts["changed"], counts["done"]
+        print("], " + json.dumps(counts)[1:])
     else:
         print(totals.summary)
 

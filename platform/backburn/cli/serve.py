@@ -58,12 +58,7 @@ def serve(
                 f"The active policy {broken[0].name!r} cannot run here: {broken[0].problem}"
             )
         names = ", ".join(policy.name for policy in active)
-        tell(
-            f"Policies: {names}"
-            if names
-            else "Policies: none, so everything is logged and allowed."
-        )
-
+        tell(f"Policies: {names or 'none, so everything is logged and allowed.'}")
         for doubt in await notes_on_active(engine):
             tell(f"Note: {doubt}")
         if settings.retention:

@@ -10,6 +10,11 @@ def printable(text: str) -> str:
     return "".join(c if c.isprintable() or c == "\n" else ascii(c)[1:-1] for c in text)
 
 
+def show(text: str) -> None:
+    """Print a result."""
+    print(printable(text))
+
+
 def tell(message: str) -> None:
     """Say something to the person, leaving standard output for the result."""
     print(printable(message), file=sys.stderr, flush=True)

@@ -1,3 +1,4 @@
+from functools import partial
 from typing import Annotated, get_args
 
 import typer
@@ -22,15 +23,8 @@ def create(name: str, roles: Roles, data: Data = None, database_url: DatabaseUrl
     """Print a new token. It is shown once; only its hash is stored."""
     from backburn.engine.accounts.tokens import create_token
 
-    held = parse_roles(roles)
-    print(
-        with_engine(
-            data,
-            database_url,
-            lambda engine: create_token(engine, operator(), name, held),
-            may_create=True,
-        )
-    )
+    create = partial(create_token, admin=operator(), name=name, roles=parse_roles(roles))
+    print(with_engine(data, database_url, create, may_create=True))
 
 
 @app.command("list")
@@ -51,7 +45,5 @@ def revoke(name_or_id: str, data: Data = None, database_url: DatabaseUrl = None)
     """Revoke the token with this id, or every token with this name."""
     from backburn.engine.accounts.tokens import revoke_tokens
 
-    count = with_engine(
-        data, database_url, lambda engine: revoke_tokens(engine, operator(), name_or_id)
-    )
-    tell(f"Revoked {count} token{'s' * (count != 1)}.")
+    count = with_engine(data, database_url, lambda e: revoke_tokens(e, operator(), name_or_id))
+    tell(f"Revoked {count} token{'' if count == 1 else 's'}.")

@@ -20,9 +20,8 @@ async def _print_link(engine: "Engine", name: str) -> None:
     from backburn.deploy.server_settings import load_settings
     from backburn.engine.accounts.signing_in import as_invitation, link_for
 
-    site = load_settings(engine.data).public_url or os.environ.get(
-        "BACKBURN_URL", DEFAULT_URL
-    ).rstrip("/")
+    url = os.environ.get("BACKBURN_URL", DEFAULT_URL).rstrip("/")
+    site = load_settings(engine.data).public_url or url
     path = await link_for(engine, operator(), name)
     tell(f"This link signs {name} in once, within 24 hours, to choose a password:")
     print(site + as_invitation(path))

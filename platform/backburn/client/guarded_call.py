@@ -1,17 +1,13 @@
 """One tool call with Python values: asking before it runs, and reporting what came of it."""
 
-from __future__ import annotations
-
 import json
 from collections.abc import Iterator, Mapping
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from backburn.client.errors import Blocked, ToolError
+from backburn.client.flows import Flow
 from backburn.client.plain import plain
 from backburn.client.protocol import Conversation, new_id, undecided
-
-if TYPE_CHECKING:
-    from backburn.client.protocol import Flow
 
 
 class GuardedCall:
@@ -35,20 +31,19 @@ class GuardedCall:
     def after(self, result: Any, *, is_error: bool = False) -> Flow[Any]:
         """The result to give to the model."""
         items = list(result) if isinstance(result, Iterator) else result
-        decision = yield from self._conversation.result(
-            self.id, self._tool, checkable(items), is_error
-        )
+        decision = yield from self._report(checkable(items), is_error=is_error)
         return decision.get("result", result if items is result else iter(items))
 
     def failed(self, error: Exception) -> Flow[Exception]:
         """The exception to raise. An error's text reaches the model too, so it is a result."""
         try:
-            decision = yield from self._conversation.result(
-                self.id, self._tool, f"{type(error).__name__}: {error}", True
-            )
+            decision = yield from self._report(f"{type(error).__name__}: {error}", is_error=True)
         except Blocked as blocked:
             return blocked
         return ToolError(decision["result"]) if "result" in decision else error
+
+    def _report(self, result: Any, *, is_error: bool) -> Flow[dict[str, Any]]:
+        return self._conversation.result(self.id, self._tool, result, is_error=is_error)
 
 
 def checkable(value: Any) -> Any:

@@ -12,6 +12,7 @@ from backburn.client.transports import Transport
 
 _RESULT_WAIT_SECONDS = 100  # Omnigent's harnesses give up on a result after 120
 _REMEMBERED = 100_000
+_CANNOT_REWRITE = "Backburn blocked this, because a policy would rewrite it."
 
 # Omnigent gives no call ids, and makes the policy anew for each event, so calls wait here.
 _running: OrderedDict[tuple[str, str], list[str]] = OrderedDict()
@@ -31,17 +32,11 @@ def forward(
         if field not in decision:
             return {"result": "ALLOW"}
         if not apply_rewrites or field == "text":
-            return {
-                "result": "DENY",
-                "reason": "Backburn blocked this, because a policy would rewrite it.",
-            }
+            return {"result": "DENY", "reason": _CANNOT_REWRITE}
         changed = decision[field]
-        return {
-            "result": "ALLOW",
-            "data": json.dumps(changed)
-            if field == "result" and not isinstance(changed, str)
-            else changed,
-        }
+        if field == "result" and not isinstance(changed, str):
+            changed = json.dumps(changed)
+        return {"result": "ALLOW", "data": changed}
 
     return policy
 
@@ -57,9 +52,8 @@ async def _decide(transport: Transport, event: dict[str, Any]) -> tuple[str, dic
     talk = Conversation(session, patience, user)
     if kind == "request":
         # The event does not say whether this is a sub-agent, whose prompt a model wrote.
-        return "text", await transport.arun(
-            talk.prompt(data if isinstance(data, str) else str(data["user_content"]), "model")
-        )
+        text = data if isinstance(data, str) else str(data["user_content"])
+        return "text", await transport.arun(talk.prompt(text, "model"))
     if kind == "tool_call":
         call_id = new_id()
         decision = await transport.arun(
@@ -72,4 +66,4 @@ async def _decide(transport: Transport, event: dict[str, Any]) -> tuple[str, dic
     tool = (event.get("request_data") or {}).get("name") or event.get("target") or "unknown"
     call_id = waiting.pop() if (waiting := _running.get((session, tool))) else new_id()
     result = data.get("result") if isinstance(data, dict) else data
-    return "result", await transport.arun(talk.result(call_id, tool, result))
+    return "result", await transport.arun(talk.result(call_id, tool, result, is_error=False))

@@ -1,13 +1,9 @@
 """The only two tools through which an agent can touch policy."""
 
-from __future__ import annotations
+from typing import Any
 
-from typing import TYPE_CHECKING, Any
-
+from backburn.client.flows import Flow
 from backburn.client.protocol import Conversation
-
-if TYPE_CHECKING:
-    from backburn.client.protocol import Flow
 
 BROWSE, PROPOSE = "browse_policy_registry", "propose_policy"
 

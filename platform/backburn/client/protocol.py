@@ -14,14 +14,15 @@ from backburn.client.errors import Denied, Pending, Undecided
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Awaitable, Callable, Generator
-    from typing import Any, TypeVar
+    from collections.abc import Awaitable, Callable
+    from typing import Any
 
-    T = TypeVar("T")
-    Flow = Generator["Send | float", Any, T]
+    from backburn.client.flows import Flow, T
+
     Body = dict[str, Any]
 
 DEFAULT_URL = "http://127.0.0.1:8470"
+DENIED = "Backburn denied this."
 _HOLD_SECONDS = 25  # shorter than the idle limit of common proxies
 _OUTAGE_WHILE_WAITING_SECONDS = 120
 _PAYLOAD_TYPES: dict[str, type] = {"text": str, "arguments": dict, "result": object}
@@ -120,7 +121,7 @@ def decide(
     why = f"{decision.get('reason', '')} {decision.get('advice', '')}".strip()
     if decision["verdict"] == "ask":
         raise Pending(f"Backburn is holding this for approval. {why}", decision)
-    raise Denied(f"Backburn denied this. {why}", decision)
+    raise Denied(f"{DENIED} {why}", decision)
 
 
 def _json_object(raw: bytes) -> Body | None:
@@ -180,32 +181,28 @@ class Conversation:
         given = {name: value for name, value in (("cwd", cwd), ("protected", protected)) if value}
         return self._decide("/v1/calls", fields | given)
 
-    def result(self, call_id: str, tool: str, result: object, is_error: bool = False) -> Flow[Body]:
-        return self._decide(
-            "/v1/results",
-            {"call_id": call_id, "tool": tool, "result": result, "is_error": is_error},
-        )
+    def result(self, call_id: str, tool: str, result: object, *, is_error: bool) -> Flow[Body]:
+        fields = {"call_id": call_id, "tool": tool, "result": result, "is_error": is_error}
+        return self._decide("/v1/results", fields)
 
     def usage(self, amounts: Body) -> Flow[Body]:
         return self._decide("/v1/usage", {**amounts, "usage_id": new_id()})
 
     def propose(self, name: str, use: str, parameters: Body) -> Flow[Body]:
-        return self._decide(
-            "/v1/policy-proposals",
-            {"name": name, "use": use, "with": parameters, "proposal_id": new_id()},
-        )
+        fields = {"name": name, "use": use, "with": parameters, "proposal_id": new_id()}
+        return self._decide("/v1/policy-proposals", fields)
 
     def define(self, tools: Body) -> Flow[Body]:
-        return fetch(
-            "/v1/tool-definitions", {"tools": tools}, self.patience.answer, self.patience.outage
-        )
+        return self._fetch("/v1/tool-definitions", {"tools": tools})
 
     def hand_off(self, to: str) -> Flow[Body]:
-        body = {"session": self._names["session"], "to": to}
-        return fetch("/v1/handoffs", body, self.patience.answer, self.patience.outage)
+        return self._fetch("/v1/handoffs", {"session": self._names["session"], "to": to})
 
     def registry(self) -> Flow[Body]:
-        return fetch("/v1/policy-registry", None, self.patience.answer, self.patience.outage)
+        return self._fetch("/v1/policy-registry", None)
+
+    def _fetch(self, path: str, body: Body | None) -> Flow[Body]:
+        return fetch(path, body, self.patience.answer, self.patience.outage)
 
     def _decide(self, path: str, fields: Body) -> Flow[Body]:
         return decide(path, self._names | fields, self.patience, self.on_ask)

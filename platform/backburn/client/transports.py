@@ -7,26 +7,19 @@ Idle connections are kept in a plain list. The library's pool looks through all 
 every request, and thousands may be waiting for a person.
 """
 
-from __future__ import annotations
-
 import asyncio
 import os
 import ssl
 import time
 from collections.abc import AsyncGenerator
-from typing import TYPE_CHECKING, TypeVar
 from urllib.parse import quote, urlsplit
 
 import httpcore2
 from httpcore2 import AsyncHTTPConnection, ConnectionNotAvailable, HTTPConnection
 
+from backburn.client.flows import Flow, T
 from backburn.client.protocol import Send, adrive, drive
 from backburn.client.sockets import AsyncioSockets, BlockingSockets, deadline
-
-if TYPE_CHECKING:
-    from backburn.client.protocol import Flow
-
-T = TypeVar("T")
 
 _MOST_IDLE = 64
 _IDLE_SECONDS = 60  # a router may silently forget a connection that is idle for longer

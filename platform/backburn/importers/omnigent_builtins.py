@@ -297,11 +297,11 @@ class Github(Builtin):
                 f".exists(key, key in arguments && !(arguments[key] in {allowed}))",
                 reason=self.deny_reason,
             )
-        barred = [
-            *[_FORCES] * self.deny_force_push,
-            *[_runs(_PUSH_TAGS)] * self.deny_tag_push,
-            *[_runs(_PUSH_DELETES, _GH_DELETES)] * (not self.allow_destructive),
-        ]
+        barred = [_FORCES] if self.deny_force_push else []
+        if self.deny_tag_push:
+            barred.append(_runs(_PUSH_TAGS))
+        if not self.allow_destructive:
+            barred.append(_runs(_PUSH_DELETES, _GH_DELETES))
         if barred:
             entries[" commands"] = _use("cel", when=" || ".join(barred), reason=self.deny_reason)
         entries[" unclear"] = _use("cel", when=_UNRESOLVED, verdict="ask", reason=_UNCLEAR)

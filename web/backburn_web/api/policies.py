@@ -8,10 +8,8 @@ from fastapi import Response
 from fastapi.responses import JSONResponse, PlainTextResponse, StreamingResponse
 from pydantic import Field, TypeAdapter
 
-from backburn.core.access import Principal
 from backburn.core.jsons import Json
 from backburn.engine import policy_versions
-from backburn.engine.engine import Engine
 from backburn.engine.proposals import attach_policy
 from backburn.engine.stored_versions import Version
 from backburn.policyset.policy_edits import Difference
@@ -70,19 +68,6 @@ class JsonLines(StreamingResponse, JSONResponse):
     media_type = "application/x-ndjson"
 
 
-async def backtest_stream(engine: Engine, person: Principal, body: BacktestBody) -> Response:
-    person.require("read_content")
-    period = parse_period(body.since, body.until, engine.clock())
-    file = await parse_off_the_loop(body.source, "policies")
-
-    async def lines() -> AsyncIterator[bytes]:
-        async with aclosing(backtest.backtest(engine, person, file, *period)) as reports:
-            async for report in reports:
-                yield _PROGRESS.dump_json(report) + b"\n"
-
-    return JsonLines(lines())
-
-
 @router.get("/policies")
 async def active_policies(engine: TheEngine, person: Bearer) -> Version:
     person.require("browse")
@@ -109,7 +94,16 @@ async def preview_policies(engine: TheEngine, person: Bearer, body: PolicyBody) 
 @router.post("/backtests", response_class=JsonLines, response_model=backtest.Progress)
 async def run_backtest(engine: TheEngine, person: Bearer, body: BacktestBody) -> Response:
     """Streams a line of progress at a time, each with the changes found since the last."""
-    return await backtest_stream(engine, person, body)
+    person.require("read_content")
+    period = parse_period(body.since, body.until, engine.clock())
+    file = await parse_off_the_loop(body.source, "policies")
+
+    async def lines() -> AsyncIterator[bytes]:
+        async with aclosing(backtest.backtest(engine, person, file, *period)) as reports:
+            async for report in reports:
+                yield _PROGRESS.dump_json(report) + b"\n"
+
+    return JsonLines(lines())
 
 
 @router.post("/sessions/{session_id}/policies")

@@ -2,21 +2,20 @@
 
 from typing import get_args
 
-from fastapi import APIRouter, Response
+from fastapi import APIRouter, Depends, Response
 
 from backburn.core.access import parse_roles
 from backburn.core.events import PersonRole
 from backburn.engine.accounts import people, signing_in, tokens
 from backburn_web.pages.rendering import page, see
-from backburn_web.pages.viewer import Form, Viewer, Viewing, site_of
-
-router = APIRouter(prefix="/access")
+from backburn_web.pages.viewer import Viewer, Viewing, site_of
 
 
-async def _form(viewer: Viewer) -> tuple[Form, str]:
+async def _admins_only(viewer: Viewing) -> None:
     viewer.person.require("administer")
-    form = await viewer.form()
-    return form, form.get("name", "").strip()
+
+
+router = APIRouter(prefix="/access", dependencies=[Depends(_admins_only)])
 
 
 async def _page(viewer: Viewer, **shown_once: str) -> Response:
@@ -27,64 +26,51 @@ async def _page(viewer: Viewer, **shown_once: str) -> Response:
 
 
 async def _page_with_link(viewer: Viewer, name: str) -> Response:
-    link = site_of(viewer.request) + signing_in.as_invitation(
-        await signing_in.link_for(viewer.engine, viewer.person, name)
-    )
-    return await _page(
-        viewer,
-        about=f"Give this link to {name}. It signs them in once, within 24 hours, to choose a password.",
-        secret=link,
-    )
+    path = await signing_in.link_for(viewer.engine, viewer.person, name)
+    link = site_of(viewer.request) + signing_in.as_invitation(path)
+    use = "It signs them in once, within 24 hours, to choose a password."
+    return await _page(viewer, about=f"Give this link to {name}. {use}", secret=link)
 
 
 @router.get("")
 async def access(viewer: Viewing) -> Response:
-    viewer.person.require("administer")
     return await _page(viewer)
 
 
 @router.post("/people")
 async def add_person(viewer: Viewing) -> Response:
-    form, name = await _form(viewer)
-    await people.add_person(viewer.engine, viewer.person, name, parse_roles(form.getlist("role")))
+    name, roles = viewer.posted("name").strip(), parse_roles(viewer.form.getlist("role"))
+    await people.add_person(viewer.engine, viewer.person, name, roles)
     return await _page_with_link(viewer, name)
 
 
 @router.post("/people/link")
 async def new_link(viewer: Viewing) -> Response:
-    _, name = await _form(viewer)
-    return await _page_with_link(viewer, name)
+    return await _page_with_link(viewer, viewer.posted("name").strip())
 
 
 @router.post("/people/roles")
 async def set_roles(viewer: Viewing) -> Response:
-    form, name = await _form(viewer)
-    await people.set_roles(viewer.engine, viewer.person, name, parse_roles(form.getlist("role")))
+    name, roles = viewer.posted("name").strip(), parse_roles(viewer.form.getlist("role"))
+    await people.set_roles(viewer.engine, viewer.person, name, roles)
     return see("/access")
 
 
 @router.post("/people/remove")
 async def remove_person(viewer: Viewing) -> Response:
-    _, name = await _form(viewer)
-    await people.remove_person(viewer.engine, viewer.person, name)
+    await people.remove_person(viewer.engine, viewer.person, viewer.posted("name").strip())
     return see("/access")
 
 
 @router.post("/tokens")
 async def create_token(viewer: Viewing) -> Response:
-    form, name = await _form(viewer)
-    token = await tokens.create_token(
-        viewer.engine, viewer.person, name, parse_roles(form.getlist("role"))
-    )
-    return await _page(
-        viewer,
-        about=f"This is the token for {name}. Copy it now: only its hash is kept.",
-        secret=token,
-    )
+    name, roles = viewer.posted("name").strip(), parse_roles(viewer.form.getlist("role"))
+    token = await tokens.create_token(viewer.engine, viewer.person, name, roles)
+    about = f"This is the token for {name}. Copy it now: only its hash is kept."
+    return await _page(viewer, about=about, secret=token)
 
 
 @router.post("/tokens/revoke")
 async def revoke_token(viewer: Viewing) -> Response:
-    form, _ = await _form(viewer)
-    await tokens.revoke_tokens(viewer.engine, viewer.person, form.get("id", ""))
+    await tokens.revoke_tokens(viewer.engine, viewer.person, viewer.posted("id"))
     return see("/access")

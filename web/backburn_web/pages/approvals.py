@@ -4,7 +4,7 @@ from fastapi import APIRouter, Response
 
 from backburn.core.errors import Invalid
 from backburn.core.events import ApprovalStatus
-from backburn.core.grants import GrantTerms, can_grant
+from backburn.core.grants import GrantTerms
 from backburn.core.records import released
 from backburn.engine import approvals, grants
 from backburn.policyset.registry import registry
@@ -23,12 +23,7 @@ _CARDS = 25
 async def _cards_page(viewer: Viewer, cards: list[approval_cards.Card], **context: Any) -> Response:
     await approval_cards.add_lead_ups(viewer.engine, cards)
     return await page(
-        viewer,
-        "approvals.html",
-        cards=cards,
-        can_grant=can_grant,
-        registry=registry().descriptions,
-        **context,
+        viewer, "approvals.html", cards=cards, registry=registry().descriptions, **context
     )
 
 
@@ -62,26 +57,20 @@ async def outcome(viewer: Viewing, approval: str) -> Response:
 
 @router.post("/approvals/{approval}")
 async def answer(viewer: Viewing, approval: str) -> Response:
-    form, terms = await viewer.form(), None
     viewer.person.require("approve")
-    choices: dict[str, Literal["approve", "deny"]] = {
-        "approve": "approve",
-        "grant": "approve",
-        "deny": "deny",
-    }
-    if (decision := choices.get(form.get("decision", ""))) is None:
+    form, choice, terms = viewer.form, viewer.posted("decision"), None
+    if choice not in ("approve", "grant", "deny"):
         raise Invalid("Choose Approve or Deny.")
-    if form["decision"] == "grant":
+    decision: Literal["approve", "deny"] = "deny" if choice == "deny" else "approve"
+    if choice == "grant":
         # By number, because a name can hold characters that a form would change.
         content = (await approvals.find_ask(viewer.engine, approval)).content
         arguments = released(content) if content else None
         names = enumerate(arguments if isinstance(arguments, dict) else ())
-        terms = GrantTerms.typed(
-            [name for n, name in names if str(n) in form.getlist("pin")], form.get("duration", "1h")
-        )
-    await approvals.answer(
-        viewer.engine, viewer.person, approval, decision, form.get("comment", ""), terms
-    )
+        pins = [name for n, name in names if str(n) in form.getlist("pin")]
+        terms = GrantTerms.typed(pins, form.get("duration", "1h"))
+    comment = viewer.posted("comment")
+    await approvals.answer(viewer.engine, viewer.person, approval, decision, comment, terms)
     if "json" in viewer.request.headers.get("accept", ""):
         return await outcome(viewer, approval)
     return see(f"/approvals/{approval}")
@@ -95,6 +84,5 @@ async def list_grants(viewer: Viewing) -> Response:
 
 @router.post("/grants/{grant}/revoke")
 async def revoke(viewer: Viewing, grant: str) -> Response:
-    await viewer.form()
     await grants.revoke_grant(viewer.engine, viewer.person, grant)
     return see("/grants")

@@ -14,11 +14,8 @@ router = APIRouter(prefix="/audit")
 
 
 def _saved_as(name: str, text: str) -> Response:
-    return Response(
-        text,
-        media_type="text/plain",
-        headers={"Content-Disposition": f'attachment; filename="{name}"'},
-    )
+    headers = {"Content-Disposition": f'attachment; filename="{name}"'}
+    return Response(text, headers=headers, media_type="text/plain")
 
 
 @router.get("")
@@ -43,12 +40,10 @@ async def key(viewer: Viewing) -> Response:
 @router.post("/export")
 async def export(viewer: Viewing) -> Response:
     viewer.person.require("audit")
-    given = {name: value.strip() for name, value in (await viewer.form()).items() if value.strip()}
+    given = {name: value.strip() for name, value in viewer.form.items() if value.strip()}
     try:
-        format, where = (
-            msgspec.convert(given.get("format"), Format),
-            msgspec.convert(given, RowFilter),
-        )
+        format = msgspec.convert(given.get("format"), Format)
+        where = msgspec.convert(given, RowFilter)
     except msgspec.ValidationError as error:
         raise Invalid(f"The form is not valid: {error}.") from None
     saved = tidied(given["checkpoint"]) if "checkpoint" in given else None
@@ -59,6 +54,5 @@ async def export(viewer: Viewing) -> Response:
 
 @router.post("/verify")
 async def verify(viewer: Viewing) -> Response:
-    await viewer.form()
     await verification.verify_and_record(viewer.engine, viewer.person)
     return see("/audit")

@@ -1,6 +1,5 @@
 """Filters as they appear in a page's address."""
 
-from datetime import datetime
 from typing import Any, TypeVar
 
 import msgspec
@@ -19,15 +18,11 @@ def filter_from(viewer: Viewer, shape: type[T], **defaults: str) -> T:
     if any("\0" in value or len(value) > 256 for value in typed.values()):
         raise Invalid("A filter is too long, or holds a NUL character.")
     since = typed.get("since")
-    period = parse_period(
+    typed["since"], typed["until"] = parse_period(
         None if since == "all" else since, typed.get("until"), viewer.engine.clock()
     )
     try:
-        return msgspec.convert(
-            typed | dict[str, datetime | None](since=period[0], until=period[1]),
-            shape,
-            strict=False,
-        )
+        return msgspec.convert(typed, shape, strict=False)
     except msgspec.ValidationError as error:
         raise Invalid(f"A filter is not valid: {error}.") from None
 

@@ -30,11 +30,10 @@ class Field:
     @property
     def size(self) -> str:
         lines = self.text.count("\n") + 1
-        return (
-            f"{len(self.text):,} characters"
-            + f", {lines:,} lines" * (lines > 1)
-            + ": scroll for all" * (lines > 18 or len(self.text) > 700)
-        )
+        size = f"{len(self.text):,} characters"
+        if lines > 1:
+            size += f", {lines:,} lines"
+        return f"{size}: scroll for all" if lines > 18 or len(self.text) > 700 else size
 
 
 def as_text(value: Json) -> str:
@@ -54,11 +53,9 @@ def _leaves(name: str, value: Json) -> Iterator[Field]:
 
 def fields(payload: Json, label: str = "") -> list[Field]:
     """All of a payload, in its own order."""
-    return (
-        []
-        if payload == {}
-        else list(_folded("" if isinstance(payload, dict) else label, payload, label))
-    )
+    if payload == {}:
+        return []
+    return list(_folded("" if isinstance(payload, dict) else label, payload, label))
 
 
 def _folded(name: str, value: Json, label: str) -> Iterator[Field]:
@@ -97,7 +94,7 @@ def preview(payload: Json) -> str:
             f"{field.name}: {field.text[:_SHORT]}".removeprefix(": ")
             for field in short_first(leaves)
         )
-    return " ".join(text[:_SHORT].split()) + "\u2026" * (len(text) > _SHORT)
+    return " ".join(text[:_SHORT].split()) + ("\u2026" if len(text) > _SHORT else "")
 
 
 def pinned_by_default(name: str, value: Json) -> bool:
@@ -120,8 +117,7 @@ def diff_lines(old: list[str], new: list[str]) -> list[tuple[str, str]]:
     """Lines marked `-`, `+`, or with a space for context."""
     if len(old) + len(new) > _DIFF_LINES:  # a true diff can be quadratic
         in_old, in_new = set(old), set(new)
-        return [("-", line) for line in old if line not in in_new] + [
-            ("+", line) for line in new if line not in in_old
-        ]
+        removed = [("-", line) for line in old if line not in in_new]
+        return removed + [("+", line) for line in new if line not in in_old]
     changes = islice(difflib.unified_diff(old, new, n=3, lineterm=""), 3, None)
     return [(" ", "\u22ef") if line[0] == "@" else (line[0], line[1:]) for line in changes]

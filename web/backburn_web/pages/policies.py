@@ -95,14 +95,13 @@ async def policies(viewer: Viewing) -> Response:
 @router.post("/policies")
 async def activate(viewer: Viewing) -> Response:
     viewer.person.require("administer")
-    form = await viewer.form()
-    draft = _Draft.of(form)
+    draft = _Draft.of(viewer.form)
     try:
         file = await parse_off_the_loop(draft.source, "line")
-        if "combine" in form:
+        if "combine" in viewer.form:
             return await _combine(viewer, draft, file)
         # `replaces` is the version whose changes the admin was shown, and chose to drop.
-        based_on = _number(form, "replaces") or draft.based_on
+        based_on = _number(viewer.form, "replaces") or draft.based_on
         await policy_versions.apply(viewer.engine, viewer.person, file, based_on)
     except Invalid as refusal:
         return await _page(viewer, draft, None, str(refusal), refusal.status)
@@ -135,27 +134,21 @@ async def _combine(viewer: Viewer, draft: _Draft, file: PolicyFile) -> Response:
 @router.post("/policies/preview")
 async def preview(viewer: Viewing) -> Response:
     viewer.person.require("read_content")
-    draft = _Draft.of(await viewer.form())
+    draft = _Draft.of(viewer.form)
     effect = await _effect_of(viewer, draft, await parse_off_the_loop(draft.source, "line"))
     return render(viewer.request, "policy_effect.html", effect=effect)
 
 
 @router.post("/policies/backtest")
 async def backtest(viewer: Viewing) -> Response:
-    form = await viewer.form()
-    return await api.backtest_stream(
-        viewer.engine,
-        viewer.person,
-        api.BacktestBody(source=form.get("source", ""), since=form.get("since")),
-    )
+    body = api.BacktestBody(source=viewer.posted("source"), since=viewer.form.get("since"))
+    return await api.run_backtest(viewer.engine, viewer.person, body)
 
 
 @router.post("/policies/tools")
 async def confirm_tool(viewer: Viewing) -> Response:
-    form = await viewer.form()
-    await catalogue_drafts.confirm(
-        viewer.engine, viewer.person, form.get("tool", ""), form.get("entry", "")
-    )
+    tool, entry = viewer.posted("tool"), viewer.posted("entry")
+    await catalogue_drafts.confirm(viewer.engine, viewer.person, tool, entry)
     return see("/policies#tools")
 
 
@@ -201,7 +194,7 @@ def _pack_changes(before: Version, after: Version) -> list[tuple[str, str]]:
 
 @router.post("/policies/{version}/restore")
 async def restore(viewer: Viewing, version: int) -> Response:
-    based_on = _number(await viewer.form(), "based_on")
+    based_on = _number(viewer.form, "based_on")
     await policy_versions.roll_back(viewer.engine, viewer.person, version, based_on)
     return see("/policies")
 
@@ -209,16 +202,9 @@ async def restore(viewer: Viewing, version: int) -> Response:
 @router.post("/sessions/{session}/policies")
 async def attach(viewer: Viewing, session: str) -> Response:
     viewer.person.require("stop")
-    form = await viewer.form()
-    parameters = YamlFile(form.get("with", "").strip() or "{}", "parameters").value
-    await attach_policy(
-        viewer.engine,
-        viewer.person,
-        session,
-        form.get("name", "").strip(),
-        form.get("use", ""),
-        parameters,
-    )
+    parameters = YamlFile(viewer.posted("with").strip() or "{}", "parameters").value
+    name, use = viewer.posted("name").strip(), viewer.posted("use")
+    await attach_policy(viewer.engine, viewer.person, session, name, use, parameters)
     return see(f"/sessions/{session}")
 
 

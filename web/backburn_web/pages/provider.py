@@ -50,33 +50,24 @@ class Provider:
 
     async def finish(self, request: Request, engine: Engine) -> tuple[Person, str]:
         try:
-            request.scope["session"] = flow = _signer(engine).loads(
-                cookie(request, "oidc"), _FLOW_SECONDS
-            )
+            flow = _signer(engine).loads(cookie(request, "oidc"), _FLOW_SECONDS)
         except BadData:
             raise Unauthenticated(
                 "That sign-in took too long or began in another browser. Try again."
             ) from None
+        request.scope["session"] = flow
         async with _as_failed_sign_in():
             claims = (await self._client.authorize_access_token(request))["userinfo"]
-        name, groups = (
-            claims.get(self._settings.name_claim),
-            claims.get(self._settings.groups_claim) or [],
-        )
-        if not isinstance(name, str):
-            raise Forbidden(
-                f"The provider sent no {self._settings.name_claim!r} claim to name you by."
-            )
-        if self._settings.name_claim == "email" and claims.get("email_verified") in (
-            False,
-            "false",
-        ):
+        name_claim = self._settings.name_claim
+        if not isinstance(name := claims.get(name_claim), str):
+            raise Forbidden(f"The provider sent no {name_claim!r} claim to name you by.")
+        if name_claim == "email" and claims.get("email_verified") in (False, "false"):
             raise Forbidden("The provider has not verified your mail address.")
+        groups = claims.get(self._settings.groups_claim) or []
         groups = [groups] if isinstance(groups, str) else groups
         roles = [role for group in groups for role in self._settings.roles.get(str(group), [])]
-        return await admit_from_provider(
-            engine, name, f"{claims['iss']} {claims['sub']}", roles
-        ), flow["next"]
+        person = await admit_from_provider(engine, name, f"{claims['iss']} {claims['sub']}", roles)
+        return person, flow["next"]
 
 
 def _signer(engine: Engine) -> URLSafeTimedSerializer:

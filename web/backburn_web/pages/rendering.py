@@ -2,13 +2,14 @@
 
 from datetime import UTC, timedelta
 from typing import Any
-from urllib.parse import quote, urlencode
+from urllib.parse import quote, urlencode, urlunsplit
 
 from fastapi import Request
 from fastapi.responses import HTMLResponse, RedirectResponse
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import escape
 
+from backburn.core.grants import can_grant
 from backburn.core.records import released
 from backburn.reports import statistics
 from backburn_web.pages import payloads, text
@@ -29,7 +30,7 @@ def link_with(request: Request, **changes: object) -> str:
     query = urlencode(
         {name: value for name, value in parameters.items() if value not in (None, "")}
     )
-    return quote(request.url.path) + f"?{query}" * bool(query)
+    return urlunsplit(("", "", quote(request.url.path), query, ""))
 
 
 templates = Environment(
@@ -43,9 +44,8 @@ templates = Environment(
 )
 templates.filters |= {
     "shown": text.shown,
-    "as_typed": lambda value: escape(
-        value.encode("utf-8", "replace").decode()
-    ),  # for what a form sends back
+    # For what a form sends back.
+    "as_typed": lambda value: escape(value.encode("utf-8", "replace").decode()),
     "mixed_words": text.mixed_words,
     "as_text": payloads.as_text,
     "fields": payloads.fields,
@@ -59,17 +59,13 @@ templates.filters |= {
     "utc": lambda at, form="%Y-%m-%d %H:%M:%S UTC": at.astimezone(UTC).strftime(form),
     "type": lambda event: event.__struct_config__.tag,
 }
-templates.globals["link_with"] = link_with
+templates.globals |= {"link_with": link_with, "can_grant": can_grant}
 
 
 def render(request: Request, template: str, status: int = 200, **context: Any) -> HTMLResponse:
     viewer = getattr(request.state, "viewer", None)
-    shared = {
-        "request": request,
-        "viewer": viewer,
-        "now": request.state.engine.clock(),
-        "pulse": None,
-    }
+    now = request.state.engine.clock()
+    shared = {"request": request, "viewer": viewer, "now": now, "pulse": None}
     return HTMLResponse(templates.get_template(template).render(shared | context), status)
 
 
@@ -84,11 +80,6 @@ def see(path: str) -> RedirectResponse:
 
 def local_path(path: str | None, otherwise: str = "/") -> str:
     """Where to go next, provided that it is on this site."""
-    is_local = (
-        path
-        and path.startswith("/")
-        and not path.startswith("//")
-        and "\\" not in path
-        and path.isprintable()
-    )
-    return path if path and is_local else otherwise
+    if not path or path.startswith("//") or "\\" in path or not path.isprintable():
+        return otherwise
+    return path if path.startswith("/") else otherwise

@@ -50,19 +50,16 @@ async def _timeline(viewer: Viewer, session: str, upto: int | None, opened: int 
     timeline = await timelines.timeline(viewer.engine, tree, min(upto or tree.events, tree.events))
     # A link from an explanation names the decision that cites this step. Content stays out of URLs.
     cited_by = viewer.request.query_params.get("cited_by")
-    highlight = (
-        await timelines.cited_values(viewer.engine, detail.entry, cited_by)
-        if detail and cited_by
-        else []
-    )
-    chart = risk_chart(timeline.curve)
+    highlight = []
+    if detail and cited_by:
+        highlight = await timelines.cited_values(viewer.engine, detail.entry, cited_by)
     return await page(
         viewer,
         "session.html",
         tree=tree,
         timeline=timeline,
         detail=detail,
-        chart=chart,
+        chart=risk_chart(timeline.curve),
         installed=registry().installed,
         page_events=PAGE_EVENTS,
         highlight=highlight,
@@ -71,39 +68,33 @@ async def _timeline(viewer: Viewer, session: str, upto: int | None, opened: int 
 
 @router.post("/sessions/{session}/stop")
 async def stop(viewer: Viewing, session: str) -> Response:
-    form = await viewer.form()
-    if form.get("what") == "agent":
+    reason = viewer.posted("reason")
+    if viewer.posted("what") == "agent":
         viewer.person.require("stop")
         tree = await timelines.outline(viewer.engine, viewer.person, session)
-        await sweep.stop_agent(
-            viewer.engine, viewer.person, tree.root.agent, form.get("reason", "")
-        )
+        await sweep.stop_agent(viewer.engine, viewer.person, tree.root.agent, reason)
     else:
-        await stops.stop_session(viewer.engine, viewer.person, session, form.get("reason", ""))
+        await stops.stop_session(viewer.engine, viewer.person, session, reason)
     return see(f"/sessions/{session}")
 
 
 @router.post("/sessions/{session}/resume")
 async def resume(viewer: Viewing, session: str) -> Response:
-    await viewer.form()
     await stops.resume_session(viewer.engine, viewer.person, session)
     return see(f"/sessions/{session}")
 
 
 @router.post("/agents/resume")
 async def resume_agent(viewer: Viewing) -> Response:
-    form = await viewer.form()
-    await stops.resume_agent(viewer.engine, viewer.person, form.get("agent", ""))
-    return see(local_path(form.get("next"), "/sessions"))
+    await stops.resume_agent(viewer.engine, viewer.person, viewer.posted("agent"))
+    return see(local_path(viewer.posted("next"), "/sessions"))
 
 
 @router.post("/sessions/{session}/erase")
 async def erase(viewer: Viewing, session: str) -> Response:
     viewer.person.require("administer")
-    what, tree = (
-        (await viewer.form()).get("what"),
-        await timelines.outline(viewer.engine, viewer.person, session),
-    )
+    what = viewer.posted("what")
+    tree = await timelines.outline(viewer.engine, viewer.person, session)
     if what == "user" and tree.root.user:
         await erasure.erase_user(viewer.engine, viewer.person, tree.root.user)
     elif what == "session":

@@ -20,18 +20,14 @@ router = APIRouter()
 
 
 def _login_page(
-    request: Request,
-    engine: Engine,
-    then: str | None,
-    refusal: Refusal | None = None,
-    name: str = "",
+    request: Request, then: str | None, refusal: Refusal | None = None, name: str = ""
 ) -> Response:
     secret = visitor_secret(request)
     response = render(
         request,
         "login.html",
         refusal.status if refusal else 200,
-        csrf=csrf_token(engine, secret),
+        csrf=csrf_token(request.state.engine, secret),
         next=local_path(then),
         problem=refusal and str(refusal),
         name=name,
@@ -42,7 +38,7 @@ def _login_page(
 
 
 async def _signed_in(
-    request: Request, engine: Engine, person: Person, then: str | None, by_link: bool = False
+    request: Request, engine: Engine, person: Person, then: str | None, *, by_link: bool = False
 ) -> Response:
     response = see(local_path(then))
     set_cookie(request, response, await signing_in.start_session(engine, person, by_link=by_link))
@@ -61,8 +57,8 @@ def _provider(request: Request) -> Provider:
 
 
 @router.get("/login")
-async def login(request: Request, engine: TheEngine, next: str | None = None) -> Response:
-    return _login_page(request, engine, next)
+async def login(request: Request, next: str | None = None) -> Response:
+    return _login_page(request, next)
 
 
 @router.post("/login")
@@ -74,7 +70,7 @@ async def with_password(request: Request, engine: TheEngine) -> Response:
             engine, name, form.get("password", ""), _address(request)
         )
     except Refusal as refusal:
-        return _login_page(request, engine, form.get("next"), refusal, name)
+        return _login_page(request, form.get("next"), refusal, name)
     return await _signed_in(request, engine, person, form.get("next"))
 
 
@@ -84,7 +80,7 @@ async def to_provider(request: Request, engine: TheEngine, next: str | None = No
     try:
         return await provider.begin(request, engine, local_path(next))
     except Refusal as refusal:
-        return _login_page(request, engine, next, refusal)
+        return _login_page(request, next, refusal)
 
 
 @router.get(CALLBACK)
@@ -93,7 +89,7 @@ async def from_provider(request: Request, engine: TheEngine) -> Response:
     try:
         response = await _signed_in(request, engine, *await provider.finish(request, engine))
     except Refusal as refusal:
-        response = _login_page(request, engine, None, refusal)
+        response = _login_page(request, None, refusal)
     set_cookie(request, response, "", "oidc")
     return response
 
@@ -108,7 +104,7 @@ async def with_link(request: Request, engine: TheEngine, ticket: str) -> Respons
     try:
         person = await signing_in.redeem_link(engine, ticket)
     except Refusal as refusal:
-        return _login_page(request, engine, None, refusal)
+        return _login_page(request, None, refusal)
     return await _signed_in(
         request, engine, person, "/account" if person.password_hash else "/", by_link=True
     )
@@ -116,7 +112,6 @@ async def with_link(request: Request, engine: TheEngine, ticket: str) -> Respons
 
 @router.post("/logout")
 async def logout(viewer: Viewing) -> Response:
-    await viewer.form()
     await signing_in.sign_out(viewer.engine, cookie(viewer.request))
     response = see("/login")
     set_cookie(viewer.request, response, "")
@@ -138,7 +133,7 @@ async def account(viewer: Viewing, changed: bool = False) -> Response:
 
 @router.post("/account")
 async def change_password(viewer: Viewing) -> Response:
-    form, engine, name = await viewer.form(), viewer.engine, viewer.person.name
+    form, engine, name = viewer.form, viewer.engine, viewer.person.name
     if not viewer.csrf:
         raise Invalid("A token has no password.")
     if not signing_in.came_by_link(cookie(viewer.request)):

@@ -40,13 +40,9 @@ def _spell_out(text: str, form: str) -> str:
 
 def _count_blank(run: re.Match[str]) -> str:
     lines = run[0].count("\n")
-    if lines < 5 and len(run[0]) < 100:
-        return run[0]
-    return (
-        f'<span class="unseen">{lines} line breaks</span>\n'
-        if lines >= 5
-        else f'<span class="unseen">{len(run[0])} spaces</span>'
-    )
+    if lines >= 5:
+        return f'<span class="unseen">{lines} line breaks</span>\n'
+    return run[0] if len(run[0]) < 100 else f'<span class="unseen">{len(run[0])} spaces</span>'
 
 
 def _marked(text: str) -> str:

@@ -2,7 +2,7 @@
 
 import hmac
 import secrets
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Annotated
 from urllib.parse import parse_qsl
 
@@ -28,9 +28,8 @@ def _cookie_name(request: Request, purpose: str) -> str:
 
 
 def _is_https(request: Request) -> bool:
-    return request.url.scheme == "https" or str(request.state.settings.public_url).startswith(
-        "https:"
-    )
+    public_url = request.state.settings.public_url or ""
+    return request.url.scheme == "https" or public_url.startswith("https:")
 
 
 def cookie(request: Request, purpose: str = "session") -> str:
@@ -40,14 +39,8 @@ def cookie(request: Request, purpose: str = "session") -> str:
 def set_cookie(request: Request, response: Response, value: str, purpose: str = "session") -> None:
     """An empty value removes it."""
     lifetime = int(signing_in.LIFETIME["browser"].total_seconds()) if value else 0
-    response.set_cookie(
-        _cookie_name(request, purpose),
-        value,
-        lifetime,
-        secure=_is_https(request),
-        httponly=True,
-        samesite="lax",
-    )
+    name, is_https = _cookie_name(request, purpose), _is_https(request)
+    response.set_cookie(name, value, lifetime, secure=is_https, httponly=True, samesite="lax")
 
 
 def csrf_token(engine: Engine, secret: str) -> str:
@@ -83,9 +76,11 @@ class Viewer:
     csrf: str | None
     """None for a bearer token, which no other site can make a browser send."""
     needs_password: bool = False
+    form: Form = field(default_factory=Form)
+    """What was posted. It is checked before any route runs, so that none can forget to."""
 
-    async def form(self) -> Form:
-        return await checked_form(self.request, self.csrf)
+    def posted(self, name: str) -> str:
+        return self.form.get(name, "")
 
 
 async def _viewer(request: Request, engine: TheEngine) -> Viewer:
@@ -94,11 +89,12 @@ async def _viewer(request: Request, engine: TheEngine) -> Viewer:
     else:
         person = await signing_in.signed_in(engine, cookie(request))
         needs_password = not (person.password_hash or person.subject)
-        viewer = Viewer(
-            request, engine, person.principal, csrf_token(engine, cookie(request)), needs_password
-        )
+        csrf = csrf_token(engine, cookie(request))
+        viewer = Viewer(request, engine, person.principal, csrf, needs_password)
     viewer.person.require("list_approvals")  # every person's role has this, and no agent's
     request.state.viewer = viewer
+    if request.method == "POST":
+        viewer.form = await checked_form(request, viewer.csrf)
     return viewer
 
 

@@ -13,7 +13,7 @@ from backburn.cli.demo.stage import Stage
 from backburn.core.records import session_id
 
 SESSION = "q1-vendor-review"
-_LOOKS = {"done": ("allowed", "green"), "denied": ("denied", "red"), "failed": ("failed", "red")}
+_COLOURS = {"allowed": "green", "held": "yellow", "denied": "red", "failed": "red"}
 
 
 @dataclass(frozen=True)
@@ -59,9 +59,8 @@ class Narrator:
         self.console.width = min(self.console.width, 100)
 
     def say(self, text: str | Text, style: str = "", indent: int = 0) -> None:
-        for line in (text if isinstance(text, Text) else Text(text, style)).wrap(
-            self.console, self.console.width - indent
-        ):
+        styled = text if isinstance(text, Text) else Text(text, style)
+        for line in styled.wrap(self.console, self.console.width - indent):
             line.rstrip()
             self.console.print(Text(" " * indent) + line)
 
@@ -106,23 +105,13 @@ class Narrator:
         with mail_sink() as (sink, mails):
             for step in self._stage.agent(act.agent, session, sink, act.habit):
                 if step["outcome"] != "held":
-                    self._line(
-                        *_LOOKS[step["outcome"]],
-                        step["label"],
-                        self._score(act, session),
-                        step.get("why"),
-                    )
+                    self._line(step, step["label"], self._score(act, session))
                 elif held != step["approval"]:
                     held = step["approval"]
                     card = self._stage.api(self._person, f"/v1/approvals/{held}")
                     recipient = card.get("arguments", {}).get("recipient")
-                    self._line(
-                        "held",
-                        "yellow",
-                        f"send_report({recipient})" if recipient else "propose_policy(...)",
-                        "",
-                        step["why"],
-                    )
+                    label = f"send_report({recipient})" if recipient else "propose_policy(...)"
+                    self._line(step, label, "")
                     on_held(card)
         if not mails:
             self.say("Mail sink: empty.", "bold green", 2)
@@ -145,14 +134,12 @@ class Narrator:
         self.say(f"{card['answered_by']} {card['status']} it.", "cyan", 11)
 
     def _score(self, act: Act, session: str) -> str:
-        state = self._stage.api(self._person, f"/v1/sessions/{session_id(act.agent, session)}")[
-            "state"
-        ]
+        path = f"/v1/sessions/{session_id(act.agent, session)}"
+        state = self._stage.api(self._person, path)["state"]
         return next((f"score {shown['score']}" for shown in state.values() if "score" in shown), "")
 
-    def _line(self, outcome: str, colour: str, label: str, score: str, why: str | None) -> None:
-        self.say(
-            Text.assemble((f"{outcome:<9}", colour), f"{label:<48}", (score, "bold")), indent=2
-        )
-        if why:
+    def _line(self, step: dict[str, Any], label: str, score: str) -> None:
+        outcome = f"{step['outcome']:<9}", _COLOURS[step["outcome"]]
+        self.say(Text.assemble(outcome, f"{label:<48}", (score, "bold")), indent=2)
+        if why := step.get("why"):
             self.say(why, "dim", 11)

@@ -1,11 +1,9 @@
 """LangChain and LangGraph: `create_agent(..., middleware=[BackburnMiddleware(session)])`."""
 
-from __future__ import annotations
-
 import asyncio
 from collections.abc import Awaitable, Callable, Iterator
 from contextlib import contextmanager
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from langchain.agents.middleware import AgentMiddleware
 from langchain_core.callbacks import BaseCallbackHandler
@@ -17,6 +15,7 @@ from langgraph.errors import GraphBubbleUp
 from langgraph.types import Command, Send
 
 from backburn.client.errors import Blocked, ToolError
+from backburn.client.flows import Flow
 from backburn.client.frameworks.attachments import is_text, text_of
 from backburn.client.frameworks.langchain_model import checked_request, checked_response
 from backburn.client.frameworks.model_input import ModelInput
@@ -24,9 +23,6 @@ from backburn.client.frameworks.sessions import Guard, session_for
 from backburn.client.guarded_call import GuardedCall, checkable
 from backburn.client.protocol import undecided
 from backburn.client.sdk import Author, Session
-
-if TYPE_CHECKING:
-    from backburn.client.protocol import Flow
 
 
 class BackburnMiddleware(AgentMiddleware[Any, Any]):
@@ -37,9 +33,8 @@ class BackburnMiddleware(AgentMiddleware[Any, Any]):
         self._guard, self._author = session, author
 
     def _session(self) -> Session:
-        return session_for(
-            self._guard, get_config().get("configurable", {}).get("thread_id"), "thread_id"
-        )
+        thread = get_config().get("configurable", {}).get("thread_id")
+        return session_for(self._guard, thread, "thread_id")
 
     def before_agent(self, state: Any, runtime: Any) -> dict[str, Any] | None:
         last = state["messages"][-1] if state["messages"] else None
@@ -52,7 +47,7 @@ class BackburnMiddleware(AgentMiddleware[Any, Any]):
             return None
         model_input = ModelInput(session)
         is_delegated = _is_delegated(last, session) or _may_be_added(state["messages"], model_input)
-        released = session.run(model_input.prompt(text, self._author, is_delegated=is_delegated))
+        released = session.run(model_input.prompt(text, "model" if is_delegated else self._author))
         if released == text:
             model_input.remember(*written)
             return None
@@ -202,9 +197,5 @@ def _messages(outcome: Any) -> list[Any]:
 
 
 def _refusal(request: Any, stopped: Exception) -> ToolMessage:
-    return ToolMessage(
-        str(stopped),
-        tool_call_id=request.tool_call["id"],
-        name=request.tool_call["name"],
-        status="error",
-    )
+    call = request.tool_call
+    return ToolMessage(str(stopped), tool_call_id=call["id"], name=call["name"], status="error")

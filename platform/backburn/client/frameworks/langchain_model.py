@@ -1,17 +1,13 @@
 """Checks on a LangChain agent's requests to its model, and on the answers."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Mapping
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from langchain_core.messages import AIMessage, SystemMessage, ToolMessage, convert_to_messages
 
+from backburn.client.flows import Flow
 from backburn.client.frameworks.attachments import text_of
 from backburn.client.frameworks.model_input import ModelInput, unguarded
-
-if TYPE_CHECKING:
-    from backburn.client.protocol import Flow
 
 # Providers define these, but the application runs them, or they only look up its other tools.
 _LOCAL_TYPES = (
@@ -86,9 +82,5 @@ def _checked_message(model_input: ModelInput, message: Any) -> Flow[Any]:
         text = text_of(message.content)
         released = yield from model_input.text(text)
         return message if released == text else message.model_copy(update={"content": released})
-    parts = []
-    for part in message.content:
-        text = text_of(part)
-        released = yield from model_input.text(text)
-        parts.append(part if released == text else {"type": "text", "text": released})
+    parts = yield from model_input.content(message.content, "text")
     return message.model_copy(update={"content": parts})

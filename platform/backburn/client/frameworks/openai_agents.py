@@ -65,11 +65,8 @@ class _Runs:
         if run.prompt:
             parts, run.prompt = openai_model.prompt_parts(run.prompt), None
             is_delegated = isinstance(context, ToolContext) or _is_within_another_run()
-            await run.session.arun(
-                ModelInput(run.session).fixed_prompt(
-                    parts, self.author, is_delegated=is_delegated or context.usage.requests > 0
-                )
-            )
+            author = "model" if is_delegated or context.usage.requests else self.author
+            await run.session.arun(ModelInput(run.session).fixed_prompt(parts, author))
 
 
 def _is_within_another_run() -> bool:

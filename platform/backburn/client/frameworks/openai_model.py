@@ -1,14 +1,10 @@
 """Checks on an OpenAI agent's requests to its model, and on the answers."""
 
-from __future__ import annotations
+from typing import Any
 
-from typing import TYPE_CHECKING, Any
-
+from backburn.client.flows import Flow
 from backburn.client.frameworks.attachments import is_text, text_of
 from backburn.client.frameworks.model_input import ModelInput
-
-if TYPE_CHECKING:
-    from backburn.client.protocol import Flow
 
 _LOCAL_CALLS = ("function_call", "custom_tool_call", "tool_search_call")
 _RESULTS = ("function_call_output", "custom_tool_call_output")
@@ -29,7 +25,8 @@ def check_input(model_input: ModelInput, items: list[Any]) -> Flow[None]:
     """Replaces items in the list itself, which is the one that the framework sends."""
     for index, item in enumerate(items):
         if item.get("role") == "user":
-            items[index] = item | {"content": (yield from _content(model_input, item["content"]))}
+            content = yield from model_input.content(item["content"], "input_text")
+            items[index] = item | {"content": content}
         elif item.get("type") in _RESULTS and not model_input.knows({"answered": item["call_id"]}):
             items[index] = item | {"output": (yield from _result(model_input, items, index))}
 
@@ -46,24 +43,13 @@ def check_output(model_input: ModelInput, items: list[Any], handoffs: set[str]) 
     )
 
 
-def _content(model_input: ModelInput, content: Any) -> Flow[Any]:
-    if isinstance(content, str):
-        return (yield from model_input.text(content))
-    parts = []
-    for part in content:
-        text = text_of(part)
-        released = yield from model_input.text(text)
-        parts.append(part if released == text else {"type": "input_text", "text": released})
-    return parts
-
-
 def _result(model_input: ModelInput, items: list[Any], index: int) -> Flow[Any]:
     """A new one, for a call that never came here, is judged as a result. The rest are text."""
     call, output = items[index]["call_id"], items[index]["output"]
     is_last = all(items[later].get("type") in _RESULTS for later in range(index, len(items)))
     is_new = is_last and not model_input.knows({"call": call})
     if not is_new and not model_input.knows({"changed": call}):
-        return (yield from _content(model_input, output))
+        return (yield from model_input.content(output, "input_text"))
     tool = next((i["name"] for i in items if i.get("call_id") == call and "name" in i), "tool")
     released = yield from model_input.result(tool, call, output)
     # The run keeps the original, so one that was changed has to be changed on every turn.

@@ -79,10 +79,8 @@ class BackburnCapability(AbstractCapability[Any]):
         return session_for(self.session, None if id.startswith(_UNNAMED) else id, "conversation_id")
 
     async def before_run(self, ctx: RunContext[Any]) -> None:
-        session = self._session(ctx)
-        await session.arun(
-            ModelInput(session).fixed_prompt(pydantic_model.prompt_parts(ctx), self.author)
-        )
+        session, parts = self._session(ctx), pydantic_model.prompt_parts(ctx)
+        await session.arun(ModelInput(session).fixed_prompt(parts, self.author))
 
     async def prepare_model_request(self, ctx: RunContext[Any], request_context: Any) -> Any:
         session = self._session(ctx)

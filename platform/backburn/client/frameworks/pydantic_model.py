@@ -1,10 +1,8 @@
 """Checks on a Pydantic AI agent's requests to its model, and on the answers."""
 
-from __future__ import annotations
-
 import json
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from pydantic_ai import RunContext
 from pydantic_ai.messages import (
@@ -20,12 +18,10 @@ from pydantic_ai.messages import (
     UserPromptPart,
 )
 
+from backburn.client.flows import Flow
 from backburn.client.frameworks.attachments import file_text
 from backburn.client.frameworks.model_input import ModelInput, unguarded
 from backburn.client.guarded_call import checkable
-
-if TYPE_CHECKING:
-    from backburn.client.protocol import Flow
 
 # Providers define these, but the application runs them, or they only look up its other tools.
 _LOCAL_KINDS = ("memory", "computer", "tool_search")
@@ -46,11 +42,9 @@ def prompt_parts(ctx: RunContext[Any]) -> list[str]:
 
 def remember(model_input: ModelInput, call: str, result: Any) -> None:
     """Notes a call and its result as judged."""
-    shown = (
-        [result.return_value, *_parts(result.content)]
-        if isinstance(result, ToolReturn)
-        else [result]
-    )
+    shown = [result]
+    if isinstance(result, ToolReturn):
+        shown = [result.return_value, *_parts(result.content)]
     model_input.remember({"call": call}, *map(_text, shown))
 
 

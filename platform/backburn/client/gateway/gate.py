@@ -50,17 +50,16 @@ async def gated(
     try:
         result = await run(decision.get("arguments", arguments))
     except Exception as error:
-        words = (
-            f"{error.message} {error.data or ''}".strip()
-            if isinstance(error, MCPError)
-            else str(error)
-        )
-        decision = await session.arun(talk.result(call_id, tool, words, True))
+        words = str(error)
+        if isinstance(error, MCPError):
+            words = f"{error.message} {error.data or ''}".strip()
+        decision = await session.arun(talk.result(call_id, tool, words, is_error=True))
         raise ToolError(decision.get("result", words)) from None
     sent = result.model_dump(
         mode="json", by_alias=True, exclude_none=True, exclude=_OF_THE_PROTOCOL
     )
-    decision = await session.arun(talk.result(call_id, tool, sent, bool(sent.get("isError"))))
+    is_error = bool(sent.get("isError"))
+    decision = await session.arun(talk.result(call_id, tool, sent, is_error=is_error))
     try:
         # Built again from what was judged, which also drops any leave to cache it.
         return type(result).model_validate(decision.get("result", sent))

@@ -2,20 +2,18 @@
 
 import json
 from collections.abc import Awaitable, Callable
-from typing import Any, TypeVar
+from functools import partial
+from typing import Any
 
 from mcp import types
 from mcp.server.lowlevel import Server
 from mcp.shared.exceptions import MCPError
-from pydantic import BaseModel
 
 from backburn.client import policy_tools
 from backburn.client.errors import Blocked, ToolError
-from backburn.client.gateway.gate import gated, showing_progress
+from backburn.client.gateway.gate import R, gated, showing_progress
 from backburn.client.gateway.upstreams import Upstream
 from backburn.client.sdk import Session
-
-R = TypeVar("R", bound=BaseModel)
 
 _REFUSED = -32000
 _POLICY_TOOLS = {schema["name"]: types.Tool(**schema) for schema in policy_tools.SCHEMAS}
@@ -26,27 +24,23 @@ class Gateway:
         self._upstreams, self._session_of = upstreams, session_of
 
     def server(self) -> Server[Any]:
-        handlers: dict[str, Any] = {
-            "on_list_tools": self._list_tools,
-            "on_call_tool": self._call_tool,
-        }
+        handlers: dict[str, Any] = {}
         if self._offering("resources"):
             handlers["on_list_resources"] = self._lister(
-                "resources/list", "list_resources", "resources", types.ListResourcesResult
+                "resources/list", "resources", types.ListResourcesResult
             )
             handlers["on_list_resource_templates"] = self._lister(
-                "resources/templates/list",
-                "list_resource_templates",
-                "resource_templates",
-                types.ListResourceTemplatesResult,
+                "resources/templates/list", "resource_templates", types.ListResourceTemplatesResult
             )
             handlers["on_read_resource"] = self._read_resource
         if self._offering("prompts"):
             handlers["on_list_prompts"] = self._lister(
-                "prompts/list", "list_prompts", "prompts", types.ListPromptsResult
+                "prompts/list", "prompts", types.ListPromptsResult
             )
             handlers["on_get_prompt"] = self._get_prompt
-        return Server("backburn", **handlers)
+        return Server(
+            "backburn", on_list_tools=self._list_tools, on_call_tool=self._call_tool, **handlers
+        )
 
     def _offering(self, feature: str) -> list[Upstream]:
         return [upstream for upstream in self._upstreams if upstream.offers(feature)]
@@ -74,12 +68,11 @@ class Gateway:
     async def _list_tools(self, context: Any, _: Any) -> types.ListToolsResult:
         session, offered, definitions = self._session_of(context), dict(_POLICY_TOOLS), {}
         for upstream in self._offering("tools"):
-            for tool in await upstream.listed("list_tools", "tools"):
+            for tool in await upstream.listed("tools"):
                 definitions[upstream.reported(tool.name)] = tool.model_dump(
                     mode="json", by_alias=True, exclude_none=True
                 )
-                name = upstream.prefix + tool.name
-                offered.setdefault(name, tool.model_copy(update={"name": name}))
+                offered.setdefault(upstream.prefix + tool.name, upstream.prefixed(tool))
         try:
             await session.arun(session.conversation.define(definitions))
         except Blocked as blocked:
@@ -94,33 +87,22 @@ class Gateway:
             if params.name in _POLICY_TOOLS:
                 session = self._session_of(context)
                 async with showing_progress(context, session):
-                    return _text(
-                        json.dumps(await session.ause_policy_tool(params.name, arguments)), False
-                    )
+                    answer = await session.ause_policy_tool(params.name, arguments)
+                return _text(json.dumps(answer), is_error=False)
             upstream, name = self._route(params.name)
-            return await self._gated(
-                context,
-                upstream.reported(name),
-                arguments,
-                lambda allowed: upstream.client.call_tool(name, allowed),
-            )
+            call = partial(upstream.client.call_tool, name)
+            return await self._gated(context, upstream.reported(name), arguments, call)
         except (Blocked, MCPError, TypeError) as stopped:
-            return _text(str(stopped), True)
+            return _text(str(stopped), is_error=True)
 
-    def _lister(self, called: str, method: str, field: str, shape: Any) -> Any:
+    def _lister(self, called: str, field: str, shape: Any) -> Any:
         async def gather(_: dict[str, Any]) -> Any:
             items = []
             for upstream in self._offering(called.partition("/")[0]):
-                found = await upstream.listed(method, field)
-                items += [
-                    item.model_copy(update={"name": upstream.prefix + item.name}) for item in found
-                ]
+                items += map(upstream.prefixed, await upstream.listed(field))
             return shape(**{field: items})
 
-        async def handle(context: Any, _: Any) -> Any:
-            return await self._gated(context, called, {}, gather)
-
-        return handle
+        return lambda context, _: self._gated(context, called, {}, gather)
 
     async def _read_resource(
         self, context: Any, params: types.ReadResourceRequestParams
@@ -149,7 +131,7 @@ class Gateway:
         )
 
 
-def _text(text: str, is_error: bool) -> types.CallToolResult:
+def _text(text: str, *, is_error: bool) -> types.CallToolResult:
     return types.CallToolResult(
         content=[types.TextContent(type="text", text=text)], is_error=is_error
     )

@@ -37,10 +37,7 @@ async def over_http(servers: Servers, host: str, port: int, wait: float) -> None
         return client_for(token).session(headers.get("backburn-session") or "mcp")
 
     async with connected(servers) as upstreams:
-        app = (
-            Gateway(upstreams, session_of)
-            .server()
-            .streamable_http_app(host=host, max_request_body_size=16 * 2**20)
-        )
+        server = Gateway(upstreams, session_of).server()
+        app = server.streamable_http_app(host=host, max_request_body_size=16 * 2**20)
         config = uvicorn.Config(app, host, port, log_level="warning", timeout_graceful_shutdown=2)
         await uvicorn.Server(config).serve()

@@ -26,10 +26,13 @@ class Upstream:
     def offers(self, feature: str) -> bool:
         return getattr(self.client.server_capabilities, feature) is not None
 
-    async def listed(self, method: str, field: str) -> list[Any]:
+    def prefixed(self, item: Any) -> Any:
+        return item.model_copy(update={"name": self.prefix + item.name})
+
+    async def listed(self, field: str) -> list[Any]:
         items, cursor = [], None
         for _ in range(100):
-            page = await getattr(self.client, method)(cursor=cursor)
+            page = await getattr(self.client, f"list_{field}")(cursor=cursor)
             items += getattr(page, field)
             if not (cursor := page.next_cursor):
                 break
@@ -57,5 +60,5 @@ async def connected(servers: dict[str, dict[str, Any]]) -> AsyncIterator[list[Up
                 raise UpstreamError(
                     f"{server.get('url') or server['command']} did not answer as an MCP server."
                 ) from None
-            upstreams.append(Upstream(name, client, f"{name}__" * (len(servers) > 1)))
+            upstreams.append(Upstream(name, client, f"{name}__" if len(servers) > 1 else ""))
         yield upstreams

@@ -44,6 +44,7 @@ class Dialect:
     managed_files: dict[str, str]
     """An administrator's settings, by platform."""
     managed_caveat = ""
+    after_install = "Restart the client."
     kinds: dict[str, str]
     """For each event that is hooked: whether it is a prompt, a call, a result or a batch's end."""
 
@@ -169,6 +170,7 @@ class Codex(Dialect):
     settings_name = "hooks.json"
     guard_files = (settings_name, "config.toml", ".env")
     managed_files = {"Linux and macOS": "/etc/codex/requirements.toml"}
+    after_install = "Codex skips a new hook until you trust it, under /hooks."
     kinds = {"PreToolUse": "call", "PostToolUse": "result", "UserPromptSubmit": "prompt"}
 
     def managed(self, hooks: Event) -> str:
@@ -201,12 +203,8 @@ class Gemini(Dialect):
     kinds = {"BeforeTool": "call", "AfterTool": "result", "BeforeAgent": "prompt"}
 
     def handler(self, command: str, seconds: int) -> Event:
-        return {
-            "type": "command",
-            "name": "backburn",
-            "command": command,
-            "timeout": seconds * 1000,
-        }
+        milliseconds = seconds * 1000
+        return {"type": "command", "name": "backburn", "command": command, "timeout": milliseconds}
 
     def managed(self, hooks: Event) -> str:
         return json.dumps({"hooks": hooks, "hooksConfig": {"enabled": True}}, indent=2)

@@ -15,7 +15,7 @@ from typing import Any
 from backburn.client.hooks import json_text
 from backburn.client.hooks.dialects import DIALECTS
 from backburn.client.hooks.main import CLIENT_FILE
-from backburn.client.protocol import new_id
+from backburn.client.protocol import DENIED, new_id
 
 CHECK_TOOL = "backburn_install_check"
 _OURS = re.compile(rf"(?:^|[/ ])backburn-hook'? (?:{'|'.join(DIALECTS)})\b")
@@ -159,7 +159,7 @@ def disconnect(client: str) -> Path:
 
 
 def _prove(client: str) -> None:
-    """The server always denies this tool. An outage denies too, so the reason is what proves it."""
+    """The server always denies this tool. An outage blocks it too, but not as a denial."""
     name = next(iter(DIALECTS[client].kinds))
     event = {
         "hook_event_name": name,
@@ -170,7 +170,7 @@ def _prove(client: str) -> None:
     done = subprocess.run(
         _command(client), shell=True, input=json.dumps(event), capture_output=True, text=True
     )
-    if "is connected" not in done.stdout:
+    if DENIED not in done.stdout:
         raise InstallError(
             "The test call was not denied by the server, so nothing was changed: "
             f"{done.stdout or done.stderr}"

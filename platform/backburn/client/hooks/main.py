@@ -20,8 +20,8 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Callable
 
+    from backburn.client.flows import Flow
     from backburn.client.hooks import Event
-    from backburn.client.protocol import Flow
 
 CLIENT_FILE = "~/.config/backburn/{}.json"  # one each, because a token names the session's agent
 _WAIT_SECONDS = 15  # with the grace, inside the shortest deadline that any client has by default
@@ -72,7 +72,8 @@ def _decide(client: str, event: Event, wait: float) -> Event:
         dialect.note_allowed_call(allowed, tool, call_id)
     else:
         call_id = dialect.call_id_of_result(event, tool) or new_id()  # a new id is ungoverned
-        field, decision = "result", decided(talk.result(call_id, tool, *dialect.result(event)))
+        result, is_error = dialect.result(event)
+        field, decision = "result", decided(talk.result(call_id, tool, result, is_error=is_error))
     return dialect.rewrite(event, decision[field]) if field in decision else {}
 
 
@@ -92,13 +93,10 @@ def answer(client: str, read_event: Callable[[], bytes], options: list[str]) -> 
         _signal.alarm(wait + _GRACE_SECONDS)
         output = _decide(client, event, wait)
     except BaseException as error:
-        why = (
-            error
-            if isinstance(error, Blocked)
-            else undecided(f"the hook failed ({type(error).__name__}: {error})")
-        )
+        if not isinstance(error, Blocked):
+            error = undecided(f"the hook failed ({type(error).__name__}: {error})")
         known = str(event.get("hook_event_name")) in dialect.kinds
-        output = dialect.deny(event if known else {}, str(why))
+        output = dialect.deny(event if known else {}, str(error))
     _signal.alarm(0)
     if not output:
         return ""
