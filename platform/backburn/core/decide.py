@@ -14,7 +14,7 @@ from backburn.core import limits, outcomes, shared
 from backburn.core.approvals import Approval, awaited_approval, covers
 from backburn.core.control import Control
 from backburn.core.erasure import ASK_TO_RESUME
-from backburn.core.errors import Conflict
+from backburn.core.errors import IdReused
 from backburn.core.events import Approver, Decided, Ruling, SessionLinked, SessionOpened
 from backburn.core.grants import lift
 from backburn.core.membership import openings
@@ -72,7 +72,7 @@ def prepare(
         if awaited and (due := due_for_approval(control, past, state, awaited, now)):
             return Change(due, then_again=True)
         if earlier.decision.request_digest != event.request_digest:
-            raise Conflict(
+            raise IdReused(
                 f"The {event.kind} id {event.request_id!r} was already used in this session "
                 "with another payload. Use a new id."
             )
