@@ -1,5 +1,6 @@
 """The bodies, replies and errors of the routes that FastAPI serves."""
 
+import asyncio
 import json
 import re
 from pathlib import Path
@@ -68,6 +69,11 @@ def test_the_routers_own_errors_have_codes(server):
 
 
 def test_the_sdk_gives_the_code(server):
+    session, huge = Backburn(server.url, server.token("agent")).session(), "x" * 17 * 2**20
+    for send in (session.usage, lambda **amounts: asyncio.run(session.ausage(**amounts))):
+        with pytest.raises(Undecided) as blocked:
+            send(model=huge)
+        assert blocked.value.code == "too_large"
     with pytest.raises(Undecided) as blocked:
         Backburn(server.url, "wrong").session().usage(cost=1)
     assert blocked.value.code == "unauthenticated"

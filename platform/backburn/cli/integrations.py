@@ -87,8 +87,9 @@ def mcp(
 
     if bool(command) == bool(config):
         raise Invalid("Give either a server's command after --, or --config.")
-    program, *arguments = command or [""]
-    servers = _servers_in(config) if config else {name: {"command": program, "args": arguments}}
+    servers: dict[str, Any] = _servers_in(config) if config else {}
+    if command:
+        servers[name] = {"command": command[0], "args": command[1:]}
     for server in servers.values():
         if "url" not in server and not shutil.which(server["command"]):
             raise Invalid(f"There is no program {server['command']!r}.")

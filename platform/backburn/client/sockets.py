@@ -64,7 +64,7 @@ class _AsyncioStream(asyncio.Protocol, AsyncNetworkStream):
         self._received: asyncio.Queue[bytes] = asyncio.Queue()
 
     def connection_made(self, transport: Any) -> None:
-        self._transport = transport
+        self._transport: Any = transport
 
     def data_received(self, data: bytes) -> None:
         self._received.put_nowait(data)

@@ -44,7 +44,8 @@ class NotFound(Refusal):
 
 
 class Conflict(Refusal):
-    status, code = 409, "conflict"
+    status = 409
+    code: Code = "conflict"
 
 
 class IdReused(Conflict):
@@ -72,7 +73,8 @@ class Throttled(Refusal):
 
 
 class Unavailable(Refusal):
-    status, code = 503, "unavailable"
+    status = 503
+    code: Code = "unavailable"
 
 
 class TooNew(Unavailable):

@@ -3,11 +3,13 @@
 from collections.abc import AsyncIterator
 from contextlib import aclosing
 from dataclasses import dataclass
+from typing import ClassVar
 
 from fastapi import Response
 from fastapi.responses import JSONResponse, PlainTextResponse, StreamingResponse
 from pydantic import Field, TypeAdapter
 
+from backburn.core.access import Permission
 from backburn.core.jsons import Json
 from backburn.engine import policy_versions
 from backburn.engine.proposals import attach_policy
@@ -27,7 +29,7 @@ _PROGRESS = TypeAdapter(backtest.Progress)
 
 
 class PolicyBody(Body):
-    permission = "read_content"
+    permission: ClassVar[Permission] = "read_content"
     source: str
     """A policy file's text."""
 

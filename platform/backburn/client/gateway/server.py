@@ -97,7 +97,7 @@ class Gateway:
 
     def _lister(self, called: str, field: str, shape: Any) -> Any:
         async def gather(_: dict[str, Any]) -> Any:
-            items = []
+            items: list[Any] = []
             for upstream in self._offering(called.partition("/")[0]):
                 items += map(upstream.prefixed, await upstream.listed(field))
             return shape(**{field: items})
