@@ -67,7 +67,7 @@ async def test_a_stop_denies_a_call_that_is_waiting(engine, what):
     await agent.call("send_report", MAIL, "c")
     waiting = asyncio.create_task(agent.call("send_report", MAIL, "c", wait=600))
     await asyncio.sleep(0.1)
-    await getattr(stops, f"stop_{what}")(
+    await {"session": stops.stop_session, "agent": sweep.stop_agent}[what](
         engine, ADMIN, agent.id if what == "session" else "agent", "why"
     )
     assert (await asyncio.wait_for(waiting, 30))["verdict"] == "deny"
