@@ -13,14 +13,14 @@ from sample_policies import Misbehave
 
 from backburn.core.policy import Fingerprint, Request
 from backburn.policyset import policy_calls
-from backburn.policyset.workers import PolicyFailure, PolicyTimeout, Workers
+from backburn.policyset.isolation import PolicyFailure, PolicyTimeout, Workers
 from tests.faults.freezing import child_running, frozen
 from tests.running import eventually
 
 # It has no `if __name__ == "__main__"`, so a worker that ran it again would print twice, or fail.
 SERVER = """
 import asyncio, os, time
-from backburn.policyset.workers import Workers
+from backburn.policyset.isolation import Workers
 
 async def main():
     workers = Workers()

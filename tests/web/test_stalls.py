@@ -54,7 +54,7 @@ async def test_a_frozen_fork_server_is_replaced(engine, monkeypatch):
     agent = await agent_on(engine)
     assert (await agent.call("search"))["verdict"] == "allow"
     with monkeypatch.context() as patch:
-        patch.setattr("backburn.policyset.workers._FROZEN_SECONDS", 1)
+        patch.setattr("backburn.policyset.isolation._FROZEN_SECONDS", 1)
         with frozen(child_running(os.getpid(), "multiprocessing.forkserver")):
             answers = await asyncio.gather(*(agent.session().call("search") for _ in range(2)))
     # One had the worker that was idle, and the other needed a new one.

@@ -15,8 +15,8 @@ from backburn.engine.waiting import Waiting
 from backburn.log.append import Appender
 from backburn.log.database import Database
 from backburn.log.snapshots import Snapshots
+from backburn.policyset.isolation import Workers
 from backburn.policyset.runner import PolicyRunner
-from backburn.policyset.workers import Workers
 
 
 @dataclass(frozen=True)

@@ -20,8 +20,8 @@ from backburn.log.database import Database
 from backburn.log.migrate import migrate
 from backburn.log.snapshots import Snapshots
 from backburn.policyset.code_digest import code_digest
+from backburn.policyset.isolation import Workers
 from backburn.policyset.runner import PolicyRunner
-from backburn.policyset.workers import Workers
 
 
 def utc_now() -> datetime:

@@ -14,10 +14,10 @@ from backburn.engine.engine import Engine
 from backburn.engine.execute import change_session
 from backburn.files.problems import describe
 from backburn.policyset import policy_calls
+from backburn.policyset.isolation import PolicyFailure, Workers
 from backburn.policyset.policy_file import problems_with_policy
 from backburn.policyset.policy_set import DEADLINE
 from backburn.policyset.registry import registry
-from backburn.policyset.workers import PolicyFailure, Workers
 
 
 async def check_attachable(workers: Workers, use: str, parameters: Json) -> None:

@@ -32,7 +32,7 @@ class Snapshot:
     policy_states: dict[str, Any]
 
 
-def pack(stream_state: object, policy_states: dict[str, Any]) -> bytes:
+def pack(stream_state: Any, policy_states: dict[str, Any]) -> bytes:
     """The bytes to save. `marshal` is several times quicker than JSON, and these outlive no release."""
     return marshal.dumps((stream_state, policy_states))
 

@@ -10,8 +10,8 @@ from backburn.core.policy import State
 from backburn.core.records import Content, Entry
 from backburn.core.session import SessionState
 from backburn.policyset import policy_calls
+from backburn.policyset.isolation import PolicyFailure
 from backburn.policyset.policy_set import ActivePolicy
-from backburn.policyset.workers import PolicyFailure
 
 
 class PolicyState(Struct):

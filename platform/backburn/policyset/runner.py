@@ -27,9 +27,9 @@ from backburn.core.shared import (
 from backburn.core.submissions import step_of
 from backburn.core.verdicts import Judgement
 from backburn.policyset import policy_calls
+from backburn.policyset.isolation import PolicyFailure, PolicyTimeout, Workers
 from backburn.policyset.policy_set import ActivePolicy
 from backburn.policyset.policy_state import PolicyState
-from backburn.policyset.workers import PolicyFailure, PolicyTimeout, Workers
 
 _STALL_SECONDS, _STALLS_APART_SECONDS = 0.1, 60
 _NO_CONTEXT = Context(Catalogue(), Fingerprint())

@@ -22,11 +22,11 @@ from backburn.core.verdicts import Verdict
 from backburn.files.problems import problems_with
 from backburn.files.text_files import read_text
 from backburn.files.yaml_files import YamlFile, without_empty
+from backburn.policyset.isolation import Workers
 from backburn.policyset.policy_file import PolicyFile, checked_policy_file, load_policy_file
 from backburn.policyset.policy_set import PolicySet
 from backburn.policyset.rehearsal import Rehearsal
 from backburn.policyset.runner import PolicyRunner
-from backburn.policyset.workers import Workers
 
 _ACTIONS = ("prompt", "call", "result_of", "usage", "wait")
 _LONGEST_FILE = 32 * 2**20
