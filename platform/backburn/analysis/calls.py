@@ -1,4 +1,7 @@
-"""From a call to its effects, whether its tool is a shell or names files and repositories itself."""
+"""From a call to its effects, whether its tool is a shell or names files and repositories itself.
+
+Policies read the result on `request.annotation`.
+"""
 
 import posixpath
 import re
@@ -73,10 +76,7 @@ def _script(given: Json) -> str:
 
 def _of_other_call(request: Request) -> CallEffects:
     arguments, facts = request.payload, request.facts
-    workspace, cwd = folders_of(request)
-    effects = CallEffects(workspace, request.protected, folder=cwd)
-    if facts.paths:
-        _touch_paths(effects, request)
+    effects = _of_paths(request) if facts.paths else CallEffects()
     if facts.effect == "destroy":
         effects.add("destroy")
     repository = arguments.get("repo")
@@ -88,8 +88,10 @@ def _of_other_call(request: Request) -> CallEffects:
     return effects
 
 
-def _touch_paths(effects: CallEffects, request: Request) -> None:
+def _of_paths(request: Request) -> CallEffects:
     arguments, facts = request.payload, request.facts
+    workspace, cwd = folders_of(request)
+    effects = CallEffects(workspace, request.protected, folder=cwd)
     only_reads = facts.effect == "read"
     reads = only_reads or facts.effect == "send"  # as a mail does its attachment
     deep = not _LISTING_TOOL.search(request.tool)
@@ -108,6 +110,7 @@ def _touch_paths(effects: CallEffects, request: Request) -> None:
     for glob in globs:
         effects.read(posixpath.join(named[0][:4096], glob))
         effects.read(glob, deep=deep)
+    return effects
 
 
 def repositories_read_by(call: Request, effects: CallEffects) -> list[str]:

@@ -1,4 +1,4 @@
-"""Finding where a text mentions an address. `destinations` says which place each one is."""
+"""Finding where a text mentions an address. `addresses` says which place each one is."""
 
 import re
 from collections.abc import Iterator

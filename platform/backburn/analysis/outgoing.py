@@ -53,7 +53,8 @@ def outgoing(facts: Tool, arguments: Json, effects: CallEffects) -> Outgoing:
             is_addressed = is_addressed or (not listed and bool(destinations))
         else:
             destinations += _addresses_among(rest)
-        if facts.effect not in ("read", "fetch") or not facts.known:  # their `to` ends a range
+        only_reads = facts.known and facts.effect in ("read", "fetch")  # its `to` ends a range
+        if rest and not only_reads:
             destinations += [d for name in _RECIPIENT_NAMES for d in _destinations_at(rest, name)]
         has_content = has_content or any(value != "" for value in values_at(rest, "*"))
     return Outgoing(
