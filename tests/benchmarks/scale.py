@@ -93,12 +93,14 @@ def _short_sessions(server, length):
 def _many_sessions(bench):
     count = bench.scaled(1_000_000)
     with bench.server() as server:
-        server.session().result("search", "large " * 100_000)  # so that the annex is counted too
+        server.session().result(
+            "search", "large " * 100_000
+        )  # so that the bulk worker is counted too
         sessions = [itertools.islice(_short_sessions(server, 1), count // 64) for _ in range(64)]
         figures = uvloop.run(closed_loop(server.port, sessions, FOREVER))
-        own, annex = megabytes_of(server)
+        own, bulk = megabytes_of(server)
         row(
             f"{count:,} sessions of one call",
             figures,
-            f"{own:.0f} MB, and {annex:.0f} in the annex",
+            f"{own:.0f} MB, and {bulk:.0f} in the bulk worker",
         )

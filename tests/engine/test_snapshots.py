@@ -5,7 +5,7 @@ from backburn.audit import erasure
 from backburn.core.errors import Conflict
 from backburn.core.grants import GrantTerms
 from backburn.engine.opening import open_engine
-from backburn.engine.snapshotting import Snapshotter, fold_and_save
+from backburn.engine.snapshotting import Snapshotter
 from backburn.log import read, schema
 from backburn.reports import timelines
 from tests.in_process import ADMIN, activate, agent_on
@@ -46,6 +46,13 @@ async def long_session(engine):
     ask = await agent.call("send_report", {"recipient": "eve@evil.example"}, "held")
     await Snapshotter(engine).save_due(even_if_busy=True)
     return agent, ask
+
+
+async def save_now(engine, stream):
+    cached = engine.cache.peek(stream)
+    cached.unsaved = 2**30
+    engine.cache.unsaved.add(cached)
+    await Snapshotter(engine).save_due(even_if_busy=True)
 
 
 async def saved(engine):
@@ -91,12 +98,12 @@ async def test_a_snapshot_made_by_other_code_is_ignored(engine, conninfo, events
     await activate(engine, {"risk": risk()})
     agent = await agent_on(engine)
     await agent.result("read_document", "x" * 300_000)
-    await fold_and_save(engine, agent.id)
+    await save_now(engine, agent.id)
     monkeypatch.setattr("backburn.engine.opening.code_digest", lambda _: "the next release")
     async with open_engine(engine.data, conninfo) as upgraded:
         assert (await agent.through(upgraded).state())["risk"] == {"score": 30}
         assert events_read[agent.id] == [1, 2]
-        await fold_and_save(upgraded, agent.id)
+        await save_now(upgraded, agent.id)
     assert await saved(engine) == 1  # the old one has gone
 
 
@@ -104,7 +111,7 @@ async def test_a_past_step_is_folded_from_the_nearest_snapshot(engine, events_re
     agent, _ = await long_session(engine)
     tree = await timelines.outline(engine, ADMIN, agent.id)
     first = await timelines.step_detail(engine, tree, 590)
-    await fold_and_save(engine, agent.id)  # which replaces only the cache's own
+    await save_now(engine, agent.id)  # which replaces only the cache's own
     events_read.clear()
     assert (await timelines.step_detail(engine, tree, 590)).states == first.states
     assert events_read[agent.id] == list(range(501, 590))
@@ -126,7 +133,7 @@ async def test_no_state_from_lost_events_survives_beside_a_snapshot(engine, othe
     await activate(other_engine, {"kept": risk()})
     for tool in ["search", *["list_files"] * 101]:
         await agent.through(other_engine).call(tool)
-    await fold_and_save(other_engine, agent.id)
+    await save_now(other_engine, agent.id)
     await activate(other_engine, policies)
     assert (await agent.call("send_report"))["verdict"] == "deny"
 
@@ -148,22 +155,6 @@ async def test_a_session_is_saved_once_it_pauses_and_its_erasure_deletes_that(en
         await snapshotter.save_due()
     assert await saved(engine) == 0
     await snapshotter.save_due()
-    await fold_and_save(engine, agent.id)
     assert await saved(engine) == 1
     await erasure.erase_session(engine, ADMIN, agent.id)
     assert await saved(engine) == 0
-
-
-async def test_a_large_event_is_folded_elsewhere(engine, conninfo, events_read):
-    await activate(engine, {"risk": risk()})
-    agent = await (await agent_on(engine)).read_twice()
-    await agent.result("read_document", "x" * 300_000)
-    async with open_engine(
-        engine.data, conninfo, fold_elsewhere=lambda stream: fold_and_save(engine, stream)
-    ) as front:
-        assert (await agent.through(front).call("send_report"))["verdict"] == "deny"
-        assert events_read[agent.id] == [1, 2, 3]
-        await activate(engine, {"risk": risk(tool_points={"read_document": 1})})
-        events_read.clear()
-        assert (await agent.through(front).state())["risk"] == {"score": 3}
-        assert events_read[agent.id].count(4) == 1  # by the other engine

@@ -1,12 +1,22 @@
 """Large bodies and exports are answered by a second process, and nobody should be able to tell."""
 
 import json
+import socket
+import stat
+import subprocess
+import sys
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack
+from pathlib import Path
 
 import httpx
 import psutil
 import pytest
 
+from backburn.core.control import token_hash
+from backburn.engine.accounts import signing_in
+from tests.faults.freezing import frozen
+from tests.in_process import Agent
 from tests.running import Server, eventually, risk
 
 POLICIES = {
@@ -60,6 +70,106 @@ def test_a_large_ask_is_held_and_not_collected_for_a_caller_who_hung_up(server):
         assert waiting.result()["verdict"] == "allow"
 
 
+def add_large_result(server, session):
+    """As another server would, which then died before it had saved a snapshot."""
+    token = token_hash(server.token(session.agent, "agent"))
+    server.with_engine(lambda e: Agent(e, token, session.name).result("search", "x" * 300_000))
+
+
+def test_a_held_ask_moves_there_with_its_session_and_is_recorded_once(server):
+    session = server.session().read_twice()
+    with ThreadPoolExecutor() as pool:
+        held = pool.submit(session.call, "send_report", wait=30)
+        [ask] = eventually(lambda: [e for e in session.events() if e.get("verdict") == "ask"])
+        add_large_result(server, session)
+        assert server.answer({"approval_id": ask["id"]}).status_code == 200
+        assert held.result()["verdict"] == "allow"
+    calls = [e["verdict"] for e in session.events() if e.get("tool") == "send_report"]
+    assert calls == ["ask", "allow"]
+
+
+def test_a_chore_that_meets_a_large_event_is_done_there(tmp_path, conninfo):
+    asks = {"ask": risk("ask", threshold=0, entry={"approval": {"timeout": "1s"}})}
+    with Server(tmp_path, conninfo, {"policies": asks}) as server:
+        session = server.session()
+        with frozen(server.process.pid):
+            token = token_hash(server.token("agent"))
+            server.with_engine(lambda e: Agent(e, token, session.name).call("send_report"))
+            add_large_result(server, session)
+        eventually(lambda: server.sql("SELECT status FROM approvals") == [("expired",)])
+        assert len(bulk_workers(server)) == 1
+    assert '"error"' not in server.log.read_text()
+
+
+def test_metrics_count_what_it_decides_and_refuses_once(server):
+    def counts():
+        lines = server.http.get("/metrics", headers=server.headers("monitor")).text.splitlines()
+        return [
+            sum(
+                float(line.split()[-1])
+                for line in lines
+                if line.startswith(f"backburn_{name}_total")
+            )
+            for name in ("decisions", "refusals")
+        ]
+
+    session, (decided, refused) = server.session(), counts()
+    session.result("search", LARGE)
+    session.result("", LARGE, status=422)
+    eventually(lambda: counts() == [decided + 1, refused + 1])
+
+
+def test_one_token_takes_at_most_half_the_room_for_large_bodies(server):
+    head = f"POST /v1/results HTTP/1.1\r\nHost: b\r\nContent-Length: {16 * 2**20}\r\n"
+    head += f"Authorization: Bearer {server.token('greedy', 'agent')}\r\n\r\n"
+    greedy, other = server.session("greedy"), server.session()
+    with ExitStack() as uploads:
+        for _ in range(8):
+            upload = uploads.enter_context(socket.create_connection(("127.0.0.1", server.port)))
+            upload.sendall((head + LARGE).encode())
+        eventually(lambda: server.post("/v1/results", LARGE, "greedy", "agent").status_code == 503)
+        other.result("search", LARGE)
+    eventually(lambda: server.post("/v1/results", LARGE, "greedy", "agent").status_code == 422)
+    greedy.result("search", LARGE)
+
+
+def test_a_body_in_chunks_is_refused_at_its_own_routes_limit(server):
+    for path, role, limit in [("/v1/results", "agent", 16), ("/v1/backtests", "admin", 2)]:
+        chunks = iter([b" " * 2**20] * 17)
+        reply = server.http.post(path, content=chunks, headers=server.headers(role))
+        assert (reply.status_code, f"{limit} MiB" in reply.text) == (413, True)
+
+
+def test_only_a_trusted_proxy_can_give_it_a_scheme_and_only_this_user_can_reach_it(server):
+    async def sign_in(engine):
+        ticket = (await signing_in.first_link(engine)).split("/")[-1]
+        cookie = await signing_in.start_session(
+            engine, await signing_in.redeem_link(engine, ticket)
+        )
+        return f"__Host-backburn-session-{engine.keys.secret_key_id[:6]}={cookie}"
+
+    headers = {
+        "Cookie": server.with_engine(sign_in),  # one that counts only over HTTPS
+        "X-Forwarded-Proto": "https",
+        "Backburn-Caller": '["127.0.0.1", 1]',
+    }
+    url = f"{server.url}/sessions/{server.session().read_twice().id}/scenario"
+    for address, status in [("127.0.0.2", 303), ("127.0.0.1", 200)]:
+        with httpx.Client(
+            transport=httpx.HTTPTransport(local_address=address), timeout=60
+        ) as client:
+            assert client.get(url, headers=headers).status_code == status
+    [worker] = bulk_workers(server)
+    [path] = {each.laddr for each in worker.net_connections("unix") if "bulk-" in each.laddr}
+    assert stat.S_IMODE(Path(path).parent.stat().st_mode) == 0o700
+
+
+def test_it_does_not_start_for_a_server_of_another_schema():
+    command = [sys.executable, "-m", "backburn_web.bulk", "0", "0001"]
+    done = subprocess.run(command, stdin=subprocess.DEVNULL, capture_output=True, text=True)
+    assert (done.returncode, "upgraded" in done.stderr) == (1, True)
+
+
 def test_an_ask_that_is_held_there_hears_of_a_stop_and_is_given_back_at_shutdown(
     tmp_path, conninfo
 ):
@@ -95,6 +205,7 @@ def test_it_starts_when_needed_is_replaced_and_never_outlives_its_server(tmp_pat
         first.kill()
         eventually(lambda: has_ended(first))
         assert server.get(f"/v1/decisions/{small['id']}")["result"] == "small"
+        assert session.state()["session_risk"] == {"score": 60}  # from the worker's snapshot
         assert not bulk_workers(server)
         assert server.get(f"/v1/decisions/{large['id']}")["result"] == LARGE
         assert len(bulk_workers(server)) == 1

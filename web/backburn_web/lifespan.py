@@ -21,7 +21,6 @@ from backburn.engine.engine import Engine
 from backburn.engine.opening import open_engine
 from backburn.engine.snapshotting import Snapshotter
 from backburn.engine.upkeep import Chore, keeping_up, upkeep
-from backburn.log.work_limit import NO_LIMIT, TooMuchWork, work_limit
 from backburn.subscriptions import log_chores
 from backburn_web.metrics import Metrics
 from backburn_web.pages.provider import Provider
@@ -30,11 +29,6 @@ _FINISHING_SECONDS = 3
 
 State = dict[str, Any]
 log = structlog.get_logger()
-
-
-async def _refuse(_: str) -> None:
-    if work_limit.get() is not NO_LIMIT:
-        raise TooMuchWork
 
 
 def cache_chores(engine: Engine) -> list[Chore]:
@@ -54,12 +48,7 @@ async def serving(
     cache_bytes: int = CACHE_BYTES,
 ) -> AsyncIterator[State]:
     deployment = Deployment.inherited()
-    async with open_engine(
-        deployment.data,
-        deployment.conninfo,
-        cache_bytes=cache_bytes,
-        fold_elsewhere=_refuse if cache_bytes == CACHE_BYTES else None,
-    ) as engine:
+    async with open_engine(deployment.data, deployment.conninfo, cache_bytes=cache_bytes) as engine:
         async with upkeep(*chores_for(engine)):
             when_asked_to_stop(engine.waiting.stop_holding)
             collect_garbage_rarely()

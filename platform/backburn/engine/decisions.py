@@ -23,7 +23,9 @@ from backburn.engine.execute import Attempt, execute
 from backburn.engine.handoffs import refuse_foreign_parent
 from backburn.engine.past import with_past
 from backburn.engine.proposals import check_attachable
-from backburn.log.read import Heavy
+from backburn.log.work_limit import NO_LIMIT, TooMuchWork, work_limit
+
+_MAY_LACK_ID = ("prompt", "usage")
 
 Gone = Callable[[], Coroutine[Any, Any, None]]
 
@@ -36,14 +38,13 @@ async def submit(engine: Engine, token_hash: str, body: Body, gone: Gone = _neve
     """Decide on an agent's request, holding an ask for up to `body.wait` seconds.
 
     `gone` returns if the caller hangs up. An approval is never collected for a caller who has.
-    Raises `Heavy` for a session that keeps stalling this process, if there is another to take it.
     """
     caller = engine.control.principal(token_hash)
     caller.require("submit")
     submission, masker = admit(body, caller.name, engine.keys.digest)
     if isinstance(body, ProposalBody):
         await check_attachable(engine.workers, body.use, submission.content["payload"]["with"])
-    cached, entry = await record(engine, submission, token_hash, may_hand_on=True)
+    cached, entry = await record(engine, submission, token_hash)
     if body.wait and entry.decision.verdict == "ask":
         deadline, hung_up = monotonic() + body.wait, asyncio.create_task(gone())
         try:
@@ -51,6 +52,10 @@ async def submit(engine: Engine, token_hash: str, body: Body, gone: Gone = _neve
                 if not await _hold(engine, cached, entry, deadline, hung_up):
                     break
                 cached, entry = await record(engine, submission, token_hash)
+        except TooMuchWork:
+            # Its ask is recorded, so it must be repeated under the same id, which we may have chosen.
+            id = {f"{body.kind}_id": entry.decision.request_id} if body.kind in _MAY_LACK_ID else {}
+            raise TooMuchWork(wait=max(deadline - monotonic(), 0), **id) from None
         finally:
             hung_up.cancel()
     event, reply = entry.decision, reply_to(entry, has_withheld=cached.state.has_withheld)
@@ -67,7 +72,6 @@ async def record(
     token_hash: str | None,
     *,
     at: datetime | None = None,
-    may_hand_on: bool = False,
 ) -> tuple[CachedSession, Entry]:
     """Find a submission's session tree and decide on it there. An import has no token."""
     stream = submission.event.session
@@ -80,8 +84,8 @@ async def record(
                     f"This session is at its limit of {limits.QUEUED_PER_SESSION:,} requests at once."
                 )
             async with cached.lock:
-                if cached.runner.keeps_stalling and may_hand_on and engine.cache.sources.elsewhere:
-                    raise Heavy
+                if cached.runner.keeps_stalling and work_limit.get() is not NO_LIMIT:
+                    raise TooMuchWork
                 if submission.is_large:  # it is dear to judge twice
                     await engine.control.refresh()
                     await cached.refresh()

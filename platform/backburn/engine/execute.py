@@ -12,6 +12,7 @@ from backburn.core.session import SessionState
 from backburn.core.shared import SharedState
 from backburn.engine.cache.stream import CachedStream
 from backburn.engine.engine import Engine
+from backburn.log.work_limit import NO_LIMIT, work_limit
 
 _CONFLICTS = 1_000
 
@@ -88,6 +89,8 @@ async def execute(
                 if end.stream in attempt.shared:
                     await attempt.shared[end.stream].evolve(new)
             if entries:
+                if work_limit.get().ends_at_append:
+                    work_limit.set(NO_LIMIT)
                 await stream.evolve(entries)
             if not change.then_again:
                 return entries[-1] if entries else change.stands

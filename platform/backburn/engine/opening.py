@@ -9,7 +9,7 @@ from pathlib import Path
 from backburn.core.errors import Conflict
 from backburn.core.events import LogCreated
 from backburn.deploy.key_files import load_keys
-from backburn.engine.cache.stream import Elsewhere, Sources
+from backburn.engine.cache.stream import Sources
 from backburn.engine.cache.streams import CACHE_BYTES, StreamCache
 from backburn.engine.control_plane import ControlPlane
 from backburn.engine.engine import Engine
@@ -34,7 +34,6 @@ async def open_engine(
     conninfo: str,
     clock: Callable[[], datetime] = utc_now,
     cache_bytes: int = CACHE_BYTES,
-    fold_elsewhere: Elsewhere | None = None,
 ) -> AsyncIterator[Engine]:
     async with AsyncExitStack() as stack:
         database, workers = Database(conninfo), Workers()
@@ -48,7 +47,7 @@ async def open_engine(
         keys = load_keys(data, create=control.state.created is None)
         new_runner = partial(PolicyRunner, workers, keys.digest, (str(data),))
         snapshots, waiting = Snapshots(database, keys.digest, code_digest(__name__)), Waiting()
-        sources = Sources(database, control, snapshots, waiting, new_runner, fold_elsewhere)
+        sources = Sources(database, control, snapshots, waiting, new_runner)
         cache = StreamCache(sources, cache_bytes)
         engine = Engine(
             data,

@@ -33,13 +33,6 @@ class Snapshotter:
                 await _save(self._engine, cached)
 
 
-async def fold_and_save(engine: Engine, stream: str) -> None:
-    """On behalf of a server that will not fold the stream's large events itself."""
-    async with engine.cache.visit(stream) as cached:
-        await cached.catch_up_policies(cached.state.agent)
-    await _save(engine, cached)
-
-
 async def _save(engine: Engine, cached: CachedStream[Any]) -> None:
     async with cached.lock:
         head, snapshot, covered = cached.head, cached.snapshot(), cached.unsaved

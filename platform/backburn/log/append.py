@@ -16,7 +16,6 @@ from backburn.core.errors import Unavailable
 from backburn.core.records import Entry, Head, Stale
 from backburn.log.append_call import COMMIT_SECONDS, AppendConnection
 from backburn.log.database import Database, unavailable
-from backburn.log.work_limit import NO_LIMIT, work_limit
 
 _BATCH_APPENDS = 256
 _BATCH_BYTES = 8 * 2**20
@@ -51,8 +50,6 @@ class Appender:
         Each stream's entries must be together. A `Head` is only checked, and even heads alone are
         committed: what was read may not have reached a standby yet, and the commit waits for it.
         """
-        if work_limit.get().ends_at_append:
-            work_limit.set(NO_LIMIT)
         size = 0
         for entry in entries:
             if isinstance(entry, Entry) and entry.salted:

@@ -11,14 +11,13 @@ from backburn.core.records import Entry, Head, decode_record
 from backburn.log import deadlines
 from backburn.log.database import Database, Row
 from backburn.log.schema import StreamId, contents, events
-from backburn.log.work_limit import ANY_SIZE as ANY_SIZE
-from backburn.log.work_limit import TooMuchWork, work_limit
+from backburn.log.work_limit import NO_LIMIT, TooMuchWork, work_limit
 
 _PAGE_EVENTS = 500
 _PAGE_BYTES = 32 * 2**20
 LAST_VERSION = 2**62
 SMALL = 64 * 2**10
-Heavy = TooMuchWork
+ANY_SIZE = NO_LIMIT.content_bytes
 
 
 def same_event(left: sa.FromClause, right: sa.FromClause) -> sa.ColumnElement[bool]:

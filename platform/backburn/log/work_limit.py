@@ -5,8 +5,6 @@ from dataclasses import dataclass
 
 from backburn.core.jsons import Json
 
-ANY_SIZE = 2**30
-
 
 @dataclass(frozen=True)
 class WorkLimit:
@@ -16,7 +14,7 @@ class WorkLimit:
     """For work that must not be done twice, and so cannot be given up once it has recorded anything."""
 
 
-NO_LIMIT = WorkLimit(ANY_SIZE)
+NO_LIMIT = WorkLimit(2**30)
 work_limit = ContextVar("work_limit", default=NO_LIMIT)
 
 

@@ -12,7 +12,6 @@ from backburn.core.errors import Unavailable
 from backburn.engine import stops
 from backburn.engine.engine import Engine
 from backburn.engine.settling import settle_session
-from backburn.log import read
 from backburn.reports import lists
 from backburn.reports.projections import PROJECTIONS
 
@@ -40,7 +39,7 @@ async def sweep(engine: Engine, *, skip_busy: bool = False) -> bool:
             continue
         try:
             await settle_session(engine, stream)
-        except (Unavailable, read.Heavy):
+        except Unavailable:
             raise
         except Exception as error:
             failures.append(error)
@@ -57,8 +56,6 @@ async def bring_up_to_date(engine: Engine) -> None:
     try:
         if not await sweep(engine):
             return
-    except read.Heavy:
-        raise
     except Exception:
         pass  # a log that is full or damaged can still be read, and the chore reports it
     await PROJECTIONS.catch_up(engine.database)

@@ -22,12 +22,10 @@ from backburn.engine.waiting import Waiting
 from backburn.log import read
 from backburn.log.database import Database
 from backburn.log.snapshots import Snapshot, Snapshots, pack
+from backburn.log.work_limit import TooMuchWork, work_limit
 from backburn.policyset.runner import PolicyRunner
 
 S = TypeVar("S", SessionState, SharedState, DefinitionsState)
-
-Elsewhere = Callable[[str], Awaitable[None]]
-"""Has another process fold a stream and save a snapshot of it."""
 
 _EMPTY_BYTES = 4_500  # what Python needs, on the high side
 _NEAR_EVENTS = 100
@@ -43,7 +41,6 @@ class Sources:
     snapshots: Snapshots
     waiting: Waiting
     new_runner: Callable[[], PolicyRunner]
-    elsewhere: Elsewhere | None
 
 
 class CachedStream(Generic[S]):
@@ -92,8 +89,11 @@ class CachedStream(Generic[S]):
         try:
             await self._advance(read_on, before.head.version, head.version, read.LAST_VERSION)
         except read.Rewound:
-            self._start_from(type(before)(Head(head.stream)), 0)
+            self.forget()
             await self.refresh()
+
+    def forget(self) -> None:
+        self._start_from(type(self.state)(Head(self.head.stream)), 0)
 
     def weigh(self) -> int:
         """About how many bytes of memory it takes."""
@@ -113,18 +113,13 @@ class CachedStream(Generic[S]):
     ) -> None:
         """Get from one version to another, through a snapshot up to `newest` if the way is long.
 
-        `read_on` stops at content over the size given, which would hold up every other session.
+        `read_on` raises `TooMuchWork` at content over the size given. A large event makes the way long.
         """
         if end - start <= _NEAR_EVENTS:
-            with suppress(read.Heavy):
+            with suppress(TooMuchWork):
                 return await read_on(limits.LARGE_BYTES)
         await self._restore(start, newest)
-        if self._sources.elsewhere and isinstance(self.state, SessionState):
-            with suppress(read.Heavy):
-                return await read_on(limits.LARGE_BYTES)
-            await self._sources.elsewhere(self.state.head.stream)
-            await self._restore(start, newest)
-        return await read_on(read.ANY_SIZE)
+        return await read_on(work_limit.get().content_bytes)
 
     async def _restore(self, after: int, upto: int) -> None:
         stream, snapshots = self.state.head.stream, self._sources.snapshots

@@ -10,6 +10,7 @@ from backburn.core.records import Head, checked_stream
 from backburn.core.session import SessionState
 from backburn.engine.cache.session import CachedSession
 from backburn.engine.cache.stream import CachedStream, S, Sources
+from backburn.log.work_limit import TooMuchWork
 
 C = TypeVar("C", bound=CachedStream[Any])
 
@@ -43,11 +44,17 @@ class StreamCache:
         return cached is not None and cached.lock.locked()
 
     async def refresh(self, stream: str) -> None:
-        """Catch up on a session tree, if it is in the cache."""
+        """Catch up on a session tree if it is in the cache, or forget it if that is too much work."""
         if self.peek(stream):
             with self.session(stream) as cached:
                 async with cached.lock:
-                    await cached.refresh()
+                    try:
+                        await cached.refresh()
+                    except TooMuchWork:
+                        cached.forget()
+                        self.sources.waiting.wake(
+                            stream
+                        )  # its held requests find out for themselves
 
     async def root_of(self, session: str) -> str | None:
         """The stream that holds a session's history, or None if it has none."""
