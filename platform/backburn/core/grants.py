@@ -59,7 +59,7 @@ class Grant(Struct, frozen=True):
         if not self.pins.keys() <= arguments.keys() <= {*self.pins, *self.free}:
             return False
         pinned = {name: arguments[name] for name in self.pins}
-        return jsons.canonical(pinned) == jsons.canonical(self.pins)
+        return jsons.are_equal(pinned, self.pins)
 
 
 def lift(

@@ -44,6 +44,11 @@ def canonical(value: Json) -> bytes:
     return "".join(_encode_sorted(value, 0)).encode()
 
 
+def are_equal(one: Json, other: Json) -> bool:
+    """Unlike `==`, this tells 1 from 1.0 and from true."""
+    return one is other or canonical(one) == canonical(other)
+
+
 def loads(data: bytes) -> Json:
     """Read what `dumps` wrote."""
     return _decode(data.decode())

@@ -29,15 +29,14 @@ class PolicyState(Struct):
     def is_covered_by(self, resumption: Resumption | None) -> bool:
         return resumption is None or resumption.covers(self.policy.name, self.policy.entry.use)
 
+    def start_again(self, version: int, failure: PolicyFailure | None = None) -> None:
+        self.state, self.version, self.failure = policy_calls.Unstarted, version, failure
+
     def resume_after(self, entry: Entry) -> None:
         active = self.policy
         if self.version >= entry.record.version:
             return
-        self.state, self.version, self.failure = (
-            policy_calls.Unstarted,
-            entry.record.version,
-            None,
-        )
+        self.start_again(entry.record.version)
         key = erasure.key_of(active.name, active.entry.use)
         state = erasure.states_in(entry.content).get(key)
         if state is not None and active.policy and active.built_in:

@@ -10,9 +10,9 @@ from msgspec.structs import replace
 from backburn.analysis.annotation import annotate
 from backburn.core import jsons
 from backburn.core.catalogue import Catalogue
-from backburn.core.events import Ruling, SessionErased
+from backburn.core.events import SessionErased
 from backburn.core.jsons import Json
-from backburn.core.outcomes import Finding, Findings
+from backburn.core.outcomes import Findings
 from backburn.core.policy import Context, Fingerprint, Request, State, Step
 from backburn.core.records import Entry
 from backburn.core.shared import (
@@ -25,8 +25,8 @@ from backburn.core.shared import (
     store_stream,
 )
 from backburn.core.submissions import step_of
-from backburn.core.verdicts import Judgement
 from backburn.policyset import policy_calls
+from backburn.policyset.findings import as_failure, denial_for, finding_of
 from backburn.policyset.isolation import PolicyFailure, PolicyTimeout, Workers
 from backburn.policyset.policy_set import ActivePolicy
 from backburn.policyset.policy_state import PolicyState
@@ -36,21 +36,6 @@ _NO_CONTEXT = Context(Catalogue(), Fingerprint())
 
 
 class PolicyRunner:
-    __slots__ = (
-        "_digest",
-        "_judged",
-        "_others",
-        "_protected",
-        "_rewriters",
-        "_stalled_at",
-        "_stateful",
-        "_wide",
-        "_workers",
-        "context",
-        "keeps_stalling",
-        "states",
-    )
-
     def __init__(
         self, workers: Workers, digest: Callable[[bytes], str], protected: tuple[str, ...] = ()
     ) -> None:
@@ -122,7 +107,7 @@ class PolicyRunner:
             try:
                 folded.state = await self._call(folded, policy_calls.fold, [step])
             except Exception as error:
-                folded.failure = folded.failure or _failure(error)
+                folded.failure = folded.failure or as_failure(error)
 
     async def fold(self, page: list[Entry]) -> None:
         """Fold consecutive events into every state that they continue."""
@@ -151,11 +136,7 @@ class PolicyRunner:
                 folded.version = last
             except Exception as error:
                 # The state may be half changed, so the next request folds it again from the start.
-                folded.state, folded.version, folded.failure = (
-                    policy_calls.Unstarted,
-                    0,
-                    _failure(error),
-                )
+                folded.start_again(0, as_failure(error))
 
     async def _fold_singly(self, folded: PolicyState, steps: list[Step]) -> None:
         """The deadline is for one step. A slow but sound policy must get through a long history."""
@@ -169,41 +150,38 @@ class PolicyRunner:
             try:
                 payload = await self._call(folded, policy_calls.rewrite, request)
             except Exception as error:
-                failed[folded.policy] = _failure(error)
+                failed[folded.policy] = error
                 continue
-            if payload is not request.payload and jsons.canonical(payload) != jsons.canonical(
-                request.payload
-            ):
+            if not jsons.are_equal(payload, request.payload):
                 request = request if folded.policy.shadow else replace(request, payload=payload)
                 rewrote.add(folded.policy)
         if shared and (store := store_stream(request)):
-            items = (
-                store_items(request, self._digest)
-                if request.kind == "call"
-                else request.store_items
+            items = request.store_items  # a result has its call's
+            if request.kind == "call":
+                items = store_items(request, self._digest)
+            labels = (
+                inherited(shared[store], items) if request.facts.effect in ("read", "fetch") else ()
             )
-            is_read = request.facts.effect in ("read", "fetch")
-            request = replace(
-                request,
-                store_items=items,
-                inherited=inherited(shared[store], items) if is_read else (),
-            )
+            request = replace(request, store_items=items, inherited=labels)
         findings, self._judged = [], request
         for folded in self.states:
+            policy = folded.policy
             try:
-                if failed and folded.policy in failed:
-                    raise failed[folded.policy]
+                if failed and policy in failed:
+                    raise failed[policy]
                 asked = request
-                if folded.policy.is_wide and (scope := folded.policy.shares(request)):
+                if policy.is_wide and (scope := policy.shares(request)):
                     counts = shared[scope_stream(scope, request)]
                     tallies = counts.all_tallies(earlier_streams(scope, request))
-                    asked = request.with_counts(folded.policy.name, tallies)
+                    asked = request.with_counts(policy.name, tallies)
                 judgement = await self._call(folded, policy_calls.judge, asked)
                 if judgement.verdict == "ask":
-                    judgement = folded.policy.answerable(judgement, request)
-                findings.append(self._finding(folded.policy, judgement, folded.policy in rewrote))
+                    judgement = policy.answerable(judgement, request)
+                findings.append(
+                    finding_of(policy, judgement, self._digest, rewrote=policy in rewrote)
+                )
             except Exception as error:
-                findings.append(_failed(folded.policy, _failure(error)))
+                findings.append(denial_for(policy, error))
         shown = None
         if request.payload is not as_sent:
             shown = self._digest(jsons.canonical(request.payload))
@@ -218,7 +196,7 @@ class PolicyRunner:
                     jsons.dumps(await self._call(folded, policy_calls.show))
                 )
             except Exception as error:
-                shown[folded.policy.name] = {"error": _failure(error).summary}
+                shown[folded.policy.name] = {"error": as_failure(error).summary}
         return shown
 
     async def _call(
@@ -244,58 +222,9 @@ class PolicyRunner:
             active.entry.use, seconds, function, active.policy, folded.state, *arguments
         )
 
-    def _finding(self, policy: ActivePolicy, judgement: Judgement, rewrote: bool) -> Finding:
-        verdict = judgement.verdict
-        if policy.shadow:
-            judgement = replace(judgement, labels=())  # other policies would read them
-        if policy.is_attached and judgement.reason:
-            # Its reason may quote its parameters, which an agent chose, so it is kept as content.
-            detail = f"{judgement.reason} {judgement.detail}".strip()
-            reason = "" if verdict == "allow" else "This was added to the session, and objects."
-            judgement = replace(judgement, reason=reason, detail=detail)
-        if verdict == "allow":
-            return Finding(
-                Ruling(
-                    policy.name,
-                    policy.version,
-                    verdict,
-                    judgement.reason,
-                    False,
-                    rewrote,
-                    policy.shadow,
-                ),
-                judgement,
-            )
-        ruling = Ruling(
-            policy.name,
-            policy.version,
-            verdict,
-            judgement.reason or "It gave no reason.",
-            rewrote=rewrote,
-            shadow=policy.shadow,
-            topics=tuple(
-                sorted({self._digest(jsons.dumps(topic))[:16] for topic in judgement.topics})
-            ),
-            rule=policy.rule if verdict == "ask" else None,
-        )
-        return Finding(ruling, judgement, policy.entry.approval.timeout)
-
 
 def _as_judged(step: Step, judged: Request | None) -> Step:
     """The step with the very request that was just judged, so that its annotation is not made again."""
     if judged and step.request == judged:
         return replace(step, request=judged)
     return step
-
-
-def _failure(error: Exception) -> PolicyFailure:
-    if isinstance(error, PolicyFailure):
-        return error
-    return PolicyFailure(f"it raised {type(error).__name__}", str(error))
-
-
-def _failed(policy: ActivePolicy, failure: PolicyFailure) -> Finding:
-    """Whatever goes wrong in a policy becomes a denial here, and only here."""
-    reason = f"The policy failed with an error: {failure.summary}."
-    ruling = Ruling(policy.name, policy.version, "deny", reason, error=True, shadow=policy.shadow)
-    return Finding(ruling, Judgement("deny", reason, failure.detail))

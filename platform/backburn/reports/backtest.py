@@ -273,7 +273,7 @@ class _Replay:
 
 def _rewrite_change(step: Step, judged: Request) -> Literal["added", "removed", "changed"] | None:
     was, now = step.request.payload, judged.payload
-    if was is now or jsons.canonical(was) == jsons.canonical(now):
+    if jsons.are_equal(was, now):
         return None
     if was is step.original:
         return "added"
