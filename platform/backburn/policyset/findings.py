@@ -8,8 +8,8 @@ from backburn.core import jsons
 from backburn.core.events import Ruling
 from backburn.core.outcomes import Finding
 from backburn.core.verdicts import Judgement
+from backburn.policyset.isolation import PolicyFailure
 from backburn.policyset.policy_set import ActivePolicy
-from backburn.policyset.workers import PolicyFailure
 
 
 def finding_of(
