@@ -195,7 +195,7 @@ class PolicySet:
             ]
         ]
 
-    def for_tree(self, agent: str, attached: tuple[Attachment, ...]) -> list[ActivePolicy]:
+    def for_session(self, agent: str, attached: tuple[Attachment, ...]) -> list[ActivePolicy]:
         policies = [p for p in self.policies if p.entry.applies_to(agent)]
         for attachment in attached:
             name = attachment.name

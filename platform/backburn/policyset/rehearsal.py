@@ -34,7 +34,7 @@ class Rehearsal:
         stream, agent = submission.event.session, submission.event.agent
         if stream not in self._sessions:
             runner = self._new_runner()
-            runner.set_policies(self._policies.for_tree(agent, ()), self._policies.catalogue)
+            runner.set_policies(self._policies.for_session(agent, ()), self._policies.catalogue)
             self._sessions[stream] = _Session(SessionState(Head(stream)), runner)
         session = self._sessions[stream]
         while True:

@@ -257,7 +257,7 @@ class _Replay:
 
     def _runner(self, agent: str, attached: tuple[Attachment, ...]) -> PolicyRunner:
         runner = self._engine.new_runner()
-        runner.set_policies(self._policies.for_tree(agent, attached), self._policies.catalogue)
+        runner.set_policies(self._policies.for_session(agent, attached), self._policies.catalogue)
         return runner
 
     async def _fold_earlier(self, runner: PolicyRunner, record: Record) -> tuple[Attachment, ...]:

@@ -42,7 +42,7 @@ async def states_around(
     judged = {ruling.name for ruling in event.policies}
     policy_set = await policy_set_at(engine, event.policy_set)
     policies = [
-        p for p in policy_set.for_tree(event.agent, attached) if p.policy and p.name in judged
+        p for p in policy_set.for_session(event.agent, attached) if p.policy and p.name in judged
     ]
     runner = engine.new_runner()
     runner.set_policies(policies, policy_set.catalogue)

@@ -66,7 +66,7 @@ def test_a_step_opens_to_its_rulings_and_state_and_stays_open_as_more_arrive(ser
     page.locator("#step-3 summary").click()
     expect(page.locator("#step-3 .states pre")).to_contain_text(['"score": 30', '"score": 60'])
     expect(page.locator("#step-3 .ruling")).to_contain_text("session_risk 1+")
-    expect(page.locator("#step-3 .ruling")).not_to_contain_text("code has changed")
+    expect(page.locator("#step-3 .ruling")).not_to_contain_text("has changed since")
     session.call("send_report")
     expect(page.locator("#step-4")).to_contain_text("Waiting")
     expect(page.locator(".risk")).to_contain_text("Threshold 50")

@@ -66,7 +66,7 @@ class CachedSession(CachedStream[SessionState]):
         if self._chosen_from != chosen_from or self._agent != agent:
             # Agents that share a session tree take turns, and each one's policies keep their states.
             self.runner.set_policies(
-                policies.for_tree(agent, state.attached),
+                policies.for_session(agent, state.attached),
                 policies.catalogue,
                 keep_others=self._chosen_from == chosen_from,
             )
