@@ -11,8 +11,11 @@ import msgspec
 from backburn.audit.merkle import Frontier, leaf_hash
 from backburn.core.errors import Refusal, TooNew
 from backburn.core.events import Decided, LogForked
-from backburn.core.records import Record, decode_record
+from backburn.core.records import Record, decode_record, event_id
 from backburn.deploy.notes import Checkpoint, Verifier
+
+SAVED = "the saved checkpoint"
+"""What messages call a checkpoint that the user gave."""
 
 
 class Mismatch(Refusal):
@@ -34,9 +37,8 @@ def opened(key: Verifier, note: str, called: str) -> Checkpoint:
 
 
 def bad_event(position: int, name: str | None, why: str) -> Mismatch:
-    return Mismatch(
-        f"The first bad event is {f'{name}, ' if name else ''}at position {position}: {why}."
-    )
+    named = f"{name}, " if name else ""
+    return Mismatch(f"The first bad event is {named}at position {position}: {why}.")
 
 
 def checked_record(position: int, name: str | None, envelope: bytes) -> Record:
@@ -45,9 +47,8 @@ def checked_record(position: int, name: str | None, envelope: bytes) -> Record:
     except (msgspec.DecodeError, UnicodeDecodeError):
         raise bad_event(position, name, "its envelope is damaged") from None
     except TooNew:
-        raise bad_event(
-            position, name, "it is from a newer release, or damaged. Upgrade Backburn to check it"
-        ) from None
+        why = "it is from a newer release, or damaged. Upgrade Backburn to check it"
+        raise bad_event(position, name, why) from None
 
 
 class Checker:
@@ -65,9 +66,13 @@ class Checker:
         self._heads: dict[int, int] = {}
 
     def expect(self, checkpoint: Checkpoint, called: str) -> None:
-        """Compare the tree with this checkpoint when it reaches that size."""
+        """Compare the Merkle tree with this checkpoint when it reaches that size."""
         self._expected.setdefault(checkpoint.size, []).append((checkpoint, called))
         self._compare()
+
+    def expect_note(self, key: Verifier, note: str, called: str) -> Checkpoint:
+        self.expect(checkpoint := opened(key, note, called), called)
+        return checkpoint
 
     def unmet(self) -> list[tuple[Checkpoint, str]]:
         return [each for waiting in self._expected.values() for each in waiting]
@@ -79,17 +84,11 @@ class Checker:
                 f"The first missing event is at position {self.frontier.size}."
             )
 
-    def notes(self) -> list[str]:
-        return [
-            f"{fork.by} forked the log, after events that had been signed were lost."
-            for fork in self.forks
-        ]
-
-    def skip(self, subtrees: Iterable[tuple[int, bytes]]) -> None:
-        """Take in events by their hashes alone."""
+    def skip(self, subtrees: Iterable[tuple[int, str]]) -> None:
+        """Take in events by their hashes alone: each subtree's height, and its root in hexadecimal."""
         for height, root in subtrees:
             self._from_start = False
-            self.frontier.add(root, height)
+            self.frontier.add(bytes.fromhex(root), height)
             self._compare()
 
     def event(
@@ -97,34 +96,32 @@ class Checker:
         position: int,
         placed_at: datetime,
         leaf: bytes,
-        envelope: bytes,
+        envelope: bytes | None,
         name: str | None = None,
         *,
         counts: bool = True,
     ) -> tuple[Record, bytes]:
         """Check the next event, and return it with its hash."""
+        if envelope is None:
+            raise bad_event(position, name, "it has been removed")
         if position != self.frontier.size:
             raise bad_event(self.frontier.size, None, "it is missing")
         record = checked_record(position, name, envelope)
         digest, stream = sha256(envelope).digest(), hash(record.stream)
         if leaf_hash(placed_at, digest) != leaf:
-            raise bad_event(
-                position, name or record.id, "its envelope or its time has been changed"
-            )
+            why = "its envelope or its time has been changed"
+            raise bad_event(position, name or record.id, why)
         if self._last_at and placed_at < self._last_at:
-            raise bad_event(
-                position, name or record.id, "its time is before that of the one ahead of it"
-            )
+            why = "its time is before that of the one ahead of it"
+            raise bad_event(position, name or record.id, why)
         head = self._heads.get(stream)
         if head is None:
             follows_on = (record.version, record.previous) == (1, None) or not self._from_start
         else:
             follows_on = head == hash(f"{record.version - 1} {record.previous}")
         if not follows_on:
-            why = (
-                f"it does not follow on from {record.stream}-{record.version - 1}, which was "
-                "changed or removed"
-            )
+            before = event_id(record.stream, record.version - 1)
+            why = f"it does not follow on from {before}, which was changed or removed"
             raise bad_event(position, record.id, why)
         self._heads[stream], self._last_at = hash(f"{record.version} {digest.hex()}"), placed_at
         self.events += 1

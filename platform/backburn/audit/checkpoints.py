@@ -33,6 +33,11 @@ def kept_checkpoint(data: Path, origin: str) -> Path:
     return data / "signed" / hashlib.sha256(origin.encode()).hexdigest()[:16]
 
 
+def kept_note(data: Path, origin: str) -> str | None:
+    path = kept_checkpoint(data, origin)
+    return path.read_text("utf-8") if path.exists() else None
+
+
 def _origin(engine: Engine) -> str:
     return origin_after(engine.keys.signer.verifier, engine.control.state.forks)
 
@@ -41,7 +46,7 @@ class CheckpointSigner:
     """A subscriber whose cursor is the latest checkpoint. It reads hashes, and never an event."""
 
     def __init__(self, engine: Engine) -> None:
-        self._engine = engine
+        self._engine, self._signer = engine, engine.keys.signer
         self._tip: tuple[Checkpoint, Frontier] | None = None
 
     async def sign_all(self) -> Checkpoint:
@@ -60,19 +65,16 @@ class CheckpointSigner:
             # Without the lock, two servers would both sign the same events, and one would fail.
             async with self._engine.database.turn_at(Lock.SIGN) as connection:
                 note = await merkle_nodes.latest_note(connection, origin)
-                latest, frontier = (
-                    tip
-                    if tip and tip[0].note == note
-                    else await self._load(connection, origin, note)
-                )
+                if tip and tip[0].note == note:
+                    latest, frontier = tip
+                else:
+                    latest, frontier = await self._load(connection, origin, note)
                 end = min(await merkle_nodes.size(connection), frontier.size + _LEAVES_AT_ONCE)
                 if latest is None or end > frontier.size:
                     for leaf in await merkle_nodes.leaves(connection, frontier.size, end):
                         frontier.add(leaf)
                     await self._check_kept(connection, origin, latest)
-                    latest = Checkpoint.sign(
-                        self._engine.keys.signer, origin, frontier.size, frontier.root()
-                    )
+                    latest = Checkpoint.sign(self._signer, origin, frontier.size, frontier.root())
                     await merkle_nodes.save(connection, latest, frontier.completed)
                     frontier.completed.clear()
                 if is_new := not tip or tip[0] != latest:
@@ -95,7 +97,7 @@ class CheckpointSigner:
     async def _load(
         self, connection: AsyncConnection, origin: str, note: str | None
     ) -> tuple[Checkpoint | None, Frontier]:
-        latest = Checkpoint.open(self._engine.keys.signer.verifier, note) if note else None
+        latest = Checkpoint.open(self._signer.verifier, note) if note else None
         frontier = await self._frontier_of(connection, latest) if latest else Frontier()
         await self._check_kept(connection, origin, latest)
         return latest, frontier
@@ -109,12 +111,8 @@ class CheckpointSigner:
         return frontier
 
     def _kept(self, origin: str) -> Checkpoint | None:
-        path = kept_checkpoint(self._engine.data, origin)
-        return (
-            Checkpoint.open(self._engine.keys.signer.verifier, path.read_text("utf-8"))
-            if path.exists()
-            else None
-        )
+        note = kept_note(self._engine.data, origin)
+        return None if note is None else Checkpoint.open(self._signer.verifier, note)
 
     async def _check_kept(
         self, connection: AsyncConnection, origin: str, checked: Checkpoint | None
@@ -145,14 +143,9 @@ async def fork(engine: Engine, admin: Principal) -> Checkpoint:
             raise Conflict(
                 "The log holds a forged fork. Restore a backup from before it."
             ) from None
-        kept, origin = (
-            kept_checkpoint(engine.data, old),
-            f"{engine.keys.signer.name}/{secrets.token_hex(4)}",
-        )
-        abandoned = kept.read_text("utf-8") if kept.exists() else None
-        forked = LogForked(
-            origin, abandoned, admin.name, engine.keys.signer.sign(fork_text(old, origin))
-        )
+        origin = f"{engine.keys.signer.name}/{secrets.token_hex(4)}"
+        warrant = engine.keys.signer.sign(fork_text(old, origin))
+        forked = LogForked(origin, kept_note(engine.data, old), admin.name, warrant)
         async with engine.database.transaction() as connection:
             await merkle_nodes.forget_nodes(connection)
         await change_control(engine, lambda _: [(forked, None)])

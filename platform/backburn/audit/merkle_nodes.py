@@ -8,7 +8,7 @@ from sqlalchemy.ext.asyncio import AsyncConnection
 
 from backburn.audit.merkle import STORED_HEIGHT, Frontier, Subtree, subtrees
 from backburn.deploy.notes import Checkpoint
-from backburn.log.database import Row
+from backburn.log.database import Database, Row
 from backburn.log.positions import LOG_SIZE
 from backburn.log.schema import checkpoints, tree_nodes
 
@@ -32,9 +32,8 @@ async def leaves(connection: AsyncConnection, start: int, end: int) -> list[byte
 async def stored_nodes(
     connection: AsyncConnection, wanted: Iterable[Subtree]
 ) -> dict[Subtree, bytes]:
-    query = sa.select(tree_nodes).where(
-        sa.tuple_(tree_nodes.c.height, tree_nodes.c.index).in_(list(wanted))
-    )
+    subtree = sa.tuple_(tree_nodes.c.height, tree_nodes.c.index)
+    query = sa.select(tree_nodes).where(subtree.in_(list(wanted)))
     return {(height, index): hash for height, index, hash in await connection.execute(query)}
 
 
@@ -63,16 +62,10 @@ async def save(
     connection: AsyncConnection, checkpoint: Checkpoint, nodes: dict[Subtree, bytes]
 ) -> None:
     if nodes:
-        rows = [
-            {"height": height, "index": index, "hash": hash}
-            for (height, index), hash in nodes.items()
-        ]
+        rows = [(*subtree, hash) for subtree, hash in nodes.items()]
         await connection.execute(insert(tree_nodes).values(rows).on_conflict_do_nothing())
-    await connection.execute(
-        insert(checkpoints).values(
-            size=checkpoint.size, origin=checkpoint.origin, note=checkpoint.note
-        )
-    )
+    row = checkpoint.size, checkpoint.origin, checkpoint.note
+    await connection.execute(insert(checkpoints).values(row))
 
 
 async def forget_nodes(connection: AsyncConnection) -> None:
@@ -89,10 +82,9 @@ async def size(connection: AsyncConnection) -> int:
     return int(await connection.scalar(sa.select(LOG_SIZE)) or 0)
 
 
-async def notes_between(connection: AsyncConnection, above: int | None, upto: int) -> Sequence[Row]:
+async def notes_between(database: Database, above: int | None, upto: int) -> Sequence[Row]:
     """With no lower bound, those that are larger than the log."""
     covered = checkpoints.c.size
-    query = sa.select(checkpoints).where(
-        covered > (LOG_SIZE if above is None else above), covered <= upto
-    )
-    return (await connection.execute(query.order_by(covered).limit(2000))).all()
+    lowest = LOG_SIZE if above is None else above
+    query = sa.select(checkpoints).where(covered > lowest, covered <= upto)
+    return await database.rows(query.order_by(covered).limit(2000))

@@ -5,8 +5,16 @@ from contextlib import aclosing, suppress
 from pathlib import Path
 
 from backburn.audit import merkle_nodes, trail
-from backburn.audit.checking import Checker, Mismatch, Report, bad_event, check_content, opened
-from backburn.audit.checkpoints import kept_checkpoint
+from backburn.audit.checking import (
+    SAVED,
+    Checker,
+    Mismatch,
+    Report,
+    bad_event,
+    check_content,
+    opened,
+)
+from backburn.audit.checkpoints import kept_note
 from backburn.core.access import Principal
 from backburn.core.errors import TooNew
 from backburn.core.events import LogForked, LogVerified, SessionErased, follows
@@ -33,8 +41,9 @@ async def verify_database(
     walk = _Walk(database, key, progress)
     try:
         if saved:
-            walk.checker.expect(opened(key, saved, "the saved checkpoint"), "the saved checkpoint")
-        walk.expect_kept(data, await _origin(database, key))
+            walk.checker.expect_note(key, saved, SAVED)
+        if (kept := kept_note(data, await _origin(database, key))) is not None:
+            walk.checker.expect_note(key, kept, "the checkpoint in the data folder")
         await walk.to_the_end()
         if walk.missing:
             await walk.to_the_end()  # the erasure may have come since
@@ -48,7 +57,8 @@ async def verify_database(
     ]
     if walk.erasures:
         summary.append(f"{walk.erasures:,} erasures account for all missing content.")
-    summary += checker.notes()
+    for fork in checker.forks:
+        summary.append(f"{fork.by} forked the log, after events that had been signed were lost.")
     summary.append(
         "It is consistent with the saved checkpoint."
         if saved
@@ -70,9 +80,8 @@ async def _origin(database: Database, key: Verifier) -> str:
 
 
 async def record_report(engine: Engine, person: Principal, report: Report) -> None:
-    await trail.record(
-        engine, VERIFICATIONS_STREAM, LogVerified(person.name, report.events, report.problem)
-    )
+    verified = LogVerified(person.name, report.events, report.problem)
+    await trail.record(engine, VERIFICATIONS_STREAM, verified)
 
 
 async def verify_and_record(engine: Engine, person: Principal) -> Report:
@@ -90,43 +99,26 @@ class _Walk:
         self.missing: dict[bytes, tuple[int, int]] = {}
         """By stream, the position and version of the first content that no erasure has yet explained."""
 
-    def expect_kept(self, data: Path, origin: str) -> None:
-        if (path := kept_checkpoint(data, origin)).exists():
-            called = "the checkpoint in the data folder"
-            self.checker.expect(opened(self._key, path.read_text("utf-8"), called), called)
-
     async def to_the_end(self) -> None:
         with suppress(Exception):  # whatever stops this, the checks below will name
             await sequence(self._database)
-        checker, end = self.checker, await log_size(self._database)
-        async with aclosing(
-            scan.scan(self._database, checker.frontier.size, end, content=True)
-        ) as pages:
+        database, frontier = self._database, self.checker.frontier
+        end = await log_size(database)
+        async with aclosing(scan.scan(database, frontier.size, end, content=True)) as pages:
             async for page in pages:
-                await self._expect_checkpoints(
-                    checker.frontier.size, checker.frontier.size + len(page)
-                )
+                await self._expect_checkpoints(frontier.size, frontier.size + len(page))
                 for row in page:
-                    self._check(
-                        row,
-                        await scan.content_of(self._database, row),
-                    )
+                    self._check(row, await scan.content_of(database, row))
                 await self._check_nodes()
                 await self._check_erasures()
-                self._progress(checker.frontier.size, end)
+                self._progress(frontier.size, end)
 
     def _check(self, row: scan.Stored, salted: bytes | None) -> None:
         position, stream = row.position, row.stream.hex()
         name = event_id(stream, row.version)
-        if row.envelope is None:
-            raise bad_event(position, name, "it has been removed")
         record, digest = self.checker.event(position, row.placed_at, row.leaf, row.envelope, name)
-        if (record.stream, record.version, digest, follows(record.event)) != (
-            stream,
-            row.version,
-            row.hash,
-            row.follows,
-        ):
+        stored = stream, row.version, row.hash, row.follows
+        if stored != (record.stream, record.version, digest, follows(record.event)):
             raise bad_event(position, name, "its row does not match its envelope")
         if salted is not None:
             check_content(position, record, salted)
@@ -138,9 +130,7 @@ class _Walk:
             self.missing.pop(row.stream, None)
 
     async def _expect_checkpoints(self, above: int | None, upto: int) -> None:
-        async with self._database.transaction(autocommit=True) as connection:
-            rows = await merkle_nodes.notes_between(connection, above, upto)
-        for size, origin, note in rows:
+        for size, origin, note in await merkle_nodes.notes_between(self._database, above, upto):
             called = f"the stored checkpoint of size {size}"
             checkpoint = opened(self._key, note, called)
             if (checkpoint.size, checkpoint.origin) != (size, origin):
@@ -172,9 +162,8 @@ class _Walk:
     async def finish(self) -> None:
         checker = self.checker
         for stream, (position, version) in self.missing.items():
-            raise bad_event(
-                position, event_id(stream.hex(), version), "its content is gone, with no erasure"
-            )
+            name = event_id(stream.hex(), version)
+            raise bad_event(position, name, "its content is gone, with no erasure")
         if found := await scan.stray(self._database):
             raise Mismatch(f"The event {event_id(*found)} is stored, but has no place in the log.")
         await self._expect_checkpoints(None, LAST_VERSION)

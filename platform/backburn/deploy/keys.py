@@ -6,6 +6,7 @@ from functools import cached_property
 
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 
+from backburn.core.events import LogCreated
 from backburn.deploy.notes import Signer
 
 
@@ -30,3 +31,8 @@ class Keys:
     @property
     def verifier_key(self) -> str:
         return str(self.signer.verifier)
+
+    @property
+    def ids(self) -> LogCreated:
+        """The first event of a log that was started with these keys."""
+        return LogCreated(self.secret_key_id, self.verifier_key)

@@ -150,6 +150,10 @@ class Database:
         async with self.transaction(autocommit=True) as connection:
             return (await connection.execute(query, parameters)).all()
 
+    async def binary_rows(self, query: str, *parameters: Any) -> list[Any]:
+        async with self.transaction(autocommit=True) as connection:
+            return await binary_rows(connection, query, *parameters)
+
     async def value(self, query: sa.Executable, **parameters: Any) -> Any:
         """The first column of the first row."""
         return (await self.rows(query, **parameters))[0][0]

@@ -20,19 +20,19 @@ SMALL = 64 * 2**10
 ANY_SIZE = NO_LIMIT.content_bytes
 
 
-def same_event(left: sa.FromClause, right: sa.FromClause) -> sa.ColumnElement[bool]:
+def _same_event(left: sa.FromClause, right: sa.FromClause) -> sa.ColumnElement[bool]:
     return sa.and_(left.c.stream == right.c.stream, left.c.version == right.c.version)
 
 
 _SALTED = (
     sa.select(contents.c.salted)
     .where(
-        same_event(contents, events),
+        _same_event(contents, events),
         sa.func.octet_length(contents.c.salted) <= sa.bindparam("most"),
     )
     .scalar_subquery()
 )
-_SIZE = sa.select(sa.func.octet_length(contents.c.salted)).where(same_event(contents, events))
+_SIZE = sa.select(sa.func.octet_length(contents.c.salted)).where(_same_event(contents, events))
 
 _page = (
     sa.select(events, sa.func.coalesce(_SIZE.scalar_subquery(), 0).label("size"))
@@ -53,7 +53,7 @@ _PAGE = (
         _sized.c.envelope,
         _sized.c.hash,
         sa.select(contents.c.salted)
-        .where(same_event(contents, _sized), _sized.c.size <= sa.bindparam("most"))
+        .where(_same_event(contents, _sized), _sized.c.size <= sa.bindparam("most"))
         .scalar_subquery(),
         _sized.c.size,
         _sized.c.upto,
@@ -70,15 +70,12 @@ _wanted = (
     .table_valued(sa.column("stream", StreamId), "version")
     .render_derived()
 )
-_ENVELOPES = sa.select(events.c.envelope, events.c.hash).join(_wanted, same_event(events, _wanted))
+_envelopes = sa.select(events.c.envelope, events.c.hash)
+_ENVELOPES = _envelopes.join(_wanted, _same_event(events, _wanted))
 _ENTRIES = _ENVELOPES.add_columns(_SALTED, _SIZE.scalar_subquery().label("size"))
-_FOLLOW_UPS = (
-    sa.select(events.c.envelope, events.c.hash, _SALTED)
-    .join(
-        _wanted, sa.and_(events.c.stream == _wanted.c.stream, events.c.follows == _wanted.c.version)
-    )
-    .order_by(events.c.version)
-)
+_FOLLOW_UPS = _envelopes.join(
+    _wanted, sa.and_(events.c.stream == _wanted.c.stream, events.c.follows == _wanted.c.version)
+).order_by(events.c.version)
 _MOVED = sa.select(_wanted.c.stream).where(
     sa.select(sa.func.max(events.c.version))
     .where(events.c.stream == _wanted.c.stream)
@@ -165,12 +162,10 @@ async def entry(database: Database, stream: str, version: int) -> Entry | None:
     return next(iter(await entries(database, [(stream, version)], ANY_SIZE)), None)
 
 
-async def follow_ups(
-    database: Database, keys: Sequence[EventKey], content_upto: int = SMALL
-) -> dict[EventKey, list[Entry]]:
-    """The later events that record what came of each of these."""
+async def follow_ups(database: Database, keys: Sequence[EventKey]) -> dict[EventKey, list[Entry]]:
+    """The later events that record what came of each of these, without their content."""
     found: dict[EventKey, list[Entry]] = {}
-    for later in map(_entry, await _rows_for(database, _FOLLOW_UPS, keys, most=content_upto)):
+    for later in map(_entry, await _rows_for(database, _FOLLOW_UPS, keys)):
         found.setdefault((later.record.stream, follows(later.record.event) or 0), []).append(later)
     return found
 
@@ -195,8 +190,5 @@ async def _rows_for(
 
 async def latest(database: Database, stream: str, count: int) -> list[Entry]:
     """A stream's last events, newest first, without their content."""
-    query = sa.select(events.c.envelope, events.c.hash).where(events.c.stream == stream)
-    return [
-        _entry(row)
-        for row in await database.rows(query.order_by(events.c.version.desc()).limit(count))
-    ]
+    query = _envelopes.where(events.c.stream == stream).order_by(events.c.version.desc())
+    return [_entry(row) for row in await database.rows(query.limit(count))]

@@ -24,6 +24,8 @@ from backburn.log.database import unavailable
 LOG_TABLES = ("events", "contents", "unplaced", "positions", "tree_nodes", "checkpoints")
 
 _CHUNK_BYTES = 2**20
+_COPY_OUT = sql.SQL("COPY (SELECT {} FROM {} {}) TO STDOUT (FORMAT binary)")
+_COPY_IN = sql.SQL("COPY {} ({}) FROM STDIN (FORMAT binary)")
 _COLUMNS = sa.text("""
     SELECT attname FROM pg_attribute
     WHERE attrelid = to_regclass(:table) AND attnum > 0 AND NOT attisdropped ORDER BY attnum
@@ -66,9 +68,11 @@ class Source:
 
     def copy_out(self, table: str, write: Callable[[bytes], object]) -> int:
         """Returns the number of rows."""
-        chunk = bytearray()
+        chunk, only = bytearray(), sql.SQL(_NOT_ERASED if table == "contents" else "")
         with _driver(self._connection).cursor() as cursor:
-            with cursor.copy(_copy_out(table, self.columns[table])) as copy:
+            with cursor.copy(
+                _COPY_OUT.format(_names(*self.columns[table]), _names(table), only)
+            ) as copy:
                 for row in copy:
                     chunk += row
                     if len(chunk) >= _CHUNK_BYTES:
@@ -84,7 +88,8 @@ class Target:
 
     def copy_in(self, table: str, columns: Sequence[str], chunks: Iterable[bytes]) -> None:
         driver = _driver(self._connection)
-        with driver.cursor() as cursor, cursor.copy(_copy_in(table, columns)) as copy:
+        statement = _COPY_IN.format(_names(table), _names(*columns))
+        with driver.cursor() as cursor, cursor.copy(statement) as copy:
             for chunk in chunks:
                 copy.write(chunk)
                 # libpq would otherwise queue in memory all that the server is not yet ready for.
@@ -147,15 +152,5 @@ def _driver(connection: sa.Connection) -> psycopg.Connection[Any]:
     return driver
 
 
-def _copy_in(table: str, columns: Sequence[str]) -> sql.Composed:
-    return sql.SQL("COPY {} ({}) FROM STDIN (FORMAT binary)").format(
-        sql.Identifier(table), sql.SQL(", ").join(map(sql.Identifier, columns))
-    )
-
-
-def _copy_out(table: str, columns: Sequence[str]) -> sql.Composed:
-    return sql.SQL("COPY (SELECT {} FROM {} {}) TO STDOUT (FORMAT binary)").format(
-        sql.SQL(", ").join(map(sql.Identifier, columns)),
-        sql.Identifier(table),
-        sql.SQL(_NOT_ERASED if table == "contents" else ""),
-    )
+def _names(*names: str) -> sql.Composed:
+    return sql.SQL(", ").join(map(sql.Identifier, names))

@@ -106,8 +106,11 @@ class Backup:
                 raise ValueError(f"{name} does not match its digest")
 
     def read(self, name: str) -> bytes:
-        with _naming_damage(self._path):
-            return self._read_small(name)
+        with _naming_damage(self._path), self._open(name) as member:
+            data = member.read(_SMALL_BYTES)
+            if member.read(1):
+                raise ValueError(f"{name} is too large")
+        return data
 
     def _open(self, name: str) -> IO[bytes]:
         try:
@@ -115,15 +118,8 @@ class Backup:
         except KeyError:
             raise ValueError(f"it has no {name}") from None
 
-    def _read_small(self, name: str) -> bytes:
-        with self._open(name) as member:
-            data = member.read(_SMALL_BYTES)
-            if member.read(1):
-                raise ValueError(f"{name} is too large")
-        return data
-
     def _read_manifest(self) -> Manifest:
-        text = self._read_small(_MANIFEST)
+        text = self.read(_MANIFEST)
         if (format := msgspec.json.decode(text, type=_Versioned).format) > FORMAT:
             raise Conflict(
                 f"{self._path} has format {format}, from a newer release of Backburn; "

@@ -6,12 +6,11 @@ from pathlib import Path
 
 from backburn.audit.backup import copying
 from backburn.audit.backup.format import KEYS, SETTINGS, SIGNED, TABLES, Backup
-from backburn.audit.checkpoints import CheckpointSigner, kept_checkpoint
+from backburn.audit.checkpoints import CheckpointSigner, kept_checkpoint, kept_note
 from backburn.core.errors import Conflict, Invalid
 from backburn.deploy.deployment import Deployment
 from backburn.deploy.durable_files import write_durably
 from backburn.deploy.key_files import load_keys, parse_keys, save_keys
-from backburn.deploy.keys import Keys
 from backburn.deploy.notes import Checkpoint
 from backburn.engine.engine import Engine
 from backburn.log.erasure import ERASURE
@@ -64,8 +63,8 @@ class Restoration:
             _write(kept_checkpoint(data, self._saved.origin), self._saved.note.encode(), undo)
 
     def _kept_size(self, origin: str) -> int:
-        with suppress(FileNotFoundError, ValueError):
-            return self._open(kept_checkpoint(self._data, origin).read_text("utf-8")).size
+        with suppress(ValueError):
+            return self._open(kept_note(self._data, origin) or "").size
         return 0
 
     def _open(self, note: str) -> Checkpoint:
@@ -73,7 +72,7 @@ class Restoration:
 
     def _refuse_other_keys(self) -> None:
         folder = self._data / "keys"
-        if folder.exists() and _ids(load_keys(self._data, create=False)) != _ids(self._keys):
+        if folder.exists() and load_keys(self._data, create=False).ids != self._keys.ids:
             raise Conflict(
                 f"{folder} holds another deployment's keys. Restore into a new data folder."
             )
@@ -88,10 +87,6 @@ async def finish(engine: Engine) -> bool:
     except Conflict:
         return False
     return True
-
-
-def _ids(keys: Keys) -> tuple[str, str]:
-    return keys.secret_key_id, keys.verifier_key
 
 
 def _write(path: Path, data: bytes, undo: ExitStack) -> None:

@@ -16,7 +16,6 @@ from backburn.audit.backup.format import (
     write_backup,
 )
 from backburn.core.errors import Conflict
-from backburn.core.events import LogCreated
 from backburn.core.records import decode_record
 from backburn.deploy.deployment import Deployment
 from backburn.deploy.key_files import load_keys
@@ -55,7 +54,7 @@ def _require_keys_of(first_envelope: bytes | None, data: Path) -> None:
     keys, created = load_keys(data, create=False), None
     with suppress(ValueError):
         created = decode_record(first_envelope or b"").event
-    if created != LogCreated(keys.secret_key_id, keys.verifier_key):
+    if created != keys.ids:
         raise Conflict(
             f"This database holds no log that was started with the keys in {data / 'keys'}, "
             "so the backup could not be restored. Is --data or --database-url wrong?"

@@ -7,28 +7,25 @@ from typing import BinaryIO
 
 import msgspec
 
-from backburn.audit.bundle.format import (
-    EventLine,
-    Header,
-    Seal,
-    Subtrees,
-    Trailer,
-    period_words,
-    seal_text,
+from backburn.audit.bundle.format import EventLine, Header, Seal, Trailer, period_words, seal_text
+from backburn.audit.checking import (
+    SAVED,
+    Checker,
+    Mismatch,
+    Report,
+    bad_event,
+    check_content,
 )
-from backburn.audit.checking import Checker, Mismatch, Report, bad_event, check_content, opened
 from backburn.deploy.notes import Verifier
 
 _FORKED = (
     "Warning: this log was forked after it lost signed events, which no bundle of it can show."
 )
-_LONGEST_LINE = 256 * 2**20
-_EVENT, _HEADER, _TRAILER, _SEAL = (
-    msgspec.json.Decoder(EventLine),
-    msgspec.json.Decoder(Header),
-    msgspec.json.Decoder(Trailer),
-    msgspec.json.Decoder(Seal),
+_OWN_KEY = (
+    "Warning: that key came from the bundle itself, so by itself this proves nothing. Give --key."
 )
+_LONGEST_LINE = 256 * 2**20
+_EVENT = msgspec.json.Decoder(EventLine)
 
 
 def verify_bundle(
@@ -43,9 +40,8 @@ def verify_bundle(
     except Mismatch as mismatch:
         return Report(reader.checker.events, [], str(mismatch))
     except (ValueError, OverflowError) as error:
-        return Report(
-            reader.checker.events, [], f"Line {reader.number} of the bundle is damaged: {error}."
-        )
+        damage = f"Line {reader.number} of the bundle is damaged: {error}."
+        return Report(reader.checker.events, [], damage)
     return Report(reader.checker.events, summary)
 
 
@@ -60,37 +56,35 @@ class _Reader:
         line = self._line()
         if not line.startswith(b'{"format":'):
             raise Mismatch("This is not a bundle. Make one with `backburn export --format bundle`.")
-        header = _HEADER.decode(line)
+        header = msgspec.json.decode(line, type=Header)
         trusted = key or Verifier.parse(header.key)
         if str(trusted) != header.key:
             raise Mismatch(
                 f"The bundle was signed by {header.key!r}, not by the key that you gave."
             )
+        checker = self.checker
         if saved:
-            self.checker.expect(
-                opened(trusted, saved, "the saved checkpoint"), "the saved checkpoint"
-            )
-        self._skip(header.before)
+            checker.expect_note(trusted, saved, SAVED)
+        checker.skip(header.before)
         inside, line = self._events(header, progress)
-        trailer = _TRAILER.decode(line)
-        checkpoint = opened(trusted, trailer.checkpoint, "the bundle's checkpoint")
-        self.checker.expect(checkpoint, "the bundle's checkpoint")
-        self._skip(trailer.after)
+        trailer = msgspec.json.decode(line, type=Trailer)
+        checkpoint = checker.expect_note(trusted, trailer.checkpoint, "the bundle's checkpoint")
+        checker.skip(trailer.after)
         self._check_checkpoints()
         self._check_seal(trusted)
-        return [
-            period_words(
-                header.since and header.since.astimezone(UTC), header.until.astimezone(UTC)
-            ),
-            f"{inside:,} events, with {self.checker.tally()}. None in that period is left out.",
-            *[_FORKED] * (checkpoint.origin != trusted.name),
-            f"They are part of a log of {self.checker.signed:,} events, signed by {trusted}.",
-            *["It is consistent with the saved checkpoint."] * bool(saved),
-            *[
-                "Warning: that key came from the bundle itself, so by itself this proves nothing. Give --key."
-            ]
-            * (key is None),
+        since, until = header.since and header.since.astimezone(UTC), header.until.astimezone(UTC)
+        summary = [
+            period_words(since, until),
+            f"{inside:,} events, with {checker.tally()}. None in that period is left out.",
         ]
+        if checkpoint.origin != trusted.name:
+            summary.append(_FORKED)
+        summary.append(f"They are part of a log of {checker.signed:,} events, signed by {trusted}.")
+        if saved:
+            summary.append("It is consistent with the saved checkpoint.")
+        if key is None:
+            summary.append(_OWN_KEY)
+        return summary
 
     def _line(self) -> bytes:
         line = self._file.readline(_LONGEST_LINE)
@@ -105,9 +99,6 @@ class _Reader:
                 raise Mismatch(f"The bundle is cut short, at line {self.number}.")
         return line
 
-    def _skip(self, subtrees: Subtrees) -> None:
-        self.checker.skip((height, bytes.fromhex(root)) for height, root in subtrees)
-
     def _events(self, header: Header, progress: Callable[[int], None]) -> tuple[int, bytes]:
         """Returns how many were inside the period, and the line after the last."""
         checker, since, inside = self.checker, header.since, 0
@@ -116,35 +107,27 @@ class _Reader:
             event = _EVENT.decode(line)
             # Times never go back, so a neighbour outside the period shows that nothing was cut there.
             if last is None and event.position and not (since and event.placed_at < since):
-                raise bad_event(
-                    event.position - 1, None, "it is missing, so the period's start is not proved"
-                )
+                why = "it is missing, so the period's start is not proved"
+                raise bad_event(event.position - 1, None, why)
             last = event.placed_at
             counts = last < header.until and not (since and last < since)
-            record, _ = checker.event(
-                event.position,
-                last,
-                bytes.fromhex(event.leaf),
-                event.envelope.encode(),
-                counts=counts,
-            )
+            leaf, envelope = bytes.fromhex(event.leaf), event.envelope.encode()
+            record, _ = checker.event(event.position, last, leaf, envelope, counts=counts)
             if event.content is not None:
-                check_content(
-                    event.position, record, bytes.fromhex(event.salt or "") + event.content.encode()
-                )
+                salted = bytes.fromhex(event.salt or "") + event.content.encode()
+                check_content(event.position, record, salted)
             inside += counts
             if not self.number % 5000:
                 checker.frontier.completed.clear()
                 progress(self._file.tell())
         if last is None or last < header.until:
-            raise bad_event(
-                checker.frontier.size, None, "it is missing, so the period's end is not proved"
-            )
+            why = "it is missing, so the period's end is not proved"
+            raise bad_event(checker.frontier.size, None, why)
         return inside, line
 
     def _check_checkpoints(self) -> None:
         for checkpoint, called in self.checker.unmet():
-            if called == "the saved checkpoint":
+            if called == SAVED:
                 raise Mismatch(
                     f"The saved checkpoint, of {checkpoint.size:,} events, cannot be matched "
                     "with this bundle, whose log has "
@@ -160,10 +143,12 @@ class _Reader:
     def _check_seal(self, key: Verifier) -> None:
         expected = seal_text(self._digest.hexdigest())
         line = self._line()
-        seal = _SEAL.decode(line)
-        is_exact = (
-            line == msgspec.json.encode(seal) + b"\n"
-            and seal.seal.count("\n") == expected.count("\n") + 2
-        )
-        if key.open(seal.seal) != expected or not is_exact or self._file.read(1):
+        seal = msgspec.json.decode(line, type=Seal)
+        is_exact = line == msgspec.json.encode(seal) + b"\n"
+        is_signed_once = seal.seal.count("\n") == expected.count("\n") + 2
+        if (
+            key.open(seal.seal) != expected
+            or not (is_exact and is_signed_once)
+            or self._file.read(1)
+        ):
             raise Mismatch("The bundle does not match its seal: it was changed after it was made.")

@@ -80,10 +80,6 @@ def as_csv(rows: list[Row]) -> bytes:
     return out.getvalue().encode()
 
 
-def as_json_lines(rows: list[Row]) -> bytes:
-    return _encoder.encode_lines(rows)
-
-
 _PRODUCT = {"name": "Backburn", "vendor_name": "Backburn", "version": version("backburn")}
 _CONSTANT = {
     "category_uid": 6,
@@ -93,20 +89,15 @@ _CONSTANT = {
     "activity_id": 99,
     "type_uid": 600399,
 }
+_OUTCOME_FIELDS = ("action_id", "action", "disposition_id", "disposition", "severity_id")
+_OUTCOMES = {
+    "allow": (1, "Allowed", 1, "Allowed", 1),
+    "ask": (99, "Held", 14, "Delayed", 2),
+    "deny": (2, "Denied", 2, "Blocked", 3),
+}
 _BY_VERDICT = {
-    verdict: _CONSTANT
-    | dict(
-        zip(
-            ("action_id", "action", "disposition_id", "disposition", "severity_id"),
-            values,
-            strict=True,
-        )
-    )
-    for verdict, values in {
-        "allow": (1, "Allowed", 1, "Allowed", 1),
-        "ask": (99, "Held", 14, "Delayed", 2),
-        "deny": (2, "Denied", 2, "Blocked", 3),
-    }.items()
+    verdict: _CONSTANT | dict(zip(_OUTCOME_FIELDS, values, strict=True))
+    for verdict, values in _OUTCOMES.items()
 }
 _UNMAPPED = (
     "ran",
@@ -164,6 +155,6 @@ def as_ocsf(rows: list[Row]) -> bytes:
 
 WRITERS: dict[str, Callable[[list[Row]], bytes]] = {
     "csv": as_csv,
-    "jsonl": as_json_lines,
+    "jsonl": _encoder.encode_lines,
     "ocsf": as_ocsf,
 }

@@ -77,7 +77,7 @@ class Row(Struct, gc=False):
 
 
 async def decision_rows(
-    database: Database, start: int, end: int, where: RowFilter, content: bool, now: datetime
+    database: Database, start: int, end: int, where: RowFilter, now: datetime, *, content: bool
 ) -> AsyncGenerator[tuple[int, list[Row]]]:
     """Batches of rows, each with the position that it reaches."""
     contents, takes_all = Contents(database), where == RowFilter()
@@ -98,25 +98,19 @@ async def decision_rows(
                 if implied:
                     record = implied.get(record.id, record)
                 event = record.event
-                if (
-                    type(event) is Decided
-                    and not event.retold
-                    and (takes_all or where.admits(event))
-                ):
+                if type(event) is not Decided or event.retold:
+                    continue
+                if takes_all or where.admits(event):
                     chosen.append((stored, record, _row(stored, record, event)))
-            await _add_approvals(
-                database, [(record, row) for _, record, row in chosen if row.approval_id], now
-            )
+            held = [(record, row) for _, record, row in chosen if row.approval_id]
+            await _add_approvals(database, held, now)
             batch = []
             for stored, record, row in chosen:
                 batch.append(row)
                 if content and (salted := await contents.checked(stored, record)):
                     row.content = msgspec.Raw(salted[SALT_BYTES:])
-                    if not stored.salted:
-                        yield (
-                            stored.position,
-                            batch,
-                        )  # so that only one large content is held at a time
+                    if not stored.salted:  # so that only one large content is held at a time
+                        yield stored.position, batch
                         row.content, batch = None, []
             yield start, batch
     if start < end:
@@ -150,10 +144,9 @@ def _row(stored: scan.Stored, record: Record, event: Decided) -> Row:
         (stored.hash or b"").hex(),
     )
     if event.approved and event.verdict == "allow":
-        row.approved_by, row.approved_at = (
-            ", ".join(dict.fromkeys(s.by for s in event.approved)),  # one may have granted it too
-            event.approved[-1].at,
-        )
+        # One person may have both approved and granted it.
+        row.approved_by = ", ".join(dict.fromkeys(each.by for each in event.approved))
+        row.approved_at = event.approved[-1].at
     if (event.approval or event.expires_at) and (approval := awaited_approval(record)):
         row.approval_id = event_id(record.stream, approval)
     return row
@@ -166,12 +159,10 @@ async def _add_approvals(database: Database, rows: list[tuple[Record, Row]], now
     found = await histories(database, {approval_of(record) for record, _ in rows})
     approvals = {key: history.approval for key, history in found.items()}
     decisions = {key: _decisions_on_call(history) for key, history in found.items()}
-    follow_ups = await read.follow_ups(
-        database, [(key[0], version) for key in decisions for version in decisions[key]], 0
-    )
+    calls = [(key[0], version) for key in decisions for version in decisions[key]]
     reported = {
         key
-        for key, entries in follow_ups.items()
+        for key, entries in (await read.follow_ups(database, calls)).items()
         if any(getattr(entry.record.event, "call", None) == key[1] for entry in entries)
     }
     ran = {key: _what_ran(key, decisions[key], reported) for key in decisions}

@@ -11,7 +11,7 @@ import msgspec
 
 from backburn.audit import merkle_nodes, trail
 from backburn.audit.bundle.writing import BundleWriter
-from backburn.audit.checking import opened
+from backburn.audit.checking import SAVED, opened
 from backburn.audit.checkpoints import CheckpointSigner
 from backburn.audit.export import formats
 from backburn.audit.export.rows import RowFilter, decision_rows
@@ -53,36 +53,26 @@ class Export:
     """The positions from `start` up to `end`."""
     next_cursor: str
     saved_size: int | None
-    reached: int = 0
+    reached: int
     rows: int = 0
 
     @property
     def file_name(self) -> str:
-        ending = {"ocsf": "ocsf.jsonl", "bundle": "bundle.jsonl"}.get(
-            self.request.format, self.request.format
-        )
+        format = self.request.format
+        ending = f"{format}.jsonl" if format in ("ocsf", "bundle") else format
         return f"backburn-{self.started.at:%Y%m%d-%H%M%S}.{ending}"
 
-    async def chunks(self) -> AsyncGenerator[bytes]:
+    def chunks(self) -> AsyncGenerator[bytes]:
         """The export is whole only if this ends without an error."""
-        async with aclosing(
-            self._bundle() if self.request.format == "bundle" else self._rows()
-        ) as chunks:
-            async for chunk in chunks:
-                yield chunk
+        return self._bundle() if self.request.format == "bundle" else self._rows()
 
     async def _rows(self) -> AsyncGenerator[bytes]:
-        request = self.request
+        request, database, now = self.request, self.engine.database, self.started.at
         if request.format == "csv":
             yield formats.csv_header()
         async with aclosing(
             decision_rows(
-                self.engine.database,
-                self.start,
-                self.end,
-                request.where,
-                request.content,
-                self.started.at,
+                database, self.start, self.end, request.where, now, content=request.content
             )
         ) as batches:
             async for self.reached, rows in batches:
@@ -93,10 +83,10 @@ class Export:
     async def _bundle(self) -> AsyncGenerator[bytes]:
         writer = BundleWriter(self.engine, self.start, self.end, self.saved_size)
         yield await writer.opening(self.since, self.until)
-        async with aclosing(writer.events(self.request.content)) as chunks:
+        async with aclosing(writer.events(content=self.request.content)) as chunks:
             async for self.reached, chunk in chunks:
                 yield chunk
-        self.rows = writer.decisions
+        self.rows = writer.checker.verdicts.total()
         await writer.check()
         # Before the closing, so that the bundle's checkpoint is the log's latest.
         await self._finish()
@@ -105,16 +95,8 @@ class Export:
     async def _finish(self) -> None:
         event = self.started.event
         assert isinstance(event, ExportStarted)
-        finished = ExportFinished(
-            self.started.version,
-            event.by,
-            event.format,
-            event.filters,
-            event.content,
-            self.start,
-            self.end,
-            self.rows,
-        )
+        asked = event.by, event.format, event.filters, event.content
+        finished = ExportFinished(self.started.version, *asked, self.start, self.end, self.rows)
         await trail.record(self.engine, EXPORTS_STREAM, finished)
 
 
@@ -122,14 +104,12 @@ async def begin_export(engine: Engine, person: Principal, request: ExportRequest
     person.require("audit")
     if request.content:
         person.require("read_content")
-    filters = {
-        name: engine.comment(value) for name, value in msgspec.to_builtins(request.where).items()
-    }
+    given = msgspec.to_builtins(request.where)
+    filters = {name: engine.comment(value) for name, value in given.items()}
     if not all(value.isprintable() for value in filters.values()):
         raise Invalid("A filter holds a control character.")
-    since, until = parse_period(
-        request.since, request.until, engine.clock(), time_zone(request.timezone)
-    )
+    zone = time_zone(request.timezone)
+    since, until = parse_period(request.since, request.until, engine.clock(), zone)
     saved_size = await _check_bundle(engine, request, since) if request.format == "bundle" else None
     await bring_up_to_date(engine)
     cursor = await _resume_position(engine, request.cursor or "0")
@@ -145,26 +125,18 @@ async def begin_export(engine: Engine, person: Principal, request: ExportRequest
     )
     await ERASURE.catch_up(engine.database)  # so that a crash leaves no erased content to export
     size = await log_size(engine.database)
-    now = await placed_at(engine.database, size - 1)
+    now = await placed_at(engine.database, size - 1)  # by the log's own clock
     start = max(await first_position_at(engine.database, since) if since else 0, cursor)
     if until and until < min(now, started.at):
         end = await first_position_at(engine.database, until)
+    elif request.format == "bundle":  # it stops short of the last event, which is its neighbour
+        until, end = now, await first_position_at(engine.database, now)
     else:
-        # By the log's own clock. A bundle stops short of the last event, which is its neighbour.
-        until = now
-        end = await first_position_at(engine.database, now) if request.format == "bundle" else size
-    next_cursor = await _cursor_at(engine, max(start, end))
+        until, end = now, size
+    end = max(start, end)
+    next_cursor = await _cursor_at(engine, end)
     return Export(
-        engine,
-        request,
-        started,
-        since,
-        until,
-        start,
-        max(start, end),
-        next_cursor,
-        saved_size,
-        start,
+        engine, request, started, since, until, start, end, next_cursor, saved_size, start
     )
 
 
@@ -200,5 +172,5 @@ async def _check_bundle(
         raise Invalid("The period has not begun yet.")
     await CheckpointSigner(engine).sign_all()
     if request.checkpoint:
-        return opened(engine.keys.signer.verifier, request.checkpoint, "the saved checkpoint").size
+        return opened(engine.keys.signer.verifier, request.checkpoint, SAVED).size
     return None
