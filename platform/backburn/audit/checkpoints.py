@@ -9,6 +9,7 @@ import hashlib
 import secrets
 from pathlib import Path
 
+import sqlalchemy as sa
 from sqlalchemy.ext.asyncio import AsyncConnection
 
 from backburn.audit import merkle_nodes
@@ -23,6 +24,7 @@ from backburn.engine.engine import Engine
 from backburn.engine.execute import change_control
 from backburn.log.append import commit_durably
 from backburn.log.locks import Lock
+from backburn.log.positions import LOG_SIZE
 from backburn.log.sequence import sequence
 
 _LEAVES_AT_ONCE = 20_000
@@ -64,12 +66,12 @@ class CheckpointSigner:
             origin = _origin(self._engine)
             # Without the lock, two servers would both sign the same events, and one would fail.
             async with self._engine.database.turn_at(Lock.SIGN) as connection:
-                note = await merkle_nodes.latest_note(connection, origin)
+                size, note = await merkle_nodes.size_and_note(connection, origin)
                 if tip and tip[0].note == note:
                     latest, frontier = tip
                 else:
                     latest, frontier = await self._load(connection, origin, note)
-                end = min(await merkle_nodes.size(connection), frontier.size + _LEAVES_AT_ONCE)
+                end = min(size, frontier.size + _LEAVES_AT_ONCE)
                 if latest is None or end > frontier.size:
                     for leaf in await merkle_nodes.leaves(connection, frontier.size, end):
                         frontier.add(leaf)
@@ -103,7 +105,7 @@ class CheckpointSigner:
         return latest, frontier
 
     async def _frontier_of(self, connection: AsyncConnection, checkpoint: Checkpoint) -> Frontier:
-        if await merkle_nodes.size(connection) < checkpoint.size:
+        if (await connection.execute(sa.select(LOG_SIZE))).scalar_one() < checkpoint.size:
             raise LookupError(f"it has fewer than the {checkpoint.size:,} events that were signed")
         frontier = await merkle_nodes.frontier_at(connection, checkpoint.size)
         if frontier.root() != checkpoint.root:

@@ -72,14 +72,11 @@ async def forget_nodes(connection: AsyncConnection) -> None:
     await connection.execute(sa.delete(tree_nodes))
 
 
-async def latest_note(connection: AsyncConnection, origin: str) -> str | None:
-    query = sa.select(checkpoints.c.note).where(checkpoints.c.origin == origin)
-    note: str | None = await connection.scalar(query.order_by(checkpoints.c.size.desc()).limit(1))
-    return note
-
-
-async def size(connection: AsyncConnection) -> int:
-    return int(await connection.scalar(sa.select(LOG_SIZE)) or 0)
+async def size_and_note(connection: AsyncConnection, origin: str) -> Row:
+    """The log's size, and this origin's latest checkpoint if it has one."""
+    notes = sa.select(checkpoints.c.note).where(checkpoints.c.origin == origin)
+    latest = notes.order_by(checkpoints.c.size.desc()).limit(1).scalar_subquery()
+    return (await connection.execute(sa.select(LOG_SIZE, latest))).one()
 
 
 async def notes_between(database: Database, above: int | None, upto: int) -> Sequence[Row]:

@@ -42,6 +42,10 @@ class Record(Struct, forbid_unknown_fields=True, gc=False):
     def id(self) -> str:
         return event_id(self.stream, self.version)
 
+    @property
+    def key(self) -> tuple[str, int]:
+        return self.stream, self.version
+
 
 class Entry(Struct):
     """A record together with its stored forms."""

@@ -49,9 +49,8 @@ def _candidates() -> Iterator[Path]:
         yield Path(on_path).resolve().parent
     for pattern in _USUAL_PLACES:
         yield from sorted(Path("/").glob(pattern), reverse=True)
-    yield from (
-        ready.parent / "bin" for ready in sorted(_cache().glob("postgres-*/ready"), reverse=True)
-    )
+    for ready in sorted(_cache().glob("postgres-*/ready"), reverse=True):
+        yield ready.parent / "bin"
 
 
 def _major_of(folder: Path) -> int | None:

@@ -56,19 +56,14 @@ class Verifier:
         text, _, lines = note.rpartition("\n\n")
         if not re.fullmatch(rf"(?:{_DASH} [^\s+]+ \S+\n){{1,100}}", lines):
             raise ValueError("it is not a signed note")
-        signatures = [
-            (name, from_base64(value)) for _, name, value in map(str.split, lines.splitlines())
-        ]
-        ours = [
-            value[4:] for name, value in signatures if (name, value[:4]) == (self.name, self.id)
-        ]
+        decoded = [(name, from_base64(sig)) for _, name, sig in map(str.split, lines.splitlines())]
+        ours = [sig[4:] for name, sig in decoded if (name, sig[:4]) == (self.name, self.id)]
         if not ours:
             raise ValueError(f"it is not signed by the key {self}")
+        key = Ed25519PublicKey.from_public_bytes(self.public)
         try:
             for signature in ours:
-                Ed25519PublicKey.from_public_bytes(self.public).verify(
-                    signature, f"{text}\n".encode()
-                )
+                key.verify(signature, f"{text}\n".encode())
         except InvalidSignature:
             raise ValueError("its signature does not match its text") from None
         return f"{text}\n"
@@ -84,10 +79,8 @@ class Signer:
         return Verifier(self.name, self.private.public_key().public_bytes_raw())
 
     def sign(self, text: str) -> str:
-        return (
-            f"{text}\n{_DASH} {self.name} "
-            f"{to_base64(self.verifier.id + self.private.sign(text.encode()))}\n"
-        )
+        signature = to_base64(self.verifier.id + self.private.sign(text.encode()))
+        return f"{text}\n{_DASH} {self.name} {signature}\n"
 
 
 @dataclass(frozen=True)

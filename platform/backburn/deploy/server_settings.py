@@ -16,13 +16,8 @@ from backburn.files.yaml_files import YamlFile, without_empty
 
 
 def _http_url(url: str) -> str:
-    parts = urlsplit(url)
-    if (
-        parts.scheme not in ("http", "https")
-        or not parts.hostname
-        or not url.isprintable()
-        or " " in url
-    ):
+    parts, is_one_word = urlsplit(url), url.isprintable() and " " not in url
+    if not (parts.scheme in ("http", "https") and parts.hostname and is_one_word):
         raise ValueError("this should be a URL that starts with https:// or http://")
     return url
 

@@ -70,9 +70,7 @@ def sequencing(database: Database, *, wakes: list[Chore]) -> Chore:
 @asynccontextmanager
 async def upkeep(*chores: Chore) -> AsyncIterator[None]:
     begun = [asyncio.get_running_loop().create_future() for _ in chores]
-    tasks = [
-        asyncio.create_task(_repeat(chore, ran)) for chore, ran in zip(chores, begun, strict=True)
-    ]
+    tasks = [asyncio.create_task(each) for each in map(_repeat, chores, begun)]
     try:
         # A first run connects and compiles, which would slow the first decisions.
         await asyncio.wait(begun, timeout=_WARMING_SECONDS)

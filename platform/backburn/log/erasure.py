@@ -41,7 +41,5 @@ async def may_keep_copies(connection: AsyncConnection, head: Head) -> bool:
 async def content_before(database: Database, erasures: list[EventKey]) -> EventKey | None:
     """Any content that these erasures should have deleted."""
     is_erased = sa.or_(*(_erased_by(*erasure) for erasure in erasures))
-    rows = await database.rows(
-        sa.select(contents.c.stream, contents.c.version).where(is_erased).limit(1)
-    )
+    rows = await database.rows(sa.select(*contents.primary_key).where(is_erased).limit(1))
     return (rows[0].stream, rows[0].version) if rows else None

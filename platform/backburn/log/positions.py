@@ -34,7 +34,5 @@ async def first_position_at(database: Database, at: datetime) -> int:
 
 
 async def placed_at(database: Database, position: int) -> datetime:
-    at: datetime = await database.value(
-        sa.select(positions.c.at).where(positions.c.position == position)
-    )
+    at: datetime = await database.value(sa.select(positions.c.at).filter_by(position=position))
     return at

@@ -3,14 +3,14 @@
 from collections.abc import AsyncIterator, Sequence
 from itertools import takewhile
 
+import msgspec
 import sqlalchemy as sa
-from sqlalchemy.dialects.postgresql import ARRAY
 
 from backburn.core.events import follows
-from backburn.core.records import Entry, Head, decode_record
+from backburn.core.records import Entry, Head, Record, decode_record
 from backburn.log import deadlines
 from backburn.log.database import Database, Row
-from backburn.log.schema import StreamId, contents, events
+from backburn.log.schema import StreamId
 from backburn.log.work_limit import NO_LIMIT, TooMuchWork, work_limit
 
 _PAGE_EVENTS = 500
@@ -20,80 +20,49 @@ SMALL = 64 * 2**10
 ANY_SIZE = NO_LIMIT.content_bytes
 
 
-def _same_event(left: sa.FromClause, right: sa.FromClause) -> sa.ColumnElement[bool]:
-    return sa.and_(left.c.stream == right.c.stream, left.c.version == right.c.version)
-
-
-_SALTED = (
-    sa.select(contents.c.salted)
-    .where(
-        _same_event(contents, events),
-        sa.func.octet_length(contents.c.salted) <= sa.bindparam("most"),
-    )
-    .scalar_subquery()
-)
-_SIZE = sa.select(sa.func.octet_length(contents.c.salted)).where(_same_event(contents, events))
-
-_page = (
-    sa.select(events, sa.func.coalesce(_SIZE.scalar_subquery(), 0).label("size"))
-    .where(
-        events.c.stream == sa.bindparam("stream"),
-        events.c.version.between(sa.bindparam("first"), sa.bindparam("last")),
-    )
-    .order_by(events.c.version)
-    .limit(_PAGE_EVENTS)
-    .subquery()
-)
-_sized = sa.select(
-    _page, sa.func.sum(_page.c.size).over(order_by=_page.c.version).label("upto")
-).subquery()
+_CONTENT = "FROM contents c WHERE (c.stream, c.version) = (e.stream, e.version)"
+_SALTED = f"(SELECT salted {_CONTENT} AND octet_length(salted) <= :most)"
+_SIZE = f"coalesce((SELECT octet_length(salted) {_CONTENT}), 0) AS size"
 # A page ends at a count or at a size, so a stream of large results is never all in memory.
-_PAGE = (
-    sa.select(
-        _sized.c.envelope,
-        _sized.c.hash,
-        sa.select(contents.c.salted)
-        .where(_same_event(contents, _sized), _sized.c.size <= sa.bindparam("most"))
-        .scalar_subquery(),
-        _sized.c.size,
-        _sized.c.upto,
-    )
-    .where(_sized.c.upto - _sized.c.size < sa.bindparam("budget"))
-    .order_by(_sized.c.version)
-)
+_PAGE = sa.text(f"""
+    WITH counted AS (
+        SELECT *, {_SIZE} FROM events e
+        WHERE stream = :stream AND version BETWEEN :first AND :last
+        ORDER BY version LIMIT {_PAGE_EVENTS}
+    ), sized AS (SELECT *, sum(size) OVER (ORDER BY version) AS upto FROM counted)
+    SELECT envelope, hash, {_SALTED}, size, upto FROM sized e
+    WHERE upto - size < :budget ORDER BY version
+""")
+_LATEST = "FROM events WHERE stream = :stream ORDER BY version DESC"
+_HEAD = sa.text(f"SELECT version, hash {_LATEST} LIMIT 1")
+_LAST_FEW = sa.text(f"SELECT envelope, hash {_LATEST} LIMIT :count")
 
-_wanted = (
-    sa.func.unnest(
-        sa.cast(sa.bindparam("streams", type_=sa.Text), ARRAY(sa.Uuid)),
-        sa.cast(sa.bindparam("versions", type_=sa.Text), ARRAY(sa.BigInteger)),
-    )
-    .table_valued(sa.column("stream", StreamId), "version")
-    .render_derived()
-)
-_envelopes = sa.select(events.c.envelope, events.c.hash)
-_ENVELOPES = _envelopes.join(_wanted, _same_event(events, _wanted))
-_ENTRIES = _ENVELOPES.add_columns(_SALTED, _SIZE.scalar_subquery().label("size"))
-_FOLLOW_UPS = _envelopes.join(
-    _wanted, sa.and_(events.c.stream == _wanted.c.stream, events.c.follows == _wanted.c.version)
-).order_by(events.c.version)
-_MOVED = sa.select(_wanted.c.stream).where(
-    sa.select(sa.func.max(events.c.version))
-    .where(events.c.stream == _wanted.c.stream)
-    .scalar_subquery()
-    != _wanted.c.version
-)
-_HEAD = (
-    sa.select(events.c.version, events.c.hash)
-    .where(events.c.stream == sa.bindparam("stream"))
-    .order_by(events.c.version.desc())
-    .limit(1)
-)
+_WANTED = "unnest(CAST(:streams AS uuid[]), CAST(:versions AS bigint[])) AS w (stream, version)"
+_BY_KEY = f"FROM {_WANTED} JOIN events e USING (stream, version)"
+_ENVELOPES = sa.text(f"SELECT envelope, hash {_BY_KEY}")
+_ENTRIES = sa.text(f"SELECT envelope, hash, {_SALTED}, {_SIZE} {_BY_KEY}")
+_FOLLOW_UPS = sa.text(f"""
+    SELECT envelope, hash FROM {_WANTED} JOIN events e ON (e.stream, e.follows) = (w.stream, w.version)
+    ORDER BY e.version
+""")
+_MOVED = sa.text(f"""
+    SELECT stream FROM {_WANTED}
+    WHERE (SELECT max(version) FROM events e WHERE e.stream = w.stream) <> w.version
+""").columns(stream=StreamId)
 
 EventKey = tuple[str, int]
 
 
 def _entry(row: Row) -> Entry:
     return Entry(decode_record(row[0]), row[0], row[1], row[2] if len(row) > 2 else None)
+
+
+def unless_damaged(envelope: bytes) -> Record | None:
+    """For a reader that must carry on, and leaves damage for `verify` to report."""
+    try:
+        return decode_record(envelope)
+    except (msgspec.DecodeError, UnicodeDecodeError):
+        return None
 
 
 class Rewound(Exception):
@@ -152,9 +121,9 @@ async def entries(
     """These events in the order given, each with its content if that fits in `content_upto` bytes."""
     most = min(content_upto, work_limit.get().content_bytes)
     rows = await _rows_for(database, _ENTRIES if most else _ENVELOPES, keys, most=most)
-    if most < content_upto and any(most < (row.size or 0) <= content_upto for row in rows):
+    if most < content_upto and any(most < row.size <= content_upto for row in rows):
         raise TooMuchWork
-    found = {(e.record.stream, e.record.version): e for e in map(_entry, rows)}
+    found = {e.record.key: e for e in map(_entry, rows)}
     return [found[key] for key in keys if key in found]
 
 
@@ -182,13 +151,10 @@ async def _rows_for(
     if not keys:
         return []
     # As literals, since adapting a list costs microseconds for each item.
-    streams, versions = (
-        "{" + ",".join(map(str, column)) + "}" for column in zip(*keys, strict=True)
-    )
+    streams, versions = ("{" + ",".join(map(str, each)) + "}" for each in zip(*keys, strict=True))
     return await database.rows(query, streams=streams, versions=versions, **more)
 
 
 async def latest(database: Database, stream: str, count: int) -> list[Entry]:
     """A stream's last events, newest first, without their content."""
-    query = _envelopes.where(events.c.stream == stream).order_by(events.c.version.desc())
-    return [_entry(row) for row in await database.rows(query.limit(count))]
+    return [_entry(row) for row in await database.rows(_LAST_FEW, stream=stream, count=count)]

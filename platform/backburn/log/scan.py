@@ -11,7 +11,7 @@ import sqlalchemy as sa
 from backburn.core.errors import Unavailable
 from backburn.log import deadlines
 from backburn.log.database import Database
-from backburn.log.schema import contents
+from backburn.log.schema import StreamId, contents
 
 _PAGE_EVENTS = 1_000
 _INLINE_CONTENT_BYTES = 16 * 2**10
@@ -78,14 +78,12 @@ async def scan(
 async def content_of(database: Database, row: Stored) -> bytes | None:
     if row.salted != b"":
         return row.salted
-    query = sa.select(contents.c.salted).where(
-        contents.c.stream == row.stream.hex(), contents.c.version == row.version
-    )
+    query = sa.select(contents.c.salted).filter_by(stream=row.stream.hex(), version=row.version)
     return next((found.salted for found in await database.rows(query)), None)
 
 
 _STRAY_EVENT = sa.text("""
-    SELECT stream::text, version FROM (
+    SELECT stream, version FROM (
         SELECT stream, version FROM events
         EXCEPT SELECT stream, version FROM positions
         EXCEPT SELECT unnest(streams), unnest(versions) FROM unplaced
@@ -95,7 +93,7 @@ _STRAY_EVENT = sa.text("""
     LIMIT 1
 """)
 _STRAY_CONTENT = sa.text("""
-    SELECT stream::text, version FROM contents c
+    SELECT stream, version FROM contents c
     WHERE NOT EXISTS (SELECT FROM events e WHERE (e.stream, e.version) = (c.stream, c.version))
     LIMIT 1
 """)
@@ -105,6 +103,6 @@ async def stray(database: Database) -> tuple[str, int] | None:
     """An event with no position and none coming, or content with no event."""
     with deadlines.waiting(deadlines.LONG):
         for query in (_STRAY_EVENT, _STRAY_CONTENT):
-            for stream, version in await database.rows(query):
-                return stream.replace("-", ""), version
+            for stream, version in await database.rows(query.columns(stream=StreamId)):
+                return stream, version
     return None

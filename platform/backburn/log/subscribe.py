@@ -5,22 +5,21 @@ configure. No two subscriptions share a lock or a transaction, so a slow one del
 """
 
 from collections.abc import Awaitable, Callable
-from contextlib import suppress
 from dataclasses import dataclass
 from datetime import datetime
 from functools import cached_property
 from typing import NamedTuple
 
-import msgspec
 import sqlalchemy as sa
 from sqlalchemy.ext.asyncio import AsyncConnection
 
 from backburn.core.events import SessionErased
-from backburn.core.records import SCHEMA, Record, decode_record
+from backburn.core.records import SCHEMA, Record
 from backburn.log import deadlines
 from backburn.log.database import Database, binary_rows
 from backburn.log.locks import lock_named
 from backburn.log.positions import LOG_SIZE, log_size
+from backburn.log.read import unless_damaged
 from backburn.log.schema import IS_ERASURE, progress
 from backburn.log.sequence import sequence
 
@@ -130,12 +129,11 @@ async def _read(
     connection: AsyncConnection, start: int, size: int, containing: bytes | None
 ) -> tuple[int, list[Placed]]:
     """Where the next batch ends, and its events. Raises `TooNew` if a later release wrote one."""
-    end, batch = min(start + _EVENTS_AT_ONCE, size), []
-    for position, at, envelope in await binary_rows(connection, _EVENTS, start, end, containing):
-        # A missing or damaged event is for `verify` to report. It must not stop a subscription.
-        with suppress(msgspec.DecodeError, UnicodeDecodeError):
-            batch.append(Placed(position, at, decode_record(envelope)))
-    return end, batch
+    end = min(start + _EVENTS_AT_ONCE, size)
+    rows = await binary_rows(connection, _EVENTS, start, end, containing)
+    return end, [
+        Placed(p, at, record) for p, at, envelope in rows if (record := unless_damaged(envelope))
+    ]
 
 
 def _erasures(batch: list[Placed]) -> list[Record]:

@@ -144,8 +144,7 @@ async def list_cards(
     person.require("list_approvals")
     await bring_up_to_date(engine)
     page = await lists.find_approvals(engine.database, status, engine.clock(), window)
-    keys = [(row.stream, row.version) for row in page.items]
-    asks = await read.entries(engine.database, keys, _LISTED_CONTENT_BYTES)
+    asks = await read.entries(engine.database, page.items, _LISTED_CONTENT_BYTES)
     cards = await _cards(engine, person, asks)
     return Page([card for card in cards if status in (None, card.status)], page.next)
 
@@ -158,47 +157,31 @@ async def get_card(engine: Engine, person: Principal, approval_id: str) -> Card:
 
 
 async def add_lead_ups(engine: Engine, cards: list[Card]) -> None:
-    readable = {
-        (card.ask.record.stream, card.ask.record.version): card
-        for card in cards
-        if card.with_content
-    }
+    readable = {card.ask.record.key: card for card in cards if card.with_content}
     earlier = await statistics.lead_ups(engine.database, list(readable))
     wanted = list({key for keys in earlier.values() for key in keys})
-    found = {
-        (e.record.stream, e.record.version): e
-        for e in await read.entries(engine.database, wanted, read.SMALL)
-    }
+    found = {e.record.key: e for e in await read.entries(engine.database, wanted, read.SMALL)}
     for ask, card in readable.items():
         card.lead_up = [found[key] for key in earlier[ask] if key in found]
 
 
 async def _cards(engine: Engine, person: Principal, asks: list[Entry]) -> list[Card]:
-    keys = [(ask.record.stream, ask.record.version) for ask in asks]
-    found = await histories(engine.database, keys)
-    answers = [
-        (record.stream, record.version)
-        for history in found.values()
-        for record in history.later
-        if isinstance(record.event, ApprovalAnswered) and record.content_digest
-    ]
+    found = await histories(engine.database, [ask.record.key for ask in asks])
+    later = [record for history in found.values() for record in history.later]
+    answers = [r.key for r in later if isinstance(r.event, ApprovalAnswered) and r.content_digest]
     comments = {
         entry.record.id: entry.content["comment"]
         for entry in await read.entries(engine.database, answers, read.SMALL)
         if entry.content
     }
-    issued = {
-        (record.stream, record.version): record.event
-        for history in found.values()
-        for record in history.later
-        if isinstance(record.event, GrantIssued)
-    }
+    issued = {r.key: r.event for r in later if isinstance(r.event, GrantIssued)}
     granted_until = {
         (key[0], issued[key].approval): issued[key].expires_at
         for key in await lists.grants_in_force(engine.database, list(issued), engine.clock())
     }
     cards = []
-    for ask, key in zip(asks, keys, strict=True):
+    for ask in asks:
+        key = ask.record.key
         card = _card(ask, found[key], comments, person, await _barred(engine, ask), engine.clock())
         card.granted_until = granted_until.get(key)
         if not card.is_final:
@@ -211,7 +194,7 @@ async def _cards(engine: Engine, person: Principal, asks: list[Entry]) -> list[C
 
 
 async def _barred(engine: Engine, ask: Entry) -> set[str]:
-    """Every user in the ask's tree, if one of its policies bars them."""
+    """Every user in the ask's session tree, if one of its policies bars them."""
     if not any(rule.bar_user for rule in Approval.opened_by(ask.record).rules):
         return set()
     async with engine.cache.visit(ask.record.stream) as cached:

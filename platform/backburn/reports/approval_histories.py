@@ -1,9 +1,7 @@
 """An approval's own events, folded. Cards, read models and exports all tell its story from these."""
 
 from collections.abc import Collection, Sequence
-from contextlib import suppress
 
-import msgspec
 from msgspec import Struct
 from msgspec.structs import replace
 from sqlalchemy.ext.asyncio import AsyncConnection
@@ -11,9 +9,9 @@ from sqlalchemy.ext.asyncio import AsyncConnection
 from backburn.core.approvals import Approval
 from backburn.core.events import ApprovalAnswered, ApprovalExpired, Decided, follows
 from backburn.core.outcomes import refusal_after
-from backburn.core.records import Record, decode_record
+from backburn.core.records import Record
 from backburn.log.database import Database, binary_rows
-from backburn.log.read import EventKey
+from backburn.log.read import EventKey, unless_damaged
 
 _LINKED = """
     SELECT wanted.version, envelope
@@ -119,10 +117,5 @@ async def _records(
 ) -> list[tuple[EventKey, Record]]:
     if not wanted:
         return []
-    records = []
-    columns = map(list, zip(*wanted, strict=True))
-    for ask, envelope in await binary_rows(connection, query, *columns):
-        with suppress(msgspec.DecodeError, UnicodeDecodeError):
-            record = decode_record(envelope)
-            records.append(((record.stream, ask), record))
-    return records
+    rows = await binary_rows(connection, query, *map(list, zip(*wanted, strict=True)))
+    return [((r.stream, ask), r) for ask, envelope in rows if (r := unless_damaged(envelope))]

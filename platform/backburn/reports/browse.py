@@ -63,21 +63,16 @@ async def list_sessions(
     person.require("browse")
     await bring_up_to_date(engine)
     page = await lists.find_sessions(engine.database, where, window)
-    return Page(
-        [msgspec.convert(row, SessionSummary, from_attributes=True) for row in page.items],
-        page.next,
-    )
+    return Page(msgspec.convert(page.items, list[SessionSummary], from_attributes=True), page.next)
 
 
 def sees_content(person: Principal, state: SessionState) -> bool:
-    """Whether this person sees the tree's content. Refuses one who may not see the tree at all."""
+    """Whether this person sees a session tree's content. Refuses one who may not see it at all."""
     if person.may("read_content"):
         return True
     if person.may("approve"):
         users = state.users
-        if any(
-            not approval.objection_to(person.name, users) for approval in state.approvals.values()
-        ):
+        if any(not each.objection_to(person.name, users) for each in state.approvals.values()):
             return True
     person.require("browse")
     return False
@@ -118,12 +113,11 @@ async def open_tree(engine: Engine, person: Principal, session: str) -> tuple[st
 async def list_events(
     engine: Engine, person: Principal, session: str, window: Window
 ) -> Page[Json]:
-    """The whole tree's events, oldest first."""
+    """The whole session tree's events, oldest first."""
     stream, with_content = await open_tree(engine, person, session)
     after = window.cursor or 0
-    page: list[Entry] = await anext(
-        read.stream_pages(engine.database, stream, after, after + window.limit), []
-    )
+    pages = read.stream_pages(engine.database, stream, after, after + window.limit)
+    page: list[Entry] = await anext(pages, [])
     last = page[-1].record.version if page else after
     more = await read.entries(engine.database, [(stream, last + 1)])
     return Page([event_view(entry, with_content) for entry in page], str(last) if more else None)
@@ -135,29 +129,26 @@ async def list_decisions(
     person.require("browse")
     await bring_up_to_date(engine)
     page = await lists.find_decisions(engine.database, await _by_root(engine, where), window)
-    found = await read.entries(engine.database, [(r.stream, r.version) for r in page.items])
+    found = await read.entries(engine.database, page.items)
     return Page(await _as_decisions(engine, found), page.next)
 
 
 async def _as_decisions(engine: Engine, entries: list[Entry]) -> list[Entry]:
     """The decisions among these, with those that a denial or an expiry stands for."""
     implied = await implied_refusals(engine.database, [entry.record for entry in entries])
-    return [
-        Entry(implied[entry.record.id], entry.envelope, entry.hash, None)
-        if entry.record.id in implied
-        else entry
-        for entry in entries
-        if entry.record.id in implied or isinstance(entry.record.event, Decided)
+    entries = [
+        Entry(implied[e.record.id], e.envelope, e.hash) if e.record.id in implied else e
+        for e in entries
     ]
+    return [entry for entry in entries if isinstance(entry.record.event, Decided)]
 
 
 async def count_decisions(
     engine: Engine, person: Principal, where: DecisionFilter
 ) -> statistics.Counts:
     person.require("browse")
-    return await statistics.count_decisions(
-        engine.database, await _by_root(engine, where), engine.clock()
-    )
+    where = await _by_root(engine, where)
+    return await statistics.count_decisions(engine.database, where, engine.clock())
 
 
 async def _by_root(engine: Engine, where: DecisionFilter) -> DecisionFilter:

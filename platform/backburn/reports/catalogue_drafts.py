@@ -37,7 +37,7 @@ async def drafts(engine: Engine, person: Principal) -> list[Draft]:
     await PROJECTIONS.catch_up(engine.database)
     catalogue, found = engine.control.policies.catalogue, []
     defined = await latest_definitions(engine)
-    seen = {row[0]: row[1] for row in await statistics.tools_seen(engine.database)}
+    seen = await statistics.tools_seen(engine.database)
     seen |= {tool: 0 for tool in defined if tool not in seen}
     unknown = [
         (tool, calls)
@@ -45,26 +45,17 @@ async def drafts(engine: Engine, person: Principal) -> list[Draft]:
         if not catalogue.tool(tool).known and tool != INSTALL_CHECK_TOOL
     ]
     for tool, calls in unknown[:_MOST_DRAFTS]:
-        described = (
-            await read.entry(engine.database, DEFINITIONS_STREAM, defined[tool])
-            if tool in defined
-            else None
-        )
-        definition = described.content["definition"] if described and described.content else None
-        samples = []
+        definition, samples = None, []
+        if tool in defined:
+            described = await read.entry(engine.database, DEFINITIONS_STREAM, defined[tool])
+            definition = described and described.content and described.content["definition"]
         if person.may("read_content"):
-            latest = await lists.find_decisions(
-                engine.database,
-                lists.DecisionFilter(tool=tool, kind="call"),
-                lists.Window(limit=_SAMPLES),
-            )
-            entries = await read.entries(
-                engine.database, [(row.stream, row.version) for row in latest.items], read.SMALL
-            )
-            samples = [entry.content["payload"] for entry in entries if entry.content]
-        found.append(
-            Draft(tool, calls, as_yaml(draft_entry(tool, samples, definition), flow=True).strip())
-        )
+            where = lists.DecisionFilter(tool=tool, kind="call")
+            page = await lists.find_decisions(engine.database, where, lists.Window(limit=_SAMPLES))
+            latest = await read.entries(engine.database, page.items, read.SMALL)
+            samples = [call.content["payload"] for call in latest if call.content]
+        entry = as_yaml(draft_entry(tool, samples, definition), flow=True).strip()
+        found.append(Draft(tool, calls, entry))
     return found
 
 

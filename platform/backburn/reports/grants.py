@@ -30,16 +30,13 @@ async def grants_in_force(engine: Engine, person: Principal, window: Window) -> 
     await bring_up_to_date(engine)
     page = await lists.find_grants(engine.database, engine.clock(), window)
     views = []
-    for entry in await read.entries(
-        engine.database, [(row.stream, row.version) for row in page.items], read.SMALL
-    ):
+    for entry in await read.entries(engine.database, page.items, read.SMALL):
         record, event = entry.record, entry.record.event
         assert isinstance(event, GrantIssued)
         sees = person.may("read_content") or person.name == event.by
         pins = entry.content["pins"] if sees and entry.content else None
-        views.append(
-            GrantView(
-                record.id, record.stream, event.tool, event.by, record.at, event.expires_at, pins
-            )
+        view = GrantView(
+            record.id, record.stream, event.tool, event.by, record.at, event.expires_at, pins
         )
+        views.append(view)
     return Page(views, page.next)

@@ -12,6 +12,7 @@ from backburn.core.policy import Kind
 from backburn.core.verdicts import Verdict
 from backburn.log.database import Database, Row
 from backburn.log.positions import first_position_at
+from backburn.log.read import EventKey
 from backburn.reports.tables import IN_SHADOW, approvals, decisions, grants, sessions
 
 T = TypeVar("T")
@@ -78,9 +79,8 @@ async def find_sessions(database: Database, where: SessionFilter, window: Window
     if where.has:
         conditions.append(_SESSIONS_WITH[where.has])
     if where.since:
-        conditions.append(
-            sessions.c.last_position >= await first_position_at(database, where.since)
-        )
+        start = await first_position_at(database, where.since)
+        conditions.append(sessions.c.last_position >= start)
     if where.until:
         conditions.append(sessions.c.opened_at < where.until)
     query = sa.select(
@@ -89,7 +89,7 @@ async def find_sessions(database: Database, where: SessionFilter, window: Window
         sessions.c.members.label("sub_agents"),
         _STATUS.label("status"),
     )
-    return await _page(database, query, sessions.c.last_position, conditions, window)
+    return await _page(database, query.where(*conditions), sessions.c.last_position, window)
 
 
 def counted_conditions(table: sa.Table, where: DecisionFilter) -> list[Condition]:
@@ -105,9 +105,8 @@ def counted_conditions(table: sa.Table, where: DecisionFilter) -> list[Condition
 
 
 async def decision_conditions(database: Database, where: DecisionFilter) -> list[Condition]:
-    conditions = counted_conditions(decisions, where) + _equal(
-        decisions, user=where.user, stream=where.session
-    )
+    conditions = counted_conditions(decisions, where)
+    conditions += _equal(decisions, user=where.user, stream=where.session)
     if where.policy or where.flag or where.verdict in ("ask", "deny"):
         conditions.append(_NOTABLE)
     if where.since:
@@ -117,36 +116,29 @@ async def decision_conditions(database: Database, where: DecisionFilter) -> list
     return conditions
 
 
-async def find_decisions(database: Database, where: DecisionFilter, window: Window) -> Page[Row]:
-    query = sa.select(decisions.c.stream, decisions.c.version, decisions.c.position)
-    conditions = await decision_conditions(database, where)
-    return await _page(database, query, decisions.c.position, conditions, window)
+async def find_decisions(
+    database: Database, where: DecisionFilter, window: Window
+) -> Page[EventKey]:
+    return await _keys(database, decisions, await decision_conditions(database, where), window)
 
 
 async def find_approvals(
     database: Database, status: ApprovalStatus | None, now: datetime, window: Window
-) -> Page[Row]:
+) -> Page[EventKey]:
     conditions = _equal(approvals, status=status)
+    is_overdue = sa.and_(approvals.c.status == "pending", approvals.c.expires_at <= now)
     if status == "pending":
         conditions.append(approvals.c.expires_at > now)
     elif status == "expired":
-        conditions = [
-            sa.or_(
-                *conditions, sa.and_(approvals.c.status == "pending", approvals.c.expires_at <= now)
-            )
-        ]
-    return await _page(database, sa.select(approvals), approvals.c.position, conditions, window)
+        conditions = [sa.or_(*conditions, is_overdue)]
+    return await _keys(database, approvals, conditions, window)
 
 
-async def find_grants(database: Database, now: datetime, window: Window) -> Page[Row]:
-    return await _page(
-        database, sa.select(grants), grants.c.position, [grants.c.expires_at > now], window
-    )
+async def find_grants(database: Database, now: datetime, window: Window) -> Page[EventKey]:
+    return await _keys(database, grants, [grants.c.expires_at > now], window)
 
 
-async def grants_in_force(
-    database: Database, keys: list[tuple[str, int]], now: datetime
-) -> set[tuple[str, int]]:
+async def grants_in_force(database: Database, keys: list[EventKey], now: datetime) -> set[EventKey]:
     """Those of these grants that have neither expired nor been revoked."""
     if not keys:
         return set()
@@ -177,22 +169,20 @@ def _equal(table: sa.Table, **values: Any) -> list[Condition]:
     return [table.c[name] == value for name, value in values.items() if value]
 
 
+async def _keys(
+    database: Database, table: sa.Table, conditions: list[Condition], window: Window
+) -> Page[EventKey]:
+    query = sa.select(table.c.stream, table.c.version, table.c.position).where(*conditions)
+    page = await _page(database, query, table.c.position, window)
+    return Page([(row.stream, row.version) for row in page.items], page.next)
+
+
 async def _page(
-    database: Database,
-    query: sa.Select[*tuple[Any, ...]],
-    key: sa.Column[Any],
-    conditions: list[Condition],
-    window: Window,
+    database: Database, query: sa.Select[*tuple[Any, ...]], key: sa.Column[Any], window: Window
 ) -> Page[Row]:
     if window.cursor is not None:
-        conditions = [
-            *conditions,
-            key > window.cursor if window.oldest_first else key < window.cursor,
-        ]
-    rows = await database.rows(
-        query.where(*conditions)
-        .order_by(key if window.oldest_first else key.desc())
-        .limit(window.limit + 1)
-    )
+        query = query.where(key > window.cursor if window.oldest_first else key < window.cursor)
+    query = query.order_by(key if window.oldest_first else key.desc())
+    rows = await database.rows(query.limit(window.limit + 1))
     items = list(rows[: window.limit])
     return Page(items, str(getattr(items[-1], key.name)) if len(rows) > window.limit else None)

@@ -54,7 +54,7 @@ async def _deliver_due(
         return
 
     async def deliver(ask: Entry) -> None:
-        key, (body, headers) = (ask.record.stream, ask.record.version), compose(ask)
+        key, (body, headers) = ask.record.key, compose(ask)
         headers["Content-Type"] = "application/json"
         try:
             # Streamed, so that the reply's body is never read.
@@ -98,14 +98,10 @@ def _facts(ask: Entry, site: str) -> dict[str, Json]:
 
 
 def _webhook_message(engine: Engine, webhook: Webhook, site: str, ask: Entry) -> Message:
+    asked_at, now = ask.record.at.isoformat(), engine.clock()
     body = json.dumps(
-        {
-            "type": "approval.requested",
-            "timestamp": ask.record.at.isoformat(),
-            "data": _facts(ask, site),
-        }
+        {"type": "approval.requested", "timestamp": asked_at, "data": _facts(ask, site)}
     )
-    now = engine.clock()
     return body, {
         "webhook-id": ask.record.id,
         "webhook-timestamp": str(int(now.timestamp())),
@@ -115,23 +111,15 @@ def _webhook_message(engine: Engine, webhook: Webhook, site: str, ask: Entry) ->
 
 def _slack_message(site: str, ask: Entry) -> Message:
     facts = _facts(ask, site)
-    words = [
-        f"{facts['agent']} needs approval for {facts['tool'] or 'a ' + facts['kind']}. {facts['reason']}"
-    ]
+    what = facts["tool"] or f"a {facts['kind']}"
+    words = [f"{facts['agent']} needs approval for {what}. {facts['reason']}"]
     if "payload" in facts:
         words.append(json.dumps(facts["payload"]))
     # The agent chose these words. As plain text they cannot become links or mentions.
-    texts: list[Json] = [
-        {
-            "type": "plain_text",
-            "emoji": False,
-            "text": html.escape(text, quote=False)[:_SLACK_SECTION],
-        }
-        for text in words
-    ]
-    texts.append(
-        {"type": "mrkdwn", "verbatim": True, "text": f"<{facts['url']}|Review it in Backburn>"}
-    )
+    escaped = [html.escape(text, quote=False)[:_SLACK_SECTION] for text in words]
+    texts = [{"type": "plain_text", "emoji": False, "text": text} for text in escaped]
+    link = f"<{facts['url']}|Review it in Backburn>"
+    texts.append({"type": "mrkdwn", "verbatim": True, "text": link})
     message = {
         "text": "An agent's request is waiting for approval in Backburn.",
         "blocks": [{"type": "section", "text": text} for text in texts],

@@ -46,7 +46,7 @@ async def notes_on_active(engine: Engine) -> list[str]:
 async def policy_health(engine: Engine, person: Principal) -> list[Health]:
     person.require("browse")
     await PROJECTIONS.catch_up(engine.database)
-    seen = [tool for tool, _ in await statistics.tools_seen(engine.database)]
+    seen = list(await statistics.tools_seen(engine.database))
     outcomes = await statistics.policy_outcomes(engine.database, engine.clock() - PERIOD)
     policies = engine.control.policies.policies
     # A pack names the tools of many clients, so one that is never used there is no misspelling.

@@ -121,8 +121,8 @@ class _Changes:
         self.histories = histories
         self.sessions: dict[str, _Session] = {}
         self.decisions: list[dict[str, Any]] = []
-        self.approvals: dict[tuple[str, int], dict[str, Any]] = {}
-        self.grants: dict[tuple[str, int], dict[str, Any]] = {}
+        self.approvals: dict[EventKey, dict[str, Any]] = {}
+        self.grants: dict[EventKey, dict[str, Any]] = {}
         self.outcomes: Counter[tuple[date, str, str]] = Counter()
         self.erased: dict[str, dict[str, Any]] = {}
         self.stop_changed: list[str] = []
@@ -140,11 +140,10 @@ class _Changes:
                     session.name, session.agent = event.name, event.agent
                 session.user = session.user or event.user
             case GrantIssued(expires_at=expires_at):
-                _expiring(self.grants, record.stream, record.version, position, expires_at)
+                self.grants.setdefault(record.key, _expiring(record.key, position, expires_at))
             case GrantRevoked(grant=version):
-                _expiring(self.grants, record.stream, version, position, at)["expires_at"] = (
-                    record.at
-                )
+                key = record.stream, version
+                self.grants.setdefault(key, _expiring(key, position, at))["expires_at"] = record.at
             case SessionStopped() | SessionResumed() as event:
                 self._session(position, at, record).stopped = isinstance(event, SessionStopped)
                 self.stop_changed.append(record.stream)
@@ -204,7 +203,7 @@ class _Changes:
         if key not in self.approvals:
             approval = history.approval
             due_at = approval.cover.until if approval.cover else approval.expires_at
-            row = _expiring(self.approvals, *key, position, due_at)
+            row = self.approvals[key] = _expiring(key, position, due_at)
             row["status"] = approval.status_at(history.ask.at)  # an expiry counts once it is logged
             row["unsettled"] = approval.is_unsettled
         if may_refuse(record) and (implied := history.implied_refusal(record)):
@@ -225,15 +224,9 @@ def _approvals_in(record: Record) -> list[EventKey]:
     return [(record.stream, version) for version in versions]
 
 
-def _expiring(
-    rows: dict[tuple[str, int], dict[str, Any]],
-    stream: str,
-    version: int,
-    position: int,
-    expires_at: datetime,
-) -> dict[str, Any]:
-    new = {"stream": stream, "version": version, "position": position, "expires_at": expires_at}
-    return rows.setdefault((stream, version), new)
+def _expiring(key: EventKey, position: int, expires_at: datetime) -> dict[str, Any]:
+    """A row of `approvals` or `grants`."""
+    return {"stream": key[0], "version": key[1], "position": position, "expires_at": expires_at}
 
 
 def _outcome(ruling: Ruling) -> str:

@@ -30,7 +30,8 @@ async def scenario_of(engine: Engine, person: Principal, session: str) -> str:
             if event.verdict == "allow" and key in held:
                 held[key]["approve"] = True
             continue
-        steps += [{"wait": f"{pause}s"}] * bool(pause)
+        if pause:
+            steps.append({"wait": f"{pause}s"})
         step = _step(event, content["payload"])
         if event.kind == "call" and content.get("cwd") not in (None, content.get("workspace")):
             step["cwd"] = content["cwd"]
@@ -58,7 +59,7 @@ async def _decisions(engine: Engine, stream: str) -> AsyncIterator[tuple[Decided
         for entry in page:
             event, at = entry.record.event, entry.record.at
             if isinstance(event, Decided) and event.judged and entry.content:
-                pause = max(int((at - (last or at)).total_seconds()), 0) * (not event.again)
+                pause = 0 if event.again else max(int((at - (last or at)).total_seconds()), 0)
                 last = at if pause or not last else last
                 yield event, entry.content, pause
 
@@ -67,9 +68,8 @@ def _step(event: Decided, payload: Json) -> dict[str, Json]:
     if event.kind == "prompt":
         return {"prompt": payload} | ({} if event.from_user else {"author": "model"})
     if event.kind == "result":
-        return {"result_of": event.tool, "result": payload} | (
-            {"is_error": True} if event.is_error else {}
-        )
-    return (
-        {"call": event.tool, "arguments": payload} if event.kind == "call" else {"usage": payload}
-    )
+        failure = {"is_error": True} if event.is_error else {}
+        return {"result_of": event.tool, "result": payload} | failure
+    if event.kind == "call":
+        return {"call": event.tool, "arguments": payload}
+    return {"usage": payload}

@@ -11,6 +11,7 @@ from msgspec.structs import replace
 from backburn.log.database import Database, Row
 from backburn.log.erasure import ERASURE
 from backburn.log.read import EventKey
+from backburn.log.schema import StreamId
 from backburn.reports.lists import DecisionFilter, counted_conditions, decision_conditions
 from backburn.reports.projections import PROJECTIONS
 from backburn.reports.tables import (
@@ -26,6 +27,7 @@ _EPOCH = datetime.fromtimestamp(0, UTC)
 _BUCKETS = (60, 300, 900, 3600, 3 * 3600, 6 * 3600, 86400, 7 * 86400, 28 * 86400, 364 * 86400)
 _MOST_BUCKETS = 72
 _CHART_POINTS = 200
+_BY_DAY = decision_counts.c.span == COUNT_SPANS[0]
 
 
 @dataclass
@@ -41,44 +43,33 @@ class Counts:
 
 async def count_decisions(database: Database, where: DecisionFilter, now: datetime) -> Counts:
     """The period is widened to whole minutes."""
-    first_day = sa.select(sa.func.min(decision_counts.c.at)).where(
-        decision_counts.c.span == COUNT_SPANS[0]
-    )
-    since = where.since or (await database.rows(first_day))[0][0] or now
-    start, end = (
-        int(since.timestamp()) // 60 * 60,
-        -(-int((where.until or now + timedelta(seconds=1)).timestamp()) // 60) * 60,
-    )
+    first_day = sa.select(sa.func.min(decision_counts.c.at)).where(_BY_DAY)
+    since = where.since or await database.value(first_day) or now
+    until = where.until or now + timedelta(seconds=1)
+    start, end = int(since.timestamp()) // 60 * 60, -(-int(until.timestamp()) // 60) * 60
     width = next((w for w in _BUCKETS if end - start <= w * _MOST_BUCKETS), _BUCKETS[-1])
     amount: sa.ColumnElement[int]
     if where.user or where.session:
         table, amount = decisions, sa.func.count()
-        conditions = await decision_conditions(
-            database, replace(where, since=_time(start), until=_time(end))
-        )
+        widened = replace(where, since=_time(start), until=_time(end))
+        conditions = await decision_conditions(database, widened)
     else:
         table, amount = decision_counts, sa.func.sum(decision_counts.c["count"])
+        spans = [span for span in COUNT_SPANS if span <= width]
         pieces = [
             sa.and_(table.c.span == span, table.c.at >= _time(low), table.c.at < _time(high))
-            for span, low, high in _cover(
-                start, end, [span for span in COUNT_SPANS if span <= width]
-            )
+            for span, low, high in _cover(start, end, spans)
         ]
         conditions = [*counted_conditions(table, where), sa.or_(sa.false(), *pieces)]
     bucket = sa.func.date_bin(
         sa.literal_column(f"interval '{width} seconds'"), table.c.at, sa.literal_column("'epoch'")
     )
-    groups = sa.func.grouping_sets(bucket, sa.tuple_(table.c.tool, table.c.kind, table.c.objectors))
-    query = sa.select(
-        bucket, table.c.tool, table.c.kind, table.c.objectors, table.c.verdict, amount
-    )
-    counts = Counts(
-        {_time(t): Counter() for t in range(start // width * width, end, width)},
-        timedelta(seconds=width),
-    )
-    for at, tool, kind, objectors, verdict, count in await database.rows(
-        query.where(*conditions).group_by(table.c.verdict, groups)
-    ):
+    kinds = table.c.tool, table.c.kind, table.c.objectors
+    groups = sa.func.grouping_sets(bucket, sa.tuple_(*kinds))
+    query = sa.select(bucket, *kinds, table.c.verdict, amount).group_by(table.c.verdict, groups)
+    starts = range(start // width * width, end, width)
+    counts = Counts({_time(t): Counter() for t in starts}, timedelta(seconds=width))
+    for at, tool, kind, objectors, verdict, count in await database.rows(query.where(*conditions)):
         if at:
             counters = [counts.total, counts.buckets.setdefault(at, Counter())]
         else:
@@ -110,7 +101,7 @@ def _cover(start: int, end: int, spans: list[int]) -> Iterator[tuple[int, int, i
 
 
 async def risk_curve(database: Database, stream: str, events: int) -> Sequence[Row]:
-    """A tree's risk readings, thinned to a chart's worth. Each keeps the worst of those it stands for."""
+    """A session tree's risk readings, thinned for a chart. Each is the worst of those it stands for."""
     c = decisions.c
     return await database.rows(
         sa.select(
@@ -127,7 +118,7 @@ async def risk_curve(database: Database, stream: str, events: int) -> Sequence[R
 
 
 _LEAD_UP = sa.text("""
-    SELECT ask.stream::text, ask.version, earlier.version
+    SELECT ask.stream, ask.version, earlier.version
     FROM unnest(CAST(:streams AS uuid[]), CAST(:versions AS bigint[])) AS wanted (stream, version)
     JOIN approvals ask USING (stream, version), LATERAL (
         (SELECT version FROM decisions d
@@ -142,16 +133,14 @@ _LEAD_UP = sa.text("""
            AND (kind = 'call' AND verdict = 'allow' OR ungoverned)
          ORDER BY position DESC LIMIT 8)
     ) AS earlier ORDER BY earlier.version
-""")
+""").columns(stream=StreamId)
 
 
 async def lead_ups(database: Database, asks: Sequence[EventKey]) -> dict[EventKey, list[EventKey]]:
-    """For each ask, the tree's first prompt, and the last few prompts and calls before it."""
+    """For each ask, the session tree's first prompt, and the last few prompts and calls before it."""
     found: dict[EventKey, list[EventKey]] = {ask: [] for ask in asks}
-    for stream, ask, version in await database.rows(
-        _LEAD_UP, streams=[s for s, _ in asks], versions=[v for _, v in asks]
-    ):
-        stream = stream.replace("-", "")
+    streams, versions = [stream for stream, _ in asks], [version for _, version in asks]
+    for stream, ask, version in await database.rows(_LEAD_UP, streams=streams, versions=versions):
         found[stream, ask].append((stream, version))
     return found
 
@@ -173,22 +162,18 @@ async def pulse(database: Database) -> dict[str, int]:
     return {"pending": pending, "newest": newest or 0, "position": position, "erased": erased or 0}
 
 
-async def tools_seen(database: Database) -> Sequence[Row]:
+async def tools_seen(database: Database) -> dict[str, int]:
     """Each tool that has been called, with how often, busiest first."""
-    counts, total = (
-        decision_counts.c,
-        sa.cast(sa.func.sum(decision_counts.c["count"]), sa.BigInteger),
-    )
-    query = sa.select(counts.tool, total).where(
-        counts.span == COUNT_SPANS[0], sa.or_(counts.kind == "call", counts.ungoverned)
-    )
-    return await database.rows(query.group_by(counts.tool).order_by(total.desc(), counts.tool))
+    counts, total = decision_counts.c, sa.func.sum(decision_counts.c["count"])
+    is_call = sa.or_(counts.kind == "call", counts.ungoverned)
+    query = sa.select(counts.tool, total).where(_BY_DAY, is_call).group_by(counts.tool)
+    rows = await database.rows(query.order_by(total.desc(), counts.tool))
+    return {tool: int(calls) for tool, calls in rows}
 
 
 async def policy_outcomes(database: Database, since: datetime) -> dict[str, Counter[str]]:
     found: dict[str, Counter[str]] = {}
-    for _, policy, outcome, count in await database.rows(
-        sa.select(policy_counts).where(policy_counts.c.day >= since.date())
-    ):
+    query = sa.select(policy_counts).where(policy_counts.c.day >= since.date())
+    for _, policy, outcome, count in await database.rows(query):
         found.setdefault(policy, Counter())[outcome] += count
     return found

@@ -52,19 +52,14 @@ class Source:
 
     def __init__(self, connection: sa.Connection, revision: str) -> None:
         self._connection, self.revision = connection, revision
-        found = {
-            table: list(connection.scalars(_COLUMNS, {"table": table})) for table in LOG_TABLES
-        }
+        found = {t: list(connection.scalars(_COLUMNS, {"table": t})) for t in LOG_TABLES}
         self.columns: dict[str, list[str]] = {t: names for t, names in found.items() if names}
         # Holds off migrations only. A table that one rewrote would look empty to this snapshot.
         connection.execute(sa.text(f"LOCK {', '.join(self.columns)} IN ACCESS SHARE MODE"))
 
     def first_envelope(self) -> bytes | None:
-        events = schema.events.c
-        envelope: bytes | None = self._connection.scalar(
-            sa.select(events.envelope).where(events.stream == CONTROL_STREAM, events.version == 1)
-        )
-        return envelope
+        first = sa.select(schema.events.c.envelope).filter_by(stream=CONTROL_STREAM, version=1)
+        return self._connection.execute(first).scalar_one_or_none()
 
     def copy_out(self, table: str, write: Callable[[bytes], object]) -> int:
         """Returns the number of rows."""
@@ -82,19 +77,16 @@ class Source:
             return cursor.rowcount
 
 
-class Target:
-    def __init__(self, connection: sa.Connection) -> None:
-        self._connection = connection
-
-    def copy_in(self, table: str, columns: Sequence[str], chunks: Iterable[bytes]) -> None:
-        driver = _driver(self._connection)
-        statement = _COPY_IN.format(_names(table), _names(*columns))
-        with driver.cursor() as cursor, cursor.copy(statement) as copy:
-            for chunk in chunks:
-                copy.write(chunk)
-                # libpq would otherwise queue in memory all that the server is not yet ready for.
-                driver.wait(_flush(driver.pgconn))
-        self._connection.execute(sa.text(f"ANALYZE {table}"))
+def copy_in(
+    connection: sa.Connection, table: str, columns: Sequence[str], chunks: Iterable[bytes]
+) -> None:
+    driver, statement = _driver(connection), _COPY_IN.format(_names(table), _names(*columns))
+    with driver.cursor() as cursor, cursor.copy(statement) as copy:
+        for chunk in chunks:
+            copy.write(chunk)
+            # libpq would otherwise queue in memory all that the server is not yet ready for.
+            driver.wait(_flush(driver.pgconn))
+    connection.execute(sa.text(f"ANALYZE {table}"))
 
 
 @contextmanager
@@ -107,7 +99,7 @@ def reading(conninfo: str) -> Iterator[Source]:
 
 
 @contextmanager
-def loading(conninfo: str, revision: str) -> Iterator[Target]:
+def loading(conninfo: str, revision: str) -> Iterator[sa.Connection]:
     """Make the tables as they were at `revision`, and migrate them once filled: all or nothing."""
     with _transaction(conninfo, "READ COMMITTED") as connection:
         migrate.lock_schema(connection)
@@ -117,7 +109,7 @@ def loading(conninfo: str, revision: str) -> Iterator[Target]:
                 "Restore into a new database, or a new data folder."
             )
         migrate.upgrade(connection, revision)
-        yield Target(connection)
+        yield connection
         connection.execute(_RESUME_UNPLACED)
         migrate.upgrade(connection, schema.REVISION)
 

@@ -38,7 +38,7 @@ class Restoration:
         with ExitStack() as undo:
             with copying.loading(deployment.conninfo, manifest.revision) as target:
                 for name, table in manifest.tables.items():
-                    target.copy_in(name, table.columns, self._backup.chunks(TABLES + name))
+                    copying.copy_in(target, name, table.columns, self._backup.chunks(TABLES + name))
                 # Before the commit, so that no crash leaves a log without its keys.
                 try:
                     self._add_files(undo)
