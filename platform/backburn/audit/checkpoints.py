@@ -25,6 +25,7 @@ from backburn.engine.execute import change_control
 from backburn.log.append import commit_durably
 from backburn.log.locks import Lock
 from backburn.log.positions import LOG_SIZE
+from backburn.log.schema import tree_nodes
 from backburn.log.sequence import sequence
 
 _LEAVES_AT_ONCE = 20_000
@@ -67,10 +68,8 @@ class CheckpointSigner:
             # Without the lock, two servers would both sign the same events, and one would fail.
             async with self._engine.database.turn_at(Lock.SIGN) as connection:
                 size, note = await merkle_nodes.size_and_note(connection, origin)
-                if tip and tip[0].note == note:
-                    latest, frontier = tip
-                else:
-                    latest, frontier = await self._load(connection, origin, note)
+                cached = tip if tip and tip[0].note == note else None
+                latest, frontier = cached or await self._load(connection, origin, note)
                 end = min(size, frontier.size + _LEAVES_AT_ONCE)
                 if latest is None or end > frontier.size:
                     for leaf in await merkle_nodes.leaves(connection, frontier.size, end):
@@ -149,7 +148,7 @@ async def fork(engine: Engine, admin: Principal) -> Checkpoint:
         warrant = engine.keys.signer.sign(fork_text(old, origin))
         forked = LogForked(origin, kept_note(engine.data, old), admin.name, warrant)
         async with engine.database.transaction() as connection:
-            await merkle_nodes.forget_nodes(connection)
+            await connection.execute(sa.delete(tree_nodes))
         await change_control(engine, lambda _: [(forked, None)])
         return await CheckpointSigner(engine).sign_all()
     raise Conflict(

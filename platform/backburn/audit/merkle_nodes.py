@@ -68,10 +68,6 @@ async def save(
     await connection.execute(insert(checkpoints).values(row))
 
 
-async def forget_nodes(connection: AsyncConnection) -> None:
-    await connection.execute(sa.delete(tree_nodes))
-
-
 async def size_and_note(connection: AsyncConnection, origin: str) -> Row:
     """The log's size, and this origin's latest checkpoint if it has one."""
     notes = sa.select(checkpoints.c.note).where(checkpoints.c.origin == origin)

@@ -7,7 +7,6 @@ from functools import partial
 from pathlib import Path
 
 from backburn.core.errors import Conflict
-from backburn.core.events import LogCreated
 from backburn.deploy.key_files import load_keys
 from backburn.engine.cache.stream import Sources
 from backburn.engine.cache.streams import CACHE_BYTES, StreamCache
@@ -67,7 +66,7 @@ async def open_engine(
 
 
 async def _agree_on_keys(engine: Engine) -> None:
-    ours = LogCreated(engine.keys.secret_key_id, engine.keys.verifier_key)
+    ours = engine.keys.ids
     if not engine.control.state.created:
         await change_control(engine, lambda control: [] if control.created else [(ours, None)])
     if engine.control.state.created != ours:

@@ -1,6 +1,6 @@
 """Which notifications are due. Servers claim them from one table, so each goes out once, or is retried."""
 
-from functools import partial
+from functools import cache, partial
 
 import sqlalchemy as sa
 from sqlalchemy.dialects.postgresql import insert
@@ -41,6 +41,7 @@ _SETTLE = sa.text("""
 """)
 
 
+@cache
 def enqueuing(target: str) -> Subscription:
     """The subscription that adds a delivery to this target for each ask."""
     return Subscription(

@@ -3,7 +3,7 @@
 import asyncio
 import html
 import json
-from collections.abc import Callable
+from datetime import datetime
 from functools import partial
 
 import httpx2
@@ -23,39 +23,29 @@ _TIMEOUT_SECONDS = 10
 _LONGEST_PAUSE_SECONDS = 300
 _SLACK_SECTION = 2_900
 
-Message = tuple[str, dict[str, str]]
-
 
 def notifying(engine: Engine, settings: ServerSettings, site: str) -> list[Chore]:
     """A chore for each target, so that a dead one holds up no other."""
-
-    def chore(name: str, target: Slack, compose: Callable[[Entry], Message]) -> Chore:
-        enqueuing = deliveries.enqueuing(name)
-
-        async def notify() -> None:
-            await enqueuing.advance(engine.database)
-            await _deliver_due(engine, name, target, compose)
-
-        return Chore(enqueuing.name, 0.5, notify)
-
-    chores = []
-    if webhook := settings.webhook:
-        chores.append(chore("webhook", webhook, partial(_webhook_message, engine, webhook, site)))
-    if slack := settings.slack:
-        chores.append(chore("slack", slack, partial(_slack_message, site)))
-    return chores
+    return [
+        Chore(f"notify {name}", 0.5, partial(_notify, engine, site, name, target))
+        for name, target in (("webhook", settings.webhook), ("slack", settings.slack))
+        if target
+    ]
 
 
-async def _deliver_due(
-    engine: Engine, name: str, target: Slack, compose: Callable[[Entry], Message]
-) -> None:
+async def _notify(engine: Engine, site: str, name: str, target: Slack | Webhook) -> None:
+    await deliveries.enqueuing(name).advance(engine.database)
     due = await deliveries.claim(engine.database, name)
     if not due:
         return
 
     async def deliver(ask: Entry) -> None:
-        key, (body, headers) = ask.record.key, compose(ask)
-        headers["Content-Type"] = "application/json"
+        key, headers = ask.record.key, {"Content-Type": "application/json"}
+        if isinstance(target, Webhook):
+            body = _webhook_message(site, ask)
+            headers |= _signature(target.secret, ask.record.id, engine.clock(), body)
+        else:
+            body = _slack_message(site, ask)
         try:
             # Streamed, so that the reply's body is never read.
             async with (
@@ -97,19 +87,20 @@ def _facts(ask: Entry, site: str) -> dict[str, Json]:
     return facts
 
 
-def _webhook_message(engine: Engine, webhook: Webhook, site: str, ask: Entry) -> Message:
-    asked_at, now = ask.record.at.isoformat(), engine.clock()
-    body = json.dumps(
-        {"type": "approval.requested", "timestamp": asked_at, "data": _facts(ask, site)}
-    )
-    return body, {
-        "webhook-id": ask.record.id,
+def _webhook_message(site: str, ask: Entry) -> str:
+    at, facts = ask.record.at.isoformat(), _facts(ask, site)
+    return json.dumps({"type": "approval.requested", "timestamp": at, "data": facts})
+
+
+def _signature(secret: str, id: str, now: datetime, body: str) -> dict[str, str]:
+    return {
+        "webhook-id": id,
         "webhook-timestamp": str(int(now.timestamp())),
-        "webhook-signature": Signer(webhook.secret).sign(ask.record.id, now, body),
+        "webhook-signature": Signer(secret).sign(id, now, body),
     }
 
 
-def _slack_message(site: str, ask: Entry) -> Message:
+def _slack_message(site: str, ask: Entry) -> str:
     facts = _facts(ask, site)
     what = facts["tool"] or f"a {facts['kind']}"
     words = [f"{facts['agent']} needs approval for {what}. {facts['reason']}"]
@@ -126,4 +117,4 @@ def _slack_message(site: str, ask: Entry) -> Message:
         "unfurl_links": False,
         "unfurl_media": False,
     }
-    return json.dumps(message), {}
+    return json.dumps(message)

@@ -16,10 +16,10 @@ from backburn.audit.backup.format import (
     write_backup,
 )
 from backburn.core.errors import Conflict
-from backburn.core.records import decode_record
 from backburn.deploy.deployment import Deployment
 from backburn.deploy.key_files import load_keys
 from backburn.engine.opening import utc_now
+from backburn.log.read import unless_damaged
 
 
 def back_up(deployment: Deployment, file: IO[bytes]) -> Manifest:
@@ -51,10 +51,8 @@ def _read_files(data: Path) -> dict[str, bytes]:
 
 
 def _require_keys_of(first_envelope: bytes | None, data: Path) -> None:
-    keys, created = load_keys(data, create=False), None
-    with suppress(ValueError):
-        created = decode_record(first_envelope or b"").event
-    if created != keys.ids:
+    ours, first = load_keys(data, create=False).ids, unless_damaged(first_envelope or b"")
+    if not first or first.event != ours:
         raise Conflict(
             f"This database holds no log that was started with the keys in {data / 'keys'}, "
             "so the backup could not be restored. Is --data or --database-url wrong?"
