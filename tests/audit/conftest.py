@@ -1,6 +1,7 @@
 import pytest
 
 from backburn.audit.checkpoints import CheckpointSigner
+from backburn.reports.projections import PROJECTIONS
 from tests.in_process import activate, agent_on
 from tests.running import risk
 
@@ -29,4 +30,5 @@ async def history(engine, clock):
         await CheckpointSigner(engine).sign_all()
         sessions.append(session)
         clock.advance(days=1)
+    await PROJECTIONS.catch_up(engine.database)
     return sessions
