@@ -1,6 +1,7 @@
 """Large bodies and exports are answered by a second process, and nobody should be able to tell."""
 
 import json
+import select
 import socket
 import stat
 import subprocess
@@ -123,11 +124,13 @@ def test_one_token_takes_at_most_half_the_room_for_large_bodies(server):
     head = f"POST /v1/results HTTP/1.1\r\nHost: b\r\nContent-Length: {16 * 2**20}\r\n"
     head += f"Authorization: Bearer {server.token('greedy', 'agent')}\r\n\r\n"
     greedy, other = server.session("greedy"), server.session()
-    with ExitStack() as uploads:
-        for _ in range(8):
-            upload = uploads.enter_context(socket.create_connection(("127.0.0.1", server.port)))
+    with ExitStack() as stack:
+        address = ("127.0.0.1", server.port)
+        uploads = [stack.enter_context(socket.create_connection(address)) for _ in range(9)]
+        for upload in uploads:
             upload.sendall((head + LARGE).encode())
-        eventually(lambda: server.post("/v1/results", LARGE, "greedy", "agent").status_code == 503)
+        [refused], _, _ = select.select(uploads, [], [], 20)
+        assert refused.recv(12) == b"HTTP/1.1 503"
         other.result("search", LARGE)
     eventually(lambda: server.post("/v1/results", LARGE, "greedy", "agent").status_code == 422)
     greedy.result("search", LARGE)
@@ -162,6 +165,16 @@ def test_only_a_trusted_proxy_can_give_it_a_scheme_and_only_this_user_can_reach_
     [worker] = bulk_workers(server)
     [path] = {each.laddr for each in worker.net_connections("unix") if "bulk-" in each.laddr}
     assert stat.S_IMODE(Path(path).parent.stat().st_mode) == 0o700
+
+
+def test_a_response_that_it_leaves_unfinished_never_looks_whole(server):
+    server.session().result("search", LARGE * 6)
+    [worker], admin = bulk_workers(server), server.headers("admin")
+    with server.http.stream("GET", "/v1/export?content=true", headers=admin) as export:
+        assert export.status_code == 200
+        worker.kill()
+        with pytest.raises(httpx.RemoteProtocolError):
+            export.read()
 
 
 def test_it_does_not_start_for_a_server_of_another_schema():

@@ -6,8 +6,8 @@ from backburn.core import limits
 from backburn_web.fair_queue import FairQueue
 
 
-async def served_in_order(requests, wait_seconds=60):
-    queue, served = FairQueue(32, wait_seconds, is_paced=True), []
+async def served_in_order(requests):
+    queue, served = FairQueue(32, is_paced=True), []
 
     async def request(token, work):
         if turn := queue.turn(token, work):
@@ -32,13 +32,14 @@ async def test_a_token_past_its_queue_is_refused_and_no_other(monkeypatch):
     assert {error.status for error in refused} == {503}
 
 
-async def test_a_request_that_has_waited_too_long_is_refused():
-    served, refused = await served_in_order([("agent", 1)] * 100, wait_seconds=-1)
+async def test_a_request_that_has_waited_too_long_is_refused(monkeypatch):
+    monkeypatch.setattr(limits, "QUEUE_SECONDS", -1)
+    served, refused = await served_in_order([("agent", 1)] * 100)
     assert (len(served), len(refused)) == (32, 68)
 
 
 async def test_without_pacing_each_token_starts_in_turn_once_the_last_has_finished():
-    queue, served = FairQueue(1, 60, is_paced=False), []
+    queue, served = FairQueue(1), []
 
     async def work(token):
         if turn := queue.turn(token):
@@ -52,11 +53,9 @@ async def test_without_pacing_each_token_starts_in_turn_once_the_last_has_finish
     assert "".join(served) == "a a b a b a "
 
 
-async def test_a_request_that_was_cancelled_or_refused_does_not_keep_the_turn():
-    queue = FairQueue(1, -1, is_paced=False)
+async def test_a_request_that_gave_up_does_not_keep_the_turn():
+    queue = FairQueue(1)
     assert queue.turn("first") is None
-    cancelled, late = queue.turn("a"), queue.turn("b")
-    cancelled.cancel()
+    queue.turn("a").cancel()
     queue.next_round()
-    assert late.exception().status == 503
     assert queue.turn("c") is None

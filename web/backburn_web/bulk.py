@@ -67,6 +67,7 @@ def create_server() -> ASGIApp:
     """What `backburn serve` runs: the application, with a worker for what is too much for it."""
     settings = load_settings(Deployment.inherited().data)
     worker = _Worker(settings)
+    queue = FairQueue(_WORK_PER_ROUND, is_paced=True)
 
     def chores_for(engine: Engine) -> list[Chore]:
         chores = lifespan.cache_chores(engine) + lifespan.shared_chores(engine, settings)
@@ -75,10 +76,9 @@ def create_server() -> ASGIApp:
     @asynccontextmanager
     async def serving(_: object) -> AsyncIterator[lifespan.State]:
         with closing(worker):
-            async with lifespan.serving(settings, chores_for) as state:
+            async with lifespan.serving(settings, chores_for, queue) as state:
                 lifespan.when_asked_to_stop(worker.ask_to_stop)
-                queue = FairQueue(_WORK_PER_ROUND, limits.QUEUE_SECONDS, is_paced=True)
-                yield state | {"queue": queue}
+                yield state
 
     app = create_app(serving)
 
@@ -90,11 +90,11 @@ def create_server() -> ASGIApp:
             is_repeatable = request.is_decision or scope["method"] == "GET"
             work_limit.set(_REPEATABLE if is_repeatable else _NOT_REPEATABLE)
             try:
-                return await app(scope.copy(), request.receive_and_keep, send)
+                return await app(dict(scope), request.receive_and_keep, send)
             except TooMuchWork as stopped:
                 if stopped.changes:
-                    request.kept = bytearray(
-                        jsons.dumps(jsons.parse(request.kept) | stopped.changes)
+                    request.kept[:] = jsons.dumps(
+                        jsons.parse(bytes(request.kept)) | stopped.changes
                     )
         try:
             await worker.forward(request, send)
@@ -275,49 +275,40 @@ def _as_refusals() -> Iterator[None]:
 
 def _create_worker(settings: ServerSettings) -> ASGIApp:
     """The worker's side: it answers forwarded requests, and runs a chore when it is asked to."""
+    # A decision waits for its turn once its body has come, and not before.
+    on_arrival, turns = FairQueue(math.inf), FairQueue(1)
+    app = create_app(
+        lambda _: lifespan.serving(settings, lifespan.cache_chores, on_arrival, _CACHE_BYTES)
+    )
 
-    @asynccontextmanager
-    async def serving(_: object) -> AsyncIterator[lifespan.State]:
-        async with lifespan.serving(settings, lifespan.cache_chores, _CACHE_BYTES) as state:
-            chores = lifespan.shared_chores(state["engine"], settings)
-            yield state | {
-                "chores": {chore.name: chore.work for chore in chores},
-                # A decision waits for its turn after its body has come, not before.
-                "queue": FairQueue(math.inf, 0, is_paced=False),
-                "turns": FairQueue(1, _TURN_SECONDS, is_paced=False),
-            }
-
-    app = create_app(serving)
+    async def do_chore(engine: Engine, name: str) -> Response:
+        try:
+            if name != "ping":
+                chores = {chore.name: chore for chore in lifespan.shared_chores(engine, settings)}
+                await chores[name].work()
+                await Snapshotter(engine).save_due(even_if_busy=True)
+        except Exception as error:
+            return problem_response(error)
+        return Response()
 
     async def route(scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] != "http":
-            await app(scope, receive, send)
-        elif caller := header(scope, _CALLER):
-            scope["client"] = jsons.loads(caller)
-            if scope["path"] in DECIDING_ROUTES:
-                await _decide_in_turn(app, scope, receive, send)
-            else:
-                await app(scope, receive, send)
-        else:
-            response = await _do_chore(scope["state"], scope["path"].removeprefix("/"))
-            await response(scope, receive, send)
+            return await app(scope, receive, send)
+        if not (caller := header(scope, _CALLER)):
+            response = await do_chore(scope["state"]["engine"], scope["path"].removeprefix("/"))
+            return await response(scope, receive, send)
+        scope["client"] = jsons.loads(caller)
+        if scope["path"] in DECIDING_ROUTES:
+            return await _decide_in_turn(app, turns, scope, receive, send)
+        return await app(scope, receive, send)
 
     return route
 
 
-async def _do_chore(state: lifespan.State, name: str) -> Response:
-    try:
-        if name != "ping":
-            await state["chores"][name]()
-            await Snapshotter(state["engine"]).save_due(even_if_busy=True)
-    except Exception as error:
-        return problem_response(error)
-    return Response()
-
-
-async def _decide_in_turn(app: ASGIApp, scope: Scope, receive: Receive, send: Send) -> None:
+async def _decide_in_turn(
+    app: ASGIApp, turns: FairQueue, scope: Scope, receive: Receive, send: Send
+) -> None:
     """Decide one at a time. A turn lasts from the end of the body to the answer, or to a hold."""
-    turns: FairQueue = scope["state"]["turns"]
     has_turn = False
 
     def end_turn() -> None:
@@ -333,8 +324,7 @@ async def _decide_in_turn(app: ASGIApp, scope: Scope, receive: Receive, send: Se
         if message["type"] == "http.request" and not message["more_body"]:
             if turn := turns.turn(bearer_hash(scope)):
                 await asyncio.wait([turn], timeout=_TURN_SECONDS)
-                turn.cancel()
-                if turn.cancelled() or turn.exception():
+                if turn.cancel():
                     raise overloaded()
             has_turn = True
         return message

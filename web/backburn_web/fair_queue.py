@@ -22,12 +22,13 @@ class FairQueue:
     """Starts requests in rounds of so much work, taking one from each token in turn.
 
     In a paced queue the next round follows by itself, so a request that waits for a person, a lock
-    or a slow policy keeps out no other. Otherwise it follows when `next_round` is called.
+    or a slow policy keeps out no other, and one that has queued too long is refused. In any other,
+    the owner calls `next_round`, and gives up on a turn by cancelling it.
     """
 
-    def __init__(self, work_per_round: float, wait_seconds: float, *, is_paced: bool) -> None:
+    def __init__(self, work_per_round: float, *, is_paced: bool = False) -> None:
         self._work_per_round = self._work_left = work_per_round
-        self._wait_seconds, self._is_paced = wait_seconds, is_paced
+        self._is_paced = is_paced
         self._queues: dict[str, deque[_Waiter]] = {}
         """By token, in the order of their next turn. None is empty."""
 
@@ -40,7 +41,7 @@ class FairQueue:
         if len(queue) >= limits.QUEUED_PER_TOKEN:
             raise overloaded()
         ready = asyncio.get_running_loop().create_future()
-        queue.append((monotonic() + self._wait_seconds, work, ready))
+        queue.append((monotonic() + limits.QUEUE_SECONDS, work, ready))
         return ready
 
     def next_round(self) -> None:
@@ -49,11 +50,10 @@ class FairQueue:
             deadline, work, ready = self._next_waiter()
             if ready.cancelled():
                 continue
-            if now > deadline:
+            if self._is_paced and now > deadline:
                 # Refusing late, not on arrival, keeps a caller that never pauses from spinning.
                 ready.set_exception(overloaded())
-                if self._is_paced:
-                    self._spend(1)
+                self._spend(1)
             else:
                 ready.set_result(None)
                 self._spend(work)

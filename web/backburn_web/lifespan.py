@@ -22,6 +22,7 @@ from backburn.engine.opening import open_engine
 from backburn.engine.snapshotting import Snapshotter
 from backburn.engine.upkeep import Chore, keeping_up, upkeep
 from backburn.subscriptions import log_chores
+from backburn_web.fair_queue import FairQueue
 from backburn_web.metrics import Metrics
 from backburn_web.pages.provider import Provider
 
@@ -45,6 +46,7 @@ def shared_chores(engine: Engine, settings: ServerSettings) -> list[Chore]:
 async def serving(
     settings: ServerSettings,
     chores_for: Callable[[Engine], list[Chore]],
+    queue: FairQueue,
     cache_bytes: int = CACHE_BYTES,
 ) -> AsyncIterator[State]:
     deployment = Deployment.inherited()
@@ -58,6 +60,7 @@ async def serving(
                 "engine": engine,
                 "settings": settings,
                 "provider": provider,
+                "queue": queue,
                 "metrics": Metrics(),
             }
         # The next start does all of this too, so it is given up if the database is away.

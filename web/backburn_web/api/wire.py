@@ -8,7 +8,8 @@ from backburn.core.errors import Refusal, TooLarge, Unauthenticated
 
 
 def header(scope: Scope, wanted: bytes) -> bytes:
-    for name, value in scope["headers"]:
+    headers: list[tuple[bytes, bytes]] = scope["headers"]
+    for name, value in headers:
         if name == wanted:
             return value
     return b""
