@@ -31,7 +31,8 @@ def log_chores(engine: Engine, settings: ServerSettings, site: str) -> list[Chor
     return [
         sequencing(database, wakes=urgent),
         *urgent,
-        Chore("delete erased content", 1, partial(ERASURE.advance, database)),
+        # Whoever erases deletes the content too, so this only finishes what a crash has left.
+        Chore("delete erased content", 2, partial(ERASURE.advance, database)),
         *notifying(engine, settings, site),
         Chore("settle approvals", 0.5, partial(sweep, engine, skip_busy=True)),
         *applying_retention(engine, settings.retention),

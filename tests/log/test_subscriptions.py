@@ -79,7 +79,7 @@ async def test_a_stuck_subscription_delays_no_other(engine, conninfo, stuck):
     }
     agent = await agent_on(engine)
     await agent.prompt("private words")
-    await erasure.erase_tree(engine, agent.id, "request", "ada")
+    await erasure.erase_session_tree(engine, agent.id, "request", "ada")
     with psycopg.connect(conninfo, autocommit=True) as stranger:
         stranger.execute("SELECT pg_advisory_lock(%s)", [int(locks[stuck])])
         async with upkeep(*subscriptions.log_chores(engine, ServerSettings(), "")):

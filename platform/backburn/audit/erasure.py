@@ -38,7 +38,7 @@ def _erasure(cached: CachedSession, now: datetime, cause: Cause, by: str) -> lis
     return [*drafts, (SessionErased(cause, by), carried_by(cached.runner.states, state))]
 
 
-async def erase_tree(
+async def erase_session_tree(
     engine: Engine,
     session: str,
     cause: Cause,
@@ -57,7 +57,7 @@ async def erase_tree(
 
 async def _erase(engine: Engine, admin: Principal, sessions: list[str]) -> int:
     for session in sessions:
-        await erase_tree(engine, session, "request", admin.name)
+        await erase_session_tree(engine, session, "request", admin.name)
     await ERASURE.catch_up(engine.database)
     return len(sessions)
 

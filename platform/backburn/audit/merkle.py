@@ -20,7 +20,7 @@ def leaf_hash(placed_at: datetime, event_hash: bytes) -> bytes:
 
 
 class Frontier:
-    """The roots of a tree's perfect subtrees, left to right: all that is needed to extend it."""
+    """The roots of a Merkle tree's perfect subtrees, left to right: all it takes to extend it."""
 
     def __init__(self) -> None:
         self.size = 0

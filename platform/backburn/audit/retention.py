@@ -4,7 +4,7 @@ from datetime import datetime, timedelta
 
 import sqlalchemy as sa
 
-from backburn.audit.erasure import erase_tree
+from backburn.audit.erasure import erase_session_tree
 from backburn.core.session import SessionState
 from backburn.engine.engine import Engine
 from backburn.engine.upkeep import Chore
@@ -54,7 +54,7 @@ class Retention:
                 self._put_off[stream] = state.last_at + self._period
             return stream not in self._put_off
 
-        await erase_tree(self._engine, stream, "retention", "retention", only_if=is_idle)
+        await erase_session_tree(self._engine, stream, "retention", "retention", only_if=is_idle)
 
 
 def applying_retention(engine: Engine, period: timedelta | None) -> list[Chore]:

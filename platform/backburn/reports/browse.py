@@ -100,7 +100,7 @@ async def get_session(engine: Engine, person: Principal, session: str) -> Sessio
         )
 
 
-async def open_tree(engine: Engine, person: Principal, session: str) -> tuple[str, bool]:
+async def stream_and_access(engine: Engine, person: Principal, session: str) -> tuple[str, bool]:
     """A session's stream, and whether this person sees its content."""
     person.require("list_approvals")
     if person.may("read_content") and (root := await engine.cache.root_of(checked_stream(session))):
@@ -114,7 +114,7 @@ async def list_events(
     engine: Engine, person: Principal, session: str, window: Window
 ) -> Page[Json]:
     """The whole session tree's events, oldest first."""
-    stream, with_content = await open_tree(engine, person, session)
+    stream, with_content = await stream_and_access(engine, person, session)
     after = window.cursor or 0
     pages = read.stream_pages(engine.database, stream, after, after + window.limit)
     page: list[Entry] = await anext(pages, [])
@@ -159,7 +159,7 @@ async def _by_root(engine: Engine, where: DecisionFilter) -> DecisionFilter:
 async def get_decision(engine: Engine, person: Principal, decision_id: str) -> Json:
     person.require("list_approvals")
     stream, version = split_event_id(decision_id)
-    _, with_content = await open_tree(engine, person, stream)
+    _, with_content = await stream_and_access(engine, person, stream)
     found = await read.entries(engine.database, [(stream, version)], read.ANY_SIZE)
     if not (decisions := await _as_decisions(engine, found)):
         raise NotFound("There is no decision with that id.")

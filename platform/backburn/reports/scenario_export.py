@@ -18,13 +18,13 @@ from backburn.reports.timelines import outline
 async def scenario_of(engine: Engine, person: Principal, session: str) -> str:
     """It carries the policies that are active now, and expects the verdicts that were given then."""
     person.require("read_content")
-    tree = await outline(engine, person, session)
-    if tree.erased:
+    recorded = await outline(engine, person, session)
+    if recorded.erased:
         raise NotFound("This session's content was erased.")
     held: dict[tuple[str, str, str], Json] = {}
     steps: list[Json] = []
     workspace = ""
-    async for event, content, pause in _decisions(engine, tree.stream):
+    async for event, content, pause in _decisions(engine, recorded.stream):
         key = (event.session, event.kind, event.request_id)
         if event.again:
             if event.verdict == "allow" and key in held:
@@ -43,9 +43,9 @@ async def scenario_of(engine: Engine, person: Principal, session: str) -> str:
         steps.append(step)
         workspace = content.get("workspace", workspace)
     about = {
-        "name": tree.root.name,
-        "agent": tree.root.agent,
-        "user": tree.root.user,
+        "name": recorded.root.name,
+        "agent": recorded.root.agent,
+        "user": recorded.root.user,
         "workspace": workspace,
     }
     document = (await policy_versions.version(engine, engine.control.state.policy_set)).document

@@ -1,4 +1,4 @@
-"""What the session page shows: a window on a tree's events, and one step in full."""
+"""What the session page shows: a window on a session tree's events, and one step in full."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -73,24 +73,28 @@ async def outline(engine: Engine, person: Principal, session: str) -> Outline:
         )
 
 
-async def timeline(engine: Engine, tree: Outline, upto: int) -> Timeline:
-    keys = [(tree.stream, version) for version in range(max(1, upto - PAGE_EVENTS + 1), upto + 1)]
-    entries = await read.entries(engine.database, keys, _PREVIEW_BYTES if tree.with_content else 0)
-    found = await lists.find_sessions(
-        engine.database, lists.SessionFilter(session=tree.stream), lists.Window()
+async def timeline(engine: Engine, session: Outline, upto: int) -> Timeline:
+    keys = [
+        (session.stream, version) for version in range(max(1, upto - PAGE_EVENTS + 1), upto + 1)
+    ]
+    entries = await read.entries(
+        engine.database, keys, _PREVIEW_BYTES if session.with_content else 0
     )
-    curve = await statistics.risk_curve(engine.database, tree.stream, tree.events)
+    found = await lists.find_sessions(
+        engine.database, lists.SessionFilter(session=session.stream), lists.Window()
+    )
+    curve = await statistics.risk_curve(engine.database, session.stream, session.events)
     return Timeline(entries, next(iter(found.items), None), curve)
 
 
-async def step_detail(engine: Engine, tree: Outline, version: int) -> StepDetail:
-    keys = [(tree.stream, version)] if 0 < version <= tree.events else []
-    found = await read.entries(engine.database, keys, read.ANY_SIZE if tree.with_content else 0)
+async def step_detail(engine: Engine, session: Outline, version: int) -> StepDetail:
+    keys = [(session.stream, version)] if 0 < version <= session.events else []
+    found = await read.entries(engine.database, keys, read.ANY_SIZE if session.with_content else 0)
     if not found:
         raise NotFound("This session has no such step.")
     has_state = isinstance(found[0].record.event, Decided) and found[0].content
     return StepDetail(
-        found[0], await states_around(engine, found[0], tree.attached) if has_state else {}
+        found[0], await states_around(engine, found[0], session.attached) if has_state else {}
     )
 
 
