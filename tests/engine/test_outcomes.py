@@ -293,7 +293,8 @@ async def test_a_shadow_policy_leaves_no_label_in_a_store(engine, mode, inherits
 async def states(engine, decision):
     stream, _, version = decision["id"].rpartition("-")
     tree = await timelines.outline(engine, ADMIN, stream)
-    return (await timelines.step_detail(engine, tree, int(version))).states
+    states = (await timelines.step_detail(engine, tree, int(version))).states
+    return {name: (state.before, state.after) for name, state in states.items()}
 
 
 @pytest.mark.parametrize("scope", ["user", "agent"])

@@ -13,7 +13,7 @@ from sqlalchemy.dialects.postgresql import insert
 
 from backburn.core import limits
 from backburn.core.records import Head
-from backburn.log.database import Database, binary_rows
+from backburn.log.database import Database
 from backburn.log.erasure import may_keep_copies
 from backburn.log.schema import snapshots
 
@@ -49,8 +49,7 @@ class Snapshots:
 
     async def latest(self, stream: str, key: str, upto: int, after: int = 0) -> Snapshot | None:
         key = self._prefix + key
-        async with self._database.transaction(autocommit=True) as connection:
-            rows = await binary_rows(connection, _LATEST, stream, key, after, upto)
+        rows = await self._database.binary_rows(_LATEST, stream, key, after, upto)
         for version, hash, mac, packed in rows:
             if mac == await self._mac(key, hash.hex(), packed):
                 return Snapshot(version, len(packed), *marshal.loads(packed))
