@@ -36,6 +36,7 @@ class Retention:
         for stream, due in list(self._put_off.items()):
             if due <= engine.clock():
                 await self._erase_if_idle(stream)
+                await ERASURE.catch_up(engine.database)
         is_idle = await _is_idle(engine.database, engine.clock() - self._period)
         idle = sa.select(sessions.c.stream, last).where(is_idle).order_by(last).limit(500)
         while rows := await engine.database.rows(idle.where(last > self._done_to)):
