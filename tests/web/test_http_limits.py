@@ -76,7 +76,12 @@ def hasty():
         return await send({"type": "http.response.body", "body": body})
 
     config = uvicorn.Config(
-        app, port=0, http=http_protocol.LimitedProtocol, lifespan="off", log_config=None
+        app,
+        port=0,
+        http=http_protocol.LimitedProtocol,
+        lifespan="off",
+        log_config=None,
+        timeout_keep_alive=1,
     )
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(http_protocol, "_CHECK_SECONDS", 0.1)
@@ -114,6 +119,17 @@ def test_a_stalled_upload_ends_for_the_app_too_and_an_unused_connection_is_close
         stalled.sendall(upload(b"/stalled", 16 * MB) + b"x" * 3 * MB)
         assert (status_of(stalled), unused.recv(1)) == (408, b"")
         eventually(lambda: "/stalled" in hasty.hung_up)
+
+
+def test_a_connection_is_kept_between_requests_but_not_for_ever(hasty):
+    with connect(hasty.port) as connection:
+        for _ in range(3):
+            connection.sendall(upload(b"/", 0))
+            answer = b""
+            while not answer.endswith(b"0\r\n\r\n"):
+                answer += connection.recv(2**16) or pytest.fail("It was closed.")
+            time.sleep(0.4)
+        assert connection.recv(1) == b""
 
 
 def test_a_client_is_not_blamed_for_a_slow_server_or_a_steady_upload(hasty):
