@@ -6,11 +6,11 @@ from contextlib import suppress
 from datetime import datetime
 from typing import Any, NamedTuple
 
+import psycopg
 import sqlalchemy as sa
 
-from backburn.core.errors import Unavailable
 from backburn.log import deadlines
-from backburn.log.database import Database
+from backburn.log.database import Database, unavailable
 from backburn.log.schema import StreamId, contents
 
 _PAGE_EVENTS = 1_000
@@ -58,21 +58,28 @@ async def scan(
         has_follow_up=_HAS_FOLLOW_UP if follow_ups else "null::bool",
         content=_CONTENT if content else "null::bytea",
     )
-
-    async def fetch(first: int) -> list[Any]:
-        with deadlines.waiting(deadlines.LONG):
-            return await database.binary_rows(query, first, min(first + _PAGE_EVENTS, end))
-
-    ahead = asyncio.create_task(fetch(start))
     try:
-        for first in range(start, end, _PAGE_EVENTS):
-            rows = await ahead
-            ahead = asyncio.create_task(fetch(first + _PAGE_EVENTS))
-            await asyncio.sleep(0)  # lets the next query go out
-            yield list(map(Stored._make, rows))
-    finally:
-        with suppress(Unavailable):
-            await ahead
+        async with await database.connect() as connection:
+            await connection.set_autocommit(True)
+
+            async def fetch(first: int) -> list[Any]:
+                bounds = first, min(first + _PAGE_EVENTS, end)
+                with deadlines.waiting(deadlines.LONG):
+                    cursor = await connection.execute(query, bounds, binary=True)
+                return await cursor.fetchall()
+
+            ahead = asyncio.create_task(fetch(start))
+            try:
+                for first in range(start, end, _PAGE_EVENTS):
+                    rows = await ahead
+                    ahead = asyncio.create_task(fetch(first + _PAGE_EVENTS))
+                    await asyncio.sleep(0)  # lets the next query go out
+                    yield list(map(Stored._make, rows))
+            finally:
+                with suppress(psycopg.Error):
+                    await ahead
+    except psycopg.OperationalError as error:
+        raise unavailable(error) from error
 
 
 async def content_of(database: Database, row: Stored) -> bytes | None:
