@@ -28,6 +28,14 @@ def test_links_and_policy_files_are_sound(page):
             assert parse_policy_file(block, page.name).document
 
 
+def test_the_walk_through_one_call_names_real_functions():
+    page = (ROOT / "docs/architecture.md").read_text()
+    steps = re.findall(r"^\| \d \| `(\w+)` \| `(\S+)`", page, re.M)
+    assert len(steps) == 8
+    for function, file in steps:
+        assert f"def {function}(" in (ROOT / file).read_text()
+
+
 def test_the_sdk_examples_run(tmp_path, conninfo):
     with Server(tmp_path, conninfo, blocks("README.md", "yaml")[0]) as server:
         env = os.environ | {"BACKBURN_URL": server.url, "BACKBURN_TOKEN": server.token("agent")}

@@ -77,7 +77,7 @@ async def test_of_two_answers_at_once_one_wins(engine, other_engine):
         agent.through(other_engine).answer(ask, "deny", "cy"),
     ]
     outcomes = await asyncio.gather(*answers, return_exceptions=True)
-    assert sorted(type(outcome).__name__ for outcome in outcomes) == ["Conflict", "NoneType"]
+    assert sorted(type(outcome).__name__ for outcome in outcomes) == ["NoneType", "NotWaiting"]
 
 
 async def test_an_allow_is_repeated_for_a_minute_only(engine, clock):
