@@ -42,10 +42,12 @@ def migrate(data: Data = None, database_url: DatabaseUrl = None) -> None:
 
 def erase(
     session: Annotated[
-        str | None, typer.Option(metavar="ID", help="The session_id of any session in the tree.")
+        str | None,
+        typer.Option(metavar="ID", help="The session_id of any session in a session tree."),
     ] = None,
     user: Annotated[
-        str | None, typer.Option(metavar="NAME", help="Every tree that acted for this user.")
+        str | None,
+        typer.Option(metavar="NAME", help="Every session tree that acted for this user."),
     ] = None,
     data: Data = None,
     database_url: DatabaseUrl = None,

@@ -1,15 +1,18 @@
 """The sockets under httpcore's connections.
 
 Its own blocking ones start their timeout again with every byte, so a slow reply could last for
-ever. Its own async ones go through anyio, which adds about half to the cost of a call.
+ever. Its own async ones go through anyio, which adds about half to the cost of a call. Both kinds here
+send what was written when the reply is first read, so that a head and its body travel together.
 """
 
 import asyncio
 import ssl
 import time
+from contextlib import suppress
 from contextvars import ContextVar
 from typing import Any, Self
 
+import httpcore2
 from httpcore2 import AsyncNetworkBackend, AsyncNetworkStream, NetworkStream, SyncBackend
 
 deadline: ContextVar[float] = ContextVar("deadline")
@@ -29,12 +32,15 @@ class BlockingSockets(SyncBackend):
 
 class _BlockingStream(NetworkStream):
     def __init__(self, stream: NetworkStream) -> None:
-        self._stream = stream
+        self._stream, self._unsent = stream, b""
 
     def write(self, buffer: bytes, timeout: float | None = None) -> None:
-        self._stream.write(buffer, _seconds_left())
+        self._unsent += buffer
 
     def read(self, max_bytes: int, timeout: float | None = None) -> bytes:
+        unsent, self._unsent = self._unsent, b""
+        with suppress(httpcore2.WriteError):  # a server that refuses a body early still answers
+            self._stream.write(unsent, _seconds_left())
         return self._stream.read(max_bytes, _seconds_left())
 
     def start_tls(
@@ -54,7 +60,8 @@ class AsyncioSockets(AsyncNetworkBackend):
     """These have no timeout of their own: the caller uses `asyncio.timeout`."""
 
     async def connect_tcp(self, host: str, port: int, *_: Any, **__: Any) -> AsyncNetworkStream:
-        _, stream = await asyncio.get_running_loop().create_connection(_AsyncioStream, host, port)
+        stream = _AsyncioStream()
+        await asyncio.get_running_loop().create_connection(lambda: stream, host, port)
         return stream
 
 
@@ -73,7 +80,7 @@ class _AsyncioStream(asyncio.Protocol, AsyncNetworkStream):
         self._received.put_nowait(b"")
 
     async def write(self, buffer: bytes, timeout: float | None = None) -> None:
-        self._unsent += buffer  # until the reply is read, so that head and body travel together
+        self._unsent += buffer
 
     async def read(self, max_bytes: int, timeout: float | None = None) -> bytes:
         if self._unsent and not self._transport.is_closing():

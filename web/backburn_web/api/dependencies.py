@@ -49,9 +49,8 @@ async def only_known_parameters(request: Request, _: Bearer) -> None:
     if request.query_params:
         known = _query_names(request.scope["route"].dependant)
         if unknown := sorted(request.query_params.keys() - known):
-            raise Invalid(
-                f"There is no parameter {unknown[0][:100]!r}.{suggestion(unknown[0], known) if known else ''}"
-            )
+            hint = suggestion(unknown[0], known) if known else ""
+            raise Invalid(f"There is no parameter {unknown[0][:100]!r}.{hint}")
 
 
 def _query_names(dependant: Dependant) -> set[str]:

@@ -78,9 +78,8 @@ async def export(
 @router.get("/exports", response_model=Page[Event])
 async def list_exports(engine: TheEngine, person: Bearer) -> Page[Json]:
     """The latest 100 exports."""
-    return Page(
-        [event_view(e, False) for e in await overview.recent_exports(engine, person, 100)], None
-    )
+    exports = await overview.recent_exports(engine, person, 100)
+    return Page([event_view(entry, with_content=False) for entry in exports], None)
 
 
 @router.get("/checkpoint", response_class=PlainTextResponse)

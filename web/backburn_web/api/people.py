@@ -1,8 +1,8 @@
 """The routes for people's tokens."""
 
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
-from fastapi import Query
+from fastapi import Depends, Query
 from pydantic import AwareDatetime
 
 from backburn.core.events import ApprovalStatus
@@ -16,12 +16,7 @@ from backburn.reports.browse import SessionDetail, SessionSummary
 from backburn.reports.events import event_view
 from backburn.reports.grants import GrantView, grants_in_force
 from backburn.reports.lists import DecisionFilter, Page, SessionFilter
-from backburn_web.api.dependencies import (
-    Bearer,
-    Paging,
-    TheEngine,
-    Word,
-)
+from backburn_web.api.dependencies import Bearer, Paging, TheEngine, Word
 from backburn_web.api.replies import Approval, DecisionEvent, Done, Event
 from backburn_web.api.routing import Body, people_router
 
@@ -45,22 +40,29 @@ class AnswerBody(Body):
     grant: GrantBody | None = None
 
 
-@router.get("/sessions")
-async def list_sessions(
-    engine: TheEngine,
-    person: Bearer,
-    window: Paging,
+async def _shared_filters(
     agent: Word = None,
     user: Word = None,
     tool: Word = None,
     since: AwareDatetime | None = None,
     until: AwareDatetime | None = None,
+) -> dict[str, Any]:
+    return {"agent": agent, "user": user, "tool": tool, "since": since, "until": until}
+
+
+Filters = Annotated[dict[str, Any], Depends(_shared_filters)]
+
+
+@router.get("/sessions")
+async def list_sessions(
+    engine: TheEngine,
+    person: Bearer,
+    window: Paging,
+    filters: Filters,
     min_risk: Annotated[int | None, Query(ge=0, le=2**31 - 1)] = None,
     has: Literal["denials", "pending", "errors", "risk"] | None = None,
 ) -> Page[SessionSummary]:
-    where = SessionFilter(
-        agent=agent, user=user, tool=tool, since=since, until=until, min_risk=min_risk, has=has
-    )
+    where = SessionFilter(min_risk=min_risk, has=has, **filters)
     return await browse.list_sessions(engine, person, where, window)
 
 
@@ -81,29 +83,15 @@ async def list_decisions(
     engine: TheEngine,
     person: Bearer,
     window: Paging,
-    agent: Word = None,
-    user: Word = None,
-    tool: Word = None,
+    filters: Filters,
     policy: Word = None,
     session_id: Word = None,
     kind: Kind | None = None,
     verdict: Verdict | None = None,
-    since: AwareDatetime | None = None,
-    until: AwareDatetime | None = None,
 ) -> Page[Json]:
-    where = DecisionFilter(
-        agent=agent,
-        user=user,
-        tool=tool,
-        policy=policy,
-        session=session_id,
-        kind=kind,
-        verdict=verdict,
-        since=since,
-        until=until,
-    )
+    where = DecisionFilter(policy=policy, session=session_id, kind=kind, verdict=verdict, **filters)
     page = await browse.list_decisions(engine, person, where, window)
-    return Page([event_view(entry, False) for entry in page.items], page.next)
+    return Page([event_view(entry, with_content=False) for entry in page.items], page.next)
 
 
 @router.get("/decisions/{decision_id}", response_model=DecisionEvent)

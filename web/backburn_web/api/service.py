@@ -48,7 +48,10 @@ class Handoff:
 
 @router.get("/healthz")
 async def health(engine: TheEngine) -> dict[str, str]:
-    """200 when the log can be read, written and followed. The only route that needs no token."""
+    """200 when the log can be read and written, and lists are kept current.
+
+    The only route that needs no token.
+    """
     try:
         await engine.control.refresh()
     except Unavailable:
@@ -88,7 +91,7 @@ async def define_tools(engine: TheEngine, agent: Bearer, body: DefinitionsBody) 
 
 @router.post("/v1/handoffs", tags=["agents"])
 async def hand_off_session(engine: TheEngine, agent: Bearer, body: HandoffBody) -> Handoff:
-    """A ticket with which another agent's session joins this one's tree, as its `parent`."""
+    """A ticket with which another agent's session joins this session tree, as its `parent`."""
     return Handoff(await hand_off(engine, agent, body.session, body.to))
 
 

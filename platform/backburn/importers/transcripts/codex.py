@@ -106,11 +106,8 @@ def hook_name(namespace: str, name: str) -> str:
     if namespace.startswith("mcp__"):
         return f"{namespace.removesuffix('__')}__{name}"
     is_bare = namespace in ("functions", "goals", "message_user")
-    return (
-        name
-        if is_bare or (namespace, name) == ("multi_agent_v1", "spawn_agent")
-        else namespace + name
-    )
+    is_spawn = (namespace, name) == ("multi_agent_v1", "spawn_agent")
+    return name if is_bare or is_spawn else namespace + name
 
 
 def _script(command: str | list[str]) -> str:
