@@ -19,7 +19,7 @@ from backburn.core.submissions import Submission
 from backburn.engine.cache.counts import complete_counts
 from backburn.engine.cache.session import CachedSession
 from backburn.engine.engine import Engine
-from backburn.engine.execute import Attempt, execute
+from backburn.engine.execute import TOO_FAST, TRIES, Attempt, execute
 from backburn.engine.handoffs import refuse_foreign_parent
 from backburn.engine.past import with_past
 from backburn.engine.proposals import check_attachable
@@ -75,7 +75,7 @@ async def record(
 ) -> tuple[CachedSession, Entry]:
     """Find a submission's session tree and decide on it there. An import has no token."""
     stream = submission.event.session
-    while True:
+    for _ in range(TRIES):
         if submission.lineage:
             stream = await _stream_of_family(engine, submission)
         with engine.cache.session(stream) as cached:
@@ -93,6 +93,7 @@ async def record(
                 if entry := await execute(engine, cached, decide, at):
                     return cached, entry
             stream = cached.state.root or stream
+    raise Unavailable(TOO_FAST)
 
 
 async def _decide(
@@ -107,13 +108,19 @@ async def _decide(
     if state.root:
         return None
     if attempt.is_retry and submission.lineage and event.session not in state.members:
-        return None  # a relative may have opened another tree meanwhile
+        return None  # a relative may have opened another session tree meanwhile
     if token_hash is not None:
         engine.control.principal(token_hash)  # it may have been revoked meanwhile
     pending = await with_past(engine, state.head.stream, prepare, state, submission, attempt.now)
+    if isinstance(pending, Pending) and cached.has_laggards(event.agent):
+        await cached.catch_up_policies(event.agent)
+        attempt.now = engine.clock()  # a long history takes time, in which an approval may expire
+        pending = await with_past(
+            engine, state.head.stream, prepare, state, submission, attempt.now
+        )
     if not isinstance(pending, Pending):
         return pending
-    runner = await cached.catch_up_policies(event.agent)
+    runner = cached.runner
     request = pending.request(runner.context)
     shared = {}
     if streams := runner.shared_streams(request):

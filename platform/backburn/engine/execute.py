@@ -14,7 +14,8 @@ from backburn.engine.cache.stream import CachedStream
 from backburn.engine.engine import Engine
 from backburn.log.work_limit import NO_LIMIT, work_limit
 
-_CONFLICTS = 1_000
+TRIES = 1_000
+TOO_FAST = "This session is being changed too fast to decide on. Try again."
 
 
 class Stream(Protocol):
@@ -65,7 +66,7 @@ async def execute(
     no answer, and costs no commit.
     """
     conflicts = 0
-    while conflicts < _CONFLICTS:
+    while conflicts < TRIES:
         head, control = stream.head, engine.control.head
         attempt = Attempt(engine, at or engine.clock(), is_retry=conflicts > 0)
         try:
@@ -100,7 +101,7 @@ async def execute(
                 await behind.refresh()
         finally:
             attempt.end()
-    raise Unavailable("This session is being changed too fast to decide on. Try again.")
+    raise Unavailable(TOO_FAST)
 
 
 async def change_control(engine: Engine, drafts_for: Callable[[Control], list[Draft]]) -> None:
@@ -115,7 +116,7 @@ async def change_control(engine: Engine, drafts_for: Callable[[Control], list[Dr
 async def change_session(
     engine: Engine, session: str, drafts_for: Callable[[SessionState], list[Draft]]
 ) -> None:
-    """Append to a session's tree what a rule gives for its state."""
+    """Append to a session tree what a rule gives for its state."""
 
     async def decide(_: Attempt) -> Change:
         return Change(drafts_for(cached.state))

@@ -70,6 +70,10 @@ class PolicyRunner:
             [s for s in self.states if s.policy.rewrites], key=lambda s: s.policy.name
         )
 
+    @property
+    def folded_by_all(self) -> int:
+        return min(folded.version for folded in self.states)
+
     def states_at(self, version: int) -> dict[str, State]:
         """The states that have folded exactly this much, by their policies' keys, for a snapshot."""
         return {

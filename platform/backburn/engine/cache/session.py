@@ -39,22 +39,25 @@ class CachedSession(CachedStream[SessionState]):
         self._count(entries)
         await self.runner.fold(entries)
 
-    async def catch_up_policies(self, agent: str) -> PolicyRunner:
-        """This agent's current policies, each having folded all that the session's state has."""
+    def has_laggards(self, agent: str) -> bool:
+        """Take up this agent's current policies. True if any has not folded all that the state has."""
         self._choose_policies(agent)
-        head = self.state.head
-        slowest = head.version
+        version, is_behind = self.state.head.version, False
         for folded in self.runner.states:
-            folded.failure = None
-            if folded.version < slowest:
-                slowest = folded.version
-        if slowest < head.version:
-            await self._advance(self._fold_for_laggards, slowest, head.version, head.version)
+            if folded.version < version:
+                folded.failure, is_behind = None, True
+        return is_behind
+
+    async def catch_up_policies(self, agent: str) -> PolicyRunner:
+        if self.has_laggards(agent):
+            version = self.state.head.version
+            await self._advance(
+                self._fold_for_laggards, self.runner.folded_by_all, version, version
+            )
         return self.runner
 
     async def _fold_for_laggards(self, most: int) -> None:
-        head = self.state.head
-        start = min(folded.version for folded in self.runner.states)
+        head, start = self.state.head, self.runner.folded_by_all
         pages = read.stream_pages(self._sources.database, head.stream, start, head.version, most)
         async for entries in in_slices(pages):
             self._count(entries)
@@ -89,6 +92,7 @@ class CachedSession(CachedStream[SessionState]):
         return self.runner.states_at(self.state.head.version)
 
     def _adopt_policy_states(self, saved: Snapshot) -> None:
-        if self.state.agent:
+        # Policies that are already chosen stay: the agent being judged may not be the last to have acted.
+        if not self._agent:
             self._choose_policies(self.state.agent)
         self.runner.adopt(saved.version, saved.policy_states)
