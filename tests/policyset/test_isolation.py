@@ -35,7 +35,7 @@ asyncio.run(main())
 
 
 @pytest.fixture
-def workers():
+async def workers():
     with closing(Workers()) as workers:
         yield workers
 

@@ -3,13 +3,14 @@
 import asyncio
 import multiprocessing.forkserver
 import os
+import pickle
 import signal
 import socket
 from collections import defaultdict
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
-from multiprocessing.connection import Connection
+from dataclasses import dataclass
 from typing import Any
 
 import psutil
@@ -21,6 +22,7 @@ from backburn.policyset.registry import registry
 _CALLS_AT_ONCE_PER_POLICY = 128
 _IDLE_WORKERS = 64
 _FROZEN_SECONDS = 5
+_LENGTH_BYTES = 8
 
 # `multiprocessing` has no public way to do these three things, so its private names are used here.
 _internals: Any = multiprocessing
@@ -45,13 +47,13 @@ class PolicyTimeout(PolicyFailure):
     pass
 
 
-def _serve(server: Connection) -> None:
+def _serve(server: socket.socket) -> None:
     """A worker's main function. It answers calls until the server has gone."""
     os.setsid()  # Ctrl-C is for the server
     os.nice(10)  # a policy that spins must not slow the server
-    with suppress(EOFError, OSError):
+    with suppress(EOFError, OSError, pickle.UnpicklingError), server.makefile("rb") as calls:
         while True:
-            seconds, function, arguments = server.recv()
+            seconds, function, arguments = pickle.load(calls)
             # The server kills a late worker. This ends one whose server has died.
             signal.setitimer(signal.ITIMER_REAL, seconds + 1)
             reply: tuple[object, object]
@@ -60,37 +62,48 @@ def _serve(server: Connection) -> None:
             except BaseException as error:
                 reply = ((type(error).__name__, str(error)), None)
             signal.setitimer(signal.ITIMER_REAL, 0)
-            server.send(reply)
+            data = pickle.dumps(reply)
+            server.sendall(len(data).to_bytes(_LENGTH_BYTES) + data)
 
 
+def _start(theirs: socket.socket) -> psutil.Process:
+    """Start a worker. This blocks until the fork server answers."""
+    context = multiprocessing.get_context("forkserver")
+    policies = [each.policy.__module__ for each in registry().installed.values()]
+    context.set_forkserver_preload([__name__, "multiprocessing.popen_forkserver", *policies])
+    with theirs:
+        process = context.Process(target=_serve, args=[theirs], daemon=True)
+        process.start()
+    # The process's own `kill` does nothing once its fork server has been replaced.
+    return psutil.Process(process.pid)
+
+
+@dataclass
 class _Worker:
-    """The server's end of a worker. `start` and `exchange` block, so they run in its `thread`."""
+    """The server's end. A `multiprocessing.Pipe` would need a thread, which doubles a call's cost."""
 
-    def __init__(self) -> None:
-        self.thread = ThreadPoolExecutor(1)
+    process: psutil.Process
+    connection: socket.socket
+    reader: asyncio.StreamReader
+    writer: asyncio.StreamWriter
 
-    def start(self) -> None:
-        context = multiprocessing.get_context("forkserver")
-        policies = [each.policy.__module__ for each in registry().installed.values()]
-        context.set_forkserver_preload([__name__, "multiprocessing.popen_forkserver", *policies])
-        self.connection, theirs = context.Pipe()
-        with theirs:
-            process = context.Process(target=_serve, args=[theirs], daemon=True)
-            process.start()
-        # The process's own `kill` does nothing once its fork server has been replaced.
-        self._process = psutil.Process(process.pid)
+    async def exchange(self, call: object) -> Any:
+        self.writer.write(pickle.dumps(call))
+        length = int.from_bytes(await self.reader.readexactly(_LENGTH_BYTES))
+        return pickle.loads(await self.reader.readexactly(length))
 
-    def exchange(self, call: object) -> Any:
-        self.connection.send(call)
-        return self.connection.recv()
+    def is_alive(self) -> bool:
+        """Whether an idle one has sent nothing. All that it can send is its end."""
+        try:
+            self.connection.recv(1, socket.MSG_PEEK)
+        except OSError as error:
+            return isinstance(error, BlockingIOError)
+        return False
 
     def kill(self) -> None:
         with suppress(psutil.NoSuchProcess):
-            self._process.kill()
-        # This frees the thread even if the policy started a process that holds the other end.
-        descriptor = self.connection.fileno()
-        with suppress(OSError), socket.socket(fileno=os.dup(descriptor)) as ours:
-            ours.shutdown(socket.SHUT_RDWR)
+            self.process.kill()
+        self.writer.transport.abort()
 
 
 class Workers:
@@ -99,6 +112,7 @@ class Workers:
     def __init__(self) -> None:
         self._idle: list[_Worker] = []
         self._starting = asyncio.Lock()  # so that a frozen fork server is replaced only once
+        self._starter = ThreadPoolExecutor(1)
         self._limits: dict[str, asyncio.Semaphore] = defaultdict(
             lambda: asyncio.Semaphore(_CALLS_AT_ONCE_PER_POLICY)
         )
@@ -109,9 +123,8 @@ class Workers:
         async with self._limits[name]:
             worker = await self._take()
             try:
-                reply = worker.thread.submit(worker.exchange, (seconds, function, arguments))
                 async with asyncio.timeout(seconds):
-                    error, value = await asyncio.wrap_future(reply)
+                    error, value = await worker.exchange((seconds, function, arguments))
             except BaseException as cause:
                 worker.kill()
                 if isinstance(cause, TimeoutError):
@@ -135,18 +148,21 @@ class Workers:
     async def _take(self) -> _Worker:
         while self._idle:
             worker = self._idle.pop()
-            if not worker.connection.poll():  # all that an idle worker can send is its end
+            if worker.is_alive():
                 return worker
-        worker = _Worker()
+            worker.kill()
         try:
             async with self._starting:
-                await _unless_frozen(asyncio.wrap_future(worker.thread.submit(worker.start)))
+                ours, theirs = socket.socketpair()
+                process = await _unless_frozen(
+                    asyncio.wrap_future(self._starter.submit(_start, theirs))
+                )
+            return _Worker(process, ours, *await asyncio.open_unix_connection(sock=ours))
         except (EOFError, OSError, psutil.Error):
             raise PolicyFailure("its process did not start") from None
-        return worker
 
 
-async def _unless_frozen(start: asyncio.Future[None]) -> None:
+async def _unless_frozen(start: asyncio.Future[psutil.Process]) -> psutil.Process:
     """Wait for a worker to start, and make it fail by killing the fork server if that has frozen.
 
     One that is still importing policies may take long, but it uses processor time.
@@ -158,7 +174,7 @@ async def _unless_frozen(start: asyncio.Future[None]) -> None:
         if idle_seconds == _FROZEN_SECONDS:
             structlog.get_logger().error("the fork server of policy workers froze")
             await asyncio.to_thread(_kill_fork_server)
-    start.result()
+    return start.result()
 
 
 def _kill_fork_server() -> None:
