@@ -1,5 +1,6 @@
 """Large bodies and exports are answered by a second process, and nobody should be able to tell."""
 
+import asyncio
 import json
 import select
 import socket
@@ -7,7 +8,7 @@ import stat
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack
+from contextlib import ExitStack, closing
 from pathlib import Path
 
 import httpx
@@ -15,7 +16,9 @@ import psutil
 import pytest
 
 from backburn.core.control import token_hash
+from backburn.core.errors import Unavailable
 from backburn.engine.accounts import signing_in
+from backburn_web import bulk
 from tests.faults.freezing import frozen
 from tests.in_process import Agent
 from tests.running import Server, eventually, risk
@@ -228,3 +231,27 @@ def test_it_starts_when_needed_is_replaced_and_never_outlives_its_server(tmp_pat
         [second] = bulk_workers(server)
         server.kill()
         eventually(lambda: has_ended(second))
+
+
+def test_a_request_with_no_host_or_no_body_in_its_reply_is_relayed(server):
+    with socket.create_connection(("127.0.0.1", server.port), 30) as connection:
+        connection.sendall(b"HEAD /v1/export HTTP/1.1\r\n\r\nGET /v1/export HTTP/1.0\r\n\r\n")
+        replies = connection.makefile("rb").read()
+    assert replies.count(b"HTTP/1.1 401") == 2
+    assert json.loads(replies.rpartition(b"\r\n\r\n")[2])["status"] == 401
+
+
+async def test_a_decision_that_has_waited_long_does_not_wait_for_a_freeze_to_be_certain(
+    tmp_path, monkeypatch
+):
+    monkeypatch.setenv("PROMETHEUS_MULTIPROC_DIR", str(tmp_path))
+    monkeypatch.setattr(bulk, "_WAIT_SECONDS", 0.1)
+    monkeypatch.setattr(bulk, "_FROZEN_SECONDS", 60)
+    headers = [(b"authorization", b"Bearer token")]
+    scope = {"method": "POST", "path": "/v1/calls", "raw_path": b"/v1/calls", "query_string": b""}
+    scope |= {"client": None, "headers": headers}
+    with closing(bulk._Worker(None)) as worker:
+        worker.start()
+        request = bulk._Request(scope, asyncio.Queue().get, worker)
+        with frozen(worker._process.pid), pytest.raises(Unavailable):
+            await asyncio.wait_for(worker.forward(request, None), 10)

@@ -10,7 +10,6 @@ import os
 import pickle
 import re
 import socket
-import string
 import subprocess
 import sys
 import threading
@@ -22,7 +21,6 @@ from pathlib import Path
 from time import monotonic
 from urllib.parse import quote
 
-import httpcore2
 import psutil
 import structlog
 import uvicorn
@@ -44,6 +42,7 @@ from backburn_web.api.problems import problem_response
 from backburn_web.api.wire import bearer_hash, body_chunk, declared_size, header, until_hung_up
 from backburn_web.app import create_app
 from backburn_web.fair_queue import FairQueue, overloaded
+from backburn_web.relay import relay
 
 _BULK_ROUTES = re.compile(
     r"/v1/(export|backtests|verifications|erasures)|/audit/(export|verify)|/policies/backtest"
@@ -54,10 +53,10 @@ _NOT_REPEATABLE = WorkLimit(limits.LARGE_BYTES, ends_at_append=True)
 _BODY_BYTES_WHILE_STARTING = 2 * 2**20  # deciding on this much is quicker than starting
 _WORK_PER_ROUND = 32  # small decisions, which take a few milliseconds together
 _FROZEN_SECONDS = 5
-_TURN_SECONDS = 8  # a client waits for 10, and should hear why
+_WAIT_SECONDS = 8  # a client waits for 10, and should hear why
 _CACHE_BYTES = 16 * 2**20
-_URL = httpcore2.URL("http://localhost")
-_BROKEN = (OSError, httpcore2.NetworkError, httpcore2.RemoteProtocolError)
+_NO_ANSWER = "The bulk worker ended, or is overloaded. Try again."
+_HOST = (b"host", b"localhost")
 _HOP_BY_HOP = {b"connection", b"content-length", b"expect", b"transfer-encoding", b"upgrade"}
 _CALLER = b"backburn-caller"
 """The caller's address. It is put before a forwarded request's own headers, so it cannot be forged."""
@@ -114,6 +113,7 @@ class _Request:
         self.scope, self._receive, self._worker = scope, receive, worker
         self.is_decision = scope["path"] in DECIDING_ROUTES
         self.kept, self.bytes_read, self.has_more = bytearray(), 0, True
+        self.has_reply = False
 
     async def receive_and_keep(self) -> Message:
         message = await self._receive()
@@ -150,7 +150,8 @@ class _Worker:
     """The server's side. The process is started when it is first needed, and again if it has ended."""
 
     def __init__(self, settings: ServerSettings) -> None:
-        self._settings, self.is_ready = settings, False
+        self._settings = settings
+        self.is_ready = self._is_silent = False
         # Only this user can open the folder, and its path is short enough for a socket's.
         self._path = Path(os.environ["PROMETHEUS_MULTIPROC_DIR"], f"bulk-{os.getpid()}")
         self._process: subprocess.Popen[bytes] | None = None
@@ -160,8 +161,9 @@ class _Worker:
     def start(self) -> None:
         if self._process and self._process.poll() is None:
             return
+        self.is_ready = self._is_silent = False
         self._path.unlink(missing_ok=True)
-        with _as_refusals(), socket.socket(socket.AF_UNIX) as listener:
+        with _as_unavailable(), socket.socket(socket.AF_UNIX) as listener:
             listener.bind(str(self._path))
             listener.listen(4096)  # requests queue here while it starts
             self._process = subprocess.Popen(
@@ -177,8 +179,9 @@ class _Worker:
 
     async def _watch(self, process: subprocess.Popen[bytes]) -> None:
         """Kill it once it neither answers nor uses processor time, which fails its requests."""
-        self.is_ready, used, alive_at = False, None, monotonic()
+        used, alive_at = None, monotonic()
         while process.poll() is None:
+            checked_at = monotonic()
             with suppress(psutil.Error):
                 before, used = used, psutil.Process(process.pid).cpu_times()
                 if used != before:
@@ -186,6 +189,7 @@ class _Worker:
             with suppress(TimeoutError, Unavailable):
                 await asyncio.wait_for(self._run("ping"), 0.5)
                 self.is_ready, alive_at = True, monotonic()
+            self._is_silent = alive_at < checked_at
             if monotonic() > alive_at + _FROZEN_SECONDS:
                 structlog.get_logger().error("the bulk worker froze")
                 process.kill()
@@ -212,10 +216,18 @@ class _Worker:
         if request.is_decision:
             self._admit(request)
         body_ended = asyncio.Event()
-        relaying = asyncio.create_task(self._relay(request.scope, request.body(body_ended), send))
+        relaying = asyncio.create_task(self._relay(request, request.body(body_ended), send))
         hung_up = asyncio.create_task(request.hang_up(body_ended))
         try:
-            await asyncio.wait([relaying, hung_up], return_when=asyncio.FIRST_COMPLETED)
+            seconds: float = _WAIT_SECONDS
+            while not (relaying.done() or hung_up.done()):
+                await asyncio.wait(
+                    [relaying, hung_up], timeout=seconds, return_when=asyncio.FIRST_COMPLETED
+                )
+                # A wait for the worker to start, and then for it to be found frozen, is too long.
+                if self._is_silent and request.is_decision and not request.has_reply:
+                    raise Unavailable(_NO_ANSWER)
+                seconds = 0.5
             if relaying.done():
                 relaying.result()
         finally:
@@ -232,45 +244,40 @@ class _Worker:
             raise overloaded()
         self._decisions[request] = token
 
-    async def _relay(self, scope: Scope, body: AsyncIterator[bytes], send: Send) -> None:
-        self.start()
-        target = quote(scope["raw_path"] + b"?" + scope["query_string"], string.punctuation)
-        url = httpcore2.URL(scheme="http", host=_URL.host, target=target)
+    async def _relay(self, request: _Request, body: AsyncIterator[bytes], send: Send) -> None:
+        async def pass_on(message: Message) -> None:
+            request.has_reply = True
+            await send(message)
+
+        scope = request.scope
+        target = scope["raw_path"] + b"?" + scope["query_string"]
         headers = [(_CALLER, jsons.dumps(scope["client"]))]
         headers += [pair for pair in scope["headers"] if pair[0] not in _HOP_BY_HOP]
-        with _as_refusals():
-            async with (
-                self._connection() as connection,
-                connection.stream(scope["method"], url, headers=headers, content=body) as reply,
-            ):
-                start = {"status": reply.status, "headers": reply.headers}
-                await send({"type": "http.response.start", **start})
-                # A response left unfinished drops the connection, so it never looks whole.
-                with suppress(*_BROKEN):
-                    async for chunk in reply.aiter_stream():
-                        await send({"type": "http.response.body", "body": chunk, "more_body": True})
-                    await send({"type": "http.response.body"})
+        if not header(scope, b"host"):
+            headers.append(_HOST)
+        self.start()
+        try:
+            await relay(self._path, scope["method"], target, headers, body, pass_on)
+        except OSError:
+            # A response left unfinished drops the connection, so it never looks whole.
+            if not request.has_reply:
+                raise Unavailable(_NO_ANSWER) from None
 
     async def _run(self, chore: str) -> None:
-        with _as_refusals():
-            async with self._connection() as connection:
-                reply = await connection.request("POST", f"http://localhost/{quote(chore)}")
-        if reply.status != 200:
-            raise Unavailable(jsons.loads(reply.content)["detail"])
-
-    def _connection(self) -> httpcore2.AsyncHTTPConnection:
-        """One for each request: a pool takes longer the more requests are held."""
-        return httpcore2.AsyncHTTPConnection(_URL.origin, uds=str(self._path))
+        reply: asyncio.Queue[Message] = asyncio.Queue()
+        with _as_unavailable():
+            await relay(self._path, "POST", f"/{quote(chore)}".encode(), [_HOST], None, reply.put)
+        if reply.get_nowait()["status"] != 200:
+            body = b"".join(reply.get_nowait()["body"] for _ in range(reply.qsize()))
+            raise Unavailable(jsons.loads(body)["detail"])
 
 
 @contextmanager
-def _as_refusals() -> Iterator[None]:
+def _as_unavailable() -> Iterator[None]:
     try:
         yield
-    except _BROKEN:
-        raise Unavailable("The bulk worker ended, or is overloaded. Try again.") from None
-    except httpcore2.LocalProtocolError:
-        raise Refusal("The request's headers are not valid HTTP/1.1.") from None
+    except OSError:
+        raise Unavailable(_NO_ANSWER) from None
 
 
 def _create_worker(settings: ServerSettings) -> ASGIApp:
@@ -323,7 +330,7 @@ async def _decide_in_turn(
         message = await receive()
         if message["type"] == "http.request" and not message["more_body"]:
             if turn := turns.turn(bearer_hash(scope)):
-                await asyncio.wait([turn], timeout=_TURN_SECONDS)
+                await asyncio.wait([turn], timeout=_WAIT_SECONDS)
                 if turn.cancel():
                     raise overloaded()
             has_turn = True
