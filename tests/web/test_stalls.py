@@ -96,3 +96,22 @@ def test_signing_in_gives_up_on_a_provider_that_trickles(trickling, monkeypatch)
     monkeypatch.setattr(provider, "site_of", lambda _: "http://127.0.0.1")
     with pytest.raises(Unauthenticated, match="did not sign you in"):
         asyncio.run(oidc.begin(SimpleNamespace(scope={}), None, "/"))
+
+
+def test_the_sdk_gives_up_on_a_server_that_reads_slowly():
+    def read_slowly():
+        with listener.accept()[0] as connection:
+            while connection.recv(2**17) and not has_given_up:
+                time.sleep(0.02)
+
+    has_given_up = False
+    with socket.create_server(("127.0.0.1", 0)) as listener, ThreadPoolExecutor(1) as thread:
+        listener.settimeout(20)
+        thread.submit(read_slowly)
+        url = f"http://127.0.0.1:{listener.getsockname()[1]}"
+        session = client.Backburn(url, "token", timeout=0.7, retry_for=0).session("s")
+        began = time.monotonic()
+        with pytest.raises(client.Undecided, match="timed out"):
+            session.prompt("x" * 2**25, author="person")
+        has_given_up = True
+        assert time.monotonic() - began < 0.7 + SLACK_SECONDS

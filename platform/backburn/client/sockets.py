@@ -15,6 +15,8 @@ from typing import Any, Self
 import httpcore2
 from httpcore2 import AsyncNetworkBackend, AsyncNetworkStream, NetworkStream, SyncBackend
 
+_WRITE_BYTES = 2**14  # little enough for one `send`, each of which may take the whole timeout
+
 deadline: ContextVar[float] = ContextVar("deadline")
 """When this thread's blocking exchange must end, by `time.monotonic`."""
 
@@ -40,7 +42,8 @@ class _BlockingStream(NetworkStream):
     def read(self, max_bytes: int, timeout: float | None = None) -> bytes:
         unsent, self._unsent = self._unsent, b""
         with suppress(httpcore2.WriteError):  # a server that refuses a body early still answers
-            self._stream.write(unsent, _seconds_left())
+            for start in range(0, len(unsent), _WRITE_BYTES):
+                self._stream.write(unsent[start : start + _WRITE_BYTES], _seconds_left())
         return self._stream.read(max_bytes, _seconds_left())
 
     def start_tls(
