@@ -66,6 +66,8 @@ def test_codes_tell_apart_the_conflicts_that_call_for_different_steps(server):
 def test_the_routers_own_errors_have_codes(server):
     assert server.http.get("/v1/nothing").json()["code"] == "not_found"
     assert server.http.delete("/v1/sessions").json()["code"] == "method_not_allowed"
+    deciding = server.http.get("/v1/calls")
+    assert (deciding.json()["code"], deciding.headers["allow"]) == ("method_not_allowed", "POST")
 
 
 def test_the_sdk_gives_the_code(server):

@@ -63,9 +63,12 @@ def create_app(lifespan: Lifespan[FastAPI]) -> ASGIApp:
         path = scope.get("path", "")
         if path:  # the lifespan has none
             begin_work(is_request=True)
-        if path in DECIDING_ROUTES and scope["method"] == "POST":
+        if path not in DECIDING_ROUTES:
+            await app(scope, receive, send)
+        elif scope["method"] == "POST":
             await answer_agent(DECIDING_ROUTES[path], scope, receive, send)
         else:
-            await app(scope, receive, send)
+            refusal = problem_response(HTTPException(405, headers={"Allow": "POST"}))
+            await refusal(scope, receive, send)
 
     return dispatch
