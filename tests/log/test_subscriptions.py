@@ -13,6 +13,7 @@ from backburn.audit.checkpoints import CheckpointSigner
 from backburn.core.errors import TooNew
 from backburn.core.records import SCHEMA, Head
 from backburn.deploy.server_settings import ServerSettings
+from backburn.engine.accounts import people
 from backburn.engine.upkeep import upkeep
 from backburn.log import read, subscribe
 from backburn.log.erasure import ERASURE
@@ -20,8 +21,9 @@ from backburn.log.locks import Lock
 from backburn.log.positions import log_size
 from backburn.log.sequence import sequence
 from backburn.log.subscribe import LocalSubscription, Subscription
-from backburn.reports import deliveries
+from backburn.reports import approval_cards, deliveries
 from backburn.reports.projections import PROJECTIONS
+from backburn.reports.sweep import bring_up_to_date
 from tests.audit.evidence import tamper
 from tests.in_process import ADMIN, activate, agent_on
 from tests.log.test_newer_events import CHANGES, written
@@ -142,3 +144,36 @@ async def test_an_upgraded_database_notifies_of_just_what_is_pending_and_unsent(
     unprojected = await agent.call("send_4")
     tamper(engine, "DELETE FROM progress WHERE reader <> 'read models'")
     assert await claimed() == {unsent["id"], unprojected["id"]}
+
+
+async def test_a_list_never_shows_content_whose_erasure_is_unfinished(engine):
+    agent = await asking(engine)
+    ask = await agent.call("send_1", {"body": "private words"})
+    await erasure.erase_session_tree(engine, agent.id, "request", "ada")  # as a crash leaves it
+    card = await approval_cards.get_card(engine, ADMIN, ask["approval_id"])
+    assert (card.ending, card.ask.content) == ("erased", None)
+
+
+async def test_a_list_waits_for_erasure_only_while_there_is_content_to_delete(engine):
+    agent = await agent_on(engine)
+    await agent.prompt("private words")
+    await erasure.erase_session(engine, ADMIN, agent.id)
+    tamper(engine, "DELETE FROM progress WHERE reader = 'erasure'")  # as after an upgrade
+    await bring_up_to_date(engine)
+    assert await engine.database.value(sa.select(ERASURE.cursor)) == 0
+
+
+async def test_an_ask_that_waits_again_is_announced_if_it_never_was(engine):
+    agent = await asking(engine)
+    await people.add_person(engine, ADMIN, "bo", ["approver"], "a long enough password")
+    ask = await agent.call("send_1")
+    await agent.answer(ask, by="bo")
+    await agent.call("search")
+    await PROJECTIONS.catch_up(engine.database)
+    await agent.call("search")
+    await deliveries.enqueuing("slack").catch_up(engine.database)
+    assert not await deliveries.claim(engine.database, "slack")
+    await people.remove_person(engine, ADMIN, "bo")
+    await bring_up_to_date(engine)
+    await deliveries.enqueuing("slack").catch_up(engine.database)
+    assert [f"{s}-{v}" for s, v in await deliveries.claim(engine.database, "slack")] == [ask["id"]]

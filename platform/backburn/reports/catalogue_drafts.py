@@ -19,7 +19,7 @@ from backburn.log import read
 from backburn.policyset.drafting import draft_entry
 from backburn.policyset.policy_file import PolicyFile, parse_policy_file
 from backburn.reports import lists, statistics
-from backburn.reports.projections import PROJECTIONS
+from backburn.reports.sweep import bring_up_to_date
 
 _MOST_DRAFTS, _SAMPLES = 30, 5
 
@@ -34,7 +34,7 @@ class Draft:
 async def drafts(engine: Engine, person: Principal) -> list[Draft]:
     """For the busiest tools that the active catalogue does not know."""
     person.require("browse")
-    await PROJECTIONS.catch_up(engine.database)
+    await bring_up_to_date(engine)
     catalogue, found = engine.control.policies.catalogue, []
     defined = await latest_definitions(engine)
     seen = await statistics.tools_seen(engine.database)

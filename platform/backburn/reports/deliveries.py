@@ -15,11 +15,10 @@ from backburn.reports.tables import approvals, deliveries
 
 _CLAIM_SECONDS = 30
 
-# So a new target hears of all that is pending, without reading the log from its start.
+# So a new target need not read the log from its start. One that is approved may wait again, if its
+# approval is withdrawn. The `+ 0` keeps Postgres from searching every approval in order.
 _FIRST_THAT_MAY_WAIT = sa.func.least(
-    sa.select(sa.func.min(approvals.c.position))
-    .where(approvals.c.status == "pending")
-    .scalar_subquery(),
+    sa.select(sa.func.min(approvals.c.position + 0)).where(approvals.c.unsettled).scalar_subquery(),
     PROJECTIONS.cursor,
 )
 _DELETE_EXPIRED = sa.text("DELETE FROM deliveries WHERE target = :target AND expires_at < now()")

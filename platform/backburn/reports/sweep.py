@@ -7,15 +7,26 @@ enforcement is exact on every server, and the sweep only keeps the record curren
 import asyncio
 from time import monotonic
 
+import sqlalchemy as sa
+
 from backburn.core.access import Principal
 from backburn.core.errors import Unavailable
 from backburn.engine import stops
 from backburn.engine.engine import Engine
 from backburn.engine.settling import settle_session
+from backburn.log.erasure import ERASURE
 from backburn.reports import lists
 from backburn.reports.projections import PROJECTIONS
 
 _BUSY_SECONDS = 1
+# Lists wait for erasure only while it has content to delete, and not while it merely lags.
+_UNFINISHED_ERASURE = sa.text("""
+    SELECT 1 FROM sessions JOIN positions p ON p.position = erased_position, LATERAL (
+        SELECT FROM contents c WHERE c.stream = p.stream AND c.version < p.version LIMIT 1
+    ) AS kept
+    WHERE erased_position >= coalesce((SELECT next_position FROM progress WHERE reader = :name), 0)
+    LIMIT 1
+""").bindparams(name=ERASURE.name)
 
 
 async def sweep(engine: Engine, *, skip_busy: bool = False) -> bool:
@@ -53,6 +64,8 @@ async def sweep(engine: Engine, *, skip_busy: bool = False) -> bool:
 async def bring_up_to_date(engine: Engine) -> None:
     """Make the log and the read models say what is so now, before a list or an export reads them."""
     await PROJECTIONS.catch_up(engine.database)
+    if await engine.database.rows(_UNFINISHED_ERASURE):
+        await ERASURE.advance(engine.database)
     try:
         if not await sweep(engine):
             return
