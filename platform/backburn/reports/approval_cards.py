@@ -151,9 +151,8 @@ async def list_cards(
 
 async def get_card(engine: Engine, person: Principal, approval_id: str) -> Card:
     person.require("list_approvals")
-    ask = await find_ask(engine, approval_id)
     await bring_up_to_date(engine)
-    return (await _cards(engine, person, [ask]))[0]
+    return (await _cards(engine, person, [await find_ask(engine, approval_id)]))[0]
 
 
 async def add_lead_ups(engine: Engine, cards: list[Card]) -> None:
@@ -182,7 +181,7 @@ async def _cards(engine: Engine, person: Principal, asks: list[Entry]) -> list[C
     cards = []
     for ask in asks:
         key = ask.record.key
-        card = _card(ask, found[key], comments, person, await _barred(engine, ask), engine.clock())
+        card = await _card(engine, person, ask, found[key], comments)
         card.granted_until = granted_until.get(key)
         if not card.is_final:
             approval = card.approval
@@ -201,15 +200,10 @@ async def _barred(engine: Engine, ask: Entry) -> set[str]:
         return cached.state.users
 
 
-def _card(
-    ask: Entry,
-    history: History,
-    comments: dict[str, str],
-    person: Principal,
-    users: set[str],
-    now: datetime,
+async def _card(
+    engine: Engine, person: Principal, ask: Entry, history: History, comments: dict[str, str]
 ) -> Card:
-    approval = history.approval
+    approval, users, now = history.approval, await _barred(engine, ask), engine.clock()
     objection: str | None = "Answering needs the approver role."
     if person.may("approve"):
         objection = approval.objection_to(person.name, users)
