@@ -39,15 +39,17 @@ async def step(viewer: Viewing, session: str, version: int) -> Response:
 
 @router.get("/sessions/{session}/steps/{version}/detail")
 async def step_detail(viewer: Viewing, session: str, version: int) -> Response:
-    tree = await timelines.outline(viewer.engine, viewer.person, session)
-    detail = await timelines.step_detail(viewer.engine, tree, version)
-    return render(viewer.request, "step.html", tree=tree, detail=detail, highlight=[])
+    outline = await timelines.outline(viewer.engine, viewer.person, session)
+    detail = await timelines.step_detail(viewer.engine, outline, version)
+    return render(viewer.request, "step.html", outline=outline, detail=detail, highlight=[])
 
 
 async def _timeline(viewer: Viewer, session: str, upto: int | None, opened: int | None) -> Response:
-    tree = await timelines.outline(viewer.engine, viewer.person, session)
-    detail = None if opened is None else await timelines.step_detail(viewer.engine, tree, opened)
-    timeline = await timelines.timeline(viewer.engine, tree, min(upto or tree.events, tree.events))
+    outline = await timelines.outline(viewer.engine, viewer.person, session)
+    detail = None if opened is None else await timelines.step_detail(viewer.engine, outline, opened)
+    timeline = await timelines.timeline(
+        viewer.engine, outline, min(upto or outline.events, outline.events)
+    )
     # A link from an explanation names the decision that cites this step. Content stays out of URLs.
     cited_by = viewer.request.query_params.get("cited_by")
     highlight = []
@@ -56,7 +58,7 @@ async def _timeline(viewer: Viewer, session: str, upto: int | None, opened: int 
     return await page(
         viewer,
         "session.html",
-        tree=tree,
+        outline=outline,
         timeline=timeline,
         detail=detail,
         chart=risk_chart(timeline.curve),
@@ -71,8 +73,8 @@ async def stop(viewer: Viewing, session: str) -> Response:
     reason = viewer.posted("reason")
     if viewer.posted("what") == "agent":
         viewer.person.require("stop")
-        tree = await timelines.outline(viewer.engine, viewer.person, session)
-        await sweep.stop_agent(viewer.engine, viewer.person, tree.root.agent, reason)
+        outline = await timelines.outline(viewer.engine, viewer.person, session)
+        await sweep.stop_agent(viewer.engine, viewer.person, outline.root.agent, reason)
     else:
         await stops.stop_session(viewer.engine, viewer.person, session, reason)
     return see(f"/sessions/{session}")
@@ -94,9 +96,9 @@ async def resume_agent(viewer: Viewing) -> Response:
 async def erase(viewer: Viewing, session: str) -> Response:
     viewer.person.require("administer")
     what = viewer.posted("what")
-    tree = await timelines.outline(viewer.engine, viewer.person, session)
-    if what == "user" and tree.root.user:
-        await erasure.erase_user(viewer.engine, viewer.person, tree.root.user)
+    outline = await timelines.outline(viewer.engine, viewer.person, session)
+    if what == "user" and outline.root.user:
+        await erasure.erase_user(viewer.engine, viewer.person, outline.root.user)
     elif what == "session":
         await erasure.erase_session(viewer.engine, viewer.person, session)
     else:
