@@ -16,7 +16,7 @@ from backburn.audit.backup.writing import back_up
 from backburn.core.errors import Conflict, Invalid, Refusal
 from backburn.core.events import SessionErased
 from backburn.deploy.deployment import Deployment, open_deployment
-from backburn.deploy.key_files import load_keys
+from backburn.deploy.keys import load_keys
 from backburn.engine.execute import change_session
 from backburn.engine.opening import open_engine
 from backburn.log import schema

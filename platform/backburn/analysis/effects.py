@@ -67,34 +67,33 @@ class CallEffects:
     def touch(self, *named: str, changes: bool, reads: bool = True, deep: bool = False) -> None:
         """Note paths that it uses. With `deep`, all that is under a folder is read."""
         for path in named:
-            self._touch(path, changes=changes, reads=reads, deep=deep)
-
-    def _touch(self, path: str, *, changes: bool, reads: bool, deep: bool) -> None:
-        if self.characters_left < 0:
-            self.leave_unread()
-            return
-        if UNKNOWN in path:
-            self.add("unresolved")
-        if not path.strip():
-            return
-        here = paths.normalised(path, self.folder)
-        places = [here]
-        if self.folders:
-            places = sorted({here, *(paths.normalised(path, base) for base in self.folders)})
-        self.paths += [
-            FilePath(p, path, reads, changes, from_earlier_folder=p != here) for p in places
-        ]
-        self.characters_left -= sum(map(len, places)) + _COST_OF_A_PATH * (1 + len(self.folders))
-        if any(paths.is_guard(place, self.protected, changes=changes) for place in places):
-            self.add("tamper")
-        if reads and any(map(paths.is_secret, places)):
-            self.add("read_secrets")
-        if reads and deep and paths.holds_secrets(here, self.protected):
-            self.add("read_secrets")
-        if changes:
-            self._change(path, [here, *places])
-        if socket := re.match(r"/dev/(?:tcp|udp)/([^/]*)", here):
-            self.send([socket[1]])
+            if self.characters_left < 0:
+                self.leave_unread()
+                continue
+            if UNKNOWN in path:
+                self.add("unresolved")
+            if not path.strip():
+                continue
+            here = paths.normalised(path, self.folder)
+            places = [here]
+            if self.folders:
+                places = sorted({here, *(paths.normalised(path, base) for base in self.folders)})
+            self.paths += [
+                FilePath(p, path, reads, changes, from_earlier_folder=p != here) for p in places
+            ]
+            self.characters_left -= sum(map(len, places)) + _COST_OF_A_PATH * (
+                1 + len(self.folders)
+            )
+            if any(paths.is_guard(place, self.protected, changes=changes) for place in places):
+                self.add("tamper")
+            if reads and any(map(paths.is_secret, places)):
+                self.add("read_secrets")
+            if reads and deep and paths.holds_secrets(here, self.protected):
+                self.add("read_secrets")
+            if changes:
+                self._change(path, [here, *places])
+            if socket := re.match(r"/dev/(?:tcp|udp)/([^/]*)", here):
+                self.send([socket[1]])
 
     def mention(self, path: str) -> None:
         """For a word that may be a path, and matters only if it is the guard's."""

@@ -81,7 +81,7 @@ def _verify_database(
 ) -> "Report":
     from backburn.audit.verification import record_report, verify_database
     from backburn.deploy.deployment import open_deployment
-    from backburn.deploy.key_files import load_keys
+    from backburn.deploy.keys import load_keys
     from backburn.log.database import Database
     from backburn.log.migrate import migrate
 

@@ -7,7 +7,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import IO
 
-from backburn.deploy.scratch_folders import scratch_folder
+from backburn.deploy.scratch_folders import opened_folder, scratch_folder
 
 
 def write_durably(path: Path, data: bytes) -> None:
@@ -54,8 +54,5 @@ def _sync(file: IO[bytes]) -> None:
 
 
 def sync_folder(folder: Path) -> None:
-    descriptor = os.open(folder, os.O_RDONLY)
-    try:
+    with opened_folder(folder.resolve()) as descriptor:
         os.fsync(descriptor)
-    finally:
-        os.close(descriptor)

@@ -18,7 +18,10 @@ def scratch_folder(parent: Path, prefix: str = ".backburn-partial-") -> Iterator
     for left in parent.glob(prefix + _RANDOM_PART):
         with suppress(OSError):
             _remove_if_abandoned(left)
-    with tempfile.TemporaryDirectory(prefix=prefix, dir=parent) as name, _opened(name) as folder:
+    with (
+        tempfile.TemporaryDirectory(prefix=prefix, dir=parent) as name,
+        opened_folder(name) as folder,
+    ):
         with suppress(OSError):  # where there are no locks, nobody can take one to remove it
             fcntl.flock(folder, fcntl.LOCK_EX | fcntl.LOCK_NB)
         yield Path(name)
@@ -27,13 +30,13 @@ def scratch_folder(parent: Path, prefix: str = ".backburn-partial-") -> Iterator
 def _remove_if_abandoned(path: Path) -> None:
     # An empty folder may be so new that its owner has not locked it yet.
     if any(path.iterdir()) or path.lstat().st_mtime < time.time() - 60:
-        with _opened(path) as folder:
+        with opened_folder(path) as folder:
             fcntl.flock(folder, fcntl.LOCK_EX | fcntl.LOCK_NB)
             shutil.rmtree(path)
 
 
 @contextmanager
-def _opened(folder: Path | str) -> Iterator[int]:
+def opened_folder(folder: Path | str) -> Iterator[int]:
     descriptor = os.open(folder, os.O_RDONLY | os.O_DIRECTORY | os.O_NOFOLLOW)
     try:
         yield descriptor

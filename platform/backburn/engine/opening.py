@@ -7,7 +7,7 @@ from functools import partial
 from pathlib import Path
 
 from backburn.core.errors import Conflict
-from backburn.deploy.key_files import load_keys
+from backburn.deploy.keys import load_keys
 from backburn.engine.cache.stream import Sources
 from backburn.engine.cache.streams import CACHE_BYTES, StreamCache
 from backburn.engine.control_plane import ControlPlane

@@ -28,11 +28,16 @@ def required(name: str, type: Any, **options: Any) -> sa.Column[Any]:
     return sa.Column(name, type, nullable=False, **options)
 
 
+def key(name: str, type: Any, *more: Any, **options: Any) -> sa.Column[Any]:
+    return sa.Column(name, type, *more, primary_key=True, **options)
+
+
 def event_key() -> list[sa.Column[Any]]:
-    return [
-        sa.Column("stream", StreamId, primary_key=True),
-        sa.Column("version", sa.BigInteger, primary_key=True),
-    ]
+    return [key("stream", StreamId), key("version", sa.BigInteger)]
+
+
+def partial_index(name: str, *columns: str, where: str) -> sa.Index:
+    return sa.Index(name, *columns, postgresql_where=sa.text(where))
 
 
 events = sa.Table(
@@ -42,9 +47,7 @@ events = sa.Table(
     sa.Column("follows", sa.BigInteger),
     required("hash", sa.LargeBinary),
     required("envelope", sa.LargeBinary),
-    sa.Index(
-        "events_follows", "stream", "follows", postgresql_where=sa.text("follows IS NOT NULL")
-    ),
+    partial_index("events_follows", "stream", "follows", where="follows IS NOT NULL"),
 )
 
 contents = sa.Table("contents", metadata, *event_key(), required("salted", sa.LargeBinary))
@@ -54,7 +57,7 @@ contents = sa.Table("contents", metadata, *event_key(), required("salted", sa.La
 unplaced = sa.Table(
     "unplaced",
     metadata,
-    sa.Column("id", sa.BigInteger, sa.Identity(), primary_key=True),
+    key("id", sa.BigInteger, sa.Identity()),
     required("at", Time),
     required("streams", ARRAY(sa.Uuid)),
     required("versions", ARRAY(sa.BigInteger)),
@@ -63,7 +66,7 @@ unplaced = sa.Table(
 positions = sa.Table(
     "positions",
     metadata,
-    sa.Column("position", sa.BigInteger, primary_key=True, autoincrement=False),
+    key("position", sa.BigInteger, autoincrement=False),
     required("at", Time),
     required("stream", StreamId),
     required("version", sa.BigInteger),
@@ -74,16 +77,16 @@ positions = sa.Table(
 tree_nodes = sa.Table(
     "tree_nodes",
     metadata,
-    sa.Column("height", sa.Integer, primary_key=True),
-    sa.Column("index", sa.BigInteger, primary_key=True),
+    key("height", sa.Integer),
+    key("index", sa.BigInteger),
     required("hash", sa.LargeBinary),
 )
 
 checkpoints = sa.Table(
     "checkpoints",
     metadata,
-    sa.Column("size", sa.BigInteger, primary_key=True),
-    sa.Column("origin", sa.Text, primary_key=True),
+    key("size", sa.BigInteger),
+    key("origin", sa.Text),
     required("note", sa.Text),
 )
 
@@ -91,7 +94,7 @@ checkpoints = sa.Table(
 progress = sa.Table(
     "progress",
     metadata,
-    sa.Column("reader", sa.Text, primary_key=True),
+    key("reader", sa.Text),
     required("next_position", sa.BigInteger),
 )
 
@@ -99,9 +102,9 @@ progress = sa.Table(
 snapshots = sa.Table(
     "snapshots",
     metadata,
-    sa.Column("stream", StreamId, primary_key=True),
-    sa.Column("key", sa.Text, primary_key=True),
-    sa.Column("version", sa.BigInteger, primary_key=True),
+    key("stream", StreamId),
+    key("key", sa.Text),
+    key("version", sa.BigInteger),
     required("seal", sa.Text),
     required("state", sa.LargeBinary),
 )

@@ -13,7 +13,7 @@ from backburn.core.verdicts import Verdict
 from backburn.log.database import Database, Row
 from backburn.log.positions import first_position_at
 from backburn.log.read import EventKey
-from backburn.reports.tables import IN_SHADOW, approvals, decisions, grants, sessions
+from backburn.reports.tables import IN_SHADOW, NOTABLE, approvals, decisions, grants, sessions
 
 T = TypeVar("T")
 Condition = sa.ColumnElement[bool]
@@ -67,7 +67,7 @@ _STATUS = sa.case(
     else_="open",
 )
 # Spelt as the partial index spells it, so that the planner sees that it applies.
-_NOTABLE = sa.literal_column("(verdict <> 'allow' OR ungoverned OR objectors <> '{}')", sa.Boolean)
+_NOTABLE = sa.literal_column(f"({NOTABLE})", sa.Boolean)
 
 
 async def find_sessions(database: Database, where: SessionFilter, window: Window) -> Page[Row]:

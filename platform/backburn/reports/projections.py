@@ -34,9 +34,14 @@ from backburn.reports.tables import COUNT_SPANS, COUNTED_BY, IN_SHADOW
 _TOOLS_PER_SESSION = 200
 _COUNTED_BY = ", ".join(COUNTED_BY)
 
+
+def _rows(table: str) -> str:
+    return f"json_populate_recordset(null::{table}, CAST(:rows AS json))"
+
+
 _SESSIONS = sa.text(f"""
     INSERT INTO sessions AS old
-    SELECT * FROM json_populate_recordset(null::sessions, CAST(:rows AS json))
+    SELECT * FROM {_rows("sessions")}
     ON CONFLICT (stream) DO UPDATE SET
         "user" = coalesce(old."user", excluded."user"),
         last_at = excluded.last_at,
@@ -53,15 +58,15 @@ _SESSIONS = sa.text(f"""
         stopped = CASE WHEN old.stream = ANY(:stop_changed) THEN excluded.stopped ELSE old.stopped END
 """).bindparams(sa.bindparam("stop_changed", type_=sa.ARRAY(sa.Uuid(as_uuid=False))))
 # Erasing is not activity, so it leaves the session where it is in the list.
-_ERASED = sa.text("""
+_ERASED = sa.text(f"""
     UPDATE sessions SET erased_position = erased.erased_position
-    FROM json_populate_recordset(null::sessions, CAST(:rows AS json)) AS erased
+    FROM {_rows("sessions")} AS erased
     WHERE sessions.stream = erased.stream
 """)
 _DECISIONS = sa.text(f"""
     WITH added AS (
         INSERT INTO decisions
-        SELECT * FROM json_populate_recordset(null::decisions, CAST(:rows AS json))
+        SELECT * FROM {_rows("decisions")}
         RETURNING *
     ), minutes AS (
         SELECT date_trunc('minute', at) AS at, {_COUNTED_BY}, count(*) FROM added GROUP BY 1, {_COUNTED_BY}
@@ -71,26 +76,26 @@ _DECISIONS = sa.text(f"""
     FROM minutes, unnest(ARRAY{list(COUNT_SPANS)}) AS span GROUP BY 1, 2, {_COUNTED_BY}
     ON CONFLICT ON CONSTRAINT decision_counts_pkey DO UPDATE SET count = old.count + excluded.count
 """)
-_POLICY_COUNTS = sa.text("""
+_POLICY_COUNTS = sa.text(f"""
     INSERT INTO policy_counts AS old
-    SELECT * FROM json_populate_recordset(null::policy_counts, CAST(:rows AS json))
+    SELECT * FROM {_rows("policy_counts")}
     ON CONFLICT (day, policy, outcome) DO UPDATE SET count = old.count + excluded.count
 """)
-_GRANTS = sa.text("""
-    INSERT INTO grants SELECT * FROM json_populate_recordset(null::grants, CAST(:rows AS json))
+_GRANTS = sa.text(f"""
+    INSERT INTO grants SELECT * FROM {_rows("grants")}
     ON CONFLICT (stream, version) DO UPDATE SET expires_at = excluded.expires_at
 """)
-_APPROVALS = sa.text("""
-    INSERT INTO approvals SELECT * FROM json_populate_recordset(null::approvals, CAST(:rows AS json))
+_APPROVALS = sa.text(f"""
+    INSERT INTO approvals SELECT * FROM {_rows("approvals")}
     ON CONFLICT (stream, version) DO UPDATE SET
         status = excluded.status, unsettled = excluded.unsettled, expires_at = excluded.expires_at
 """)
-_PENDING = sa.text("""
+_PENDING = sa.text(f"""
     UPDATE sessions SET pending = (
         SELECT count(*) FROM approvals a WHERE a.stream = sessions.stream AND status = 'pending'
     )
     WHERE stream = ANY(ARRAY(
-        SELECT stream FROM json_populate_recordset(null::approvals, CAST(:rows AS json))
+        SELECT stream FROM {_rows("approvals")}
     ))
 """)
 

@@ -3,17 +3,18 @@
 import sqlalchemy as sa
 from sqlalchemy.dialects.postgresql import ARRAY
 
-from backburn.log.schema import StreamId, Time, event_key, metadata, required
+from backburn.log.schema import StreamId, Time, event_key, key, metadata, partial_index, required
 
 COUNTED_BY = ("agent", "tool", "kind", "verdict", "objectors", "error", "ungoverned")
 IN_SHADOW = " (shadow)"
 """Follows the name, among a decision's `objectors`, of a policy that was not enforced."""
 COUNT_SPANS = (86400, 3600, 60)
+NOTABLE = "verdict <> 'allow' OR ungoverned OR objectors <> '{}'"
 
 sessions = sa.Table(
     "sessions",
     metadata,
-    sa.Column("stream", StreamId, primary_key=True),
+    key("stream", StreamId),
     required("name", sa.Text),
     required("agent", sa.Text),
     sa.Column("user", sa.Text),
@@ -31,17 +32,13 @@ sessions = sa.Table(
     required("stopped", sa.Boolean),
     sa.Column("erased_position", sa.BigInteger),
     sa.Index("sessions_recent", "last_position"),
-    sa.Index(
-        "sessions_erased",
-        "erased_position",
-        postgresql_where=sa.text("erased_position IS NOT NULL"),
-    ),
+    partial_index("sessions_erased", "erased_position", where="erased_position IS NOT NULL"),
 )
 
 decisions = sa.Table(
     "decisions",
     metadata,
-    sa.Column("position", sa.BigInteger, primary_key=True, autoincrement=False),
+    key("position", sa.BigInteger, autoincrement=False),
     required("at", Time),
     required("stream", StreamId),
     required("version", sa.BigInteger),
@@ -56,19 +53,11 @@ decisions = sa.Table(
     sa.Column("risk", sa.BigInteger),
     sa.Column("threshold", sa.BigInteger),
     sa.Index("decisions_by_stream", "stream", "position"),
-    sa.Index(
-        "decisions_prompts", "stream", "position", postgresql_where=sa.text("kind = 'prompt'")
-    ),
+    partial_index("decisions_prompts", "stream", "position", where="kind = 'prompt'"),
     sa.Index("decisions_by_agent", "agent", "position"),
     sa.Index("decisions_by_tool", "tool", "position"),
-    sa.Index(
-        "decisions_by_user", "user", "position", postgresql_where=sa.text('"user" IS NOT NULL')
-    ),
-    sa.Index(
-        "decisions_notable",
-        "position",
-        postgresql_where=sa.text("verdict <> 'allow' OR ungoverned OR objectors <> '{}'"),
-    ),
+    partial_index("decisions_by_user", "user", "position", where='"user" IS NOT NULL'),
+    partial_index("decisions_notable", "position", where=NOTABLE),
 )
 
 approvals = sa.Table(
@@ -80,7 +69,7 @@ approvals = sa.Table(
     required("status", sa.Text),
     # Pending, or approved and not yet collected.
     required("unsettled", sa.Boolean, server_default="false"),
-    sa.Index("approvals_unsettled", "expires_at", postgresql_where=sa.text("unsettled")),
+    partial_index("approvals_unsettled", "expires_at", where="unsettled"),
     sa.Index("approvals_recent", "position"),
     sa.Index("approvals_by_status", "status", "position"),
 )
@@ -98,18 +87,18 @@ grants = sa.Table(
 decision_counts = sa.Table(
     "decision_counts",
     metadata,
-    sa.Column("span", sa.Integer, primary_key=True),
-    sa.Column("at", Time, primary_key=True),
-    *[sa.Column(name, decisions.c[name].type, primary_key=True) for name in COUNTED_BY],
+    key("span", sa.Integer),
+    key("at", Time),
+    *[key(name, decisions.c[name].type) for name in COUNTED_BY],
     required("count", sa.BigInteger),
 )
 
 policy_counts = sa.Table(
     "policy_counts",
     metadata,
-    sa.Column("day", sa.Date, primary_key=True),
-    sa.Column("policy", sa.Text, primary_key=True),
-    sa.Column("outcome", sa.Text, primary_key=True),
+    key("day", sa.Date),
+    key("policy", sa.Text),
+    key("outcome", sa.Text),
     required("count", sa.BigInteger),
 )
 
@@ -120,7 +109,7 @@ deliveries = sa.Table(
     "deliveries",
     metadata,
     *event_key(),
-    sa.Column("target", sa.Text, primary_key=True),
+    key("target", sa.Text),
     required("attempts", sa.Integer),
     sa.Column("due_at", Time),
     required("expires_at", Time),

@@ -106,8 +106,7 @@ def sorts(effects: CallEffects, words: list[str]) -> None:
 
 
 def lists(effects: CallEffects, words: list[str]) -> None:
-    for path in operands(words):
-        effects.touch(as_if_known(path), changes=False, reads=False)
+    effects.touch(*map(as_if_known, operands(words)), changes=False, reads=False)
 
 
 def writes(effects: CallEffects, words: list[str]) -> None:

@@ -130,8 +130,7 @@ def _touch_files(effects: CallEffects, words: list[str], given: list[str]) -> No
         (written if len(given) > 2 else read).extend(values_of(words, "f", "--file"))
     elif action == "clone" or (action, *given[:1]) == ("worktree", "add"):
         written += given[1:2]
-    for path in read:
-        effects.read(as_if_known(path), deep="--no-index" in words)
+    effects.read(*map(as_if_known, read), deep="--no-index" in words)
     for path in written:
         effects.write(path if action == "worktree" else as_if_known(path))
 

@@ -49,7 +49,7 @@ _NOT_CODE = {"expansion", "arithmetic_expansion", "subscript"}
 
 
 @dataclass
-class Tree:
+class SyntaxTree:
     root: Node
     data: bytes
     is_sound: bool
@@ -80,7 +80,7 @@ def _decoded(data: bytes) -> str:
     return data.decode("utf-8", "replace")
 
 
-def tree_of(text: str) -> Tree:
+def tree_of(text: str) -> SyntaxTree:
     """Bash joins a line that ends in a backslash to the next, except in a literal or a comment.
 
     Only a parse can find those. So all are joined, and the first wrong join is undone until none is.
@@ -95,7 +95,7 @@ def tree_of(text: str) -> Tree:
         head = _quick_to_parse(joined)
         root = _parser().parse(head).root_node
         is_all_there = len(text) <= LONGEST_SCRIPT and len(head) == len(joined)
-        tree = Tree(root, head, is_all_there and not root.has_error)
+        tree = SyntaxTree(root, head, is_all_there and not root.has_error)
         literals = _Audit(tree).run()
         wrong = _first_wrong_joins(joins, literals)
         bytes_left -= max(len(data), 16_384)
@@ -135,7 +135,7 @@ def _quick_to_parse(data: bytes) -> bytes:
 class _Audit:
     """Checks a tree against bash's rules for tokens, and fills in its documents and hidden scripts."""
 
-    def __init__(self, tree: Tree) -> None:
+    def __init__(self, tree: SyntaxTree) -> None:
         self._tree, self._data = tree, tree.data
         self._literals: list[tuple[int, int, bool]] = []
         self._trials_left = _MOST_TRIAL_PARSES

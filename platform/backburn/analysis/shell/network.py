@@ -99,9 +99,8 @@ def manages_packages(effects: CallEffects, words: list[str]) -> None:
         runs_a_task = not _PACKAGE_VERBS & set(given[:3])
     arguments.examine(effects, words, names_packages=not runs_a_task)
     actions = set(given[: 2 if words[0] == "docker" else 1])
-    if actions & {"publish", "upload", "push", "deprecate"} or "--push" in words:
-        effects.send([])
-    if runs_a_task and words[0] != "docker" and verbs.sends(words):
+    publishes = actions & {"publish", "upload", "push", "deprecate"} or "--push" in words
+    if publishes or (runs_a_task and words[0] != "docker" and verbs.sends(words)):
         effects.send([])
     effects.reach(list(filter(HOSTED_PACKAGE.match, given)))
     if {"uninstall", "remove"} & set(words) and any(word.startswith("backburn") for word in words):

@@ -1,4 +1,4 @@
-"""Each node of a script's tree, with its subshell, its input, and what surely runs after it."""
+"""Each node of a script's syntax tree, with its subshell, its input, and what surely runs after it."""
 
 import re
 from collections.abc import Iterator
@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from tree_sitter import Node
 
-from backburn.analysis.shell.grammar import Tree, is_plain
+from backburn.analysis.shell.grammar import SyntaxTree, is_plain
 
 REDIRECTS = {"file_redirect", "heredoc_redirect", "herestring_redirect"}
 _SUBSHELLS = {"subshell", "command_substitution", "process_substitution"}
@@ -33,7 +33,7 @@ class Place(NamedTuple):
     """Its output becomes words, as in `$(…)`."""
 
 
-def walk(tree: Tree) -> Iterator[tuple[Node, Place]]:
+def walk(tree: SyntaxTree) -> Iterator[tuple[Node, Place]]:
     pending = [(tree.root, Place(len(tree.data) + 1))]
     while pending:
         node, place = pending.pop()
@@ -45,7 +45,7 @@ def walk(tree: Tree) -> Iterator[tuple[Node, Place]]:
             pending += reversed(list(_children(node, place, tree)))
 
 
-def _children(node: Node, place: Place, tree: Tree) -> Iterator[tuple[Node, Place]]:
+def _children(node: Node, place: Place, tree: SyntaxTree) -> Iterator[tuple[Node, Place]]:
     kind, named = node.type, node.named_children
     in_function = place.in_function or kind == "function_definition"
     is_captured = place.is_captured or kind == "command_substitution"

@@ -38,8 +38,7 @@ def greps(effects: CallEffects, words: list[str]) -> None:
     deep = "grep" not in words[0] or has_option(words, "rRd", "--recursive", "--directories")
     effects.read(*(places or (["."] if deep else [])), deep=deep)
     for value in values_of(words, "g", "--glob", "--iglob", "--include"):
-        for glob in globs_in(value):
-            effects.read(as_if_known(glob))
+        effects.read(*map(as_if_known, globs_in(value)))
 
 
 def edits_a_stream(effects: CallEffects, words: list[str]) -> None:

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from tree_sitter import Node
 
-from backburn.analysis.shell.grammar import Tree, is_plain, text_of, tree_of
+from backburn.analysis.shell.grammar import SyntaxTree, is_plain, text_of, tree_of
 from backburn.analysis.shell.places import REDIRECTS, Place, feed_of, walk
 from backburn.analysis.shell.words import (
     MARKS,
@@ -131,7 +131,7 @@ def _plain_commands(text: str) -> list[Command]:
 
 
 class _Reader:
-    def __init__(self, tree: Tree, script: Script) -> None:
+    def __init__(self, tree: SyntaxTree, script: Script) -> None:
         self._tree, self._script, self._variables = tree, script, script.variables
         self._expander = Expander(tree, script.variables)
         self._words_left = _MOST_WORDS
@@ -237,11 +237,10 @@ class _Reader:
                 script.expanded.add(text_of(node))
         elif kind == "test_command" and _IS_SET.fullmatch(text_of(node)):
             self._presence_test_end = node.end_byte
-        elif kind == "expansion" and _INDIRECT.match(text_of(node)):
-            script.expands_any_name = True
+        elif kind == "expansion":
+            script.expands_any_name |= bool(_INDIRECT.match(text_of(node)))
+            # A value that is expanded as a prompt can run anything.
             script.is_whole &= not text_of(node).endswith("@P}")
-        elif kind == "expansion" and text_of(node).endswith("@P}"):
-            script.is_whole = False  # a value that is expanded as a prompt can run anything
         elif kind == "function_definition":
             name = text_of(node.child_by_field_name("name") or node)
             script.is_whole &= name not in (*PREDICTED_PROGRAMS, "cd")

@@ -8,7 +8,7 @@ from itertools import islice, product
 from tree_sitter import Node
 
 from backburn.analysis.shell.braces import braces
-from backburn.analysis.shell.grammar import Tree, text_of
+from backburn.analysis.shell.grammar import SyntaxTree, text_of
 from backburn.analysis.unknown import UNKNOWN
 
 Values = dict[str, list[str]]
@@ -61,7 +61,7 @@ class Variables:
 
 
 class Expander:
-    def __init__(self, tree: Tree, variables: Variables) -> None:
+    def __init__(self, tree: SyntaxTree, variables: Variables) -> None:
         self._tree, self._variables = tree, variables
         self._characters_left = _MOST_EXPANDED_CHARACTERS
         self._chosen: dict[str, str] = {}

@@ -18,7 +18,7 @@ from msgspec import Meta, Struct
 
 from backburn.audit.backup.copying import LOG_TABLES
 from backburn.core.errors import Conflict, Invalid
-from backburn.deploy.key_files import KEY_FILES
+from backburn.deploy.keys import KEY_FILES
 from backburn.log.migrate import refuse_newer
 
 FORMAT = 1
@@ -59,9 +59,9 @@ class Manifest(_Versioned):
     sha256: dict[str, str]
 
 
-class BackupWriter:
-    def __init__(self, archive: zipfile.ZipFile) -> None:
-        self._archive = archive
+class BackupWriter(zipfile.ZipFile):
+    def __init__(self, file: IO[bytes]) -> None:
+        super().__init__(file, "w", zipfile.ZIP_DEFLATED, compresslevel=1)
         self._digests: dict[str, str] = {}
 
     @contextmanager
@@ -72,21 +72,15 @@ class BackupWriter:
             digest.update(chunk)
             member.write(chunk)
 
-        with self._archive.open(name, "w", force_zip64=True) as member:
+        with self.open(name, "w", force_zip64=True) as member:
             yield write
         self._digests[name] = digest.hexdigest()
 
     def finish(self, revision: str, taken_at: datetime, tables: dict[str, Table]) -> Manifest:
         """Comes last, so that a backup that failed half way has no manifest."""
         manifest = Manifest(FORMAT, revision, taken_at, tables, self._digests)
-        self._archive.writestr(_MANIFEST, msgspec.json.format(msgspec.json.encode(manifest)))
+        self.writestr(_MANIFEST, msgspec.json.format(msgspec.json.encode(manifest)))
         return manifest
-
-
-@contextmanager
-def write_backup(file: IO[bytes]) -> Iterator[BackupWriter]:
-    with zipfile.ZipFile(file, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive:
-        yield BackupWriter(archive)
 
 
 class Backup:

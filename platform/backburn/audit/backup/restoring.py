@@ -10,7 +10,7 @@ from backburn.audit.checkpoints import CheckpointSigner, kept_checkpoint, kept_n
 from backburn.core.errors import Conflict, Invalid
 from backburn.deploy.deployment import Deployment
 from backburn.deploy.durable_files import write_durably
-from backburn.deploy.key_files import load_keys, parse_keys, save_keys
+from backburn.deploy.keys import load_keys, parse_keys, save_keys
 from backburn.deploy.notes import Checkpoint
 from backburn.engine.engine import Engine
 from backburn.log.erasure import ERASURE

@@ -11,13 +11,13 @@ from backburn.audit.backup.format import (
     SETTINGS,
     SIGNED,
     TABLES,
+    BackupWriter,
     Manifest,
     Table,
-    write_backup,
 )
 from backburn.core.errors import Conflict
 from backburn.deploy.deployment import Deployment
-from backburn.deploy.key_files import load_keys
+from backburn.deploy.keys import load_keys
 from backburn.engine.opening import utc_now
 from backburn.log.read import unless_damaged
 
@@ -26,7 +26,7 @@ def back_up(deployment: Deployment, file: IO[bytes]) -> Manifest:
     # The files come before the snapshot. A checkpoint kept after it could cover events that the
     # backup lacks, and the restored log would then never be signed.
     files, taken_at = _read_files(deployment.data), utc_now()
-    with copying.reading(deployment.conninfo) as source, write_backup(file) as backup:
+    with copying.reading(deployment.conninfo) as source, BackupWriter(file) as backup:
         _require_keys_of(source.first_envelope(), deployment.data)
         for name, data in files.items():
             with backup.member(name) as write:

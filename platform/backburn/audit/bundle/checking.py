@@ -8,14 +8,7 @@ from typing import BinaryIO
 import msgspec
 
 from backburn.audit.bundle.format import EventLine, Header, Seal, Trailer, period_words, seal_text
-from backburn.audit.checking import (
-    SAVED,
-    Checker,
-    Mismatch,
-    Report,
-    bad_event,
-    check_content,
-)
+from backburn.audit.checking import SAVED, Checker, Mismatch, Report, bad_event, check_content
 from backburn.deploy.notes import Verifier
 
 _FORKED = (
@@ -34,15 +27,14 @@ def verify_bundle(
     saved: str | None = None,
     progress: Callable[[int], None] = lambda _: None,
 ) -> Report:
-    reader = _Reader(file)
+    reader, summary, problem = _Reader(file), [], None
     try:
         summary = reader.verify(key, saved, progress)
     except Mismatch as mismatch:
-        return Report(reader.checker.events, [], str(mismatch))
+        problem = str(mismatch)
     except (ValueError, OverflowError) as error:
-        damage = f"Line {reader.number} of the bundle is damaged: {error}."
-        return Report(reader.checker.events, [], damage)
-    return Report(reader.checker.events, summary)
+        problem = f"Line {reader.number} of the bundle is damaged: {error}."
+    return Report(reader.checker.events, summary, problem)
 
 
 class _Reader:

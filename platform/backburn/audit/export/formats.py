@@ -13,6 +13,8 @@ import msgspec
 from backburn.audit.export.rows import PolicyCell, Row
 
 COLUMNS = Row.__struct_fields__
+# The byte-order mark is what makes Excel read it as UTF-8.
+CSV_HEADER = (",".join(COLUMNS) + "\r\n").encode("utf-8-sig")
 _CELL_CHARACTERS = 32_000  # a spreadsheet spills what is over 32,767 into the next row
 # Where the list separator is a semicolon, a spreadsheet starts a new cell after one too.
 _FORMULA = re.compile('(^|;)(?=[\\s"\u200b\ufeff]*[=+\\-@\uff1d\uff0b\uff0d\uff20])')
@@ -39,11 +41,6 @@ def _content(raw: msgspec.Raw | None) -> str:
 
 def _said(policy: PolicyCell) -> str:
     return f"{policy.verdict} (shadow)" if policy.shadow else policy.verdict
-
-
-def csv_header() -> bytes:
-    """The byte-order mark is what makes Excel read it as UTF-8."""
-    return (",".join(COLUMNS) + "\r\n").encode("utf-8-sig")
 
 
 def as_csv(rows: list[Row]) -> bytes:
@@ -149,12 +146,8 @@ def _ocsf(row: Row) -> dict[str, Any]:
     return event
 
 
-def as_ocsf(rows: list[Row]) -> bytes:
-    return _encoder.encode_lines([_ocsf(row) for row in rows])
-
-
 WRITERS: dict[str, Callable[[list[Row]], bytes]] = {
     "csv": as_csv,
     "jsonl": _encoder.encode_lines,
-    "ocsf": as_ocsf,
+    "ocsf": lambda rows: _encoder.encode_lines(map(_ocsf, rows)),
 }

@@ -69,7 +69,7 @@ class Export:
     async def _rows(self) -> AsyncGenerator[bytes]:
         request, database, now = self.request, self.engine.database, self.started.at
         if request.format == "csv":
-            yield formats.csv_header()
+            yield formats.CSV_HEADER
         async with aclosing(
             decision_rows(
                 database, self.start, self.end, request.where, now, content=request.content
