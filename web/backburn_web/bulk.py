@@ -52,6 +52,7 @@ _REPEATABLE = WorkLimit(limits.LARGE_BYTES)
 _NOT_REPEATABLE = WorkLimit(limits.LARGE_BYTES, ends_at_append=True)
 _BODY_BYTES_WHILE_STARTING = 2 * 2**20  # deciding on this much is quicker than starting
 _WORK_PER_ROUND = 32  # small decisions, which take a few milliseconds together
+_SILENT_SECONDS = 1.5  # two pings
 _FROZEN_SECONDS = 5
 _WAIT_SECONDS = 8  # a client waits for 10, and should hear why
 _CACHE_BYTES = 16 * 2**20
@@ -98,9 +99,11 @@ def create_server() -> ASGIApp:
         try:
             await worker.forward(request, send)
         except Refusal as refusal:
-            if request.is_decision:
+            if request.is_decision and not request.has_reply:
                 scope["state"]["metrics"].refused(refusal.status)
-            await problem_response(refusal)(scope, receive, send)
+            # A response left unfinished drops the connection, so it never looks whole.
+            if not request.has_reply:
+                await problem_response(refusal)(scope, receive, send)
         return None
 
     return route
@@ -181,7 +184,6 @@ class _Worker:
         """Kill it once it neither answers nor uses processor time, which fails its requests."""
         used, alive_at = None, monotonic()
         while process.poll() is None:
-            checked_at = monotonic()
             with suppress(psutil.Error):
                 before, used = used, psutil.Process(process.pid).cpu_times()
                 if used != before:
@@ -189,7 +191,7 @@ class _Worker:
             with suppress(TimeoutError, Unavailable):
                 await asyncio.wait_for(self._run("ping"), 0.5)
                 self.is_ready, alive_at = True, monotonic()
-            self._is_silent = alive_at < checked_at
+            self._is_silent = monotonic() > alive_at + _SILENT_SECONDS
             if monotonic() > alive_at + _FROZEN_SECONDS:
                 structlog.get_logger().error("the bulk worker froze")
                 process.kill()
@@ -256,12 +258,8 @@ class _Worker:
         if not header(scope, b"host"):
             headers.append(_HOST)
         self.start()
-        try:
+        with _as_unavailable():
             await relay(self._path, scope["method"], target, headers, body, pass_on)
-        except OSError:
-            # A response left unfinished drops the connection, so it never looks whole.
-            if not request.has_reply:
-                raise Unavailable(_NO_ANSWER) from None
 
     async def _run(self, chore: str) -> None:
         reply: asyncio.Queue[Message] = asyncio.Queue()
