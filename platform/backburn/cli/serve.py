@@ -3,12 +3,12 @@ import resource
 import signal
 import socket
 import sys
+import tempfile
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from backburn.cli.metrics_folder import metrics_folder
 from backburn.cli.options import Data, DatabaseUrl, operator, run_on
 from backburn.cli.terminal import tell
 from backburn.core.errors import Conflict
@@ -29,6 +29,7 @@ def serve(
 
     from backburn.audit.retention import what_retention_erases
     from backburn.deploy.deployment import open_deployment
+    from backburn.deploy.scratch_folders import scratch_folder
     from backburn.deploy.server_settings import load_settings
     from backburn.engine.accounts.signing_in import first_link
     from backburn.engine.engine import Engine
@@ -67,11 +68,16 @@ def serve(
         if link := await first_link(engine):
             tell(f"Nobody can sign in yet. This link signs you in once, as an admin:\n{site}{link}")
 
-    with open_deployment(data, database_url) as deployment, metrics_folder() as counts:
+    # Metrics stay in memory if they can: a write to a mapped file on a full disk kills the process.
+    memory = Path("/dev/shm" if os.access("/dev/shm", os.W_OK) else tempfile.gettempdir())
+    with (
+        open_deployment(data, database_url) as deployment,
+        scratch_folder(memory, "backburn-counts-") as counts,
+    ):
         tell(f"Data: {deployment.data}")
         run_on(deployment, prepare)
         deployment.export()
-        os.environ.update(BACKBURN_URL=url, PROMETHEUS_MULTIPROC_DIR=counts)
+        os.environ.update(BACKBURN_URL=url, PROMETHEUS_MULTIPROC_DIR=str(counts))
         allow_many_connections()
         signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))  # being asked to stop is no failure
         if signal.getsignal(signal.SIGHUP) != signal.SIG_IGN:  # as it is under `nohup`

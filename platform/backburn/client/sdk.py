@@ -12,7 +12,7 @@ from typing import Any, Literal, Self, TypeVar, cast
 from backburn.client import policy_tools
 from backburn.client.guarded_call import GuardedCall
 from backburn.client.protocol import Conversation, Patience, new_id, settings
-from backburn.client.signatures import Invocation
+from backburn.client.signatures import by_name
 from backburn.client.transports import Transport
 
 F = TypeVar("F", bound=Callable[..., Any])
@@ -110,13 +110,11 @@ class Session:
 
         @functools.wraps(function)
         def guarded(*args: Any, **kwargs: Any) -> Any:
-            invocation = Invocation(function, signature, args, kwargs)
-            return self.invoke(tool, invocation.arguments, invocation.run)
+            return self.invoke(tool, *by_name(function, signature, args, kwargs))
 
         @functools.wraps(function)
         async def guarded_async(*args: Any, **kwargs: Any) -> Any:
-            invocation = Invocation(function, signature, args, kwargs)
-            return await self.ainvoke(tool, invocation.arguments, invocation.run)
+            return await self.ainvoke(tool, *by_name(function, signature, args, kwargs))
 
         is_async = inspect.iscoroutinefunction(function) or inspect.iscoroutinefunction(
             type(function).__call__

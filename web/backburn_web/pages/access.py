@@ -18,6 +18,11 @@ async def _admins_only(viewer: Viewing) -> None:
 router = APIRouter(prefix="/access", dependencies=[Depends(_admins_only)])
 
 
+@router.get("")
+async def access(viewer: Viewing) -> Response:
+    return await _page(viewer)
+
+
 async def _page(viewer: Viewer, **shown_once: str) -> Response:
     control = viewer.engine.control.state
     return await page(
@@ -25,28 +30,20 @@ async def _page(viewer: Viewer, **shown_once: str) -> Response:
     )
 
 
-async def _page_with_link(viewer: Viewer, name: str) -> Response:
+@router.post("/people/link")
+async def new_link(viewer: Viewing) -> Response:
+    name = viewer.posted("name").strip()
     path = await signing_in.link_for(viewer.engine, viewer.person, name)
     link = site_of(viewer.request) + signing_in.as_invitation(path)
     use = "It signs them in once, within 24 hours, to choose a password."
     return await _page(viewer, about=f"Give this link to {name}. {use}", secret=link)
 
 
-@router.get("")
-async def access(viewer: Viewing) -> Response:
-    return await _page(viewer)
-
-
 @router.post("/people")
 async def add_person(viewer: Viewing) -> Response:
     name, roles = viewer.posted("name").strip(), parse_roles(viewer.form.getlist("role"))
     await people.add_person(viewer.engine, viewer.person, name, roles)
-    return await _page_with_link(viewer, name)
-
-
-@router.post("/people/link")
-async def new_link(viewer: Viewing) -> Response:
-    return await _page_with_link(viewer, viewer.posted("name").strip())
+    return await new_link(viewer)
 
 
 @router.post("/people/roles")

@@ -49,13 +49,16 @@ def _number(form: Form, name: str) -> int | None:
     return int(text) if text.isdecimal() else None
 
 
+async def _active(viewer: Viewer) -> Version:
+    return await policy_versions.version(viewer.engine, viewer.engine.control.state.policy_set)
+
+
 async def _effect_of(viewer: Viewer, draft: _Draft, file: PolicyFile) -> _Effect:
-    engine = viewer.engine
-    active = await policy_versions.version(engine, engine.control.state.policy_set)
+    active = await _active(viewer)
     return _Effect(
         active,
         draft.based_on != active.number,
-        await policy_versions.preview(engine, file),
+        await policy_versions.preview(viewer.engine, file),
         diff_lines(active.source.splitlines(), draft.source.splitlines()),
     )
 
@@ -67,9 +70,9 @@ async def _page(
     problem: str = "",
     status: int = 200,
 ) -> Response:
-    engine, control = viewer.engine, viewer.engine.control
+    engine = viewer.engine
     health = await policy_health(engine, viewer.person)
-    active = await policy_versions.version(engine, control.state.policy_set)
+    active = await _active(viewer)
     return await page(
         viewer,
         "policies.html",
@@ -79,7 +82,7 @@ async def _page(
         health=health,
         doubts=await notes_on_active(engine),
         drafts=await catalogue_drafts.drafts(engine, viewer.person),
-        history=list(reversed(control.state.policy_history.items())),
+        history=list(reversed(engine.control.state.policy_history.items())),
         draft=draft or _Draft(active.source, active.number),
         is_draft=draft is not None,
         effect=effect,
@@ -116,9 +119,8 @@ async def activate(viewer: Viewing) -> Response:
 
 async def _combine(viewer: Viewer, draft: _Draft, file: PolicyFile) -> Response:
     """A new draft, of the active version, with both people's changes. It activates nothing."""
-    engine = viewer.engine
-    active = await policy_versions.version(engine, engine.control.state.policy_set)
-    base = await policy_versions.version(engine, draft.based_on)
+    active = await _active(viewer)
+    base = await policy_versions.version(viewer.engine, draft.based_on)
     try:
         source, _ = await asyncio.to_thread(combined, base.source, active.source, file.source)
     except Conflict as clash:
@@ -159,7 +161,7 @@ async def one_version(viewer: Viewing, version: int) -> Response:
     chosen = await policy_versions.version(engine, version)
     earlier = number_before(engine, version)
     before = await policy_versions.version(engine, earlier) if earlier else None
-    active = await policy_versions.version(engine, engine.control.state.policy_set)
+    active = await _active(viewer)
     changes = diff_lines(before.source.splitlines() if before else [], chosen.source.splitlines())
     return await page(
         viewer,
