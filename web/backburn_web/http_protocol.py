@@ -58,13 +58,13 @@ class LimitedProtocol(HttpToolsProtocol):
         self._timer.cancel()
         super().connection_lost(exc)
 
-    def data_received(self, data: bytes) -> None:
+    def data_received(self, data: bytes | memoryview) -> None:
         # The parser gathers a header in quadratic time, so it is never given more than may come.
         rest = data if len(data) < self._framing_left else memoryview(data)
         while rest and not (self._is_refused or self.transport.is_closing()):
             piece, rest = rest[: self._framing_left], rest[self._framing_left :]
             self._framing_left -= len(piece)
-            HttpToolsProtocol.data_received(self, piece)  # type: ignore[arg-type]
+            HttpToolsProtocol.data_received(self, piece)
             if not self._framing_left:
                 self._refuse(HeadersTooLarge(_TOO_MUCH_FRAMING))
             elif len(self.pipeline) > _PIPELINED_REQUESTS:
