@@ -35,7 +35,7 @@ from backburn.log.positions import first_position_at, log_size
 from backburn.policyset.policy_file import PolicyFile
 from backburn.policyset.policy_set import PolicySet
 from backburn.policyset.runner import PolicyRunner
-from backburn.reports.projections import PROJECTIONS
+from backburn.reports.sweep import catch_up_for_reading
 
 CAVEAT = "After its first changed verdict a session is hypothetical: the agent might have acted otherwise."
 _HELD_BYTES, _SESSION_BYTES = 96 * 2**20, 3_000
@@ -134,7 +134,7 @@ async def backtest(
 ) -> AsyncGenerator[Progress]:
     person.require("read_content")  # which verdicts a rule changes tells what the content was
     database = engine.database
-    await PROJECTIONS.catch_up(database)
+    await catch_up_for_reading(engine)
     start = await first_position_at(database, since) if since else 0
     end = await first_position_at(database, until) if until else await log_size(database)
     policies = PolicySet((await with_deployed_packs(engine, file)).document)

@@ -61,11 +61,16 @@ async def sweep(engine: Engine, *, skip_busy: bool = False) -> bool:
     return bool(streams)
 
 
-async def bring_up_to_date(engine: Engine) -> None:
-    """Make the log and the read models say what is so now, before a list or an export reads them."""
+async def catch_up_for_reading(engine: Engine) -> None:
+    """Fill the read models, and finish an erasure that a crash cut short. It appends no event."""
     await PROJECTIONS.catch_up(engine.database)
     if await engine.database.rows(_UNFINISHED_ERASURE):
         await ERASURE.advance(engine.database)
+
+
+async def bring_up_to_date(engine: Engine) -> None:
+    """Make the log and the read models say what is so now, before a list or an export reads them."""
+    await catch_up_for_reading(engine)
     try:
         if not await sweep(engine):
             return
