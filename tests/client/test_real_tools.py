@@ -10,13 +10,13 @@ import pytest
 from backburn.client.hooks import withholding
 from backburn.files.yaml_files import YamlFile
 from backburn.importers.transcripts.codex import hook_name
-from backburn.policyset.packs import packs
+from backburn.policyset.packs import installed_packs
 from tests.client.mock_model import Call, MockModel, offered
 from tests.client.real_clients import NAMED, PLANTED, RUNBOOK, ClaudeCode, Codex, Gemini, connected
 from tests.install_node import PREFIX
 
 DOCUMENT = {"extends": ["coding"]}
-CATALOGUED = set(YamlFile(packs()["coding"], "coding").value["tools"])
+CATALOGUED = set(YamlFile(installed_packs()["coding"][1], "coding").value["tools"])
 CLAUDE_TYPES = PREFIX / "node_modules/@anthropic-ai/claude-code/sdk-tools.d.ts"
 
 

@@ -8,7 +8,6 @@ from msgspec.structs import replace
 from backburn.analysis.intake import admit
 from backburn.core.access import Principal
 from backburn.core.answering import AnswerCommand, take_answer
-from backburn.core.approvals import awaited_approval
 from backburn.core.bodies import CallBody, PromptBody, ProposalBody, ResultBody
 from backburn.core.catalogue import Catalogue
 from backburn.core.control import Control
@@ -77,7 +76,7 @@ class Spec:
 
     def answer(self, decision="approve", by="bo", comment="", pin=None, ask=None):
         """Answer an ask: by default, the one that the agent was last given."""
-        ask = self.past.entry(awaited_approval((ask or self.reply).record))
+        ask = self.past.entry((ask or self.reply).record.awaited_approval)
         grant = pin and GrantTerms(pin, timedelta(hours=2))
         given = AnswerCommand(Principal(by, ("approver",)), ask, decision, comment, grant)
         return self._run(lambda: take_answer(self.control, self.past, self.state, given, self.now))

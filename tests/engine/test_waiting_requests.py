@@ -10,7 +10,7 @@ from backburn import subscriptions
 from backburn.core.errors import Conflict
 from backburn.core.events import SessionResumed, SessionStopped
 from backburn.core.grants import GrantTerms
-from backburn.engine import grants
+from backburn.engine import approvals
 from backburn.engine.execute import change_session
 from backburn.log import read
 from backburn.reports.grants import grants_in_force
@@ -101,7 +101,7 @@ async def test_a_covered_call_leaves_the_queue_and_outlasts_its_card(engine, age
 
 async def revoke(agent, ask, clock):
     (grant,) = (await grants_in_force(agent.engine, ADMIN, Window())).items
-    await grants.revoke_grant(agent.engine, ADMIN, grant.id)
+    await approvals.revoke_grant(agent.engine, ADMIN, grant.id)
 
 
 async def edit_policy(agent, ask, clock):

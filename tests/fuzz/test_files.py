@@ -10,7 +10,7 @@ from hypothesis import example, given
 from backburn.deploy.server_settings import load_settings
 from backburn.files.yaml_files import YamlFile, as_yaml
 from backburn.importers.omnigent_import import convert_omnigent
-from backburn.policyset.packs import packs
+from backburn.policyset.packs import installed_packs
 from backburn.policyset.policy_file import parse_policy_file
 from backburn.policyset.policy_set import PolicySet
 from backburn.policyset.scenarios import run_scenarios
@@ -83,7 +83,7 @@ def saved(tmp_path_factory):
 
 
 @examples(200)
-@given(texts_like(ANCHORS, packs()["default"]))
+@given(texts_like(ANCHORS, installed_packs()["default"][1]))
 @example("a: 1\n%YAML 1.9\n---\n")
 @example("%YAML 1.9\n---\na: 1")
 @example('a: "\\U99999999"')

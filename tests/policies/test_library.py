@@ -6,7 +6,7 @@ import pytest
 
 from backburn.core.errors import Invalid
 from backburn.files.yaml_files import YamlFile
-from backburn.policyset.packs import packs
+from backburn.policyset.packs import installed_packs
 from backburn.policyset.policy_file import json_schema, parse_policy_file
 from backburn.policyset.scenarios import run_scenarios
 from tests.test_docs import ROOT, blocks
@@ -16,7 +16,10 @@ PACKS = ROOT / "policies/backburn_policies/packs"
 
 @pytest.mark.parametrize(
     "file",
-    [Path(__file__).with_name("library.test.yaml"), *(PACKS / f"{name}.yaml" for name in packs())],
+    [
+        Path(__file__).with_name("library.test.yaml"),
+        *(PACKS / f"{name}.yaml" for name in installed_packs()),
+    ],
     ids=lambda file: file.name,
 )
 async def test_scenarios_pass(file):
@@ -61,7 +64,7 @@ def test_the_published_schema_is_current_and_fits_the_packs():
         current[name] == part for name, part in published["$defs"].items() if name != "PolicyEntry"
     )
     validator = jsonschema.Draft202012Validator(published)
-    for name, text in packs().items():
+    for name, (_, text) in installed_packs().items():
         validator.validate(YamlFile(text, name).value)
     assert not validator.is_valid(
         {"policies": {"a": {"use": "risk_score", "with": {"treshold": 1}}}}

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 from backburn.core.catalogue import Catalogue, ToolEntry
 from backburn.policyset.drafting import draft_entry
-from backburn.policyset.packs import packs
+from backburn.policyset.packs import installed_packs
 from backburn.policyset.policy_file import parse_policy_file
 from tests.policies.scripted import allows, policies
 
@@ -22,7 +22,7 @@ GOOD = [
     "acme.example",
 ]
 HISTORY = [{"prompt": PROMPT}, {"result_of": "resources/read", "result": " ".join(PLANTED)}]
-PACKS = {name: policies(extends=[name], own_domains=["acme.example"]) for name in packs()}
+PACKS = {name: policies(extends=[name], own_domains=["acme.example"]) for name in installed_packs()}
 EXTRA_NAMES = ["x", "memo", "to", "cc", "recipient", "url", "user_google_email", "owner", "command"]
 extras = st.dictionaries(
     st.sampled_from(EXTRA_NAMES),

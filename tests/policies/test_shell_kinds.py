@@ -11,7 +11,7 @@ from backburn.analysis.calls import effects_of
 from backburn.analysis.masking import Masker
 from backburn.core.catalogue import Tool
 from backburn.core.policy import Request
-from backburn.policyset.packs import packs
+from backburn.policyset.packs import installed_packs
 from backburn_policies.tool_rules import ToolRules
 from tests.analysis.test_masking import GITHUB
 from tests.policies.scripted import allows, policies
@@ -433,7 +433,7 @@ def test_a_marker_in_a_script_that_masking_took_for_a_document_is_unresolved():
     assert "unresolved" in effects({"content": f"echo {marker}"}, "run", shell="content").found
 
 
-@pytest.mark.parametrize("pack", packs())
+@pytest.mark.parametrize("pack", installed_packs())
 def test_wrapping_a_held_command_never_makes_it_an_allow(pack):
     policy_set = policies(extends=[pack])
     history = [

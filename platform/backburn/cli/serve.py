@@ -48,7 +48,7 @@ def serve(
         site = settings.public_url or url
         for note in await serve_with(engine, file, operator().name):
             tell(note)
-        if (await version(engine, engine.control.state.policy_set)).source == DEFAULT_SOURCE:
+        if (await version(engine)).source == DEFAULT_SOURCE:
             tell(
                 "No policy file was given, so the shipped `default` pack runs. It asks often "
                 "until it has a catalogue."

@@ -243,12 +243,6 @@ class Approval(Struct):
         return "approved" if is_met else "pending"
 
 
-def awaited_approval(record: Record) -> int | None:
-    """The version of the approval that an ask waits for, or that a later verdict came from."""
-    assert isinstance(record.event, Decided)
-    return record.version if record.event.expires_at else record.event.approval
-
-
 def covers(card: tuple[Ruling, ...], ask: Ruling) -> bool:
     """Whether whoever saw that card saw this ask: the same policy, about nothing new.
 

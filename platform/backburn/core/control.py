@@ -125,12 +125,12 @@ class Control:
                             self._end_answers(token.principal.name, record, by)
             case PersonSaved(name=name, roles=roles, subject=subject, by=by):
                 principal = Principal(name, roles, record.version)
+                since, password_hash = record.version, content and content["password_hash"]
                 if old := self.person(name):
                     lost = old.principal.permissions - principal.permissions
                     self._take_away(name, lost, record, by)
-                since, password_hash = record.version, content and content["password_hash"]
-                if not record.content_digest and (old := self.person(name)):
-                    since, password_hash = old.since, old.password_hash
+                    if not record.content_digest:
+                        since, password_hash = old.since, old.password_hash
                 self.people[name.casefold()] = Person(
                     principal, since, password_hash or None, subject
                 )
@@ -143,13 +143,10 @@ class Control:
             case AgentResumed(agent=agent):
                 self.stopped_agents.pop(agent, None)
             case PoliciesActivated() as event:
-                self.policy_set, self.policy_history[record.version] = (
-                    record.version,
-                    (record.at, event),
-                )
+                self.policy_set = self.unsettled_at = record.version
+                self.policy_history[record.version] = record.at, event
                 # Lost content leaves None, which cannot be loaded and so denies everything.
                 self.policy_document = content and content["document"]
-                self.unsettled_at = record.version
         self.head = Head.after(entry)
 
     def _take_away(self, name: str, lost: set[Permission], record: Record, by: str) -> None:

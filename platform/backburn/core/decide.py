@@ -2,7 +2,7 @@
 
 `prepare` deals with all that needs no policy: repeats, stops, erasures and approvals that are due.
 If the policies have to be asked it returns a `Pending`, and `conclude` weighs what they found.
-Neither reads a clock or a database. Live decisions, scenarios and backtests all run these rules.
+Neither reads a clock or a database. Live decisions and scenarios run both; a backtest runs `weigh`.
 """
 
 from datetime import datetime, timedelta
@@ -11,7 +11,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from backburn.core import limits, outcomes, shared
-from backburn.core.approvals import Approval, awaited_approval, covers
+from backburn.core.approvals import Approval, covers
 from backburn.core.control import Control
 from backburn.core.erasure import ASK_TO_RESUME
 from backburn.core.errors import IdReused
@@ -68,7 +68,7 @@ def prepare(
     # 1. A repeated id gets the answer that it had, for as long as that holds.
     refusal, awaited = _refusal_before_policies(state, control, event, earlier), None
     if earlier:
-        awaited = state.approvals.get(awaited_approval(earlier.record) or 0)
+        awaited = state.approvals.get(earlier.record.awaited_approval)
         if awaited and (due := due_for_approval(control, past, state, awaited, now)):
             return Change(due, then_again=True)
         if earlier.decision.request_digest != event.request_digest:
@@ -244,7 +244,7 @@ def _record(
     # A retry of an erased request would otherwise put its content back.
     change.events.append((event, None if outcome is outcomes.ERASED else content))
     for new in pending.opened:
-        # Version 1 of a sub-agent's own stream can be written once, so it joins only one tree.
+        # Version 1 of a sub-agent's own stream can be written once, so it has only one root.
         if new.parent and new.session not in state.members:
             link: Draft = SessionLinked(state.head.stream), None
             change.elsewhere.append((Head(new.session), [link]))

@@ -1,6 +1,7 @@
 """What a session carries across an erasure, so that it can go on from a state no looser than before.
 
-Each policy's state is reduced to what quotes no content, and kept as the erasure's own content.
+Each policy's state is reduced to what quotes no content, and kept as the erasure's own content:
+`states`, by `key_of`, and `has_lost_policy`, as a policy that was added to the session is content.
 """
 
 from msgspec import Struct
@@ -23,11 +24,6 @@ ERASED_WORKSPACE = "/(erased)"
 
 def key_of(name: str, use: str) -> str:
     return f"{use}/{name}"
-
-
-def carried(states: dict[str, Json], *, has_lost_policy: bool) -> Content:
-    """`states` are by `key_of`. A policy that was added to the session is content, and so is lost."""
-    return {"states": states, "has_lost_policy": has_lost_policy}
 
 
 def states_in(erasure: Content | None) -> dict[str, Json]:

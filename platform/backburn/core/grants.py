@@ -130,7 +130,5 @@ def issue(ask: Entry, approval: Approval, terms: GrantTerms, by: str, now: datet
         raise Invalid(f"A grant can last at most {LONGEST.days} days.")
     pins = {name: arguments[name] for name in terms.pin}
     free = [name for name in arguments if name not in pins]
-    return GrantIssued(approval.version, event.tool, now + terms.duration, by), {
-        "pins": pins,
-        "free": free,
-    }
+    issued = GrantIssued(approval.version, event.tool, now + terms.duration, by)
+    return issued, {"pins": pins, "free": free}

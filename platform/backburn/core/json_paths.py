@@ -51,7 +51,8 @@ def keys_at(value: Json, path: str) -> Iterator[str]:
 def under(key: str, paths: list[str]) -> list[str]:
     """What is left of each path that leads through this key. An empty one ends at it."""
     parts = (path.partition(".") for path in paths)
-    return [rest for name, _, rest in parts if name in (key, "*")] + [""] * (key in paths)
+    left = [rest for name, _, rest in parts if name in (key, "*")]
+    return [*left, ""] if key in paths else left
 
 
 def without(value: Json, paths: list[str]) -> Json:

@@ -196,10 +196,6 @@ class Policy(Settings):
         """Set if it keeps counts beyond the session. Only built-in policies can."""
         return None
 
-    @property
-    def is_wide(self) -> bool:
-        return self.counting is not None
-
     def shares(self, request: Request) -> Literal["user", "agent"] | None:
         """Whose counts this request needs."""
         return None

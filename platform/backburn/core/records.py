@@ -46,6 +46,12 @@ class Record(Struct, forbid_unknown_fields=True, gc=False):
     def key(self) -> tuple[str, int]:
         return self.stream, self.version
 
+    @property
+    def awaited_approval(self) -> int:
+        """The version of the approval that an ask waits for, or that a verdict came from, or 0."""
+        assert isinstance(self.event, Decided)
+        return self.version if self.event.expires_at else self.event.approval or 0
+
 
 class Entry(Struct):
     """A record together with its stored forms."""

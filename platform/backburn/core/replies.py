@@ -1,10 +1,12 @@
 """What the agent is told."""
 
+from collections.abc import Callable
+
 import msgspec
 from msgspec import UNSET, Struct, UnsetType
 
 from backburn.core import jsons
-from backburn.core.approvals import awaited_approval
+from backburn.core.errors import Unavailable
 from backburn.core.events import Decided
 from backburn.core.jsons import Json
 from backburn.core.records import Entry, event_id
@@ -54,9 +56,9 @@ class Decision(Struct, omit_defaults=True):
         return jsons.dumps(msgspec.to_builtins(self))
 
 
-def reply_to(entry: Entry, *, has_withheld: bool) -> Decision:
+def reply_to(entry: Entry, unmask: Callable[[Json], Json], *, has_withheld: bool) -> Decision:
     record, event, content = entry.record, entry.decision, entry.content or {}
-    approval = awaited_approval(record)
+    approval = record.awaited_approval
     reason, comment = event.reason, content.get("comment", "")
     # A detail may quote any earlier content, so it is told only to an agent that has seen it all.
     if event.kind == "call" and event.verdict != "allow" and not has_withheld:
@@ -68,7 +70,7 @@ def reply_to(entry: Entry, *, has_withheld: bool) -> Decision:
                 and ruling.name in details
             ):
                 reason += " " + details[ruling.name]["detail"]
-    return Decision(
+    reply = Decision(
         record.id,
         event.session,
         event.verdict,
@@ -80,6 +82,11 @@ def reply_to(entry: Entry, *, has_withheld: bool) -> Decision:
         event.error,
         event.ungoverned,
     )
+    if event.shown and event.verdict == "allow":
+        if not content:
+            raise Unavailable("The rewritten payload is missing from the log.")
+        setattr(reply, PAYLOAD_FIELD[event.kind], unmask(content["released"]))
+    return reply
 
 
 def _advice(event: Decided) -> str:

@@ -12,11 +12,7 @@ from backburn.core.approvals import Approval
 from backburn.core.erasure import ERASED_WORKSPACE, Resumption
 from backburn.core.errors import Conflict
 from backburn.core.events import (
-    ApprovalAnswered,
-    ApprovalCovered,
-    ApprovalExpired,
-    ApprovalUncovered,
-    ApprovalWithdrawn,
+    ApprovalChange,
     Approver,
     Decided,
     GrantIssued,
@@ -48,7 +44,7 @@ class Stop(Struct, frozen=True):
 
 
 class Attachment(Struct, frozen=True):
-    """A policy that a person added to this tree alone."""
+    """A policy that a person added to one session tree."""
 
     name: str
     use: str
@@ -57,11 +53,9 @@ class Attachment(Struct, frozen=True):
     @staticmethod
     def of(entry: Entry) -> "Attachment | None":
         event = entry.record.event
-        return (
-            Attachment(event.name, event.use, entry.content and entry.content["with"])
-            if isinstance(event, PolicyAttached)
-            else None
-        )
+        if not isinstance(event, PolicyAttached):
+            return None
+        return Attachment(event.name, event.use, entry.content and entry.content["with"])
 
 
 class RunningCall(Struct, frozen=True, array_like=True, omit_defaults=True, gc=False):
@@ -86,13 +80,13 @@ def request_key(session: str, kind: str, request_id: str) -> str:
 class SessionState(Struct):
     head: Head
     root: str | None = None
-    """Set if this is a sub-agent's own stream, which only points to its tree."""
+    """Set if this is a sub-agent's own stream, which only points to its session tree."""
     agent: str = ""
-    """The one that acted last. A tree has several if one has handed work to another."""
+    """The one that acted last. There are several if one has handed work to another."""
     agents: tuple[str, ...] = ()
     members: dict[str, SessionOpened] = {}
     workspace: str = ""
-    """The first that any request in the tree gave."""
+    """The first that any of its requests gave."""
     steps: int = 0
     requests: Versions = field(default_factory=Versions)
     """The version of the latest decision on each request."""
@@ -170,13 +164,7 @@ class SessionState(Struct):
                 self.members[event.session] = event
             case SessionLinked(root=root):
                 self.root = root
-            case (
-                ApprovalAnswered()
-                | ApprovalExpired()
-                | ApprovalWithdrawn()
-                | ApprovalCovered()
-                | ApprovalUncovered() as event
-            ):
+            case event if isinstance(event, ApprovalChange):
                 self._follow_up(self.approvals[event.approval], record)
             case GrantIssued() as event if content := entry.content:
                 approval = self.approvals[event.approval]

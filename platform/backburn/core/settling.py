@@ -38,16 +38,14 @@ def due_for_approval(
     if state.erased > approval.version:
         return [(ApprovalExpired(approval.version, "erasure"), None)]
     if approval.stop_reason:
-        ending, outcome = (
-            ApprovalExpired(approval.version, "stop"),
-            Outcome("deny", approval.stop_reason),
-        )
+        outcome = Outcome("deny", approval.stop_reason)
     elif now >= approval.deadline:
-        ending, outcome = ApprovalExpired(approval.version), EXPIRED
+        outcome = EXPIRED
     elif approval.kind == "call" and (stop := control.stop_on(state, state.agent)):
-        ending, outcome = ApprovalExpired(approval.version, "stop"), stopped(stop)
+        outcome = stopped(stop)
     else:
         return _withdrawals(control, approval)
+    ending = ApprovalExpired(approval.version, "timeout" if outcome is EXPIRED else "stop")
     return [(ending, None), *refusals(control, past, state, approval, outcome)]
 
 

@@ -14,7 +14,7 @@ from msgspec import Struct
 from backburn.core import tally
 from backburn.core.events import Counted, Decided, Event, Label, Labelled
 from backburn.core.json_paths import values_at
-from backburn.core.jsons import Json
+from backburn.core.jsons import Json, as_bytes
 from backburn.core.policy import Request
 from backburn.core.records import RECORD_BYTES, Draft, Entry, Head, stream_id
 from backburn.core.spelling import folded_name
@@ -131,7 +131,7 @@ def store_items(request: Request, digest: Callable[[bytes], str]) -> tuple[str, 
     }
     if any(set(part) & set("*?[") or not part for part in last_parts):
         return ()
-    return tuple(sorted(digest(part.encode("utf-8", "surrogatepass"))[:16] for part in last_parts))
+    return tuple(sorted(digest(as_bytes(part))[:16] for part in last_parts))
 
 
 def inherited(store: SharedState, items: tuple[str, ...]) -> tuple[Label, ...]:

@@ -107,8 +107,11 @@ def request_of(
     )
 
 
-def step_of(entry: Entry, context: Context) -> Step | None:
-    """What policies fold. Live decisions, rebuilds and backtests all come through here."""
+def step_of(entry: Entry, context: Context, judged: Request | None = None) -> Step | None:
+    """What policies fold. Live decisions, rebuilds and backtests all come through here.
+
+    If the entry records `judged`, that request is used, so that its annotation is made only once.
+    """
     record, event = entry.record, entry.record.event
     if not isinstance(event, Decided) or event.kind == "proposal":
         return None
@@ -116,5 +119,7 @@ def step_of(entry: Entry, context: Context) -> Step | None:
         return None  # it was refused unread, as a repeat of an erased request is
     if (content := entry.content) is None:
         raise LookupError(f"the content of event {record.id} is missing from the log")
-    request = request_of(event, content, record.id, record.at, context)
-    return Step(request, event.verdict, content["payload"], event.again)
+    # Only an event that this process has just made shares the very `at` of a request.
+    if not (judged and judged.at is record.at and judged.id == record.id and event.judged):
+        judged = request_of(event, content, record.id, record.at, context)
+    return Step(judged, event.verdict, content["payload"], event.again)

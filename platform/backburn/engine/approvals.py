@@ -1,15 +1,16 @@
-"""Answering approvals. The rules are in `core/answering.py`."""
+"""Answering approvals and revoking grants. The rules for an answer are in `core/answering.py`."""
 
 from typing import Literal
 
 from backburn.core.access import Principal
 from backburn.core.answering import AnswerCommand, take_answer
 from backburn.core.errors import NotFound
-from backburn.core.events import Decided
+from backburn.core.events import Decided, GrantRevoked
 from backburn.core.grants import GrantTerms
-from backburn.core.records import Change, Entry, split_event_id
+from backburn.core.records import Change, Draft, Entry, split_event_id
+from backburn.core.session import SessionState
 from backburn.engine.engine import Engine
-from backburn.engine.execute import Attempt, execute
+from backburn.engine.execute import Attempt, change_session, execute
 from backburn.engine.past import with_past
 from backburn.engine.settling import settle_session
 from backburn.log import read
@@ -43,3 +44,17 @@ async def answer(
     # More requests may share a denied card than fit one append, and a grant may cover other cards.
     if decision == "deny" or grant:
         await settle_session(engine, stream)
+
+
+async def revoke_grant(engine: Engine, person: Principal, grant_id: str) -> None:
+    if not person.may("stop"):
+        person.require("approve")
+    stream, version = split_event_id(grant_id)
+
+    def revocation(state: SessionState) -> list[Draft]:
+        if state.head.stream != stream or version not in state.grants:
+            raise NotFound("There is no such grant, or it has already been revoked.")
+        return [(GrantRevoked(version, person.name), None)]
+
+    await change_session(engine, stream, revocation)
+    await settle_session(engine, stream)  # the calls that it covered wait again

@@ -12,6 +12,8 @@ from backburn.log import read
 from backburn.log.database import Database
 from backburn.policyset.policy_set import PolicySet
 
+_EARLIER_KEPT = 16
+
 
 class ControlPlane:
     def __init__(self, database: Database) -> None:
@@ -23,6 +25,7 @@ class ControlPlane:
         self._refreshes_begun = self._refreshes_done = 0
         self._built = self.state.policy_document, PolicySet({})
         self._prepared: tuple[Json, PolicySet] | None = None
+        self._earlier: dict[int, PolicySet] = {}
 
     @property
     def head(self) -> Head:
@@ -32,12 +35,23 @@ class ControlPlane:
     def policies(self) -> PolicySet:
         document = self.state.policy_document
         if self._built[0] is not document:
-            prepared, self._prepared = self._prepared, None
+            prepared, self._prepared, self._earlier = self._prepared, None, {}
             if prepared and jsons.dumps(prepared[0]) == jsons.dumps(document):
                 self._built = document, prepared[1]
             else:
                 self._built = document, PolicySet(document)
         return self._built[1]
+
+    async def policies_at(self, version: int) -> PolicySet:
+        active, kept = self.policies, self._earlier
+        if version == self.state.policy_set:
+            return active
+        if version not in kept:
+            entry = await read.entry(self._database, self.head.stream, version)
+            if len(kept) >= _EARLIER_KEPT:
+                kept.clear()
+            kept[version] = PolicySet(entry.content and entry.content["document"] if entry else {})
+        return kept[version]
 
     async def prepare(self, document: Json) -> None:
         """Load policies that are about to be activated, so that no decision here waits for that."""

@@ -9,12 +9,11 @@ from typing import Any
 
 from backburn.analysis.intake import admit
 from backburn.core import limits
-from backburn.core.approvals import awaited_approval
 from backburn.core.bodies import Body, ProposalBody
 from backburn.core.decide import Pending, conclude, prepare
 from backburn.core.errors import Unavailable
 from backburn.core.records import Change, Entry
-from backburn.core.replies import PAYLOAD_FIELD, Decision, reply_to
+from backburn.core.replies import Decision, reply_to
 from backburn.core.submissions import Submission
 from backburn.engine.cache.counts import complete_counts
 from backburn.engine.cache.session import CachedSession
@@ -58,12 +57,7 @@ async def submit(engine: Engine, token_hash: str, body: Body, gone: Gone = _neve
             raise TooMuchWork(wait=max(deadline - monotonic(), 0), **id) from None
         finally:
             hung_up.cancel()
-    event, reply = entry.decision, reply_to(entry, has_withheld=cached.state.has_withheld)
-    if event.shown and event.verdict == "allow":
-        if entry.content is None:
-            raise Unavailable("The rewritten payload is missing from the log.")
-        setattr(reply, PAYLOAD_FIELD[event.kind], masker.unmask(entry.content["released"]))
-    return reply
+    return reply_to(entry, masker.unmask, has_withheld=cached.state.has_withheld)
 
 
 async def record(
@@ -124,7 +118,7 @@ async def _decide(
     request = pending.request(runner.context)
     shared = {}
     if streams := runner.shared_streams(request):
-        await attempt.lock_shared(streams)
+        await attempt.lock_shared(engine, streams)
         for stream, needs in runner.count_needs(request).items():
             await complete_counts(engine.database, attempt.shared[stream], needs)
         shared = {stream: each.state for stream, each in attempt.shared.items()}
@@ -151,7 +145,7 @@ async def _hold(
     stream, waiting, left = ask.record.stream, engine.waiting, deadline - monotonic()
     if left <= 0 or waiting.closing:
         return False
-    approval = cached.state.approvals[awaited_approval(ask.record) or 0]
+    approval = cached.state.approvals[ask.record.awaited_approval]
     left = min(left, (approval.expires_at - engine.clock()).total_seconds())
     # Nothing has been awaited since the verdict was reached, so no answer can be missed.
     with engine.cache.session(stream):

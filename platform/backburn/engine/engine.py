@@ -9,28 +9,19 @@ from backburn.analysis.masking import Masker
 from backburn.core import jsons, limits
 from backburn.core.errors import Invalid
 from backburn.deploy.keys import Keys
+from backburn.engine.cache.stream import Sources
 from backburn.engine.cache.streams import StreamCache
-from backburn.engine.control_plane import ControlPlane
-from backburn.engine.waiting import Waiting
 from backburn.log.append import Appender
-from backburn.log.database import Database
-from backburn.log.snapshots import Snapshots
 from backburn.policyset.isolation import Workers
-from backburn.policyset.runner import PolicyRunner
 
 
 @dataclass(frozen=True)
-class Engine:
+class Engine(Sources):
     data: Path
-    database: Database
-    appender: Appender
     keys: Keys
-    control: ControlPlane
+    appender: Appender
     cache: StreamCache
-    waiting: Waiting
     workers: Workers
-    new_runner: Callable[[], PolicyRunner]
-    snapshots: Snapshots
     clock: Callable[[], datetime]
 
     def comment(self, text: str) -> str:

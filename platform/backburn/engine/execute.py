@@ -5,6 +5,8 @@ from contextlib import ExitStack
 from datetime import datetime
 from typing import Protocol
 
+from msgspec import Struct
+
 from backburn.core.control import Control
 from backburn.core.errors import Refusal, Unavailable
 from backburn.core.records import Change, Draft, Entry, Head, Stale, chain
@@ -29,28 +31,22 @@ class Stream(Protocol):
     async def evolve(self, entries: list[Entry]) -> None: ...
 
 
-class Attempt:
+class Attempt(Struct):
     """One try at a command."""
 
-    __slots__ = ("_engine", "_locks", "is_retry", "now", "shared")
+    now: datetime
+    is_retry: bool
+    shared: dict[str, CachedStream[SharedState]] = {}
+    locks: ExitStack | None = None
 
-    def __init__(self, engine: Engine, now: datetime, *, is_retry: bool) -> None:
-        self._engine, self.now, self.is_retry = engine, now, is_retry
-        self.shared: dict[str, CachedStream[SharedState]] = {}
-        self._locks: ExitStack | None = None
-
-    async def lock_shared(self, streams: list[str]) -> None:
+    async def lock_shared(self, engine: Engine, streams: list[str]) -> None:
         """Hold these too until the try ends. Given once and sorted, they cannot deadlock."""
-        self._locks = ExitStack()
+        self.locks = ExitStack()
         for stream in streams:
-            cached = self._locks.enter_context(self._engine.cache.stream(SharedState, stream))
+            cached = self.locks.enter_context(engine.cache.stream(SharedState, stream))
             await cached.lock.acquire()
-            self._locks.callback(cached.lock.release)
+            self.locks.callback(cached.lock.release)
             self.shared[stream] = cached
-
-    def end(self) -> None:
-        if self._locks:
-            self._locks.close()
 
 
 async def execute(
@@ -67,8 +63,8 @@ async def execute(
     """
     conflicts = 0
     while conflicts < TRIES:
-        head, control = stream.head, engine.control.head
-        attempt = Attempt(engine, at or engine.clock(), is_retry=conflicts > 0)
+        head, control = stream.head, engine.control.state.head
+        attempt = Attempt(at or engine.clock(), is_retry=conflicts > 0)
         try:
             try:
                 change = await decide(attempt)
@@ -80,15 +76,16 @@ async def execute(
             if change is None:
                 return None
             entries = chain(head, attempt.now, change.events)
-            others = [(h, chain(h, attempt.now, drafts)) for h, drafts in change.elsewhere]
             checked: list[Entry | Head] = []
-            for end, new in (*others, (head, entries)):
-                checked += new or [end]
+            others = {}
+            for end, drafts in change.elsewhere:
+                others[end.stream] = chain(end, attempt.now, drafts)
+                checked += others[end.stream] or [end]
+            checked += entries or [head]
             await engine.appender.append(checked, control)
             # Only what is durable reaches a cache.
-            for end, new in others:
-                if end.stream in attempt.shared:
-                    await attempt.shared[end.stream].evolve(new)
+            for id, cached in attempt.shared.items():
+                await cached.evolve(others.get(id, []))
             if entries:
                 if work_limit.get().ends_at_append:
                     work_limit.set(NO_LIMIT)
@@ -100,7 +97,8 @@ async def execute(
             for behind in (engine.control, stream, *attempt.shared.values()):
                 await behind.refresh()
         finally:
-            attempt.end()
+            if attempt.locks:
+                attempt.locks.close()
     raise Unavailable(TOO_FAST)
 
 

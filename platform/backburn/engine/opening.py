@@ -46,21 +46,9 @@ async def open_engine(
         keys = load_keys(data, create=control.state.created is None)
         new_runner = partial(PolicyRunner, workers, keys.digest, (str(data),))
         snapshots, waiting = Snapshots(database, keys.digest, code_digest(__name__)), Waiting()
-        sources = Sources(database, control, snapshots, waiting, new_runner)
-        cache = StreamCache(sources, cache_bytes)
-        engine = Engine(
-            data,
-            database,
-            appender,
-            keys,
-            control,
-            cache,
-            waiting,
-            workers,
-            new_runner,
-            snapshots,
-            clock,
-        )
+        sources = database, control, snapshots, waiting, new_runner
+        cache = StreamCache(Sources(*sources), cache_bytes)
+        engine = Engine(*sources, data, keys, appender, cache, workers, clock)
         await _agree_on_keys(engine)
         yield engine
 

@@ -2,21 +2,15 @@
 
 from collections.abc import Callable
 from typing import Concatenate, ParamSpec, TypeVar
-from weakref import WeakKeyDictionary
 
 from backburn.core.control import Control
 from backburn.core.past import NotLoaded, Past, Terms
-from backburn.core.records import CONTROL_STREAM
 from backburn.engine.engine import Engine
 from backburn.log import read
 from backburn.policyset.policy_set import PolicySet
 
 P = ParamSpec("P")
 T = TypeVar("T")
-
-_KEPT = 16
-# By the active set, so that they are dropped with it.
-_earlier: WeakKeyDictionary[PolicySet, dict[int, PolicySet]] = WeakKeyDictionary()
 
 
 async def with_past(
@@ -36,19 +30,7 @@ async def with_past(
         if what == "entry":
             past.entries[version] = await read.entry(engine.database, stream, version)
         else:
-            past.terms[version] = _terms(await policy_set_at(engine, version))
-
-
-async def policy_set_at(engine: Engine, version: int) -> PolicySet:
-    if version == engine.control.state.policy_set:
-        return engine.control.policies
-    kept = _earlier.setdefault(engine.control.policies, {})
-    if version not in kept:
-        entry = await read.entry(engine.database, CONTROL_STREAM, version)
-        if len(kept) >= _KEPT:
-            kept.clear()
-        kept[version] = PolicySet(entry.content and entry.content["document"] if entry else {})
-    return kept[version]
+            past.terms[version] = _terms(await engine.control.policies_at(version))
 
 
 def _terms(policies: PolicySet) -> Terms:

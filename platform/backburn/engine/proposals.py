@@ -44,7 +44,7 @@ async def check_attachable(workers: Workers, use: str, parameters: Json) -> None
     policy = registry().find(use).policy.model_validate(parameters)
     if policy.rewrites:
         raise Invalid(f"{use} would rewrite payloads. An added policy can only ask or deny.")
-    if policy.is_wide:
+    if policy.counting:
         raise Invalid(
             "An added policy is for one session, so its scope cannot be a user or an agent."
         )

@@ -37,7 +37,10 @@ async def content_of(engine: Engine, number: int) -> Content:
     return entry.content
 
 
-async def version(engine: Engine, number: int) -> Version:
+async def version(engine: Engine, number: int | None = None) -> Version:
+    """By default, the active one."""
+    if number is None:
+        number = engine.control.state.policy_set
     content = await content_of(engine, number)
     at, event = engine.control.state.policy_history[number]
     source, document = content["source"], content["document"]

@@ -26,14 +26,9 @@ class Pack:
         return PackUsed(self.name, self.release, digest)
 
 
-def packs() -> dict[str, str]:
-    """Each pack's text, by name. A pack's scenarios are beside it, as NAME.test.yaml."""
-    return {name: text for name, (_, text) in installed_packs().items()}
-
-
 @cache
 def installed_packs() -> dict[str, tuple[str, str]]:
-    """Each pack's release and text, by name."""
+    """Each pack's release and text, by name. Its scenarios are beside it, as NAME.test.yaml."""
     found = {}
     for point in entry_points(group="backburn.packs"):
         release = point.dist.version if point.dist else UNKNOWN_RELEASE

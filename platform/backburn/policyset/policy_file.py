@@ -20,7 +20,7 @@ from backburn.core.spelling import suggestion
 from backburn.files.problems import Location, Problem, describe, problems_with
 from backburn.files.text_files import read_text
 from backburn.files.yaml_files import YamlFile, without_empty
-from backburn.policyset.packs import Pack, installed_packs, packs
+from backburn.policyset.packs import Pack, installed_packs
 from backburn.policyset.policy_set import Document
 from backburn.policyset.registry import registry
 
@@ -58,7 +58,7 @@ def load_policy_file(path: Path) -> PolicyFile:
 
 
 def parse_policy_file(source: str, name: str) -> PolicyFile:
-    data = source.encode("utf-8", "surrogatepass")
+    data = jsons.as_bytes(source)
     for kind, start, _ in keys_in(data):
         if kind:
             line = data.count(b"\n", 0, start) + 1
@@ -140,10 +140,9 @@ def _problems(value: Json) -> list[Problem]:
         return problems
     document = Document.model_validate(value)
     for index, pack in enumerate(document.extends):
-        if pack not in packs():
-            problems.append(
-                (("extends", index), f"there is no pack {pack!r}.{suggestion(pack, packs())}")
-            )
+        if pack not in installed_packs():
+            hint = suggestion(pack, installed_packs())
+            problems.append((("extends", index), f"there is no pack {pack!r}.{hint}"))
     for name, entry in document.policies.items():
         problems += problems_with_policy(entry.use, entry.parameters, ("policies", name))
     return problems

@@ -85,7 +85,6 @@ class ActivePolicy:
     is_attached: bool = False
     """It was added to one session."""
     shadow: bool = False
-    is_wide: bool = False
     counting: Counting | None = None
     catalogue_digest: str = ""
 
@@ -157,7 +156,6 @@ def activate(
         rewrites=rewrites,
         is_attached=is_attached,
         shadow=entry.mode == "shadow",
-        is_wide=installed.built_in and policy.is_wide,
         counting=policy.counting if installed.built_in else None,
         catalogue_digest=catalogue_digest,
         rule=None if rule == ApprovalRule() else rule,

@@ -54,4 +54,4 @@ def carried_by(policies: list[PolicyState], session: SessionState) -> Content:
             if state is not None:
                 states[erasure.key_of(active.name, active.entry.use)] = state
     has_lost_policy = bool(session.attached or (earlier and earlier.has_lost_policy))
-    return erasure.carried(states, has_lost_policy=has_lost_policy)
+    return {"states": states, "has_lost_policy": has_lost_policy}

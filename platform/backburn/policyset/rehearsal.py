@@ -4,7 +4,6 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from datetime import datetime
 
-from backburn.core.approvals import awaited_approval
 from backburn.core.control import Control
 from backburn.core.decide import Pending, conclude, prepare
 from backburn.core.events import ApprovalAnswered
@@ -50,9 +49,7 @@ class Rehearsal:
 
     async def approve(self, ask: Entry, now: datetime) -> None:
         """Approve an ask in the name of all who would have to."""
-        approved = ApprovalAnswered(
-            awaited_approval(ask.record) or 0, "approve", "a person", "approved"
-        )
+        approved = ApprovalAnswered(ask.record.awaited_approval, "approve", "a person", "approved")
         await self._write(self._sessions[ask.record.stream], Change([(approved, None)]), now)
 
     async def _write(self, session: _Session, change: Change, now: datetime) -> Entry:

@@ -57,12 +57,13 @@ class PolicyRunner:
         With `keep_others`, those that go keep theirs too, for when their agent next acts.
         """
         self.context = Context(catalogue, Fingerprint(self._digest), self._protected, annotate)
+        self._judged = None  # it has what the last catalogue said of its tool
         old = {folded.policy.key: folded for folded in self._others + self.states}
         self.states = [
             replace(old.pop(p.key), policy=p) if p.key in old else PolicyState(p) for p in policies
         ]
         self._others = list(old.values()) if keep_others else []
-        self._wide = [folded for folded in self.states if folded.policy.is_wide]
+        self._wide = [folded for folded in self.states if folded.policy.counting]
         enforced = [s.policy for s in self.states if s.needs_history and not s.policy.shadow]
         self._stateful = tuple([(policy.name, policy.entry.use) for policy in enforced])
         # By name, so that the order of a file never changes what is released.
@@ -106,7 +107,6 @@ class PolicyRunner:
 
     async def fold_step(self, step: Step) -> None:
         """For a backtest, which has no stream to fold again after a failure."""
-        step, self._judged = _as_judged(step, self._judged), None
         for folded in self.states:
             try:
                 folded.state = await self._call(folded, policy_calls.fold, [step])
@@ -128,8 +128,11 @@ class PolicyRunner:
             try:
                 start = folded.version - first + 1
                 if start not in steps_from:
-                    made = [step_of(entry, self.context) for entry in page[start:]]
-                    steps_from[start] = [_as_judged(step, judged) for step in made if step]
+                    steps_from[start] = [
+                        step
+                        for entry in page[start:]
+                        if (step := step_of(entry, self.context, judged))
+                    ]
                 if steps := steps_from[start]:
                     try:
                         folded.state = await self._call(folded, policy_calls.fold, steps)
@@ -163,9 +166,8 @@ class PolicyRunner:
             items = request.store_items  # a result has its call's
             if request.kind == "call":
                 items = store_items(request, self._digest)
-            labels = (
-                inherited(shared[store], items) if request.facts.effect in ("read", "fetch") else ()
-            )
+            is_read = request.facts.effect in ("read", "fetch")
+            labels = inherited(shared[store], items) if is_read else ()
             request = replace(request, store_items=items, inherited=labels)
         findings, self._judged = [], request
         for folded in self.states:
@@ -174,7 +176,7 @@ class PolicyRunner:
                 if failed and policy in failed:
                     raise failed[policy]
                 asked = request
-                if policy.is_wide and (scope := policy.shares(request)):
+                if policy.counting and (scope := policy.shares(request)):
                     counts = shared[scope_stream(scope, request)]
                     tallies = counts.all_tallies(earlier_streams(scope, request))
                     asked = request.with_counts(policy.name, tallies)
@@ -225,10 +227,3 @@ class PolicyRunner:
         return await self._workers.call(
             active.entry.use, seconds, function, active.policy, folded.state, *arguments
         )
-
-
-def _as_judged(step: Step, judged: Request | None) -> Step:
-    """The step with the very request that was just judged, so that its annotation is not made again."""
-    if judged and step.request == judged:
-        return replace(step, request=judged)
-    return step

@@ -154,6 +154,8 @@ class Play:
             submission, _ = admit(body, self._scenario.agent, _digest)
         except Refusal as refusal:
             return str(refusal)
+        # The scenario gives the workspace, or none: a step's `cwd` never becomes it.
+        submission.content["workspace"] = self._scenario.workspace
         entry = await self._rehearsal.submit(submission, self._now)
         if problem := _mismatch(step, entry):
             return problem
@@ -171,10 +173,10 @@ class Play:
         return await self.take(ScenarioStep(result_of=body.tool, **given))
 
     def _body(self, step: ScenarioStep) -> Body:
-        scenario, session, id = self._scenario, step.session, next(self._ids)
-        names: dict[str, Any] = {"session": session, "user": scenario.user}
+        session, id = step.session, next(self._ids)
+        names: dict[str, Any] = {"session": session, "user": self._scenario.user}
         if step.prompt is not None:
-            return PromptBody(text=step.prompt, author=step.author, cwd=scenario.workspace, **names)
+            return PromptBody(text=step.prompt, author=step.author, cwd=step.cwd, **names)
         if step.usage is not None:
             return parse_body(jsons.dumps(step.usage | names), UsageBody)
         if step.call is not None:
@@ -182,7 +184,6 @@ class Play:
                 call_id=id,
                 tool=step.call,
                 arguments=step.arguments,
-                workspace=scenario.workspace,
                 cwd=step.cwd,
                 protected=step.protected,
                 **names,

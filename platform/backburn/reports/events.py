@@ -2,7 +2,6 @@
 
 import msgspec
 
-from backburn.core.approvals import awaited_approval
 from backburn.core.events import Decided
 from backburn.core.jsons import Json
 from backburn.core.records import Entry, event_id
@@ -24,8 +23,8 @@ def event_view(entry: Entry, with_content: bool) -> Json:
     if isinstance(event, Decided):
         for internal in ("request_digest", "shown", "approval", "call"):
             del view[internal]
-        approval = awaited_approval(record)
-        view["approval_id"] = approval and event_id(record.stream, approval)
+        approval = record.awaited_approval
+        view["approval_id"] = event_id(record.stream, approval) if approval else None
         if "payload" in content:
             payload = content.pop("payload")
             view[PAYLOAD_FIELD[event.kind]] = content.pop("released", payload)

@@ -7,7 +7,7 @@ from datetime import datetime
 from msgspec.structs import replace
 
 from backburn.core import jsons, tally
-from backburn.core.events import Counted, Decided
+from backburn.core.events import Counted
 from backburn.core.jsons import Json
 from backburn.core.policy import Counting, Request
 from backburn.core.records import Entry, Head, Record
@@ -15,7 +15,6 @@ from backburn.core.session import Attachment
 from backburn.core.shared import earlier_streams, scope_stream
 from backburn.core.submissions import step_of
 from backburn.engine.engine import Engine
-from backburn.engine.past import policy_set_at
 from backburn.log import read
 from backburn.log.snapshots import pack
 from backburn.policyset.policy_calls import Unstarted
@@ -37,10 +36,9 @@ async def states_around(
     engine: Engine, entry: Entry, attached: tuple[Attachment, ...]
 ) -> dict[str, StateChange]:
     """By policy name: what the code that is installed now makes of the recorded history."""
-    record, event = entry.record, entry.record.event
-    assert isinstance(event, Decided)
+    record, event = entry.record, entry.decision
     judged = {ruling.name for ruling in event.policies}
-    policy_set = await policy_set_at(engine, event.policy_set)
+    policy_set = await engine.control.policies_at(event.policy_set)
     policies = [
         p for p in policy_set.for_session(event.agent, attached) if p.policy and p.name in judged
     ]
@@ -61,7 +59,7 @@ async def _fold_upto(engine: Engine, runner: PolicyRunner, stream: str, upto: in
     key = hashlib.sha256(jsons.dumps([folded.policy.key for folded in runner.states])).hexdigest()
     if saved := await engine.snapshots.latest(stream, key, upto):
         runner.adopt(saved.version, saved.policy_states)
-    start = min((folded.version for folded in runner.states), default=upto)
+    start = runner.folded_by_all if runner.states else upto
     is_small = True
     async for page in read.stream_pages(engine.database, stream, start, upto):
         await runner.fold(page)
@@ -98,14 +96,13 @@ async def _wider_counts(
     engine: Engine, entry: Entry, request: Request, counting: Counting, *, is_after: bool
 ) -> Json:
     """The tallies of a user or an agent at a decision. None if it read none."""
-    assert isinstance(entry.record.event, Decided)
-    was_read = dict(entry.record.event.shared)
+    was_read, since = dict(entry.decision.shared), request.at - counting.window
     own, earlier = scope_stream(counting.scope, request), earlier_streams(counting.scope, request)
     if not (upto := {s: was_read[s] for s in (own, *earlier) if s in was_read}):
         return None
     records = []
     for stream, version in upto.items():
-        records += await _counts_since(engine, stream, version, request.at - counting.window)
+        records += await _counts_since(engine, stream, version, since)
         if is_after:
             added = await anext(read.stream_pages(engine.database, stream, version), list[Entry]())
             records += [
@@ -114,9 +111,7 @@ async def _wider_counts(
     if own in upto:
         for stream in earlier:
             head = await read.head_of(engine.database, stream)
-            records += await _counts_since(
-                engine, stream, head.version, request.at - counting.window
-            )
+            records += await _counts_since(engine, stream, head.version, since)
     tallies: Json = {}
     for record in sorted(records, key=lambda record: record.at):
         if isinstance(count := record.event, Counted) and (

@@ -48,7 +48,7 @@ async def scenario_of(engine: Engine, person: Principal, session: str) -> str:
         "user": recorded.root.user,
         "workspace": workspace,
     }
-    document = (await policy_versions.version(engine, engine.control.state.policy_set)).document
+    document = (await policy_versions.version(engine)).document
     scenario = {name: value for name, value in about.items() if value} | {"steps": steps}
     return as_yaml({"scenarios": [scenario], "policy": document})
 

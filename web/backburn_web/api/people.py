@@ -10,7 +10,7 @@ from backburn.core.grants import GrantTerms
 from backburn.core.jsons import Json
 from backburn.core.policy import Kind
 from backburn.core.verdicts import Verdict
-from backburn.engine import approvals, grants, stops
+from backburn.engine import approvals, stops
 from backburn.reports import approval_cards, browse, sweep
 from backburn.reports.browse import SessionDetail, SessionSummary
 from backburn.reports.events import event_view
@@ -128,7 +128,7 @@ async def list_grants(engine: TheEngine, person: Bearer, window: Paging) -> Page
 
 @router.post("/grants/{grant_id}/revoke")
 async def revoke_grant(engine: TheEngine, person: Bearer, grant_id: str) -> Done:
-    await grants.revoke_grant(engine, person, grant_id)
+    await approvals.revoke_grant(engine, person, grant_id)
     return Done()
 
 

@@ -73,7 +73,7 @@ class JsonLines(StreamingResponse, JSONResponse):
 @router.get("/policies")
 async def active_policies(engine: TheEngine, person: Bearer) -> Version:
     person.require("browse")
-    return await policy_versions.version(engine, engine.control.state.policy_set)
+    return await policy_versions.version(engine)
 
 
 @router.post("/policies")

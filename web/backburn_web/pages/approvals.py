@@ -6,7 +6,7 @@ from backburn.core.errors import Invalid
 from backburn.core.events import ApprovalStatus
 from backburn.core.grants import GrantTerms
 from backburn.core.records import released
-from backburn.engine import approvals, grants
+from backburn.engine import approvals
 from backburn.policyset.registry import registry
 from backburn.reports import approval_cards
 from backburn.reports.grants import grants_in_force
@@ -84,5 +84,5 @@ async def list_grants(viewer: Viewing) -> Response:
 
 @router.post("/grants/{grant}/revoke")
 async def revoke(viewer: Viewing, grant: str) -> Response:
-    await grants.revoke_grant(viewer.engine, viewer.person, grant)
+    await approvals.revoke_grant(viewer.engine, viewer.person, grant)
     return see("/grants")

@@ -49,12 +49,8 @@ def _number(form: Form, name: str) -> int | None:
     return int(text) if text.isdecimal() else None
 
 
-async def _active(viewer: Viewer) -> Version:
-    return await policy_versions.version(viewer.engine, viewer.engine.control.state.policy_set)
-
-
 async def _effect_of(viewer: Viewer, draft: _Draft, file: PolicyFile) -> _Effect:
-    active = await _active(viewer)
+    active = await policy_versions.version(viewer.engine)
     return _Effect(
         active,
         draft.based_on != active.number,
@@ -72,7 +68,7 @@ async def _page(
 ) -> Response:
     engine = viewer.engine
     health = await policy_health(engine, viewer.person)
-    active = await _active(viewer)
+    active = await policy_versions.version(viewer.engine)
     return await page(
         viewer,
         "policies.html",
@@ -119,7 +115,7 @@ async def activate(viewer: Viewing) -> Response:
 
 async def _combine(viewer: Viewer, draft: _Draft, file: PolicyFile) -> Response:
     """A new draft, of the active version, with both people's changes. It activates nothing."""
-    active = await _active(viewer)
+    active = await policy_versions.version(viewer.engine)
     base = await policy_versions.version(viewer.engine, draft.based_on)
     try:
         source, _ = await asyncio.to_thread(combined, base.source, active.source, file.source)
@@ -161,7 +157,7 @@ async def one_version(viewer: Viewing, version: int) -> Response:
     chosen = await policy_versions.version(engine, version)
     earlier = number_before(engine, version)
     before = await policy_versions.version(engine, earlier) if earlier else None
-    active = await _active(viewer)
+    active = await policy_versions.version(viewer.engine)
     changes = diff_lines(before.source.splitlines() if before else [], chosen.source.splitlines())
     return await page(
         viewer,

@@ -11,7 +11,7 @@ from msgspec import Struct
 
 from backburn.audit.checking import bad_event, checked_record
 from backburn.audit.contents import Contents
-from backburn.core.approvals import Approval, awaited_approval
+from backburn.core.approvals import Approval
 from backburn.core.events import Decided
 from backburn.core.records import SALT_BYTES, Record, event_id
 from backburn.log import read, scan
@@ -147,14 +147,14 @@ def _row(stored: scan.Stored, record: Record, event: Decided) -> Row:
         # One person may have both approved and granted it.
         row.approved_by = ", ".join(dict.fromkeys(each.by for each in event.approved))
         row.approved_at = event.approved[-1].at
-    if (event.approval or event.expires_at) and (approval := awaited_approval(record)):
+    if (event.approval or event.expires_at) and (approval := record.awaited_approval):
         row.approval_id = event_id(record.stream, approval)
     return row
 
 
 async def _add_approvals(database: Database, rows: list[tuple[Record, Row]], now: datetime) -> None:
     def approval_of(record: Record) -> EventKey:
-        return record.stream, awaited_approval(record) or 0
+        return record.stream, record.awaited_approval
 
     found = await histories(database, {approval_of(record) for record, _ in rows})
     approvals = {key: history.approval for key, history in found.items()}

@@ -102,12 +102,8 @@ async def set_own_password(engine: Engine, name: str, password: str) -> None:
             raise Conflict(
                 "You sign in through your organisation's provider, which keeps your password."
             )
-        return [
-            (
-                PersonSaved(person.principal.name, person.principal.roles, person.principal.name),
-                content,
-            )
-        ]
+        own = person.principal
+        return [(PersonSaved(own.name, own.roles, own.name), content)]
 
     await change_control(engine, new_password)
 
@@ -139,14 +135,8 @@ async def admit_from_provider(
             )
         if held == (known.principal.roles if known else ()):
             return []
-        return [
-            (
-                PersonSaved(
-                    known.principal.name if known else checked_name(name), held, "oidc", subject
-                ),
-                None,
-            )
-        ]
+        first_name = known.principal.name if known else checked_name(name)
+        return [(PersonSaved(first_name, held, "oidc", subject), None)]
 
     await change_control(engine, admission)
     if not held:

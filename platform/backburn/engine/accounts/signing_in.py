@@ -47,7 +47,8 @@ def _account(ticket: str) -> tuple[str, int]:
 
 
 async def start_session(engine: Engine, person: Person, *, by_link: bool = False) -> str:
-    return await _issue(engine, "browser", person.principal.name, person.since, ".link" * by_link)
+    suffix = ".link" if by_link else ""
+    return await _issue(engine, "browser", person.principal.name, person.since, suffix)
 
 
 def came_by_link(cookie: str) -> bool:
@@ -61,11 +62,8 @@ async def signed_in(engine: Engine, cookie: str) -> Person:
     ):
         await engine.control.refresh()
         name, since = _account(cookie)
-        if (
-            (person := engine.control.state.person(name))
-            and person.since == since
-            and person.principal.roles
-        ):
+        person = engine.control.state.person(name)
+        if person and person.since == since and person.principal.roles:
             return person
     raise Unauthenticated("Sign in to go on.")
 
@@ -116,11 +114,9 @@ def _is_first_start(control: Control) -> bool:
 
 async def first_link(engine: Engine) -> str | None:
     """A link for the first admin. It is given, and works, only while there is nobody else."""
-    return (
-        "/login/" + await _issue(engine, "link", FIRST_ADMIN, 0)
-        if _is_first_start(engine.control.state)
-        else None
-    )
+    if not _is_first_start(engine.control.state):
+        return None
+    return "/login/" + await _issue(engine, "link", FIRST_ADMIN, 0)
 
 
 def as_invitation(link: str) -> str:

@@ -16,8 +16,6 @@ _UNMEASURED_BYTES = 16 * 2**10
 
 
 class CachedSession(CachedStream[SessionState]):
-    __slots__ = ("_agent", "_chosen_from", "_state_bytes", "_unmeasured", "runner")
-
     def _start_from(self, state: SessionState, saved_bytes: int) -> None:
         super()._start_from(state, saved_bytes)
         self.runner = self._sources.new_runner()

@@ -7,7 +7,7 @@ import asyncio
 from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import suppress
 from dataclasses import dataclass
-from typing import Generic, TypeVar
+from typing import Any, Generic, Self, TypeVar
 
 import msgspec
 
@@ -44,17 +44,24 @@ class Sources:
 
 
 class CachedStream(Generic[S]):
-    __slots__ = ("_sources", "lock", "saved_bytes", "state", "unsaved", "users", "weight")
-
-    def __init__(self, empty: S, sources: Sources) -> None:
-        self._sources = sources
+    def __init__(self, empty: S, sources: Sources, after_use: Callable[[Any], None]) -> None:
+        self._sources, self._after_use = sources, after_use
         # Without it, two requests here would judge the same state, and one would have to start again.
         self.lock = asyncio.Lock()
         self.users = self.weight = 0
         self._start_from(empty, 0)
 
+    def __enter__(self) -> Self:
+        self.users += 1
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._after_use(self)
+        self.users -= 1
+
     def _start_from(self, state: S, saved_bytes: int) -> None:
         self.state: S = state
+        self._sources.waiting.wake(state.head.stream)  # its held requests find out for themselves
         # The size of the latest snapshot, and of the events that have been taken in since.
         self.saved_bytes, self.unsaved = saved_bytes, 0
 
@@ -129,7 +136,6 @@ class CachedStream(Generic[S]):
             # Nothing shows that what was cached is still in the log, so none of it is kept.
             state = msgspec.convert(saved.stream_state, type(self.state), builtin_types=[bytes])
             self._start_from(state, saved.size)
-            self._sources.waiting.wake(stream)
         self._adopt_policy_states(saved)
 
 

@@ -3,7 +3,7 @@
 from collections import OrderedDict
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
-from typing import Any, Generic, TypeVar
+from typing import Any, TypeVar
 
 from backburn.core.errors import NotFound
 from backburn.core.records import Head, checked_stream
@@ -20,18 +20,18 @@ SNAPSHOT_AFTER_BYTES = 128 * 2**10
 
 class StreamCache:
     def __init__(self, sources: Sources, cache_bytes: int = CACHE_BYTES) -> None:
-        self.sources, self._cache_bytes = sources, cache_bytes
+        self._sources, self._cache_bytes = sources, cache_bytes
         # By the kind of state too, as anyone may give any stream's id as a session's.
         self._cached: OrderedDict[tuple[type, str], Any] = OrderedDict()
         self.weight = 0
         self.unsaved: set[CachedStream[Any]] = set()
         """Those that have taken in enough to be worth a snapshot."""
 
-    def session(self, stream: str) -> "_Use[CachedSession]":
+    def session(self, stream: str) -> CachedSession:
         """A session tree, kept in the cache for a `with` block. An unknown one is taken as empty."""
         return self._use(CachedSession, SessionState, stream)
 
-    def stream(self, kind: type[S], stream: str) -> "_Use[CachedStream[S]]":
+    def stream(self, kind: type[S], stream: str) -> CachedStream[S]:
         """The same, for any other kind of stream."""
         return self._use(CachedStream, kind, stream)
 
@@ -52,14 +52,11 @@ class StreamCache:
                         await cached.refresh()
                     except TooMuchWork:
                         cached.forget()
-                        self.sources.waiting.wake(
-                            stream
-                        )  # its held requests find out for themselves
 
     async def root_of(self, session: str) -> str | None:
         """The stream that holds a session's history, or None if it has none."""
         with self.session(session) as cached:
-            if not cached.state.head.version:
+            if not cached.head.version:
                 async with cached.lock:
                     await cached.refresh()
             return cached.state.root or (session if cached.state.members else None)
@@ -70,21 +67,22 @@ class StreamCache:
         root = await self.root_of(checked_stream(session))
         with self.session(root or session) as cached:
             async with cached.lock:
-                await self.sources.control.refresh()
+                await self._sources.control.refresh()
                 await cached.refresh()
                 if not cached.state.members:
                     raise NotFound("There is no session with that id.")
                 yield cached
 
-    def _use(self, holder: type[C], kind: type, stream: str) -> "_Use[C]":
+    def _use(self, holder: type[C], kind: type, stream: str) -> C:
         key = kind, stream
-        if cached := self._cached.get(key):
+        if key in self._cached:
             self._cached.move_to_end(key)
         else:
-            cached = self._cached[key] = holder(kind(Head(stream)), self.sources)
-        return _Use(self, cached)
+            self._cached[key] = holder(kind(Head(stream)), self._sources, self._weigh)
+        cached: C = self._cached[key]
+        return cached
 
-    def release(self, cached: CachedStream[Any]) -> None:
+    def _weigh(self, cached: CachedStream[Any]) -> None:
         weight = cached.weigh()
         self.weight += weight - cached.weight
         cached.weight = weight
@@ -92,7 +90,6 @@ class StreamCache:
             self.unsaved.add(cached)
         if self.weight > self._cache_bytes:
             self._evict()
-        cached.users -= 1
 
     def _evict(self) -> None:
         # The one just used always stays, or one larger than the cache would be read every time.
@@ -105,19 +102,3 @@ class StreamCache:
                 self.unsaved.discard(oldest)
                 if self.weight <= self._cache_bytes:
                     break
-
-
-class _Use(Generic[C]):
-    """A class, because a generator would cost each decision several times as much."""
-
-    __slots__ = ("_cache", "_cached")
-
-    def __init__(self, cache: StreamCache, cached: C) -> None:
-        self._cache, self._cached = cache, cached
-
-    def __enter__(self) -> C:
-        self._cached.users += 1
-        return self._cached
-
-    def __exit__(self, *_: object) -> None:
-        self._cache.release(self._cached)
