@@ -11,7 +11,7 @@ KILLED = """
 import os, signal, sys
 from pathlib import Path
 from backburn.cli.output_file import whole_or_nothing
-from backburn.engine import durable_files
+from backburn.deploy import durable_files
 
 if sys.argv[2] == "named":
     durable_files._open_unnamed = lambda folder: None

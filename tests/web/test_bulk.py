@@ -235,7 +235,8 @@ def test_it_starts_when_needed_is_replaced_and_never_outlives_its_server(tmp_pat
 
 def test_a_request_with_no_host_or_no_body_in_its_reply_is_relayed(server):
     with socket.create_connection(("127.0.0.1", server.port), 30) as connection:
-        connection.sendall(b"HEAD /v1/export HTTP/1.1\r\n\r\nGET /v1/export HTTP/1.0\r\n\r\n")
+        connection.sendall(b"HEAD /v1/export HTTP/1.1\r\nHost: a\r\n\r\n")
+        connection.sendall(b"GET /v1/export HTTP/1.0\r\n\r\n")
         replies = connection.makefile("rb").read()
     assert replies.count(b"HTTP/1.1 401") == 2
     assert json.loads(replies.rpartition(b"\r\n\r\n")[2])["status"] == 401
