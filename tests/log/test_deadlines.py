@@ -47,6 +47,25 @@ async def test_a_transaction_ends_on_a_silent_link(conninfo, ending):
                 done.pop().result()
 
 
+async def test_a_silent_link_leaves_no_backends_behind(conninfo):
+    async def backends():
+        slow = sa.text("SELECT pg_backend_pid(), pg_sleep(0.05)")
+        return await asyncio.gather(*(database.value(slow) for _ in range(4)))
+
+    with proxied(conninfo) as (proxy, through), psycopg.connect(conninfo) as watcher:
+        watcher.autocommit = True
+        async with aclosing(Database(through)) as database:
+            silenced = await backends()
+            proxy.silence()
+            with deadlines.waiting(HASTY), pytest.raises(Unavailable):
+                await database.rows(sa.text("SELECT 1"))
+            deadlines.begin_work(is_request=True)
+            replacements = await backends()
+            alive = "SELECT FROM pg_stat_activity WHERE pid = ANY(%s)"
+            eventually(lambda: not watcher.execute(alive, [silenced]).fetchall())
+            assert len(watcher.execute(alive, [replacements]).fetchall()) == 4
+
+
 def test_a_backup_ends_on_a_silent_link(engine, conninfo, monkeypatch):
     monkeypatch.setattr(deadlines, "LONG", HASTY._replace(silent=0.4))
     with (

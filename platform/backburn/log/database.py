@@ -17,11 +17,14 @@ from sqlalchemy.ext.asyncio import AsyncConnection, create_async_engine
 from backburn.core.errors import Invalid, Unavailable
 from backburn.log import connections, deadlines
 from backburn.log.locks import hold
+from backburn.log.orphans import Orphans
 
 Row = sa.Row[*tuple[Any, ...]]
 
 _QUEUE_SECONDS = 6
 """For a pooled connection, and for a request's turn at a lock."""
+_REPLACING_SECONDS = 60
+"""After a stall, the pool replaces each of its connections as it is next used."""
 # A frozen process that is in another's way is ended sooner, by a probe. This one also reaches a
 # process of another role, and one that only holds back vacuuming.
 _END_IF_FROZEN = sa.func.set_config("idle_in_transaction_session_timeout", "15s", True)
@@ -82,6 +85,7 @@ class Database:
         )
         self._autocommit = self._engine.execution_options(isolation_level="AUTOCOMMIT")
         self._turns: dict[int, asyncio.Lock] = defaultdict(asyncio.Lock)
+        self._orphans = Orphans()
         self.stalled_at = -math.inf
         """When a wait for the database last ran out, by the monotonic clock."""
         self.stuck_at: set[int] = set()
@@ -102,7 +106,10 @@ class Database:
 
     async def connect(self) -> connections.AsyncConnection:
         # A plan prepared while a table was small would scan it for as long as the plan lived.
-        return await connections.AsyncConnection.connect(self.conninfo, prepare_threshold=None)
+        new = await connections.AsyncConnection.connect(self.conninfo, prepare_threshold=None)
+        has_stalled = monotonic() - self.stalled_at < _REPLACING_SECONDS
+        await self._orphans.replace_closed(new, has_stalled=has_stalled)
+        return new
 
     async def _connect_for_pool(self) -> connections.AsyncConnection:
         self.refuse_if_stalled()
