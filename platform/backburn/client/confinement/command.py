@@ -1,0 +1,68 @@
+"""The command line of `backburn run`. It uses argparse, because Typer takes too long to import."""
+
+import argparse
+import asyncio
+import os
+import sys
+from pathlib import Path
+from typing import NoReturn
+
+from backburn.client.confinement.agents import server_for
+from backburn.client.confinement.gate import Gate
+from backburn.client.confinement.launch import launch
+from backburn.client.confinement.plan import CannotConfine
+from backburn.client.protocol import new_id
+
+NOTHING_RAN = 125
+
+
+class _Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        self.exit(NOTHING_RAN, f"{self.format_usage()}Error: {message}\n")
+
+
+def _parser() -> _Parser:
+    parser = _Parser(
+        prog="backburn run",
+        usage="backburn run [--session ID] [--wait SECONDS] [--publish PORT] -- COMMAND...",
+        description="Run a command confined to this folder, with each request to the network judged.",
+    )
+    parser.add_argument(
+        "--session", metavar="ID", help="the session to record in; by default a new one"
+    )
+    parser.add_argument(
+        "--wait",
+        metavar="SECONDS",
+        type=float,
+        default=45,
+        help="how long a held request waits (45)",
+    )
+    parser.add_argument(
+        "--publish",
+        metavar="PORT",
+        type=int,
+        action="append",
+        default=[],
+        help="let this machine reach a server inside; may be repeated",
+    )
+    parser.add_argument("command", nargs=argparse.REMAINDER, help=argparse.SUPPRESS)
+    return parser
+
+
+def run(arguments: list[str]) -> int:
+    parser = _parser()
+    options = parser.parse_args(arguments)
+    command = options.command[1:] if options.command[:1] == ["--"] else options.command
+    if not command:
+        parser.error("Give a command, as in: backburn run -- claude")
+    if not options.wait >= 0:
+        parser.error("--wait should be a number of seconds, 0 or more.")
+    if not all(0 < port < 2**16 for port in options.publish):
+        parser.error("--publish should be a port, from 1 to 65535.")
+    session = options.session or f"{Path(command[0]).name[:100]}-{new_id()}"
+    try:
+        gate = Gate(*server_for(command), session, Path(os.getcwd()), options.wait)
+        return asyncio.run(launch(command, gate, options.publish))
+    except CannotConfine as error:
+        print(f"Error: {error}\nNothing was run.", file=sys.stderr)
+        return NOTHING_RAN

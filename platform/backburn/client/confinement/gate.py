@@ -1,0 +1,62 @@
+"""The launcher's line to the server. It alone holds the token, and says that a session is confined."""
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+from backburn.client import protocol
+from backburn.client.errors import Blocked, Pending
+from backburn.client.protocol import Patience, new_id
+from backburn.client.transports import Transport
+
+Json = dict[str, Any]
+
+
+class Gate:
+    def __init__(self, url: str, token: str, session: str, workspace: Path, wait: float) -> None:
+        self.url, self.session, self.workspace, self.wait = url, session, workspace, wait
+        self.transport, self._patience = Transport(url, token), Patience(person=wait)
+        self.tell: Callable[[str], None] = lambda _: None
+        """Shows a line to the person at the terminal."""
+        self.during: str | None = None
+        """The id of the decision on the agent's command that is running, if its hook reported one."""
+        self._told: set[str] = set()
+
+    async def settings(self) -> Json:
+        """What the policy file adds to the sandbox."""
+        flow = protocol.fetch("/v1/confinement", None, self._patience.answer, outage=0)
+        return await self.transport.arun(flow)
+
+    async def prompt(self, text: str, *, by_person: bool) -> Json:
+        fields = {"text": text, "author": "person" if by_person else "model", "prompt_id": new_id()}
+        return await self._decide("/v1/prompts", fields | {"cwd": str(self.workspace)})
+
+    async def call(self, tool: str, arguments: Json, subject: str) -> None:
+        """Return if the call is allowed as it stands. `subject` names it to a person."""
+        fields = {"call_id": new_id(), "tool": tool, "arguments": arguments}
+        if self.during:
+            fields["during"] = self.during
+        try:
+            decision = await self._decide("/v1/calls", fields, lambda ask: self._held(subject, ask))
+        except Pending as held:
+            assert held.decision
+            self._held(subject, held.decision)
+            raise Pending(
+                f"{held} To approve it: {self._link(held.decision)}", held.decision
+            ) from None
+        if "arguments" in decision:
+            raise Blocked("Backburn blocked this, because a policy would rewrite it.", decision)
+
+    async def _decide(
+        self, path: str, fields: Json, on_ask: Callable[[Json], None] | None = None
+    ) -> Json:
+        body = {"session": self.session, "confined": True, **fields}
+        return await self.transport.arun(protocol.decide(path, body, self._patience, on_ask))
+
+    def _held(self, subject: str, ask: Json) -> None:
+        if ask["approval_id"] not in self._told:
+            self._told.add(ask["approval_id"])
+            self.tell(f"Backburn is holding {subject}. Approve or deny it at {self._link(ask)}")
+
+    def _link(self, ask: Json) -> str:
+        return f"{self.url}/approvals/{ask['approval_id']}"

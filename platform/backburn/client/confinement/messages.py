@@ -1,0 +1,51 @@
+"""An HTTP request on its way out, as the proxy's parts see it."""
+
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+Headers = list[tuple[bytes, bytes]]
+"""In order. Names are in lower case."""
+
+
+class Origin(NamedTuple):
+    scheme: str
+    host: str
+    """In lower case and ASCII, with no brackets and no final dot."""
+    port: int
+
+    @property
+    def authority(self) -> str:
+        host = f"[{self.host}]" if ":" in self.host else self.host
+        is_usual = (self.scheme, self.port) in (("http", 80), ("https", 443))
+        return host if is_usual else f"{host}:{self.port}"
+
+    def __str__(self) -> str:
+        return f"{self.scheme}://{self.authority}"
+
+
+@dataclass
+class Outbound:
+    method: str
+    origin: Origin
+    target: str
+    """The path and query, exactly as they will be sent."""
+    headers: Headers
+    """Exactly those that will be sent, less the ones that frame the body."""
+    body: bytes = b""
+    """All of it, or its start if `has_more`."""
+    has_more: bool = False
+
+    @property
+    def url(self) -> str:
+        return f"{self.origin}{self.target}"
+
+
+@dataclass
+class Recognition:
+    """What the launcher knows of a request from the engineer's own settings."""
+
+    arguments: dict[str, Any] = field(default_factory=dict)
+    """Added to the call that is judged."""
+    is_body_judged: bool = True
+    credentials: Headers = field(default_factory=list)
+    """Put in place of the request's own headers of these names, once it is allowed."""
