@@ -2,7 +2,6 @@
 
 import argparse
 import asyncio
-import os
 import sys
 from pathlib import Path
 from typing import NoReturn
@@ -61,7 +60,7 @@ def run(arguments: list[str]) -> int:
         parser.error("--publish should be a port, from 1 to 65535.")
     session = options.session or f"{Path(command[0]).name[:100]}-{new_id()}"
     try:
-        gate = Gate(*server_for(command), session, Path(os.getcwd()), options.wait)
+        gate = Gate(*server_for(command), session, Path.cwd(), options.wait)
         return asyncio.run(launch(command, gate, options.publish))
     except CannotConfine as error:
         print(f"Error: {error}\nNothing was run.", file=sys.stderr)
