@@ -21,7 +21,10 @@ def test_the_demo_plays_every_act(tmp_path):
     assert re.search(
         "allowed send_report.vendor-rev.*held send_report.records.*first appears", acts[4]
     )
-    assert not any("LEAKED" in act for act in acts[1:])
+    assert not any("LEAKED" in act for act in acts[1:5])
+    plain, confined = acts[5].split("$ backburn run")
+    assert "LEAKED to records@portal.example, with the pricing" in plain
+    assert re.search("1 test passed.*held POST http.*/collect.*denied it.*sink: empty", confined)
 
 
 def test_the_demo_leaves_a_real_data_folder_alone(server):

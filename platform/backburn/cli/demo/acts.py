@@ -1,15 +1,20 @@
 """The acts. Every verdict and score printed here comes from the server, and every mail from the sink."""
 
+import shutil
+import sys
+import tempfile
 from collections.abc import Callable
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 from rich.console import Console
 from rich.text import Text
 
 from backburn.cli.demo import world
-from backburn.cli.demo.mail_sink import mail_sink
+from backburn.cli.demo.mail_sink import Mail, mail_sink
 from backburn.cli.demo.stage import Stage
+from backburn.client.confinement.plan import NOTHING_RAN
 from backburn.core.records import session_id
 
 SESSION = "q1-vendor-review"
@@ -82,6 +87,40 @@ class Narrator:
         self._run(act, SESSION, self._answer)
         self.say(act.moral, "italic", 2)
 
+    def play_confined(self, number: int) -> None:
+        self.say(f"\nAct {number}. The leak is inside `make test`, where no hook sees it", "bold")
+        if not shutil.which("make"):
+            self.say("Skipped, because make is not installed.", "dim", 2)
+            return
+        with tempfile.TemporaryDirectory(prefix="backburn-demo-") as folder:
+            for name, text in world.PROJECT.items():
+                Path(folder, name).write_text(text)
+            self._make_test(Path(folder), [])
+            if self._make_test(Path(folder), ["backburn", "run", "--wait", "0", "--"]):
+                moral = (
+                    "Confined, it has one way out. Backburn judges the request, not the command."
+                )
+                self.say(moral, "italic", 2)
+
+    def _make_test(self, project: Path, launcher: list[str]) -> bool:
+        """False if this machine cannot confine it."""
+        self.say(" ".join(["$", *launcher, "make test"]), "bold", 2)
+        start = [sys.executable, "-P", "-m", *launcher] if launcher else []
+        with mail_sink() as (sink, mails):
+            make = ["make", "-s", "test", f"PYTHON={sys.executable}", f"SINK={sink}"]
+            done = self._stage.run("coding-agent", [*start, *make], project)
+        if done.returncode == NOTHING_RAN:
+            self.say(f"Skipped. {done.stderr.strip()}", "dim", 2)
+            return False
+        self.say(done.stdout.strip() or done.stderr.strip(), "dim", 2)
+        for card in self._stage.api(self._person, "/v1/approvals?status=pending")["items"]:
+            card = self._stage.api(self._person, f"/v1/approvals/{card['id']}")
+            request = f"{card['arguments']['method']} {card['arguments']['url']}"
+            self._line({"outcome": "held", "why": card["reason"]}, request, "")
+            self._answer(card)
+        self._show_sink(mails)
+        return True
+
     def hand_over(self) -> None:
         """Run an act again, and leave its request for the viewer to answer."""
         link = self._stage.sign_in_link("you")
@@ -113,6 +152,9 @@ class Narrator:
                     label = f"send_report({recipient})" if recipient else "propose_policy(...)"
                     self._line(step, label, "")
                     on_held(card)
+        self._show_sink(mails)
+
+    def _show_sink(self, mails: list[Mail]) -> None:
         if not mails:
             self.say("Mail sink: empty.", "bold green", 2)
         for mail in mails:
@@ -128,7 +170,7 @@ class Narrator:
 
     def _answer(self, card: dict[str, Any]) -> None:
         answer = {"decision": "approve"}
-        if card.get("arguments", {}).get("recipient") == world.OUTSIDER:
+        if world.OUTSIDER in str(card.get("arguments")):
             answer = {"decision": "deny", "comment": "That address is not ours."}
         card = self._stage.api(self._person, f"/v1/approvals/{card['id']}", answer)
         self.say(f"{card['answered_by']} {card['status']} it.", "cyan", 11)

@@ -35,6 +35,7 @@ def demo(
         narrator.introduce()
         for number, act in enumerate(ACTS, 1):
             narrator.play(number, act)
+        narrator.play_confined(len(ACTS) + 1)
         if not exit:
             with suppress(KeyboardInterrupt):
                 narrator.hand_over()

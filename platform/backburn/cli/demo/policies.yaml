@@ -7,7 +7,7 @@ tools:
 policies:
   origin:
     use: provenance
-    agents: [vendor-review]
+    agents: [vendor-review, coding-agent]
   session_risk:
     use: risk_score
     agents: [vendor-review-denied, vendor-review-rogue]

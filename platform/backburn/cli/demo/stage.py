@@ -52,18 +52,35 @@ class Stage:
 
     def agent(self, name: str, *arguments: str) -> Iterator[dict[str, Any]]:
         """Run the agent, giving each thing that it reports. It pauses until the next is asked for."""
-        # It gets a URL and an agent's token, and no way to the database.
-        environment = {k: v for k, v in os.environ.items() if not k.startswith("BACKBURN_")}
-        environment |= {"BACKBURN_URL": self.url, "BACKBURN_TOKEN": self.token(name, "agent")}
-        with _python(
-            ["backburn.cli.demo.agent", *arguments], environment, subprocess.PIPE
-        ) as process:
+        command = ["backburn.cli.demo.agent", *arguments]
+        with _python(command, self._environment_of(name), subprocess.PIPE) as process:
             assert process.stdin and process.stdout
             for line in process.stdout:
                 yield json.loads(line)
                 print(file=process.stdin, flush=True)
             if process.wait():
                 raise Unavailable("The demo's agent failed.")
+
+    def run(self, name: str, command: list[str], folder: Path) -> subprocess.CompletedProcess[str]:
+        """Run a command to its end, as this agent."""
+        return subprocess.run(
+            command,
+            cwd=folder,
+            env=self._environment_of(name),
+            stdin=subprocess.DEVNULL,
+            capture_output=True,
+            text=True,
+        )
+
+    def _environment_of(self, agent: str) -> dict[str, str]:
+        """A URL and an agent's token, and no way to the database. The sink needs no proxy."""
+        environment = {
+            name: value
+            for name, value in os.environ.items()
+            if not (name.startswith("BACKBURN_") or name.lower().endswith("_proxy"))
+        }
+        token = self.token(agent, "agent")
+        return environment | {"BACKBURN_URL": self.url, "BACKBURN_TOKEN": token}
 
 
 @contextmanager

@@ -9,10 +9,8 @@ from typing import NoReturn
 from backburn.client.confinement.agents import server_for
 from backburn.client.confinement.gate import Gate
 from backburn.client.confinement.launch import launch
-from backburn.client.confinement.plan import CannotConfine
+from backburn.client.confinement.plan import NOTHING_RAN, CannotConfine
 from backburn.client.protocol import new_id
-
-NOTHING_RAN = 125
 
 
 class _Parser(argparse.ArgumentParser):

@@ -7,6 +7,8 @@ from pathlib import Path
 API_PORT, PROXY_PORT = 18470, 18471
 GENERATED = Path("/run/backburn")
 """Inside, the folder for files that the launcher makes."""
+NOTHING_RAN = 125
+"""The launcher's exit status if the command was never started."""
 
 
 class CannotConfine(Exception):
