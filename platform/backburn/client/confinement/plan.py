@@ -32,6 +32,8 @@ class Plan:
     """Out of sight, even within what is shown."""
     files: dict[Path, bytes] = field(default_factory=dict)
     """Shown read-only, in place of anything at the same path."""
+    mounts: dict[Path, Path] = field(default_factory=dict)
+    """For a path inside, the folder outside that is shown there, writable. Other entries may lie within."""
     variables: dict[str, str] = field(default_factory=dict)
     """Set inside."""
     passed: set[str] = field(default_factory=set)
