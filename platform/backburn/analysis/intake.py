@@ -24,12 +24,14 @@ def admit(body: Body, agent: str, digest: Callable[[bytes], str]) -> tuple[Submi
     """Nothing after this sees a credential, except the masker that gives them back to the agent."""
     tool, workspace, cwd, by_person, is_error = "", "", "", False, False
     protected: list[str] = []
+    during: str | None = None
     request_id: str | None
     payload: Json
     match body:
         case CallBody():
             request_id, tool, payload = body.call_id, body.tool, body.arguments
             workspace, cwd, protected = body.workspace, body.cwd, list(body.protected)
+            during = body.during
         case ResultBody():
             request_id, tool, payload = body.call_id, body.tool, body.result
             is_error = body.is_error
@@ -61,6 +63,8 @@ def admit(body: Body, agent: str, digest: Callable[[bytes], str]) -> tuple[Submi
         described += [cwd, protected]
     elif cwd:
         described.append(cwd)
+    if body.confined:  # so that an approval given for inside is never collected outside
+        described.append({"confined": True})
     raw = jsons.canonical(described)
     request_digest = digest(raw)
     masker = Masker(digest, may_be_run=body.kind == "call")
@@ -81,6 +85,7 @@ def admit(body: Body, agent: str, digest: Callable[[bytes], str]) -> tuple[Submi
         tool=tool,
         from_user=by_person,
         is_error=is_error,
+        confined=body.confined,
         # The decider fills these in.
         verdict="deny",
         reason="",
@@ -97,4 +102,5 @@ def admit(body: Body, agent: str, digest: Callable[[bytes], str]) -> tuple[Submi
         ids = [ancestor_id(agent, elder, digest) for elder in family[1:]]
         lineage = tuple(zip(ids, elders, strict=True))
     key = request_key(session, body.kind, request_id)
-    return Submission(event, content, key, lineage, is_large=len(raw) > limits.LARGE_BYTES), masker
+    is_large = len(raw) > limits.LARGE_BYTES
+    return Submission(event, content, key, lineage, is_large=is_large, during=during), masker

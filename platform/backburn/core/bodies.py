@@ -13,6 +13,7 @@ from backburn.core.settings import POLICY_NAME
 
 T = TypeVar("T")
 Name = Annotated[str, Meta(min_length=1, max_length=limits.NAME_CHARACTERS)]
+DecisionId = Annotated[str, Meta(pattern=r"^[0-9a-f]{32}-[1-9][0-9]{0,17}$")]
 Cwd = Annotated[
     str,
     Meta(
@@ -42,6 +43,9 @@ class Body(Struct, kw_only=True, forbid_unknown_fields=True):
     wait: Annotated[
         float, Meta(ge=0, le=limits.WAIT_SECONDS, description="Seconds to hold an ask.")
     ] = 0
+    confined: Annotated[
+        bool, Meta(description="It comes from inside `backburn run`. Only the launcher says so.")
+    ] = False
 
 
 class PromptBody(Body, kw_only=True):
@@ -71,6 +75,10 @@ class CallBody(Body, kw_only=True):
             max_length=16, description="Full paths of more settings that could switch a hook off."
         ),
     ] = ()
+    during: Annotated[
+        DecisionId | None,
+        Meta(description="The decision on the command that made this call, in the same tree."),
+    ] = None
 
 
 class ResultBody(Body, kw_only=True):

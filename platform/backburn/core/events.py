@@ -240,6 +240,10 @@ class Decided(BaseEvent, frozen=True, tag="decision"):
     """Each shared stream that was read, with its version."""
     store_items: tuple[str, ...] = ()
     inherited: tuple[Label, ...] = ()
+    confined: bool = False
+    """It came from inside `backburn run`."""
+    during: int | None = None
+    """The version of the decision on the command that made this call."""
 
     @property
     def risk(self) -> tuple[int, int] | None:

@@ -92,6 +92,8 @@ class Request(Struct, frozen=True, dict=True):
     shared: tuple[str, list[Json]] | None = None
     """While a policy that `shares` judges: its name, and the tallies that it asked for."""
     annotate: Callable[["Request"], Annotation] = _no_annotator
+    confined: bool = False
+    """It came from inside `backburn run`, where every request to the network is a call too."""
 
     @cached_property
     def annotation(self) -> Annotation:

@@ -14,8 +14,8 @@ from backburn.core.errors import NotFound, TooNew
 from backburn.core.events import Decided, Event
 from backburn.core.jsons import Json
 
-SCHEMA = 2
-"""The version of the envelopes that are written. Version 2 only adds to 1, so both read alike."""
+SCHEMA = 3
+"""The version of the envelopes that are written. Each so far only adds fields, so all read alike."""
 SALT_BYTES = 16
 RECORD_BYTES = 300
 """About how much memory a state needs for each thing that it remembers."""

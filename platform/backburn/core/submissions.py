@@ -10,6 +10,7 @@ from msgspec.structs import replace
 
 from backburn.core.control import Control
 from backburn.core.erasure import ERASED_WORKSPACE
+from backburn.core.errors import Invalid
 from backburn.core.events import Decided, SessionOpened
 from backburn.core.policy import Context, Request, Step
 from backburn.core.records import Content, Entry, released
@@ -27,6 +28,8 @@ class Submission(Struct, frozen=True):
     lineage: tuple[tuple[str, str], ...] = ()
     """The id and name of its session's parent, then of any further ancestors."""
     is_large: bool = False
+    during: str | None = None
+    """The id of the decision on the command that made it."""
 
 
 def placed(
@@ -67,8 +70,16 @@ def placed(
         ungoverned=ungoverned,
         call=call,
         store_items=items,
+        during=_command_version(submission.during, state) if submission.during else None,
     )
     return event, content
+
+
+def _command_version(decision_id: str, state: SessionState) -> int:
+    stream, _, version = decision_id.partition("-")
+    if stream != state.head.stream or int(version) > state.head.version:
+        raise Invalid("`during` should be the id of an earlier decision in the same session tree.")
+    return int(version)
 
 
 def _workspace(state: SessionState, event: Decided, cwd: str) -> str:
@@ -103,6 +114,7 @@ def request_of(
         store_items=event.store_items,
         inherited=event.inherited,
         cwd=content.get("cwd", ""),
+        confined=event.confined,
         annotate=context.annotate,
     )
 

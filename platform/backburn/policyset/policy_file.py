@@ -121,8 +121,8 @@ def check_document(document: Json) -> None:
 
 
 def _merged(layers: list[Json]) -> Json:
-    """A later layer's tool or policy replaces an earlier one of the same name."""
-    return {
+    """A later layer's tool or policy replaces an earlier one of the same name. Lists are joined."""
+    merged: Json = {
         "own_domains": list(
             dict.fromkeys(domain for layer in layers for domain in layer.get("own_domains", []))
         ),
@@ -133,6 +133,12 @@ def _merged(layers: list[Json]) -> Json:
             name: entry for layer in layers for name, entry in layer.get("policies", {}).items()
         },
     }
+    # It is left out when empty, so that a file without it keeps its digest.
+    for layer in layers:
+        for name, listed in layer.get("confinement", {}).items():
+            section = merged.setdefault("confinement", {})
+            section[name] = list(dict.fromkeys([*section.get(name, []), *listed]))
+    return merged
 
 
 def _problems(value: Json) -> list[Problem]:

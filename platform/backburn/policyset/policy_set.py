@@ -20,6 +20,7 @@ from backburn.core.session import Attachment
 from backburn.core.settings import POLICY_NAME, AnyCase, Duration, PlainName, Settings, ToolPattern
 from backburn.core.spelling import folded_name, names_actor
 from backburn.core.verdicts import Judgement
+from backburn.policyset.confinement import Confinement
 from backburn.policyset.registry import registry
 
 DEADLINE = timedelta(seconds=2)
@@ -68,6 +69,8 @@ class Document(Settings):
     tools: dict[ToolPattern, ToolEntry] = {}
     """The catalogue: what each tool does, by name or glob."""
     policies: dict[Annotated[str, StringConstraints(pattern=POLICY_NAME)], PolicyEntry] = {}
+    confinement: Confinement = Confinement()
+    """What `backburn run` adds to every sandbox."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -165,6 +168,7 @@ def activate(
 class PolicySet:
     def __init__(self, document: Json) -> None:
         self.catalogue, self._catalogue_digest = Catalogue(), ""
+        self.confinement = Confinement()
         try:
             checked = Document.model_validate(document)
         except ValueError as error:
@@ -173,6 +177,7 @@ class PolicySet:
             ]
         else:
             self.catalogue = Catalogue(checked.tools, checked.own_domains)
+            self.confinement = checked.confinement
             self._catalogue_digest = _digest(document.get("tools", {}), checked.own_domains)
             self.policies = [
                 activate(name, entry, self._catalogue_digest)

@@ -14,6 +14,7 @@ from backburn.core.errors import Unavailable
 from backburn.core.jsons import Json
 from backburn.engine.handoffs import hand_off
 from backburn.engine.tool_definitions import record_definitions
+from backburn.policyset.confinement import Confinement
 from backburn.policyset.registry import Description, registry
 from backburn.reports.backlog import backlog
 from backburn.reports.lists import Page
@@ -80,6 +81,14 @@ async def prometheus_metrics(engine: TheEngine, request: Request) -> Response:
 async def list_registry(_: Bearer) -> Page[Description]:
     """The policies that can be proposed, with the JSON Schemas of their parameters."""
     return Page(list(registry().descriptions.values()), None)
+
+
+@router.get("/v1/confinement", tags=["agents"], response_model=Confinement)
+async def confinement(engine: TheEngine, caller: Bearer) -> dict[str, list[str]]:
+    """What the policy file adds to the sandbox of `backburn run`."""
+    if not caller.may("browse"):
+        caller.require("submit")
+    return engine.control.policies.confinement.model_dump()
 
 
 @router.post("/v1/tool-definitions", tags=["agents"])
