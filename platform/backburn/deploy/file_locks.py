@@ -1,25 +1,16 @@
-"""File locks with a deadline, since a process can freeze while it holds one."""
+"""The client's file locks, failing as the server's code does."""
 
 import fcntl
-import time
 from typing import IO
 
+from backburn.client.file_locks import try_lock, wait_for_lock
 from backburn.core.errors import Unavailable
 
-
-def try_lock(file: IO[str], kind: int = fcntl.LOCK_EX) -> bool:
-    try:
-        fcntl.flock(file, kind | fcntl.LOCK_NB)
-    except BlockingIOError:
-        return False
-    return True
+__all__ = ["lock_within", "try_lock"]
 
 
 def lock_within(seconds: float, file: IO[str], kind: int = fcntl.LOCK_EX) -> None:
-    deadline = time.monotonic() + seconds
-    while not try_lock(file, kind):
-        if time.monotonic() > deadline:
-            raise Unavailable(
-                f"Another process has held {file.name} for {seconds:g} s. Is it suspended?"
-            )
-        time.sleep(0.005)
+    try:
+        wait_for_lock(seconds, file, kind)
+    except TimeoutError as error:
+        raise Unavailable(str(error)) from None
