@@ -1,0 +1,94 @@
+"""What a confined command sees of the file system: only what is named here or in the plan."""
+
+import os
+import stat
+from collections.abc import Iterator
+from contextlib import suppress
+from pathlib import Path
+
+from backburn.client.confinement.links import follow, is_within
+from backburn.client.confinement.mounts import View
+from backburn.client.confinement.plan import CannotConfine, Plan
+from backburn.client.confinement.toolchains import own_code, toolchains
+
+_SYSTEM = (
+    "/usr /bin /sbin /lib /lib32 /lib64 /libx32 /etc /opt /snap /nix/store /gnu/store "
+    "/run/current-system /home/linuxbrew/.linuxbrew /var/cache/fontconfig /var/lib/dpkg "
+    "/sys/devices/system/cpu /sys/fs/cgroup /sys/kernel/mm"
+).split()
+_TEMPORARY = ["/tmp", "/var/tmp"]
+_SHARED = "/ /home /var /var/lib /run /mnt /media /srv /usr/local".split()
+_KERNEL = [Path("/proc"), Path("/sys"), Path("/dev")]
+# Hidden even where a folder above is shown, unless the plan names the path itself.
+_CREDENTIALS = (
+    ".ssh .gnupg .aws .azure .kube .docker .netrc .git-credentials .config/gh .config/gcloud "
+    ".cargo/credentials .cargo/credentials.toml .gem/credentials .local/share/keyrings"
+).split()
+
+
+def view_of(plan: Plan) -> View:
+    workspace, home = plan.workspace.resolve(), plan.home.resolve()
+    _check_workspace(workspace, home)
+    system, code = [Path(folder) for folder in _SYSTEM], own_code(plan.home)
+    view = View(private=[*map(Path, _TEMPORARY), plan.home], files=dict(plan.files))
+    view.substitutes = plan.mounts
+    view.writable = [workspace, *(workspace / path for path in plan.writable)]
+    writable = [follow(path)[0] for path in view.writable]
+    # A PATH or a variable may name anything, such as the home folder itself.
+    tools = [path for path in toolchains(plan, system, writable) if not _is_broad(path, home)]
+    view.readable = [*system, *tools, *(workspace / path for path in plan.readable)]
+    view.readable += [follow(path)[0] if is_within(path, writable) else path for path in code]
+    view.protected = dict.fromkeys([*code, *(workspace / path for path in plan.protected)])
+    named = [*view.writable, *plan.readable]
+    credentials = [plan.home / name for name in _CREDENTIALS]
+    view.hidden = [path for path in credentials if not any(is_within(n, [path]) for n in named)]
+    view.hidden += [*_own_data(plan), *_not_public("/etc"), Path("/etc/environment")]
+    view.hidden += [workspace / path for path in plan.hidden]
+    for path in view.hidden:
+        if is_within(workspace, [follow(path)[0]]):
+            raise CannotConfine(f"This folder is within {path}, which is hidden from agents.")
+    return view
+
+
+def _is_broad(path: Path, home: Path) -> bool:
+    """Whether a folder holds far more than one project or program."""
+    real = follow(path)[0]
+    personal = [home / name for name in (".config", ".cache", ".local", ".local/share")]
+    is_shared = str(real) in (*_SHARED, *_TEMPORARY, *_SYSTEM) or is_within(real, _KERNEL[:2])
+    return is_shared or real in (home, _KERNEL[2], *personal)
+
+
+def _check_workspace(workspace: Path, home: Path) -> None:
+    if _is_broad(workspace, home):
+        raise CannotConfine(
+            f"The command could change everything in {workspace}, since the current folder is its "
+            "workspace. Change to a project's folder first."
+        )
+    if home == Path("/"):
+        raise CannotConfine("HOME is /. Set it to a folder of your own.")
+
+
+def _own_data(plan: Plan) -> Iterator[Path]:
+    """Backburn's data, tokens and database sockets, and every launcher's scratch folder."""
+    for variable, usual in (("XDG_DATA_HOME", ".local/share"), ("XDG_CONFIG_HOME", ".config")):
+        yield plan.home / usual / "backburn"
+        if folder := plan.outside.get(variable):
+            yield Path(folder, "backburn")
+    if data := plan.outside.get("BACKBURN_DATA"):
+        yield Path(data).expanduser()
+    yield from (plan.home / ".backburn", Path("/etc/backburn"), plan.scratch)
+    if plan.scratch.parent != Path("/tmp"):
+        yield from plan.scratch.parent.glob("backburn-run-*")
+
+
+def _not_public(folder: str) -> Iterator[Path]:
+    """Root, even with no capabilities, could read these as their owner."""
+    with suppress(OSError), os.scandir(folder) as entries:
+        for entry in entries:
+            if entry.is_symlink():
+                continue
+            if not entry.stat().st_mode & stat.S_IROTH:
+                if os.access(entry, os.R_OK):
+                    yield Path(entry)
+            elif entry.is_dir():
+                yield from _not_public(entry.path)
