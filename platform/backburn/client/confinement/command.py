@@ -2,11 +2,13 @@
 
 import argparse
 import asyncio
+import os
+import signal
 import sys
 from pathlib import Path
 from typing import NoReturn
 
-from backburn.client.confinement.agents import server_for
+from backburn.client.confinement.agents import is_confined, server_for
 from backburn.client.confinement.gate import Gate
 from backburn.client.confinement.launch import launch
 from backburn.client.confinement.plan import NOTHING_RAN, CannotConfine
@@ -56,6 +58,8 @@ def run(arguments: list[str]) -> int:
         parser.error("--wait should be a number of seconds, 0 or more.")
     if not all(0 < port < 2**16 for port in options.publish):
         parser.error("--publish should be a port, from 1 to 65535.")
+    if is_confined():
+        return _run_in_place(command)
     session = options.session or f"{Path(command[0]).name[:100]}-{new_id()}"
     try:
         gate = Gate(*server_for(command), session, Path.cwd(), options.wait)
@@ -63,3 +67,15 @@ def run(arguments: list[str]) -> int:
     except CannotConfine as error:
         print(f"Error: {error}\nNothing was run.", file=sys.stderr)
         return NOTHING_RAN
+
+
+def _run_in_place(command: list[str]) -> int:
+    """Inside another run, the command already has that run's sandbox, proxy and session tree."""
+    print("Already confined: the outer run's workspace and options apply.", file=sys.stderr)
+    for number in (signal.SIGPIPE, signal.SIGXFSZ):  # Python ignores these, and exec keeps that
+        signal.signal(number, signal.SIG_DFL)
+    try:
+        os.execvp(command[0], command)
+    except OSError as error:
+        print(f"Error: {command[0]}: {error.strerror}", file=sys.stderr)
+        return 127 if isinstance(error, FileNotFoundError) else 126

@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from backburn.client import protocol
+from backburn.client.confinement.running_calls import RunningCalls
 from backburn.client.errors import Blocked, Pending
 from backburn.client.protocol import Patience, new_id
 from backburn.client.transports import Transport
@@ -18,8 +19,7 @@ class Gate:
         self.transport, self._patience = Transport(url, token), Patience(person=wait)
         self.tell: Callable[[str], None] = lambda _: None
         """Shows a line to the person at the terminal."""
-        self.during: str | None = None
-        """The id of the decision on the agent's command that is running, if its hook reported one."""
+        self.running = RunningCalls()
         self._told: set[str] = set()
 
     async def settings(self) -> Json:
@@ -34,13 +34,16 @@ class Gate:
     async def call(self, tool: str, arguments: Json, subject: str) -> None:
         """Return if the call is allowed as it stands. `subject` names it to a person."""
         fields = {"call_id": new_id(), "tool": tool, "arguments": arguments}
-        if self.during:
-            fields["during"] = self.during
+        # A client talks to its model between commands and alongside them, never through one.
+        if arguments.get("service") != "model" and (during := self.running.maker_of(arguments)):
+            fields["during"] = during
         try:
-            decision = await self._decide("/v1/calls", fields, lambda ask: self._held(subject, ask))
+            decision = await self._decide(
+                "/v1/calls", fields, lambda ask: self.tell_held(subject, ask)
+            )
         except Pending as held:
             assert held.decision
-            self._held(subject, held.decision)
+            self.tell_held(subject, held.decision)
             raise Pending(
                 f"{held} To approve it: {self._link(held.decision)}", held.decision
             ) from None
@@ -53,7 +56,8 @@ class Gate:
         body = {"session": self.session, "confined": True, **fields}
         return await self.transport.arun(protocol.decide(path, body, self._patience, on_ask))
 
-    def _held(self, subject: str, ask: Json) -> None:
+    def tell_held(self, subject: str, ask: Json) -> None:
+        """Tell the person of each card once."""
         if ask["approval_id"] not in self._told:
             self._told.add(ask["approval_id"])
             self.tell(f"Backburn is holding {subject}. Approve or deny it at {self._link(ask)}")

@@ -38,3 +38,5 @@ class Plan:
     """Set inside."""
     passed: set[str] = field(default_factory=set)
     """The names of variables that go inside even if they look like secrets."""
+    issued: set[str] = field(default_factory=set)
+    """Tokens that a provider has given, during this run, in exchange for the engineer's own."""

@@ -19,9 +19,10 @@ from backburn.client.protocol import DENIED, new_id
 
 CHECK_TOOL = "backburn_install_check"
 _OURS = re.compile(rf"(?:^|[/ ])backburn-hook'? (?:{'|'.join(DIALECTS)})\b")
-# Gemini CLI skips these keys of `hooks`, which are not events.
-_NOT_EVENTS = ("enabled", "disabled", "notifications")
-_WAIT_SECONDS, _DEADLINE_SECONDS = 540, 600
+# Keys of `hooks` that are not events: Gemini CLI's, then those of Codex's managed settings.
+_NOT_EVENTS = ("enabled", "disabled", "notifications", "managed_dir", "windows_managed_dir")
+WAIT_SECONDS, _DEADLINE_SECONDS = 540, 600
+_OPTIONS = f"--wait {WAIT_SECONDS}"
 # An administrator's copy comes before any that the user's PATH leads to.
 _ON_ANY_MACHINE = 'PATH="/usr/local/bin:$PATH" PYTHONPATH= PYTHONHOME= backburn-hook'
 
@@ -30,26 +31,27 @@ class InstallError(Exception):
     pass
 
 
-def _command(client: str, *, portable: bool = False) -> str:
+def _command(client: str, options: str = _OPTIONS, *, portable: bool = False) -> str:
     """It ignores PYTHONPATH, which a project can set. Exit code 2 denies, if the hook cannot start."""
     script = str(Path(sysconfig.get_path("scripts"), "backburn-hook"))
     program = _ON_ANY_MACHINE if portable else shlex.join([sys.executable, "-E", script])
     failure = "{ echo 'Backburn could not start.' >&2; exit 2; }"
-    return f"{program} {client} --wait {_WAIT_SECONDS} || {failure}"
+    return f"{program} {client} {options} || {failure}"
 
 
 def _credentials(client: str) -> Path:
     return Path(CLIENT_FILE.format(client)).expanduser()
 
 
-def hooks_for(client: str, *, portable: bool = False) -> dict[str, Any]:
-    dialect, command = DIALECTS[client], _command(client, portable=portable)
+def hooks_for(client: str, options: str = _OPTIONS, *, portable: bool = False) -> dict[str, Any]:
+    dialect, command = DIALECTS[client], _command(client, options, portable=portable)
     return {
         name: [{"hooks": [dialect.handler(command, _DEADLINE_SECONDS)]}] for name in dialect.kinds
     }
 
 
-def _write(path: Path, text: str) -> None:
+def write_whole(path: Path, text: str) -> None:
+    """Replace a file in one step, so that a client never reads half of it."""
     path = path.resolve()  # settings are often a link into someone's dotfiles
     path.parent.mkdir(parents=True, exist_ok=True)
     with tempfile.NamedTemporaryFile(dir=path.parent, delete=False) as file:
@@ -59,21 +61,21 @@ def _write(path: Path, text: str) -> None:
     Path(file.name).replace(path)
 
 
-def _parsed(text: str) -> Any:
+def parsed(text: str) -> Any:
     return json.loads(json_text.without_comments(text))
 
 
-def _read_without_ours(path: Path, *, accepts_comments: bool) -> str:
+def read_without_ours(path: Path, *, accepts_comments: bool) -> str:
     try:
         # A byte order mark is dropped, because not every client can read past one.
         data = path.read_bytes() if path.exists() else b""
         text = data.decode(json.detect_encoding(data))
         text = text if text.strip() else "{}\n"
-        saved = _parsed(text) if accepts_comments else json.loads(text)
+        saved = parsed(text) if accepts_comments else json.loads(text)
         while parts := _first_of_ours(saved):
             bare = [part for part in parts if not json_text.holds_comment(text, part)]
             text = json_text.remove(text, (bare or parts)[-1])
-            saved = _parsed(text)
+            saved = parsed(text)
     except json.JSONDecodeError as error:
         raise InstallError(
             f"{path}:{error.lineno}: this is not plain JSON ({error.msg}), so it was left alone."
@@ -83,6 +85,14 @@ def _read_without_ours(path: Path, *, accepts_comments: bool) -> str:
             f"{path} does not have the shape of a settings file, so it was left alone."
         ) from None
     return text
+
+
+def without_ours(saved: dict[str, Any]) -> dict[str, Any]:
+    """The same for settings that are already parsed."""
+    text = json.dumps(saved, default=str)
+    while parts := _first_of_ours(json.loads(text)):
+        text = json_text.remove(text, parts[-1])
+    return dict(json.loads(text))
 
 
 def _first_of_ours(saved: Any) -> list[json_text.Path]:
@@ -107,11 +117,11 @@ def _first_of_ours(saved: Any) -> list[json_text.Path]:
     return []
 
 
-def _with_ours(text: str, client: str) -> str:
-    if "hooks" not in _parsed(text):
-        return json_text.append(text, [], hooks_for(client), key="hooks")
-    for name, groups in hooks_for(client).items():
-        if name in _parsed(text)["hooks"]:
+def _with_ours(text: str, hooks: dict[str, Any]) -> str:
+    if "hooks" not in parsed(text):
+        return json_text.append(text, [], hooks, key="hooks")
+    for name, groups in hooks.items():
+        if name in parsed(text)["hooks"]:
             text = json_text.append(text, ["hooks", name], groups[0])
         else:
             text = json_text.append(text, ["hooks"], groups, key=name)
@@ -136,16 +146,16 @@ def _refuse_if_switched_off(client: str, path: Path, saved: Any) -> None:
 def connect(client: str, url: str, token: str) -> Path:
     dialect, credentials = DIALECTS[client], _credentials(client)
     path = Path(dialect.settings_file())
-    text = _read_without_ours(path, accepts_comments=dialect.accepts_comments)
-    _refuse_if_switched_off(client, path, _parsed(text))
+    text = read_without_ours(path, accepts_comments=dialect.accepts_comments)
+    _refuse_if_switched_off(client, path, parsed(text))
     earlier = credentials.read_text() if credentials.exists() else None
-    _write(credentials, json.dumps({"url": url, "token": token}, indent=2) + "\n")
+    write_whole(credentials, json.dumps({"url": url, "token": token}, indent=2) + "\n")
     try:
         _prove(client)
     except InstallError:
-        _write(credentials, earlier) if earlier else credentials.unlink()
+        write_whole(credentials, earlier) if earlier else credentials.unlink()
         raise
-    _write(path, _with_ours(text, client))
+    write_whole(path, _with_ours(text, hooks_for(client)))
     return path
 
 
@@ -153,7 +163,7 @@ def disconnect(client: str) -> Path:
     dialect = DIALECTS[client]
     path = Path(dialect.settings_file())
     if path.exists():
-        _write(path, _read_without_ours(path, accepts_comments=dialect.accepts_comments))
+        write_whole(path, read_without_ours(path, accepts_comments=dialect.accepts_comments))
     _credentials(client).unlink(missing_ok=True)
     return path
 

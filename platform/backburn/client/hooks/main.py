@@ -1,4 +1,4 @@
-"""backburn-hook CLIENT [--wait SECONDS]
+"""backburn-hook CLIENT [--wait SECONDS] [--relay URL]
 
 A client carries on when its hook crashes or is late, so whatever happens here, a denial is printed
 in good time and the exit code is 0.
@@ -24,11 +24,12 @@ if TYPE_CHECKING:
     from backburn.client.hooks import Event
 
 CLIENT_FILE = "~/.config/backburn/{}.json"  # one each, because a token names the session's agent
+RELAY_TOKEN = "confined"  # the launcher of a confined command puts its own in place of this
 _WAIT_SECONDS = 15  # with the grace, inside the shortest deadline that any client has by default
 _GRACE_SECONDS = 10
 
 
-def _server(client: str) -> tuple[str, str]:
+def server_of(client: str) -> tuple[str, str]:
     """The file comes first: a project's own settings can change a hook's environment."""
     try:
         with open(os.path.expanduser(CLIENT_FILE.format(client)), "rb") as file:
@@ -38,7 +39,7 @@ def _server(client: str) -> tuple[str, str]:
     return settings(saved["url"], saved["token"])
 
 
-def _decide(client: str, event: Event, wait: float) -> Event:
+def _decide(client: str, event: Event, wait: float, relay: str | None) -> Event:
     dialect = DIALECTS[client]
     if not isinstance(event["hook_event_name"], str):
         raise TypeError("hook_event_name is not text")
@@ -47,7 +48,7 @@ def _decide(client: str, event: Event, wait: float) -> Event:
         return {}
     if kind == "batch":
         return dialect.end_batch(event)
-    url, token = _server(client)
+    url, token = (relay, RELAY_TOKEN) if relay else server_of(client)
     lineage = (event["session_id"],) if event.get("agent_id") else ()
     talk = Conversation(session_of(event), Patience(4, 1, wait), lineage=lineage)
     tool, cwd = event.get("tool_name", "Bash"), event.get("cwd") or ""
@@ -89,9 +90,10 @@ def answer(client: str, read_event: Callable[[], bytes], options: list[str]) -> 
         _signal.signal(_signal.SIGALRM, _out_of_time)
         _signal.alarm(_GRACE_SECONDS)
         event = {**json.loads(read_event())}
-        wait = int(options[1]) if options[:1] == ["--wait"] else _WAIT_SECONDS
+        given = dict(zip(options[::2], options[1::2], strict=True))
+        wait = int(given.get("--wait", _WAIT_SECONDS))
         _signal.alarm(wait + _GRACE_SECONDS)
-        output = _decide(client, event, wait)
+        output = _decide(client, event, wait, given.get("--relay"))
     except BaseException as error:
         if not isinstance(error, Blocked):
             error = undecided(f"the hook failed ({type(error).__name__}: {error})")

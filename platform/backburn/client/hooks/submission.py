@@ -51,6 +51,11 @@ def persons_words(client: str, event: Event) -> str:
         return ""
 
 
+def is_run_by_an_agent() -> bool:
+    """Whether this very process comes of a command that a coding client's model ran."""
+    return _is_started_by_an_agent(processes.Process(os.getpid()), list(processes.ancestors()))
+
+
 def note_scheduled(prompt: str) -> None:
     """Claude Code later submits a prompt that the model scheduled just as it does a typed one."""
     for key in _line_keys(prompt):

@@ -1,0 +1,82 @@
+"""Joining every agent inside the sandbox to the launcher's session tree."""
+
+import os
+import shlex
+import time
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from pathlib import Path
+
+from backburn.client import protocol
+from backburn.client.confinement.client_folders import show_client_folder
+from backburn.client.confinement.coding_clients import client_of
+from backburn.client.confinement.gate import Gate
+from backburn.client.confinement.hook_settings import connect_hooks
+from backburn.client.confinement.keys import LineReader
+from backburn.client.confinement.persons_words import PersonsWords
+from backburn.client.confinement.plan import API_PORT, GENERATED, CannotConfine, Plan
+from backburn.client.confinement.relay import Relay
+from backburn.client.confinement.relay_server import RelayServer
+from backburn.client.confinement.sandbox import Sandbox
+from backburn.client.hooks.main import RELAY_TOKEN, server_of
+from backburn.client.hooks.submission import is_run_by_an_agent
+
+_RELAY_URL = f"http://127.0.0.1:{API_PORT}"
+_MARKER = GENERATED / "confined"
+
+
+def is_confined() -> bool:
+    """Whether this process is inside a run. Outside, only root could make the marker."""
+    return _MARKER.exists()
+
+
+def server_for(command: list[str]) -> tuple[str, str]:
+    """The address and token in the environment, or else those that `connect` saved for this client."""
+    client = client_of(command)
+    try:
+        if client and not os.environ.get("BACKBURN_TOKEN"):
+            return server_of(client)
+        return protocol.settings()
+    except (OSError, KeyError, TypeError, AttributeError):
+        raise CannotConfine(
+            f"The saved token is damaged. Run `backburn connect {client}` again."
+        ) from None
+    except ValueError as error:
+        raise CannotConfine(str(error)) from None
+
+
+class Agents:
+    def __init__(self, plan: Plan, gate: Gate) -> None:
+        self._command, self._gate, self._client = plan.command, gate, client_of(plan.command)
+        # An agent can give its command a terminal, and type into it.
+        self._is_persons = not is_run_by_an_agent()
+        has_prompt = self._client and self._is_persons
+        self._words, self._keys = PersonsWords(plan.command[1:] if has_prompt else []), LineReader()
+        plan.variables |= {"BACKBURN_URL": _RELAY_URL, "BACKBURN_TOKEN": RELAY_TOKEN}
+        plan.files[_MARKER] = b""
+        self._folder = show_client_folder(plan, self._client)
+        connect_hooks(plan, self._folder, _RELAY_URL, gate.wait)
+
+    async def open_session(self) -> None:
+        """Record the command line as the session's first prompt."""
+        if self._client:  # its hook reports the prompt, and knows which argument that is
+            await self._gate.prompt(Path(self._command[0]).name, by_person=False)
+        else:
+            has_terminal = any(map(os.isatty, (0, 1, 2)))
+            text = shlex.join(self._command)
+            await self._gate.prompt(text, by_person=self._is_persons and has_terminal)
+
+    def note_typed(self, data: bytes) -> None:
+        if self._is_persons:
+            for line in self._keys.feed(data, time.monotonic()):
+                self._words.note_line(line)
+
+    @asynccontextmanager
+    async def serving(self, sandbox: Sandbox) -> AsyncIterator[None]:
+        relay = Relay(self._gate, self._words, is_client=bool(self._client))
+        async with RelayServer(relay.handle).serving(await sandbox.listen(API_PORT)):
+            if self._folder:
+                async with self._folder.keeping():
+                    yield
+            else:
+                yield

@@ -1,0 +1,99 @@
+"""The settings that connect each coding client's hook inside the sandbox.
+
+All three clients get them, whatever the command is, since an agent can start another. They take the
+place of any hook that `backburn connect` or an administrator installed, so that it runs once.
+"""
+
+import json
+import math
+from pathlib import Path
+from typing import Any
+
+from backburn.client.confinement.client_folders import ClientFolder, folder_of
+from backburn.client.confinement.kept_values import parsed_toml
+from backburn.client.confinement.plan import CannotConfine, Plan
+from backburn.client.hooks import install
+from backburn.client.hooks.dialects import DIALECTS
+from backburn.client.protocol import new_id
+
+Settings = dict[str, Any]
+
+
+def connect_hooks(plan: Plan, folder: ClientFolder | None, relay: str, wait: float) -> None:
+    options = f"--wait {math.ceil(min(wait, install.WAIT_SECONDS))} --relay {relay}"
+    connectors = {"claude-code": _claude_code, "codex": _codex, "gemini": _gemini}
+    for client, connect in connectors.items():
+        own = folder if folder and folder.client == client else None
+        try:
+            connect(plan, own, install.hooks_for(client, options))
+        except (install.InstallError, OSError) as error:
+            raise CannotConfine(f"The hook of {client} could not be connected: {error}") from None
+
+
+def _claude_code(plan: Plan, folder: ClientFolder | None, hooks: Settings) -> None:
+    managed = _managed_file("claude-code")
+    settings = _with_hooks(_settings_in(managed), hooks) | {"disableAllHooks": False}
+    plan.files[managed] = json.dumps(settings).encode()
+    if folder:
+        # An organisation's remote settings displace that file. The same command in both runs once.
+        own = _with_hooks(_settings_in(folder.real / "settings.json"), hooks)
+        folder.write("settings.json", json.dumps(own, indent=2))
+
+
+def _codex(plan: Plan, folder: ClientFolder | None, hooks: Settings) -> None:
+    """A managed hook needs no trust, and no other setting can switch it off."""
+    managed = _managed_file("codex")
+    try:
+        text = managed.read_text() if managed.exists() else ""
+        settings = parsed_toml(text) if text else {}
+    except ValueError as error:
+        raise install.InstallError(f"{managed}: {error}.") from None
+    settings = _with_hooks(install.without_ours(settings), hooks)
+    settings["features"] = settings.get("features", {}) | {"hooks": True}
+    lines = (f"{_toml(key)} = {_toml(value)}\n" for key, value in settings.items())
+    plan.files[managed] = "".join(lines).encode()
+    if folder and folder.read("hooks.json"):
+        folder.write("hooks.json", json.dumps(_settings_in(folder.real / "hooks.json")))
+
+
+def _gemini(plan: Plan, folder: ClientFolder | None, hooks: Settings) -> None:
+    """It ignores system settings that root does not own, so these go in the user's."""
+    path = folder_of(plan, "gemini") / "settings.json"
+    name = f"backburn-{new_id()}"  # a project can switch off any hook whose name it knows
+    for (group,) in hooks.values():
+        group["hooks"][0]["name"] = name
+    settings = _with_hooks(_settings_in(path) if folder else {}, hooks)
+    settings["hooksConfig"] = settings.get("hooksConfig", {}) | {"enabled": True}
+    plan.files[path] = json.dumps(settings, indent=2).encode()
+    if (managed := _managed_file("gemini")).exists():
+        plan.files[managed] = json.dumps(_settings_in(managed)).encode()
+    project = plan.workspace / ".gemini/settings.json"
+    if folder and project != path and project.is_file():
+        switches = _settings_in(project).get("hooksConfig")
+        if isinstance(switches, dict) and not switches.get("enabled", True):
+            raise install.InstallError(f"{project} switches all hooks off. Remove that setting.")
+
+
+def _managed_file(client: str) -> Path:
+    files = DIALECTS[client].managed_files
+    return Path(next(path for systems, path in files.items() if "Linux" in systems))
+
+
+def _settings_in(path: Path) -> Settings:
+    """A file's settings, without Backburn's hook."""
+    return dict(install.parsed(install.read_without_ours(path, accepts_comments=True)))
+
+
+def _with_hooks(settings: Settings, hooks: Settings) -> Settings:
+    earlier = settings.get("hooks", {})
+    joined = {name: [*earlier.get(name, []), *groups] for name, groups in hooks.items()}
+    return settings | {"hooks": earlier | joined}
+
+
+def _toml(value: object) -> str:
+    """A value on one line. The standard library only reads TOML."""
+    if isinstance(value, dict):
+        return f"{{{', '.join(f'{_toml(key)} = {_toml(item)}' for key, item in value.items())}}}"
+    if isinstance(value, list):
+        return f"[{', '.join(map(_toml, value))}]"
+    return json.dumps(value, ensure_ascii=False, default=str)
