@@ -1,5 +1,6 @@
 """An HTTP request on its way out, as the proxy's parts see it."""
 
+from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
@@ -34,6 +35,8 @@ class Outbound:
     body: bytes = b""
     """All of it, or its start if `has_more`."""
     has_more: bool = False
+    read_rest: Callable[[], Awaitable[None]] | None = None
+    """Reads all the rest into `body` and clears `has_more`, or raises `Blocked` if it is too much."""
 
     @property
     def url(self) -> str:
@@ -49,3 +52,9 @@ class Recognition:
     is_body_judged: bool = True
     credentials: Headers = field(default_factory=list)
     """Put in place of the request's own headers of these names, once it is allowed."""
+    answer: int | None = None
+    """If set, the request gets this status and no body. Nothing is sent, and nobody is asked."""
+    wants_body: bool = False
+    """Whether `note_response` needs the start of the response's body."""
+    refusal: Callable[[str], tuple[bytes, bytes]] | None = None
+    """Makes the content type and body of a 200 that refuses, for a program that shows no other."""
