@@ -47,3 +47,4 @@ def _add_settings(plan: Plan, settings: dict[str, list[str]]) -> None:
     plan.writable += [Path(folder).expanduser() for folder in settings["writable"]]
     plan.hidden += [Path(folder).expanduser() for folder in settings["hidden"]]
     plan.passed.update(settings["variables"])
+    plan.tunnelled += settings["tunnelled"]

@@ -40,3 +40,5 @@ class Plan:
     """The names of variables that go inside even if they look like secrets."""
     issued: set[str] = field(default_factory=set)
     """Tokens that a provider has given, during this run, in exchange for the engineer's own."""
+    tunnelled: list[str] = field(default_factory=list)
+    """Patterns for hosts whose TLS is not ended, as programs pin their certificates or show their own."""

@@ -1,0 +1,93 @@
+"""A request as the arguments of a `network.request` call."""
+
+import re
+import zlib
+from typing import Any
+
+from backburn.client.confinement.messages import Outbound, Recognition
+from backburn.client.confinement.proxy.heads import is_upgrade
+
+MOST_JUDGED = 1024 * 1024
+"""How much of a body is shown to the policies."""
+
+_CODING = rb"(?:gzip|deflate|br|zstd|identity|compress|\*)"
+_TYPE = rb"(?:\*/\*|application/(?:json|octet-stream|x-www-form-urlencoded)|text/(?:plain|html))"
+# Any header can carry a secret, so one is routine only with a value that has no room for it.
+_ROUTINE = {
+    name: re.compile(values, re.IGNORECASE)
+    for name, values in {
+        b"host": rb".*",  # the proxy writes these three
+        b"connection": rb".*",
+        b"upgrade": rb".*",
+        b"accept": _TYPE,
+        b"accept-encoding": rb"%b(?:, ?%b){0,5}" % (_CODING, _CODING),
+        b"accept-language": rb"\*|en(?:-us)?",
+        b"cache-control": rb"no-cache|no-store|max-age=0",
+        b"content-encoding": _CODING,
+        b"content-type": _TYPE + rb"(?:; ?charset=utf-8)?",
+        b"pragma": rb"no-cache",
+        b"sec-fetch-mode": rb"cors|navigate",
+        b"sec-websocket-version": rb"13",
+        # New each time, so a request that showed it could never collect its approval. The frames
+        # that follow it are not read either.
+        b"sec-websocket-key": rb"[a-z0-9+/]{22}==",
+        b"user-agent": rb"node|undici|(?:curl|git|wget|python-[a-z]{5,8})/[0-9.]{1,10}",
+    }.items()
+}
+_PRINTABLE_RUN = re.compile(rb"[\t\n\r -~]{8,}")
+
+
+def describe(request: Outbound, known: Recognition, body_digest: str | None) -> dict[str, Any]:
+    """`body_digest` is of the whole body, and is given only if there is one to judge."""
+    arguments: dict[str, Any] = {"method": request.method, "url": request.url}
+    if headers := _notable_headers(request, known):
+        arguments["headers"] = headers
+    if body_digest:
+        text, is_whole = _body_text(request)
+        arguments |= {"body": text, "body_digest": body_digest}
+        if not is_whole:
+            arguments["body_unread"] = True
+    if is_upgrade(request):
+        arguments["upgrade"] = True
+    return arguments | known.arguments
+
+
+def _notable_headers(request: Outbound, known: Recognition) -> dict[str, str]:
+    left_out = {*known.routine, *(name for name, _ in known.credentials)}
+    values: dict[bytes, list[bytes]] = {}
+    for name, value in request.headers:
+        if name not in left_out:
+            values.setdefault(name, []).append(value)
+    joined = {name: b", ".join(each) for name, each in values.items()}
+    return {
+        name.decode(): value.decode(errors="backslashreplace")
+        for name, value in joined.items()
+        if not (name in _ROUTINE and _ROUTINE[name].fullmatch(value))
+    }
+
+
+def _body_text(request: Outbound) -> tuple[str, bool]:
+    """What can be read of the body, and whether that is all of it."""
+    data = request.body[:MOST_JUDGED]
+    is_whole = not request.has_more and len(request.body) <= MOST_JUDGED
+    codings = [value.lower() for name, value in request.headers if name == b"content-encoding"]
+    if codings in ([b"gzip"], [b"x-gzip"], [b"deflate"]):
+        data, is_inflated = _inflate(data)
+        is_whole = is_whole and is_inflated
+    elif codings not in ([], [b"identity"]):
+        is_whole = False
+    try:
+        return data.decode(), is_whole
+    except UnicodeDecodeError:
+        return b"\n".join(_PRINTABLE_RUN.findall(data)).decode(), False
+
+
+def _inflate(data: bytes) -> tuple[bytes, bool]:
+    inflater = zlib.decompressobj(zlib.MAX_WBITS | 32)  # either gzip's header or zlib's
+    try:
+        inflated = inflater.decompress(data, MOST_JUDGED)
+    except zlib.error:
+        return data, False
+    # gzip's header has optional fields, which hold any text and are not part of the output.
+    has_fields = data.startswith(b"\x1f\x8b") and data[3:4] != b"\0"
+    return inflated, inflater.eof and not inflater.unused_data and not has_fields
