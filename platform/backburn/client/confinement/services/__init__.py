@@ -1,0 +1,77 @@
+"""The services that the engineer's own settings name: registries, model APIs and git remotes.
+
+The settings are read once, at launch. Inside, the tools get them with placeholders for credentials,
+and the real ones are added to a request only after it is allowed.
+"""
+
+import socket
+import sys
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from typing import Protocol
+
+from backburn.client.confinement.gate import Gate
+from backburn.client.confinement.messages import Headers, Outbound, Recognition
+from backburn.client.confinement.plan import Plan
+from backburn.client.confinement.services.addresses import is_loopback
+from backburn.client.confinement.services.cargo_registries import cargo_registries
+from backburn.client.confinement.services.credentials import carried, owner
+from backburn.client.confinement.services.go_registries import go_registries
+from backburn.client.confinement.services.models import QUIET_VARIABLES, Models
+from backburn.client.confinement.services.node_registries import node_registries
+from backburn.client.confinement.services.providers import providers
+from backburn.client.confinement.services.python_registries import python_registries
+from backburn.client.confinement.services.registries import Registries
+from backburn.client.confinement.services.remotes import Remotes
+from backburn.client.confinement.services.settings import Settings
+from backburn.client.confinement.services.ssh import SSH_PORT, SshRelay
+
+
+class _Sandbox(Protocol):
+    async def listen(self, port: int) -> socket.socket: ...
+
+
+class Services:
+    def __init__(self, plan: Plan, gate: Gate) -> None:
+        settings = Settings(plan, lambda line: print(line, file=sys.stderr))
+        finders = (python_registries, node_registries, cargo_registries, go_registries)
+        self._registries = Registries([each for find in finders for each in find(settings)])
+        self._models = Models(list(providers(settings)))
+        self._remotes = Remotes(settings)
+        self._ssh = SshRelay(plan, gate, self._remotes)
+        self._lent = {plan.outside[name] for name in plan.passed if name in plan.outside}
+        """The values of the variables that the policy file lets inside."""
+        plan.variables |= QUIET_VARIABLES
+        origins = self._registries.origins | self._models.origins | self._remotes.origins
+        self._named = {(origin.host, origin.port) for origin in origins}
+        self.loopback_ports = {port for host, port in self._named if is_loopback(host)}
+        self.authorities = settings.authorities
+
+    def names(self, host: str, port: int) -> bool:
+        """Whether the engineer's settings name this server."""
+        return (host, port) in self._named
+
+    async def recognise(self, request: Outbound) -> Recognition:
+        """Raises `Blocked` for a push that cannot be read."""
+        known = (
+            await self._remotes.recognise(request)
+            or await self._models.recognise(request)
+            or self._registries.recognise(request)
+            or Recognition({"credential": "other"})
+        )
+        if known.arguments.get("credential") == "other":
+            del known.arguments["credential"]
+            known.arguments |= owner(carried(request), self._lent)
+        return known
+
+    def note_response(
+        self, request: Outbound, status: int, headers: Headers, body_start: bytes
+    ) -> None:
+        self._remotes.note_response(request, status)
+        self._models.note_response(request, status, headers, body_start)
+        self._registries.note_response(request, status, headers, body_start)
+
+    @asynccontextmanager
+    async def serving(self, sandbox: _Sandbox) -> AsyncIterator[None]:
+        async with self._ssh.serving(await sandbox.listen(SSH_PORT)):
+            yield

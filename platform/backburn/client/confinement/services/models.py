@@ -1,0 +1,126 @@
+"""Recognising a client's ordinary use of its model's API, under the engineer's own account."""
+
+import re
+from contextlib import suppress
+from urllib.parse import parse_qsl
+
+from backburn.client.confinement.codings import decode
+from backburn.client.confinement.messages import Headers, Origin, Outbound, Recognition
+from backburn.client.confinement.services.credentials import (
+    carried,
+    is_credential,
+    owner,
+    secret_in,
+)
+from backburn.client.confinement.services.model_requests import parse_strictly, reaches_elsewhere
+from backburn.client.confinement.services.providers import Provider
+
+QUIET_VARIABLES = {"CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC": "1"}
+"""These switch off telemetry and checks for updates."""
+
+# What clients send by themselves and can do without. It is refused, so that nobody is asked.
+_INCIDENTAL = re.compile(
+    r"https://(api\.anthropic\.com/api/(event_logging|eval|claude_code/metrics)"
+    r"|ab\.chatgpt\.com/|chatgpt\.com/backend-api/(codex/analytics-events|(wham|codex)/statsig)"
+    r"|api\.github\.com/repos/openai/codex/releases/latest"
+    r"|raw\.githubusercontent\.com/openai/codex/main/announcement_tip"
+    r"|play\.googleapis\.com/log|cloudcode-pa\.googleapis\.com/v1internal:recordCodeAssistMetrics)"
+)
+_LARGEST_REQUEST = 64 * 2**20
+_UPGRADE_REQUIRED = 426
+
+
+class Models:
+    def __init__(self, providers: list[Provider]) -> None:
+        self._providers = providers
+
+    @property
+    def origins(self) -> set[Origin]:
+        places = (each.addresses + each.token_endpoints for each in self._providers)
+        return {place.origin for group in places for place in group}
+
+    async def recognise(self, request: Outbound) -> Recognition | None:
+        if _INCIDENTAL.match(request.url):
+            return Recognition(answer=403)
+        if self._refreshed(request):
+            arguments = {"service": "model", "credential": "engineer"}
+            return Recognition(arguments, is_body_judged=False, wants_body=True)
+        unusual = None
+        for provider in self._providers:
+            rests = [
+                rest for each in provider.addresses if (rest := each.rest(request)) is not None
+            ]
+            if not rests:
+                continue
+            known = _signed(provider, request)
+            if known.arguments.get("credential") == "other":
+                continue
+            if rests[0] == "/responses" and any(name == b"upgrade" for name, _ in request.headers):
+                # A WebSocket's frames are not read. On this status Codex uses plain requests.
+                return Recognition(answer=_UPGRADE_REQUIRED)
+            is_usual = any(re.fullmatch(provider.ordinary, f"{request.method} {r}") for r in rests)
+            if is_usual and await _stays_with_provider(request):
+                known.arguments["service"] = "model"
+                known.is_body_judged = False
+                return known
+            if known.arguments:
+                unusual = known
+        return unusual
+
+    def note_response(self, request: Outbound, status: int, headers: Headers, body: bytes) -> None:
+        """Take the tokens that a refresh of the engineer's sign-in gives to be theirs too."""
+        if status == 200 and body and (provider := self._refreshed(request)):
+            with suppress(ValueError, AttributeError):
+                granted = parse_strictly(decode(headers, body, _LARGEST_REQUEST) or b"")
+                tokens = (granted.get("access_token"), granted.get("refresh_token"))
+                provider.tokens.update(each for each in tokens if isinstance(each, str) and each)
+
+    def _refreshed(self, request: Outbound) -> Provider | None:
+        """The provider whose sign-in this request refreshes, if that is the engineer's."""
+        if request.method != "POST" or request.has_more or "?" in request.target:
+            return None
+        for provider in self._providers:
+            if any(endpoint.rest(request) == "" for endpoint in provider.token_endpoints):
+                fields = _fields(request)
+                secrets = carried(request) | {str(fields.get("refresh_token"))}
+                if fields.get("grant_type") == "refresh_token" and secrets <= provider.tokens:
+                    return provider
+        return None
+
+
+def _signed(provider: Provider, request: Outbound) -> Recognition:
+    known = Recognition(owner(carried(request), provider.tokens | provider.keys.keys()))
+    for name, value in request.headers:
+        secret = secret_in(value.decode("latin-1"))
+        if secret in provider.keys and is_credential(name):
+            key = provider.keys[secret]
+            known.credentials.append((name, value.replace(secret.encode(), key.encode())))
+        elif secret in provider.tokens:
+            known.credentials.append((name, value))  # as it is, but kept out of the record
+    return known
+
+
+async def _stays_with_provider(request: Outbound) -> bool:
+    if request.has_more and request.read_rest:
+        await request.read_rest()
+    if request.has_more:
+        return False
+    if not request.body:
+        return True
+    try:
+        body = parse_strictly(decode(request.headers, request.body, _LARGEST_REQUEST) or b"")
+    except ValueError:
+        return False
+    return not reaches_elsewhere(body)
+
+
+def _fields(request: Outbound) -> dict[str, object]:
+    """Those of a form or a JSON object. There are none if any is repeated."""
+    try:
+        if b"json" in dict(request.headers).get(b"content-type", b""):
+            found = parse_strictly(request.body)
+            return found if isinstance(found, dict) else {}
+        pairs = parse_qsl(request.body.decode(), strict_parsing=True)
+    except ValueError:
+        return {}
+    return dict(pairs) if len(dict(pairs)) == len(pairs) else {}
