@@ -4,22 +4,20 @@ The settings are read once, at launch. Inside, the tools get them with placehold
 and the real ones are added to a request only after it is allowed.
 """
 
-import socket
 import sys
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
-from typing import Protocol
 
 from backburn.client.confinement.gate import Gate
 from backburn.client.confinement.messages import Headers, Outbound, Recognition
 from backburn.client.confinement.plan import Plan
+from backburn.client.confinement.sandbox import Sandbox
 from backburn.client.confinement.services.addresses import is_loopback
 from backburn.client.confinement.services.cargo_registries import cargo_registries
 from backburn.client.confinement.services.credentials import carried, owner
 from backburn.client.confinement.services.go_registries import go_registries
 from backburn.client.confinement.services.models import QUIET_VARIABLES, Models
 from backburn.client.confinement.services.node_registries import node_registries
-from backburn.client.confinement.services.providers import providers
 from backburn.client.confinement.services.python_registries import python_registries
 from backburn.client.confinement.services.registries import Registries
 from backburn.client.confinement.services.remotes import Remotes
@@ -27,16 +25,12 @@ from backburn.client.confinement.services.settings import Settings
 from backburn.client.confinement.services.ssh import SSH_PORT, SshRelay
 
 
-class _Sandbox(Protocol):
-    async def listen(self, port: int) -> socket.socket: ...
-
-
 class Services:
     def __init__(self, plan: Plan, gate: Gate) -> None:
         settings = Settings(plan, lambda line: print(line, file=sys.stderr))
         finders = (python_registries, node_registries, cargo_registries, go_registries)
         self._registries = Registries([each for find in finders for each in find(settings)])
-        self._models = Models(list(providers(settings)))
+        self._models = Models(settings)
         self._remotes = Remotes(settings)
         self._ssh = SshRelay(plan, gate, self._remotes)
         self._lent = {plan.outside[name] for name in plan.passed if name in plan.outside}
@@ -72,6 +66,6 @@ class Services:
         self._registries.note_response(request, status, headers, body_start)
 
     @asynccontextmanager
-    async def serving(self, sandbox: _Sandbox) -> AsyncIterator[None]:
+    async def serving(self, sandbox: Sandbox) -> AsyncIterator[None]:
         async with self._ssh.serving(await sandbox.listen(SSH_PORT)):
             yield

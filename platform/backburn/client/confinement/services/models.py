@@ -13,7 +13,8 @@ from backburn.client.confinement.services.credentials import (
     secret_in,
 )
 from backburn.client.confinement.services.model_requests import parse_strictly, reaches_elsewhere
-from backburn.client.confinement.services.providers import Provider
+from backburn.client.confinement.services.providers import Provider, providers
+from backburn.client.confinement.services.settings import Settings
 
 QUIET_VARIABLES = {"CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC": "1"}
 """These switch off telemetry and checks for updates."""
@@ -31,8 +32,8 @@ _UPGRADE_REQUIRED = 426
 
 
 class Models:
-    def __init__(self, providers: list[Provider]) -> None:
-        self._providers = providers
+    def __init__(self, settings: Settings) -> None:
+        self._settings, self._providers = settings, list(providers(settings))
 
     @property
     def origins(self) -> set[Origin]:
@@ -52,9 +53,9 @@ class Models:
             ]
             if not rests:
                 continue
-            known = _signed(provider, request)
-            if known.arguments.get("credential") == "other":
+            if not self._knows(provider, carried(request)):
                 continue
+            known = _signed(provider, request)
             if rests[0] == "/responses" and any(name == b"upgrade" for name, _ in request.headers):
                 # A WebSocket's frames are not read. On this status Codex uses plain requests.
                 return Recognition(answer=_UPGRADE_REQUIRED)
@@ -72,8 +73,19 @@ class Models:
         if status == 200 and body and (provider := self._refreshed(request)):
             with suppress(ValueError, AttributeError):
                 granted = parse_strictly(decode(headers, body, _LARGEST_REQUEST) or b"")
-                tokens = (granted.get("access_token"), granted.get("refresh_token"))
-                provider.tokens.update(each for each in tokens if isinstance(each, str) and each)
+                values = (granted.get(f"{kind}_token") for kind in ("access", "refresh", "id"))
+                tokens = {value for value in values if isinstance(value, str) and value}
+                provider.tokens |= tokens
+                self._settings.plan.issued |= tokens
+
+    def _knows(self, provider: Provider, secrets: set[str]) -> bool:
+        """Whether these are all the engineer's. A client outside may have refreshed the sign-in."""
+        secrets = secrets - provider.keys.keys()
+        if not secrets <= provider.tokens:
+            for fresh in providers(self._settings):
+                if fresh.addresses == provider.addresses:
+                    provider.tokens |= fresh.tokens
+        return secrets <= provider.tokens
 
     def _refreshed(self, request: Outbound) -> Provider | None:
         """The provider whose sign-in this request refreshes, if that is the engineer's."""
@@ -83,7 +95,7 @@ class Models:
             if any(endpoint.rest(request) == "" for endpoint in provider.token_endpoints):
                 fields = _fields(request)
                 secrets = carried(request) | {str(fields.get("refresh_token"))}
-                if fields.get("grant_type") == "refresh_token" and secrets <= provider.tokens:
+                if fields.get("grant_type") == "refresh_token" and self._knows(provider, secrets):
                     return provider
         return None
 
