@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from backburn.client.confinement.messages import Origin
+from backburn.client.confinement.programs import find_program
 from backburn.client.confinement.services.addresses import parse_address, without_userinfo
 from backburn.client.confinement.services.credentials import PLACEHOLDER
 from backburn.client.confinement.services.settings import Settings
@@ -132,7 +133,7 @@ def parse_repository(url: str) -> Repository | None:
 
 def _entries(settings: Settings) -> list[Entry]:
     """Every setting, less those in files that an agent could have written."""
-    git, workspace = settings.program("git"), settings.plan.workspace
+    git, workspace = find_program("git", settings.plan), settings.plan.workspace
     if not git:
         return []
     try:

@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 
+from backburn.client.confinement.programs import find_program
 from backburn.client.confinement.services.addresses import (
     Address,
     authorization_in,
@@ -56,7 +57,7 @@ def _npm_options(settings: Settings) -> dict[str, str]:
         name = variable.split("_", 2)[2]
         overrides[name if name.startswith("//") else name.lower()] = value
     files = [Path("/etc/npmrc")]
-    if node := settings.program("node"):
+    if node := find_program("node", settings.plan):
         files.append(node.resolve().parent.parent / "etc/npmrc")
     if "globalconfig" in overrides:
         files.append(settings.home / overrides["globalconfig"])

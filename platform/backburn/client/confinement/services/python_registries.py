@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator
 from pathlib import Path
 
+from backburn.client.confinement.programs import find_program
 from backburn.client.confinement.services.addresses import (
     address,
     authorization_in,
@@ -28,7 +29,9 @@ def python_registries(settings: Settings) -> Iterator[Registry]:
     pip, pip_has_own = _pip(settings)
     uv, uv_has_own = _uv(settings)
     public = [address(url) for url in PUBLIC["python"]]
-    wants_public = not pip_has_own or (not uv_has_own and settings.program("uv") is not None)
+    wants_public = not pip_has_own or (
+        not uv_has_own and find_program("uv", settings.plan) is not None
+    )
     for url, authorization in [*((url, None) for url in pip), *uv]:
         index = parse_address(url)
         if index == public[0]:

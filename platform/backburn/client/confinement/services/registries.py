@@ -67,11 +67,15 @@ class Registries:
             is_query = request.method == "POST" and _matches(registry.queries, rest)
             if is_query and "?" not in request.target:
                 return _ordinary(authorization, secrets, is_index=False)
+        if request.origin not in self.origins:
+            return None
+        known = Recognition(owner(secrets, ()))
         if authorization and secrets == {PLACEHOLDER}:
-            # A publish, say. It is the engineer's to allow, and then goes under their name.
-            signature = [(b"authorization", authorization)]
-            return Recognition({"credential": "engineer"}, credentials=signature)
-        return None
+            known.arguments["credential"] = "engineer"
+            known.credentials = [(b"authorization", authorization)]
+        if not is_read:
+            known.arguments["publish"] = True
+        return known
 
     def note_response(self, request: Outbound, status: int, headers: Headers, body: bytes) -> None:
         is_redirect = status in (301, 302, 303, 307, 308)

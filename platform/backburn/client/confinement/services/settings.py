@@ -3,12 +3,12 @@
 import json
 import os
 import re
-import shutil
 from collections.abc import Callable
 from functools import cached_property
 from pathlib import Path
 from typing import Any
 
+from backburn.client.confinement.links import passes_through
 from backburn.client.confinement.plan import Plan
 from backburn.client.confinement.services.addresses import without_userinfo
 from backburn.client.confinement.services.credentials import PLACEHOLDER
@@ -36,10 +36,7 @@ class Settings:
 
     def is_trusted(self, path: Path) -> bool:
         """False for what an agent could have written, in this run or an earlier one."""
-        real = Path(os.path.realpath(path))
-        return not any(
-            each.is_relative_to(folder) for each in (path, real) for folder in self._writable
-        )
+        return not passes_through(path, self._writable)
 
     @cached_property
     def search_path(self) -> str:
@@ -48,10 +45,6 @@ class Settings:
         return os.pathsep.join(
             str(each) for each in folders if each.is_absolute() and self.is_trusted(each)
         )
-
-    def program(self, name: str) -> Path | None:
-        found = shutil.which(name, path=self.search_path)
-        return Path(found) if found and self.is_trusted(Path(found)) else None
 
     def read(self, path: Path, parse: Callable[[str], Any]) -> Table:
         """Empty if the file is missing, or is not the engineer's alone."""
