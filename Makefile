@@ -2,12 +2,12 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test lint bench browser pgbouncer
+.PHONY: demo test lint bench browser servers
 
 demo: .venv/runs
 	@$(BIN)/backburn demo $(ARGS)
 
-test: .venv/develops .venv/node/installed browser pgbouncer
+test: .venv/develops .venv/node/installed browser servers
 	@$(BIN)/python -m compileall -q platform web policies  # the tests start many processes
 	$(BIN)/pytest -q -n 3 --dist loadfile $(ARGS)
 
@@ -31,12 +31,14 @@ browser: .venv/develops
 	     && apt-get update -qq && apt-get install -y -qq chromium >/dev/null; } \
 	|| $(BIN)/playwright install chromium
 
-# conda-forge has no PgBouncer, so without Debian's its one test is skipped. CI refuses that.
-pgbouncer:
-	@PATH="$$PATH:/usr/sbin" command -v pgbouncer >/dev/null \
-	|| { [ "$$(id -u)" = 0 ] && [ -e /etc/debian_version ] \
-	     && apt-get update -qq && apt-get install -y -qq pgbouncer >/dev/null; } \
-	|| echo "PgBouncer is missing, so its test cannot run. Install it with apt, dnf or brew."
+# Without Debian's build of one of these, the few tests that need it are skipped. CI refuses that.
+servers:
+	@for each in pgbouncer:pgbouncer sshd:openssh-server; do \
+	  PATH="$$PATH:/usr/sbin" command -v $${each%:*} >/dev/null \
+	  || { [ "$$(id -u)" = 0 ] && [ -e /etc/debian_version ] \
+	       && apt-get update -qq && apt-get install -y -qq $${each#*:} >/dev/null; } \
+	  || echo "$${each%:*} is missing, so its tests cannot run. Install it with apt, dnf or brew."; \
+	done
 
 # Debian's Python comes without ensurepip, so the pip outside does the installing.
 $(BIN)/python:
