@@ -21,7 +21,9 @@ async def main(additions, command):
         for field, paths in additions.items():
             setattr(plan, field, list(map(Path, paths)))
         try:
-            async with open_sandbox(plan, None) as sandbox:
+            async with open_sandbox(
+                plan, None, lambda line: print(line, file=sys.stderr)
+            ) as sandbox:
                 await sandbox.start()
                 return await sandbox.wait()
         except CannotConfine as error:

@@ -32,7 +32,9 @@ async def launch(command: list[str], gate: Gate, published: list[int]) -> int:
         proxy = Proxy(plan, gate, services)
         terminal = await stack.enter_async_context(open_terminal(on_typed=agents.note_typed))
         gate.tell = terminal.tell
-        sandbox = await stack.enter_async_context(open_sandbox(plan, terminal.descriptor))
+        sandbox = await stack.enter_async_context(
+            open_sandbox(plan, terminal.descriptor, terminal.tell)
+        )
         for part in (
             proxy.serving(sandbox, published),
             services.serving(sandbox),

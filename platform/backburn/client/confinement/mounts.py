@@ -27,8 +27,8 @@ class View:
     """For a path inside, another folder of the host's to show there, writable."""
     protected: dict[Path, bytes | None] = field(default_factory=dict)
     """With the content of the placeholder, should one be needed; None makes it a folder."""
-    read_only: list[Path] = field(default_factory=list)
-    """Protected if it exists, but the folders above it can be moved."""
+    movable: dict[Path, bytes | None] = field(default_factory=dict)
+    """Protected too, but the folders above stay ordinary ones: `git mv` cannot cross a mount point."""
     hidden: list[Path] = field(default_factory=list)
     files: dict[Path, bytes] = field(default_factory=dict)
 
@@ -68,9 +68,8 @@ class Mounts:
         for path, content in view.files.items():
             self._add_file(path, content)
         self._pin_parents()
-        for path in view.read_only:
-            if os.access(path, os.F_OK):
-                self._protect(path, None)
+        for path, content in view.movable.items():
+            self._protect(path, content)
         for link in self._links:
             if link not in self._table and self._kind_at(link) not in _OF_THE_HOST:
                 self._table[link] = Mount(Kind.LINK, link.readlink())
@@ -106,14 +105,14 @@ class Mounts:
     def _kind_at(self, path: Path) -> Kind:
         return self._table[self._holder(path)].kind
 
-    def _source(self, place: Path) -> Path:
+    def source(self, place: Path) -> Path:
         """Where on the host a path inside is kept."""
         holder = self._holder(place)
         source = self._table[holder].source
         return source / place.relative_to(holder) if source else place
 
     def _bind(self, place: Path, kind: Kind) -> None:
-        source = self._source(place)
+        source = self.source(place)
         self._table[place] = Mount(kind, None if source == place else source)
 
     def _place(self, path: Path) -> tuple[Path, list[Path]]:
@@ -158,7 +157,7 @@ class Mounts:
         for place in {follow(path)[0], self._place(path)[0]}:
             if self._kind_at(place) not in _OF_THE_HOST:
                 continue
-            if not os.access(source := self._source(place), os.F_OK):
+            if not os.access(source := self.source(place), os.F_OK):
                 self.guards[place] = EMPTY_FILE  # for when it appears
             elif source.is_dir():
                 self._table[place], self.guards[place] = Mount(Kind.EMPTY), EMPTY_FOLDER
@@ -181,7 +180,7 @@ class Mounts:
         for name in place.relative_to(above).parts:
             step = above / name
             try:
-                self._placeholders.hold(self._source(step), content if step == place else None)
+                self._placeholders.hold(self.source(step), content if step == place else None)
             except OSError as error:
                 if error.errno not in (errno.EACCES, errno.EPERM, errno.EROFS, errno.ENOTDIR):
                     raise
@@ -195,13 +194,13 @@ class Mounts:
         if place in self.guards:
             self.guards[place] = GENERATED / f"copies/{len(self._table)}"
             self._table[self.guards[place]] = file
-        if self._kind_at(place) is Kind.READABLE and not self._source(place).exists():
-            self._rebuild(next(above for above in place.parents if self._source(above).is_dir()))
+        if self._kind_at(place) is Kind.READABLE and not self.source(place).exists():
+            self._rebuild(next(above for above in place.parents if self.source(above).is_dir()))
         self._table[place] = file
 
     def _rebuild(self, folder: Path) -> None:
         """Show a read-only folder entry by entry, which leaves room for a new one."""
-        for entry in self._source(folder).iterdir():
+        for entry in self.source(folder).iterdir():
             if (place := folder / entry.name) in self._table:
                 continue
             if entry.is_symlink():

@@ -38,10 +38,13 @@ class Placeholders:
                 raise TimeoutError(f"Another process keeps {path} locked.")
             time.sleep(0.005)
 
-    def __exit__(self, *_: object) -> None:
-        for path, (descriptor, content) in sorted(self._held.items(), reverse=True):
+    def __exit__(self, *raised: object) -> None:
+        for _, (descriptor, content) in sorted(self._held.items(), reverse=True):
             with suppress(OSError):
                 fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+                path = Path(
+                    f"/proc/self/fd/{descriptor}"
+                ).readlink()  # a folder above may have moved
                 if _is_at(descriptor, path):
                     _remove(path, descriptor, content)
             os.close(descriptor)

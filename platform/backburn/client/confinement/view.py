@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 
+from backburn.client.confinement.host_sockets import bound_sockets, is_socket
 from backburn.client.confinement.links import follow, is_within
 from backburn.client.confinement.mounts import View
 from backburn.client.confinement.plan import CannotConfine, Plan
@@ -44,6 +45,8 @@ def view_of(plan: Plan) -> View:
     view.hidden = [path for path in credentials if not any(is_within(n, [path]) for n in named)]
     view.hidden += [*_own_data(plan), *_not_public("/etc"), Path("/etc/environment")]
     view.hidden += [workspace / path for path in plan.hidden]
+    sockets = filter(is_socket, bound_sockets(workspace))
+    view.hidden += [path for path in sockets if path not in named]
     for path in view.hidden:
         if is_within(workspace, [follow(path)[0]]):
             raise CannotConfine(f"This folder is within {path}, which is hidden from agents.")

@@ -1,0 +1,114 @@
+"""Looking through the writable folders, before a run, for what must be protected or hidden."""
+
+import os
+import stat
+from collections import deque
+from collections.abc import Iterator
+from contextlib import suppress
+from itertools import islice
+from pathlib import Path
+
+from backburn.client.confinement.git_folders import (
+    inner_git_folders,
+    is_git_folder,
+    linked_git_folder,
+    protected_in,
+)
+from backburn.client.confinement.host_sockets import is_listening
+from backburn.client.confinement.links import follow
+from backburn.client.confinement.mounts import View
+from backburn.client.confinement.plan import Plan
+
+# What clients, editors and shells act on when they open a folder. In the workspace's top folder
+# the first group cannot be made either, at the price of a placeholder for each.
+_ALWAYS = ".claude .codex .gemini .cursor .mcp.json .vscode .idea .envrc".split()
+RUN_LATER = frozenset(
+    _ALWAYS
+    + ".agents .zed .devcontainer .devcontainer.json .husky .githooks .pre-commit-config.yaml "
+    "lefthook.yml .lefthook.yml lefthook-local.yml .direnv mise.toml .mise.toml mise.local.toml "
+    ".exrc .nvim.lua .dir-locals.el".split()
+)
+INSTALLED = frozenset(["node_modules", "site-packages", "__pycache__"])
+# The search is breadth first, and stops here so that a large project starts promptly. What lies
+# beyond is checked after the run.
+_MOST_FOLDERS, _MOST_PROTECTED = 2000, 300
+
+
+def add_workspace(view: View, plan: Plan) -> list[Path]:
+    """Add to the view, and return the git folders that it now protects."""
+    workspace = plan.workspace.resolve()
+    view.protected |= dict.fromkeys(workspace / name for name in _ALWAYS)
+    tops = [follow(path)[0] for path in view.writable]
+    repositories = []
+    if linked := linked_git_folder(workspace, plan):
+        own, common = linked
+        view.writable.append(common)
+        view.protected |= protected_in(own, workspace, plan, is_main=True)
+        view.protected |= {path: None for path in common.glob("worktrees/*") if path != own}
+        repositories += _add_repository(view.protected, common, workspace, plan)
+    for folder, entries in islice(_folders(tops), _MOST_FOLDERS):
+        is_top = folder in tops or (folder.name == ".git" and folder.parent in tops)
+        protected = view.protected if is_top else view.movable
+        if "secret.key" in entries and folder.name == "keys" and "signing.key" in entries:
+            view.hidden.append(
+                folder if folder.parent in tops else folder.parent
+            )  # a server's data
+        view.hidden += [Path(entry) for entry in entries.values() if _is_way_out(entry)]
+        if not is_top and len(view.movable) > _MOST_PROTECTED:
+            continue
+        if "HEAD" in entries and is_git_folder(entries):
+            work_tree = folder.parent if folder.name == ".git" else folder
+            repositories += _add_repository(protected, folder, work_tree, plan)
+            continue
+        if ".git" in entries and not entries[".git"].is_dir(follow_symlinks=False):
+            protected[folder / ".git"] = None
+        for name in RUN_LATER.intersection(entries):
+            protected[folder / name] = None
+            protected |= dict.fromkeys(_links_in(folder / name), b"")
+    return repositories
+
+
+def _add_repository(
+    protected: dict[Path, bytes | None], folder: Path, work_tree: Path, plan: Plan
+) -> list[Path]:
+    main = plan.workspace.resolve() / ".git"
+    folders = [folder, *inner_git_folders(folder)]
+    for each in folders:
+        protected |= protected_in(each, work_tree, plan, is_main=each == main)
+    return folders
+
+
+def _folders(tops: list[Path]) -> Iterator[tuple[Path, dict[str, os.DirEntry[str]]]]:
+    queue = deque(map(str, tops))
+    while queue:
+        folder = queue.popleft()
+        try:
+            with os.scandir(folder) as listing:
+                entries = {entry.name: entry for entry in listing}
+        except OSError:
+            continue
+        yield Path(folder), entries
+        if "HEAD" in entries and is_git_folder(entries):
+            continue
+        for name, entry in entries.items():
+            if name not in INSTALLED and entry.is_dir(follow_symlinks=False):
+                add = queue.appendleft if name == ".git" else queue.append
+                add(entry.path)
+
+
+def _is_way_out(entry: os.DirEntry[str]) -> bool:
+    """Whether it is a named pipe, or a socket that something outside has open."""
+    if entry.is_file(follow_symlinks=False) or entry.is_dir(follow_symlinks=False):
+        return False
+    with suppress(OSError):
+        mode = entry.stat(follow_symlinks=False).st_mode
+        return stat.S_ISFIFO(mode) or (stat.S_ISSOCK(mode) and is_listening(Path(entry)))
+    return False
+
+
+def _links_in(folder: Path) -> list[Path]:
+    """A read-only folder does not protect what its links lead to."""
+    try:
+        return [path for path in folder.iterdir() if path.is_symlink() and path.exists()]
+    except OSError:
+        return []
