@@ -4,7 +4,7 @@ from backburn.core.jsons import Json
 from backburn.core.policy import Request, State
 from backburn.core.settings import AskOrDeny, ToolPattern
 from backburn.core.verdicts import ALLOW, Judgement
-from backburn_policies.scoped import Scoped, any_names
+from backburn_policies.scoped import Scoped, counts_tool
 
 
 class CallLimit(Scoped):
@@ -19,7 +19,7 @@ class CallLimit(Scoped):
 
     def concerns(self, request: Request) -> bool:
         is_call = request.kind == "call" or request.ungoverned
-        return is_call and any_names(self.tools, request.tool)
+        return is_call and any(counts_tool(each, request) for each in self.tools)
 
     def amounts(self, request: Request) -> dict[str, int]:
         return {"calls": int(self.concerns(request))}

@@ -47,6 +47,7 @@ _FROM_REQUEST: dict[str, tuple[str, Callable[[Request], Json]]] = {
     "now": ("TIMESTAMP", lambda request: request.at),
     "is_error": ("BOOL", lambda request: request.is_error),
     "from_user": ("BOOL", lambda request: request.from_user),
+    "confined": ("BOOL", lambda request: request.confined),
     "text": ("STRING", lambda request: request.payload if request.kind == "prompt" else ""),
     "arguments": ("DYN", lambda request: request.payload if request.kind == "call" else {}),
     "result": ("DYN", lambda request: request.payload if request.kind == "result" else None),

@@ -24,6 +24,8 @@ class ErrorRun(Policy):
 
     def fold(self, state: State, step: Step) -> State:
         request = step.request
+        if request.is_network:
+            return state
         if request.kind == "result" and not step.again:
             failed = request.is_error or results.is_error(request.payload)
             state["run"] = state["run"] + 1 if failed else 0
@@ -43,7 +45,8 @@ class ErrorRun(Policy):
         return None
 
     def judge(self, state: State, request: Request) -> Judgement:
-        trouble = self._trouble(state) if request.kind == "call" else None
+        is_next_call = request.kind == "call" and not request.is_network
+        trouble = self._trouble(state) if is_next_call else None
         return Judgement(self.action, trouble) if trouble else ALLOW
 
     @property

@@ -36,7 +36,7 @@ class Loop(Policy):
         return []
 
     def fold(self, state: State, step: Step) -> State:
-        if step.request.kind == "call" and step.ran:
+        if step.request.kind == "call" and step.ran and not step.request.is_network:
             state.append(_digest(step.request))
             del state[: 1 - self._window]
         return state
@@ -44,6 +44,8 @@ class Loop(Policy):
     def judge(self, state: State, request: Request) -> Judgement:
         is_too_early = len(state) + 1 < self.threshold
         if request.kind != "call" or is_too_early or any_names(self.ignore_tools, request.tool):
+            return ALLOW
+        if request.is_network:  # a client's calls to its model all look the same
             return ALLOW
         if (count := state.count(_digest(request)) + 1) < self.threshold:
             return ALLOW

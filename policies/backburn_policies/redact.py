@@ -119,7 +119,7 @@ class Redact(Policy):
         return state
 
     def rewrite(self, state: State, request: Request) -> Json:
-        if not self._looks_at(request) or (request.kind == "call" and stores(request)):
+        if not self._looks_at(request) or (request.kind == "call" and _is_as_written(request)):
             return request.payload
         found: _Found = set()
         redacted = self._redacted(request, found)
@@ -148,10 +148,13 @@ class Redact(Policy):
                 f"This would store the placeholder {written} in place of a real value that was "
                 "redacted. Change only the other lines or fields."
             )
-        if real := self._kinds_in(request) if stores(request) else ():
+        if real := self._kinds_in(request) if _is_as_written(request) else ():
+            why = "a placeholder would be stored in place of the real value"
+            if request.is_network:
+                why = "a program's request cannot be changed"
             reasons.append(
-                f"The call holds: {', '.join(real)}. It is not redacted, since a placeholder would "
-                "be stored in place of the real value. If approved, it runs as written."
+                f"The call holds: {', '.join(real)}. It is not redacted, since {why}. "
+                "If approved, it runs as written."
             )
         if not reasons:
             return ALLOW
@@ -168,3 +171,8 @@ class Redact(Policy):
 
     def tool_names(self) -> list[str]:
         return self.tools
+
+
+def _is_as_written(call: Request) -> bool:
+    """Whether a call has to run with its real values, or not at all."""
+    return call.is_network or stores(call)

@@ -5,13 +5,12 @@ from typing import Annotated
 from pydantic import Field
 
 from backburn.core import jsons
-from backburn.core.catalogue import names_tool
 from backburn.core.jsons import Json
 from backburn.core.policy import Request, State, Step
 from backburn.core.settings import AskOrDeny, PlainName, ToolPattern
 from backburn.core.spelling import folded_name, names_actor
 from backburn.core.verdicts import ALLOW, Judgement, Risk
-from backburn_policies.scoped import Scoped, any_names
+from backburn_policies.scoped import Scoped, any_names, counts_tool
 
 Points = Annotated[int, Field(ge=0, le=10**9)]
 
@@ -51,7 +50,7 @@ class RiskScore(Scoped):
     def amounts(self, request: Request) -> dict[str, int]:
         points = self._label_points(request.payload) if request.kind == "result" else 0
         if request.kind == "call" or request.ungoverned:
-            points += self._tool_points(request.tool)
+            points += self._tool_points(request)
         return {"points": points}
 
     def units(self) -> dict[str, str]:
@@ -129,8 +128,8 @@ class RiskScore(Scoped):
     def _initial_by_glob(self) -> list[tuple[str, int]]:
         return [item for item in self._initial_by_name.items() if set(item[0]) & set("*?[")]
 
-    def _tool_points(self, tool: str) -> int:
-        return sum([points for name, points in self.tool_points.items() if names_tool(name, tool)])
+    def _tool_points(self, request: Request) -> int:
+        return sum([n for name, n in self.tool_points.items() if counts_tool(name, request)])
 
     def _label_points(self, result: Json) -> int:
         if not self.sensitive_labels:

@@ -17,6 +17,11 @@ def any_names(patterns: Iterable[str], tool: str) -> bool:
     return any(map(names_tool, patterns, repeat(tool)))
 
 
+def counts_tool(pattern: str, request: Request) -> bool:
+    """`*` means each call that a model makes, and not each of an install's thousand requests."""
+    return names_tool(pattern, request.tool) and not (pattern == "*" and request.is_network)
+
+
 def is_counted(step: Step) -> bool:
     """A call counts once it is allowed, and anything else when it first arrives."""
     return step.ran if step.request.kind == "call" else not step.again

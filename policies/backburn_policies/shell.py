@@ -1,6 +1,6 @@
 from typing import Annotated
 
-from backburn.analysis.calls import is_shell
+from backburn.analysis.calls import is_contained, is_shell
 from backburn.core.annotation import CallEffect
 from backburn.core.policy import Policy, Request, State
 from backburn.core.settings import AnyCase, AskOrDeny
@@ -21,6 +21,10 @@ _MEANINGS: dict[CallEffect, str] = {
     "network": "reaches the network",
     "unresolved": "cannot be fully understood without running it",
 }
+# The sandbox prevents these, or turns them into requests that are judged when they are made.
+_CONTAINED: frozenset[CallEffect] = frozenset(
+    {"unresolved", "leave_workspace", "network", "upload", "push", "force_push"}
+)
 
 
 class Shell(Policy):
@@ -50,12 +54,26 @@ class Shell(Policy):
     """A command that cannot be parsed, or whose meaning depends on running something."""
 
     def judge(self, state: State, request: Request) -> Judgement:
-        if request.kind != "call" or not (request.facts.paths or is_shell(request)):
+        if request.kind != "call":
+            return ALLOW
+        if not (request.facts.paths or is_shell(request) or request.is_network):
             return ALLOW
         effects = request.annotation.effects
+        if request.confined:
+            effects -= {each for each in _judged_elsewhere(request) if getattr(self, each) == "ask"}
         verdict = strictest(getattr(self, effect) for effect in effects)
         if verdict == "allow":
             return ALLOW
         named = [each for each in _MEANINGS if each in effects and getattr(self, each) == verdict]
         reason = f"This {' and '.join(_MEANINGS[each] for each in named)}."
-        return Judgement(verdict, reason, topics=tuple(named))
+        return Judgement(verdict, reason, topics=tuple(named), is_about_site=request.is_network)
+
+
+def _judged_elsewhere(request: Request) -> frozenset[CallEffect]:
+    """The effects of a confined call that need no question here. A denial still holds."""
+    if request.is_network and request.is_network_judged:
+        return request.annotation.effects
+    if not is_contained(request):
+        return frozenset()
+    # What was not read at all may destroy work, which the sandbox does not prevent.
+    return _CONTAINED - {"unresolved"} if request.annotation.is_partial else _CONTAINED

@@ -2,9 +2,11 @@
 
 from functools import partial
 
-from backburn.analysis.calls import effects_of, repositories_read_by
+from backburn.analysis.calls import effects_of, is_contained, repositories_read_by
+from backburn.analysis.network import annotate_network
 from backburn.analysis.outgoing import outgoing
 from backburn.core.annotation import Annotation
+from backburn.core.network import parse_rewritten
 from backburn.core.policy import Request
 
 
@@ -12,7 +14,13 @@ def annotate(request: Request) -> Annotation:
     facts = request.facts
     if request.kind != "call":
         return Annotation(*_labels(request, reads_secrets=False))
+    if request.is_network and (call := parse_rewritten(request.tool, request.payload)):
+        return annotate_network(call)
     effects = effects_of(request)
+    if is_contained(request) and not any(words[0] == "gh" for words in effects.commands):
+        # A bare `git push` does not say where it goes, but the push itself will.
+        effects.repositories = list(filter(None, effects.repositories))
+        effects.branches = list(filter(None, effects.branches))
     reads_secrets = bool(facts.shell or facts.paths) and "read_secrets" in effects.found
     return Annotation(
         *_labels(request, reads_secrets=reads_secrets),
@@ -31,7 +39,10 @@ def annotate(request: Request) -> Annotation:
 def _labels(request: Request, *, reads_secrets: bool) -> tuple[frozenset[str], frozenset[str]]:
     """All of its labels, and those that are its own."""
     own = set()
-    if not (request.facts.trusted or request.from_user or request.kind == "usage"):
+    is_trusted = (
+        request.facts.trusted and not request.confined
+    )  # anything inside can forge a result
+    if not (is_trusted or request.from_user or request.kind == "usage"):
         own.add("untrusted")
     if request.facts.confidential or reads_secrets:
         own.add("confidential")

@@ -34,6 +34,18 @@ def is_shell(request: Request) -> bool:
     return bool(request.facts.shell) or name in _SHELL_TOOLS or name in _OTHER_SHELL_TOOLS
 
 
+def is_contained(request: Request) -> bool:
+    """Whether it is a command that runs in the sandbox, and whose real requests a policy will judge.
+
+    An MCP server's shell, or one that the catalogue calls a `send`, may run on another machine.
+    """
+    if not (request.confined and request.is_network_judged and is_shell(request)):
+        return False
+    if request.facts.known and request.facts.effect not in ("read", "write"):
+        return False
+    return not (request.tool.startswith("mcp_") or "__" in request.tool)
+
+
 def _own_name(request: Request) -> str:
     return request.tool.rpartition("__")[2].lower()
 

@@ -7,7 +7,7 @@ from typing import Any
 
 from backburn.analysis.credentials import may_hold_credentials
 from backburn.analysis.masking import Masker
-from backburn.core import jsons, limits
+from backburn.core import jsons, limits, network
 from backburn.core.bodies import Body, CallBody, PromptBody, ProposalBody, ResultBody, UsageBody
 from backburn.core.errors import Invalid
 from backburn.core.events import Decided
@@ -74,6 +74,9 @@ def admit(body: Body, agent: str, digest: Callable[[bytes], str]) -> tuple[Submi
         workspace, cwd, protected = masker.mask([workspace, cwd, protected], raw)
     user, request_id, tool, name, *elders = names
     request_id = request_id or request_digest
+    site = None
+    if body.confined and body.kind == "call" and tool in network.TOOLS:
+        site = digest(jsons.canonical(["site", session, network.parse_call(tool, payload).site]))
     event = Decided(
         kind=body.kind,
         agent=agent,
@@ -86,6 +89,7 @@ def admit(body: Body, agent: str, digest: Callable[[bytes], str]) -> tuple[Submi
         from_user=by_person,
         is_error=is_error,
         confined=body.confined,
+        site=site,
         # The decider fills these in.
         verdict="deny",
         reason="",

@@ -6,6 +6,8 @@ from typing import Literal
 
 from msgspec import Struct
 
+from backburn.core.network import NetworkCall
+
 CallEffect = Literal[
     "destroy",
     "force_push",
@@ -90,6 +92,8 @@ class Annotation(Struct, frozen=True, dict=True):
     """The files that it changes which something will run later, unjudged, such as a Git hook."""
     is_partial: bool = False
     """Some of its script was not read, so it may do anything else too."""
+    network: NetworkCall | None = None
+    """Set for a confined program's request or connection."""
     _find_outgoing: Callable[[], Outgoing] = Outgoing
 
     @cached_property

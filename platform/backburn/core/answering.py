@@ -9,7 +9,7 @@ from backburn.core.access import Principal
 from backburn.core.control import Control
 from backburn.core.errors import Invalid, Unauthenticated
 from backburn.core.events import ApprovalAnswered
-from backburn.core.grants import GrantTerms, issue
+from backburn.core.grants import GrantTerms, issue, issue_for_site
 from backburn.core.outcomes import denied_by
 from backburn.core.past import Past
 from backburn.core.records import Change, Draft, Entry
@@ -57,4 +57,6 @@ def take_answer(
         drafts.append(state.attaching(attachment, person.name))
     if given.grant:
         drafts.append(issue(ask, approval, given.grant, person.name, now))
+    elif approval.for_site and status == "approved":
+        drafts.append(issue_for_site(ask, person.name, now))
     return Change(drafts)

@@ -1,4 +1,7 @@
-"""An approval: one exact request, waiting for named people, until it expires."""
+"""An approval: one exact request, waiting for named people, until it expires.
+
+The one wider kind is for a site, and `sites` describes it.
+"""
 
 from collections.abc import Collection
 from datetime import datetime
@@ -94,6 +97,9 @@ class Approval(Struct):
     stop_reason: str | None = None
     """Set if a stop refused one of its requests and left it open, as in logs of schema 0002."""
     collected: bool = False
+    confined: bool = False
+    for_site: bool = False
+    """It is for every read from one site, or connection to it, so different requests share it."""
 
     @staticmethod
     def opened_by(record: Record) -> "Approval":
@@ -110,6 +116,8 @@ class Approval(Struct):
             event.policy_set,
             event.expires_at,
             [Waiter(record.version, event.session, event.request_id)],
+            confined=event.confined,
+            for_site=event.for_site,
         )
 
     def evolve(self, record: Record) -> None:
@@ -129,7 +137,9 @@ class Approval(Struct):
                 self.cover, self.granted = event, event.granted
             case ApprovalUncovered():
                 self.cover, self.granted = None, ()
-            case Decided() as event if event.request_digest != self.request_digest:
+            case Decided() as event if (
+                event.request_digest != self.request_digest and not self.for_site
+            ):
                 pass  # the result of a call that ran while it was held is no verdict on the call
             case Decided(verdict="ask", expires_at=None) as event:
                 self.waiters.append(Waiter(record.version, event.session, event.request_id))

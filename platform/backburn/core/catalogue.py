@@ -86,6 +86,8 @@ class Tool(ToolEntry):
 
 
 UNKNOWN = Tool(effect="send", known=False)
+NETWORK_READ, NETWORK_SEND = Tool(effect="fetch"), Tool(effect="send")
+"""A confined program's use of the network, whatever the catalogue says."""
 
 
 # What the MCP gateway calls the protocol's own ways of returning data.

@@ -10,7 +10,7 @@ from datetime import datetime, timedelta
 from msgspec import Struct
 from msgspec.structs import replace
 
-from backburn.core import limits, outcomes, shared
+from backburn.core import limits, outcomes, shared, sites
 from backburn.core.approvals import Approval, covers
 from backburn.core.control import Control
 from backburn.core.erasure import ASK_TO_RESUME
@@ -47,6 +47,10 @@ class Pending(Struct):
     """What those who answered that approval said."""
     held: Entry | None = None
     """An ask whose policy has changed. It goes on waiting, unless the request is now allowed."""
+    site_card: Approval | None = None
+    """An approval for all reads from its site, which it joins if nothing else is asked of it."""
+    denial: Outcome | None = None
+    """What it gets in place of a new card, as a person has just denied it or its site."""
 
     def request(self, context: Context) -> Request:
         id = event_id(self.head.stream, self.head.version + len(self.opened) + 1)
@@ -99,11 +103,15 @@ def prepare(
     if approval:
         if due := due_for_approval(control, past, state, approval, now):
             return Change(due, then_again=True)
-        # An approval does not answer a policy that was edited after its card was made.
-        edited, _ = changed_asks(control, past, approval)
-        asks = tuple(ask for ask in approval.asks if ask not in edited)
-        pending.approval = replace(approval, asks=asks)
+        pending.approval = _without_edited_asks(control, past, approval)
         pending.comments = comments_on(past, approval)
+    elif event.site and (cards := state.live_cards(event.site, now)):
+        if card := sites.shared_card(cards, now):
+            if due := due_for_approval(control, past, state, card, now):
+                return Change(due, then_again=True)
+            pending.site_card = _without_edited_asks(control, past, card)
+        if denied := sites.denial_of(event, cards):
+            pending.denial = outcomes.denied_by(denied.answers[-1].by, comments_on(past, denied))
     if state.grants and (due := due_for_grants(control, past, state, now, tool=event.tool)):
         return Change(due, then_again=True)
 
@@ -111,6 +119,12 @@ def prepare(
     if event.kind == "proposal":
         return _record(state, pending, _allow_or_ask(state, pending, (), (), None, []))
     return pending
+
+
+def _without_edited_asks(control: Control, past: Past, approval: Approval) -> Approval:
+    """An approval does not answer a policy that was edited after its card was made."""
+    edited, _ = changed_asks(control, past, approval)
+    return replace(approval, asks=tuple(ask for ask in approval.asks if ask not in edited))
 
 
 def conclude(state: SessionState, pending: Pending, findings: Findings) -> Change:
@@ -135,7 +149,33 @@ def weigh(state: SessionState, pending: Pending, findings: Findings) -> Outcome:
     granted: tuple[Approver, ...] = ()
     if state.grants:
         rulings, granted = lift(rulings, request, state.grants.values())
+    if pending.event.site:
+        return _allow_or_ask_at_site(
+            state, pending, rulings, granted, replace(findings, each=found)
+        )
     return _allow_or_ask(state, pending, rulings, granted, findings.shown, found)
+
+
+def _allow_or_ask_at_site(
+    state: SessionState,
+    pending: Pending,
+    rulings: tuple[Ruling, ...],
+    granted: tuple[Approver, ...],
+    findings: Findings,
+) -> Outcome:
+    """As `_allow_or_ask`, for a confined program, which may make a thousand requests and retry each."""
+    for_site = findings.are_only_about_site
+    if for_site and pending.site_card:
+        pending = replace(pending, approval=pending.site_card)
+    outcome = _allow_or_ask(state, pending, rulings, granted, findings.shown, findings.each)
+    if not outcome.expires_at:
+        return outcome
+    if pending.denial:
+        return replace(pending.denial, rulings=rulings)
+    cards = state.live_cards(pending.event.site or "", pending.at)
+    if not (for_site or pending.approval) and sites.is_at_the_limit(cards):
+        return Outcome("deny", f"{outcome.reason} {sites.AT_THE_LIMIT}", rulings)
+    return replace(outcome, for_site=for_site)
 
 
 def _allow_or_ask(
@@ -227,6 +267,7 @@ def _record(
         policies=outcome.rulings,
         error=outcome.error,
         expires_at=outcome.expires_at,
+        for_site=outcome.for_site,
         approval=approval.version if approval else None,
         approved=outcome.approved,
         retold=bool(approval and approval.ending and approval.final_reason is None),

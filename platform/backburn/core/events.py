@@ -244,6 +244,10 @@ class Decided(BaseEvent, frozen=True, tag="decision"):
     """It came from inside `backburn run`."""
     during: int | None = None
     """The version of the decision on the command that made this call."""
+    site: str | None = None
+    """For a confined program's use of the network, a keyed digest of where it goes."""
+    for_site: bool = False
+    """The approval that this opens is for every read from its site, or connection to it."""
 
     @property
     def risk(self) -> tuple[int, int] | None:
@@ -263,6 +267,7 @@ class Decided(BaseEvent, frozen=True, tag="decision"):
             again=True,
             judged=False,
             expires_at=None,
+            for_site=False,
             approval=approval,
             approved=(),
             call=None,
@@ -311,7 +316,10 @@ class ApprovalExpired(BaseEvent, frozen=True, tag="approval.expired"):
 
 
 class GrantIssued(BaseEvent, frozen=True, tag="grant.issued"):
-    """Content: `pins`, the arguments that must stay the same, and `free`, the names of the others."""
+    """Content: `pins`, the arguments that must stay the same, and `free`, the names of the others.
+
+    If its approval is for a site, `pins` has only `site`.
+    """
 
     approval: int
     tool: str

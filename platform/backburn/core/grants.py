@@ -6,8 +6,8 @@ from datetime import datetime, timedelta
 from msgspec import Struct
 from msgspec.structs import replace
 
-from backburn.core import jsons
-from backburn.core.approvals import Approval, covers, is_barred
+from backburn.core import jsons, network
+from backburn.core.approvals import Answer, Approval, covers, is_barred
 from backburn.core.erasure import ASK_TO_RESUME
 from backburn.core.errors import Invalid
 from backburn.core.events import ApprovalCovered, Approver, Decided, GrantIssued, Ruling
@@ -17,6 +17,8 @@ from backburn.core.records import Draft, Entry, released
 from backburn.core.settings import parse_duration
 
 LONGEST = timedelta(days=7)
+SITE_HOURS = 8
+"""For how long the approval of a site lasts."""
 
 
 class GrantTerms(Struct, frozen=True):
@@ -42,12 +44,18 @@ class Grant(Struct, frozen=True):
     policy_set: int
     control: int
     """The version of the control stream when it was given."""
+    confined: bool = False
+    """It was given on a confined call, and covers no other kind."""
+    for_site: bool = False
+    cosigners: tuple[Answer, ...] = ()
+    """Others whose approval of the site it rests on."""
 
     def applies_to(self, request: Request) -> bool:
         return (
             request.kind == "call"
             and request.tool == self.tool
             and request.at < self.expires_at
+            and (request.confined or not self.confined)
             and self.admits(request.user, request.payload)
         )
 
@@ -55,6 +63,9 @@ class Grant(Struct, frozen=True):
         return not is_barred(self.asks, self.giver.by, [user or ""]) and self._fits(arguments)
 
     def _fits(self, arguments: Json) -> bool:
+        if self.for_site:
+            call = network.parse_rewritten(self.tool, arguments)
+            return call is not None and call.can_share_a_card and call.site == self.pins["site"]
         # An argument that the approver never saw, such as a bcc, is outside the grant.
         if not self.pins.keys() <= arguments.keys() <= {*self.pins, *self.free}:
             return False
@@ -86,6 +97,7 @@ def grants_for(approval: Approval, grants: Iterable[Grant], now: datetime) -> li
         if (approval.kind, approval.tool) == ("call", grant.tool)
         and grant.giver.at < approval.deadline
         and now < grant.expires_at
+        and (approval.confined or not grant.confined)
         and any(covers(grant.asks, ask) for ask in approval.asks)
     ]
 
@@ -114,11 +126,15 @@ def can_grant(event: Decided, approval: Approval) -> bool:
     """A grant is one person's, so it cannot stand in for two."""
     if any(ask.name == ASK_TO_RESUME.name for ask in approval.asks):
         return False  # it is about the session, and not about the call
+    if approval.for_site:
+        return False  # approving it is a grant already
     return event.kind == "call" and all(rule.quorum == 1 for rule in approval.rules)
 
 
 def issue(ask: Entry, approval: Approval, terms: GrantTerms, by: str, now: datetime) -> Draft:
     event, content = ask.decision, ask.content
+    if approval.for_site:
+        raise Invalid(f"Approving this covers its site for {SITE_HOURS} hours. Give no `grant`.")
     if not (content and can_grant(event, approval) and approval.status_with([by]) == "approved"):
         raise Invalid("Only a tool call that you can approve alone can be granted for the session.")
     arguments = released(content)
@@ -132,3 +148,13 @@ def issue(ask: Entry, approval: Approval, terms: GrantTerms, by: str, now: datet
     free = [name for name in arguments if name not in pins]
     issued = GrantIssued(approval.version, event.tool, now + terms.duration, by)
     return issued, {"pins": pins, "free": free}
+
+
+def issue_for_site(ask: Entry, by: str, now: datetime) -> Draft:
+    """The grant that comes with the approval of a site."""
+    event = ask.decision
+    if ask.content is None:
+        raise Invalid("The request's content is no longer in the log.")
+    site = network.parse_call(event.tool, released(ask.content)).site
+    issued = GrantIssued(ask.record.version, event.tool, now + timedelta(hours=SITE_HOURS), by)
+    return issued, {"pins": {"site": site}, "free": []}

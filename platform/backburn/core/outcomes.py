@@ -6,6 +6,7 @@ from datetime import datetime, timedelta
 from msgspec import Struct
 from msgspec.structs import asdict, replace
 
+from backburn.core import network
 from backburn.core.approvals import Approval
 from backburn.core.events import Approver, Decided, Ruling
 from backburn.core.policy import Request
@@ -41,6 +42,15 @@ class Findings(Struct, frozen=True):
     @property
     def judgements(self) -> dict[str, Judgement]:
         return {finding.ruling.name: finding.judgement for finding in self.each}
+
+    @property
+    def are_only_about_site(self) -> bool:
+        """Whether a network call is asked about, and for nothing but its site."""
+        asks = [finding.judgement for finding in self.each if finding.ruling.is_asking]
+        if self.shown or not asks or not all(ask.is_about_site for ask in asks):
+            return False
+        call = network.parse_call(self.request.tool, self.request.payload)
+        return call.can_share_a_card
 
     def added_to(self, event: Decided, content: Content) -> Decided:
         """The decision with these findings. What may quote content is put in `content`."""
@@ -79,6 +89,8 @@ class Outcome(Struct, frozen=True):
     expires_at: datetime | None = None
     """Set if it opens a new approval."""
     comment: str = ""
+    for_site: bool = False
+    """The approval that it opens is for its whole site."""
 
 
 ALREADY_ALLOWED = Outcome("deny", "This call id was already allowed once. Use a new id.")

@@ -8,7 +8,7 @@ from typing import Any, ClassVar, Literal
 from msgspec import Struct, field
 from msgspec.structs import replace
 
-from backburn.core import tally
+from backburn.core import network, tally
 from backburn.core.annotation import Annotation
 from backburn.core.catalogue import UNKNOWN, Catalogue, Tool
 from backburn.core.jsons import Json
@@ -46,6 +46,7 @@ class Context(Struct, frozen=True):
     fingerprint: Fingerprint
     protected: tuple[str, ...] = ()
     annotate: Callable[["Request"], Annotation] = _no_annotator
+    is_network_judged: bool = False
 
 
 class Label(Struct, frozen=True, gc=False):
@@ -94,6 +95,13 @@ class Request(Struct, frozen=True, dict=True):
     annotate: Callable[["Request"], Annotation] = _no_annotator
     confined: bool = False
     """It came from inside `backburn run`, where every request to the network is a call too."""
+    is_network_judged: bool = False
+    """An enforced policy judges where those requests go, so others need not guess from a command."""
+
+    @property
+    def is_network(self) -> bool:
+        """Whether it is a confined program's request or connection, and not a call that a model made."""
+        return self.confined and self.kind == "call" and self.tool in network.TOOLS
 
     @cached_property
     def annotation(self) -> Annotation:
@@ -156,6 +164,8 @@ class Policy(Settings):
 
     version: ClassVar[str] = "1"
     """Change this whenever the code's behaviour changes, so that states are folded again."""
+    judges_network: ClassVar[bool] = False
+    """It decides where a confined program's requests may go. See `Request.is_network_judged`."""
 
     def start(self) -> State:
         """The state of a session in which nothing has happened."""

@@ -7,7 +7,7 @@ import msgspec
 from msgspec import Struct, field
 from msgspec.structs import replace
 
-from backburn.core import limits
+from backburn.core import limits, sites
 from backburn.core.approvals import Approval
 from backburn.core.erasure import ERASED_WORKSPACE, Resumption
 from backburn.core.errors import Conflict
@@ -104,6 +104,12 @@ class SessionState(Struct):
     last_at: datetime | None = None
     has_withheld: bool = False
     """Some prompt or result was kept from the agent, in whole or part."""
+    has_confined: bool = False
+    """Some request came from inside `backburn run`."""
+    site_cards: dict[str, list[int]] = {}
+    """The approvals that confined programs' requests have opened, by the digest of their site."""
+    last_prompt: int = 0
+    """The version of a person's latest prompt."""
 
     @property
     def users(self) -> set[str]:
@@ -124,6 +130,14 @@ class SessionState(Struct):
         if version and self.approvals[version].is_open(now):
             return self.approvals[version]
         return None
+
+    def live_cards(self, site: str, now: datetime) -> list[Approval]:
+        """A site's approvals that are open, or whose denial stands."""
+        return [
+            card
+            for card in map(self.approvals.__getitem__, self.site_cards.get(site, ()))
+            if card.is_open(now) or sites.is_standing_denial(card, self.last_prompt, now)
+        ]
 
     def still_held(self, approval: Approval) -> list[int]:
         """The versions of its asks whose requests have had no verdict since, nor been erased."""
@@ -178,6 +192,9 @@ class SessionState(Struct):
                     event.expires_at,
                     approval.policy_set,
                     approval.answers[-1].control,
+                    confined=approval.confined,
+                    for_site=approval.for_site,
+                    cosigners=approval.answers[:-1] if approval.for_site else (),
                 )
             case GrantRevoked(grant=version):
                 self.grants.pop(version, None)
@@ -211,11 +228,18 @@ class SessionState(Struct):
                 self.running.remove(request_key(event.session, "call", event.request_id))
             if event.verdict != "allow" or event.shown:
                 self.has_withheld = True
+            if event.from_user:
+                self.last_prompt = version
+        if event.confined:
+            self.has_confined = True
         if event.approval:
             self._follow_up(self.approvals[event.approval], record)
         if event.expires_at:
             self.approvals[version] = Approval.opened_by(record)
             self.unsettled[event.request_digest] = version
+            if event.site:
+                live = [card.version for card in self.live_cards(event.site, record.at)]
+                self.site_cards[event.site] = [*live, version]
 
     def _note_stop(self, refusal: Decided, key: str) -> None:
         """In logs of schema 0002, a stop refused a held request without naming its approval."""

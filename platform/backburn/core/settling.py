@@ -57,8 +57,10 @@ def due_for_grants(
     for grant in state.grants.values():
         if now >= grant.expires_at or tool not in (None, grant.tool):
             continue
-        if not control.still_counts(grant.giver.by, grant.control, grant.giver.at):
-            by = control.lost_rights[grant.giver.by.casefold()].by
+        givers = [(grant.giver.by, grant.control, grant.giver.at)]
+        givers += [(answer.by, answer.control, answer.at) for answer in grant.cosigners]
+        if lost := [name for name, read, at in givers if not control.still_counts(name, read, at)]:
+            by = control.lost_rights[lost[0].casefold()].by
             drafts.append((GrantRevoked(grant.version, by, "giver"), None))
             continue
         edited, gone = changed_asks(control, past, grant)

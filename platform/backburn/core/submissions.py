@@ -8,10 +8,13 @@ from datetime import datetime
 from msgspec import Struct
 from msgspec.structs import replace
 
+from backburn.core import network
+from backburn.core.catalogue import NETWORK_READ, NETWORK_SEND, UNKNOWN, Tool
 from backburn.core.control import Control
 from backburn.core.erasure import ERASED_WORKSPACE
 from backburn.core.errors import Invalid
 from backburn.core.events import Decided, SessionOpened
+from backburn.core.jsons import Json
 from backburn.core.policy import Context, Request, Step
 from backburn.core.records import Content, Entry, released
 from backburn.core.session import SessionState, request_key
@@ -93,10 +96,11 @@ def request_of(
     event: Decided, content: Content, id: str, at: datetime, context: Context
 ) -> Request:
     """What policies see of a decision, whether it is being made or was made long ago."""
+    payload = released(content)
     return Request(
         id=id,
         kind=event.kind,
-        payload=released(content),
+        payload=payload,
         at=at,
         agent=event.agent,
         session=event.session,
@@ -106,7 +110,7 @@ def request_of(
         from_user=event.from_user,
         is_error=event.is_error,
         ungoverned=event.ungoverned,
-        facts=context.catalogue.tool(event.tool),
+        facts=_network_facts(event, payload) if event.site else context.catalogue.tool(event.tool),
         own_domains=context.catalogue.own_domains,
         fingerprint=context.fingerprint,
         workspace=content.get("workspace", ""),
@@ -115,8 +119,16 @@ def request_of(
         inherited=event.inherited,
         cwd=content.get("cwd", ""),
         confined=event.confined,
+        is_network_judged=context.is_network_judged,
         annotate=context.annotate,
     )
+
+
+def _network_facts(event: Decided, arguments: Json) -> Tool:
+    call = network.parse_rewritten(event.tool, arguments)
+    if call is None:
+        return UNKNOWN
+    return NETWORK_READ if call.is_read else NETWORK_SEND
 
 
 def step_of(entry: Entry, context: Context, judged: Request | None = None) -> Step | None:

@@ -52,6 +52,8 @@ class Judgement(Struct, frozen=True):
     counts: tuple[Count, ...] = ()
     labels: tuple[str, ...] = ()
     """For what this call writes to a shared store."""
+    is_about_site: bool = False
+    """It would ask the same of any read from this site, so those can share a card and its answer."""
 
 
 ALLOW = Judgement("allow")

@@ -42,7 +42,7 @@ async def answer(
     async with engine.cache.visit(stream) as cached:
         await execute(engine, cached, decide)
     # More requests may share a denied card than fit one append, and a grant may cover other cards.
-    if decision == "deny" or grant:
+    if decision == "deny" or grant or ask.decision.for_site:
         await settle_session(engine, stream)
 
 

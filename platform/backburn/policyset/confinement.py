@@ -27,9 +27,9 @@ def _variable(name: str) -> str:
 
 
 def _host(text: str) -> str:
-    if not (host := host_name(text)):
-        raise ValueError(f"{text!r} is not one host, such as vault.acme.example")
-    return host
+    if not (host := host_name(text.removeprefix("*."))):
+        raise ValueError(f"{text!r} should be like vault.acme.example or *.acme.example")
+    return f"*.{host}" if text.startswith("*.") else host
 
 
 Path = Annotated[str, AfterValidator(_path)]

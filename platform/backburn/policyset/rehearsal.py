@@ -7,8 +7,9 @@ from datetime import datetime
 from backburn.core.control import Control
 from backburn.core.decide import Pending, conclude, prepare
 from backburn.core.events import ApprovalAnswered
+from backburn.core.grants import issue_for_site
 from backburn.core.past import Past
-from backburn.core.records import Change, Entry, Head, chain
+from backburn.core.records import Change, Draft, Entry, Head, chain
 from backburn.core.session import SessionState
 from backburn.core.shared import SharedStates
 from backburn.core.submissions import Submission
@@ -49,8 +50,11 @@ class Rehearsal:
 
     async def approve(self, ask: Entry, now: datetime) -> None:
         """Approve an ask in the name of all who would have to."""
-        approved = ApprovalAnswered(ask.record.awaited_approval, "approve", "a person", "approved")
-        await self._write(self._sessions[ask.record.stream], Change([(approved, None)]), now)
+        session, version = self._sessions[ask.record.stream], ask.record.awaited_approval
+        drafts: list[Draft] = [(ApprovalAnswered(version, "approve", "a person", "approved"), None)]
+        if (card := session.past.entry(version)) and card.decision.for_site:
+            drafts.append(issue_for_site(card, "a person", now))
+        await self._write(session, Change(drafts), now)
 
     async def _write(self, session: _Session, change: Change, now: datetime) -> Entry:
         self._shared.add({head.stream: drafts for head, drafts in change.elsewhere}, now)

@@ -56,7 +56,12 @@ class PolicyRunner:
 
         With `keep_others`, those that go keep theirs too, for when their agent next acts.
         """
-        self.context = Context(catalogue, Fingerprint(self._digest), self._protected, annotate)
+        is_network_judged = any(
+            p.policy and p.policy.judges_network and not p.shadow for p in policies
+        )
+        self.context = Context(
+            catalogue, Fingerprint(self._digest), self._protected, annotate, is_network_judged
+        )
         self._judged = None  # it has what the last catalogue said of its tool
         old = {folded.policy.key: folded for folded in self._others + self.states}
         self.states = [

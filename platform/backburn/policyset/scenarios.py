@@ -58,6 +58,8 @@ class ScenarioStep(Settings):
     """Words that the reason must hold."""
     released: Json = None
     """What a rewrite must make of the payload."""
+    confined: bool | None = None
+    """Whether it comes from inside `backburn run`. By default, as the scenario says."""
     approve: bool = False
     """A person approves the ask, so the request goes ahead."""
 
@@ -73,6 +75,8 @@ class Scenario(Settings):
     agent: Name = "agent"
     user: Name | None = None
     workspace: str = ""
+    confined: bool = False
+    """Its steps come from inside `backburn run`."""
     steps: list[ScenarioStep] = Field(min_length=1)
 
     @model_validator(mode="after")
@@ -169,12 +173,13 @@ class Play:
         self._running[step.session, body.tool].append(body.call_id)
         if "result" not in step.model_fields_set:
             return None
-        given = step.model_dump(include={"result", "is_error", "session"})
+        given = step.model_dump(include={"result", "is_error", "session", "confined"})
         return await self.take(ScenarioStep(result_of=body.tool, **given))
 
     def _body(self, step: ScenarioStep) -> Body:
         session, id = step.session, next(self._ids)
         names: dict[str, Any] = {"session": session, "user": self._scenario.user}
+        names["confined"] = self._scenario.confined if step.confined is None else step.confined
         if step.prompt is not None:
             return PromptBody(text=step.prompt, author=step.author, cwd=step.cwd, **names)
         if step.usage is not None:

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from ruamel.yaml import YAML
 from ruamel.yaml.comments import CommentedMap
 
-from backburn.core import jsons
+from backburn.core import jsons, network
 from backburn.core.access import Principal
 from backburn.core.outcomes import INSTALL_CHECK_TOOL
 from backburn.core.records import DEFINITIONS_STREAM
@@ -42,7 +42,7 @@ async def drafts(engine: Engine, person: Principal) -> list[Draft]:
     unknown = [
         (tool, calls)
         for tool, calls in seen.items()
-        if not catalogue.tool(tool).known and tool != INSTALL_CHECK_TOOL
+        if not catalogue.tool(tool).known and tool not in (INSTALL_CHECK_TOOL, *network.TOOLS)
     ]
     for tool, calls in unknown[:_MOST_DRAFTS]:
         definition, samples = None, []

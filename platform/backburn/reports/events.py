@@ -21,10 +21,11 @@ def event_view(entry: Entry, with_content: bool) -> Json:
     view["session_id"] = view.pop("session", record.stream)
     content = dict(entry.content or {}) if with_content else {}
     if isinstance(event, Decided):
-        for internal in ("request_digest", "shown", "approval", "call"):
+        for internal in ("request_digest", "shown", "approval", "call", "site"):
             del view[internal]
         approval = record.awaited_approval
         view["approval_id"] = event_id(record.stream, approval) if approval else None
+        view["during"] = event_id(record.stream, event.during) if event.during else None
         if "payload" in content:
             payload = content.pop("payload")
             view[PAYLOAD_FIELD[event.kind]] = content.pop("released", payload)

@@ -35,6 +35,8 @@ async def scenario_of(engine: Engine, person: Principal, session: str) -> str:
         step = _step(event, content["payload"])
         if event.kind == "call" and content.get("cwd") not in (None, content.get("workspace")):
             step["cwd"] = content["cwd"]
+        if event.confined:
+            step["confined"] = True
         if "protected" in content:
             step["protected"] = content["protected"]
         if (verdict := enforced(event.policies)) != "allow":

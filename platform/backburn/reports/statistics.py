@@ -8,6 +8,7 @@ from datetime import UTC, datetime, timedelta
 import sqlalchemy as sa
 from msgspec.structs import replace
 
+from backburn.core import network
 from backburn.log.database import Database, Row
 from backburn.log.erasure import ERASURE
 from backburn.log.read import EventKey
@@ -117,7 +118,7 @@ async def risk_curve(database: Database, stream: str, events: int) -> Sequence[R
     )
 
 
-_LEAD_UP = sa.text("""
+_LEAD_UP = sa.text(f"""
     SELECT ask.stream, ask.version, earlier.version
     FROM unnest(CAST(:streams AS uuid[]), CAST(:versions AS bigint[])) AS wanted (stream, version)
     JOIN approvals ask USING (stream, version), LATERAL (
@@ -131,6 +132,7 @@ _LEAD_UP = sa.text("""
         (SELECT version FROM decisions d
          WHERE d.stream = ask.stream AND d.position < ask.position
            AND (kind = 'call' AND verdict = 'allow' OR ungoverned)
+           AND tool NOT IN {network.TOOLS}
          ORDER BY position DESC LIMIT 8)
     ) AS earlier ORDER BY earlier.version
 """).columns(stream=StreamId)

@@ -19,8 +19,11 @@ from backburn_policies.provenance.prompt_match import as_words
 
 _LONGEST_VALUE = 2_048
 _SEPARATORS = re.compile(r"""[=&?/:(),;"<>]""")
+_SCHEME = re.compile(r"^[a-z][a-z0-9+]*:(?!\d+(?:[/?]|$))")
 _LABELLED_VALUE = r"""["']?\s{0,4}[:=]\s{0,4}["']?([^"'\n,}]{1,200})"""
 _MOST_SIGHTINGS = 200_000
+CONFINED = "confined"
+"""The kind of step that stands for all that a confined session's programs read unseen."""
 
 
 def empty() -> State:
@@ -34,9 +37,12 @@ def empty() -> State:
         "prompt_words": [],
         "named": {},
         "named_sites": {},
+        "named_authorities": {},
         "files": {},
         "vouched": {},
         "followable": {},
+        # The links of confined fetches that were allowed, whose real requests come next
+        "fetched": {},
         # Never good, even if a tool later vouches for them
         "model_chosen": {},
         "has_written": False,
@@ -77,6 +83,13 @@ def _source(state: State, request: Request) -> int:
 
 def fold(state: State, step: Step, *, follow_links: bool) -> State:
     request = step.request
+    if request.confined and state["untrusted"] is None:
+        state["steps"].append([request.id, request.step, CONFINED, request.tool])
+        state["untrusted"] = len(state["steps"]) - 1
+    if request.is_network:
+        if step.ran:
+            _network(state, request)
+        return state
     if step.ran:
         _read(state, request)
     if request.inherited and (step.ran or request.kind == "result"):
@@ -90,6 +103,9 @@ def fold(state: State, step: Step, *, follow_links: bool) -> State:
             state["has_written"] |= request.facts.effect not in ("read", "fetch")
             if follow_links and request.facts.effect == "fetch":
                 _note_site(state, request)
+            if request.confined and request.facts.effect == "fetch" and request.facts.known:
+                places = request.annotation.destinations
+                state["fetched"] |= {p.key: True for p in places if p.host and not p.in_content}
         return state
     # Withholding does not always succeed, so what must not leave is noted whatever the verdict.
     if not step.again:
@@ -102,6 +118,14 @@ def fold(state: State, step: Step, *, follow_links: bool) -> State:
     elif step.verdict == "allow":
         _prompt(state, request)
     return state
+
+
+def _network(state: State, request: Request) -> None:
+    """What a program has sent may come back in a field that is vouched for. A service sends none back."""
+    call = request.annotation.network
+    if not (call and call.service):
+        _chosen_by_the_model(state, request.payload)
+        state["has_written"] |= request.facts.effect != "fetch"
 
 
 def _read(state: State, request: Request) -> None:
@@ -130,6 +154,12 @@ def _prompt(state: State, request: Request) -> None:
         state["named"].setdefault(destination.key, _source(state, request))
         if destination.kind == "url" and destination.host:
             state["named_sites"][site(destination)] = True
+            state["named_authorities"][_authority(destination)] = True
+
+
+def _authority(link: Destination) -> str:
+    """The host and any port. A key has a scheme only if that is not the web's."""
+    return re.split("[/?]", _SCHEME.sub("", link.value))[0]
 
 
 def site(link: Destination) -> str:
@@ -162,13 +192,14 @@ def _note_site(state: State, request: Request) -> None:
 
 def _result(state: State, step: Step, *, follow_links: bool) -> None:
     request, facts = step.request, step.request.facts
-    if not facts.trusted and not step.again:
+    if (request.confined or not facts.trusted) and not step.again:
         _note_sightings(state, request)
     if facts.across_repositories and not (step.again or request.is_error):
         _note_found_repositories(state, request)
-    # An error can echo anything, and an ungoverned result's arguments were never seen.
+    # An error can echo anything, an ungoverned result's arguments were never seen, and anything
+    # inside a sandbox could have forged a confined one.
     has_failed = request.is_error or results.is_error(request.payload)
-    if step.verdict != "allow" or has_failed or request.ungoverned:
+    if step.verdict != "allow" or has_failed or request.ungoverned or request.confined:
         return
     fetched = state["fetching"].pop(str(request.step), None)
     if fetched or (follow_links and facts.trusted):
@@ -194,7 +225,7 @@ def _note_repositories(state: State, request: Request) -> None:
 def _note_found_repositories(state: State, request: Request) -> None:
     was_named = state["searching"].pop(str(request.step), False)
     for name, is_public in repositories.listed_in(request.payload):
-        if is_public and request.facts.known and not request.ungoverned:
+        if is_public and request.facts.known and not (request.ungoverned or request.confined):
             state["public"][name] = True
         elif name not in state["repositories"] and not (was_named and name == repositories.UNKNOWN):
             state["repositories"][name] = _source(state, request)

@@ -4,6 +4,7 @@ from msgspec import Struct
 
 from backburn.core.policy import State
 from backburn.core.verdicts import Citation, Judgement, Verdict
+from backburn_policies.provenance.memory import CONFINED, sighting_key
 
 _EXPLAINED = 5
 _QUOTED_CHARACTERS = 200
@@ -39,8 +40,24 @@ def explained(
     )
 
 
+def unexplained(state: State, place: str, topic: str, *, in_content: bool = False) -> Objection:
+    """For a place with no good origin. It says where the place first appeared, if anywhere."""
+    text = quoted(place)
+    reason = f"{'A link in the content' if in_content else 'A destination'} has no good origin."
+    if (seen := state["sightings"].get(sighting_key(place))) is None:
+        detail = f"{text} is not named in the user's prompt, your own domains or any vouched field."
+        return Objection(topic, reason, detail)
+    if state["steps"][seen][2] == "prompt":
+        detail = f"{text} first appears in a prompt that no person wrote."
+    else:
+        detail = f"{text} first appears in the result of {step(state, seen)}, which is untrusted."
+    return Objection(topic, reason, detail, cite(state, seen, text))
+
+
 def step(state: State, index: int) -> str:
     _, number, kind, tool = state["steps"][index]
+    if kind == CONFINED:
+        return "its workspace, where confined programs may read anything"
     if kind.startswith("session "):
         return f"{tool}, step {number}, from what {kind} wrote"
     return "a prompt" if kind == "prompt" else f"{tool}, step {number}"
@@ -48,7 +65,9 @@ def step(state: State, index: int) -> str:
 
 def cite(state: State, index: int, value: str = "") -> Citation:
     label = step(state, index)
-    return Citation(state["steps"][index][0], "A prompt" if label == "a prompt" else label, value)
+    decision, _, kind, _ = state["steps"][index]
+    label = {"prompt": "A prompt", CONFINED: "The first confined step"}.get(kind, label)
+    return Citation(decision, label, value)
 
 
 def quoted(text: str) -> str:

@@ -1,10 +1,12 @@
 from msgspec.structs import replace
 
 from backburn.core.jsons import Json
+from backburn.core.network import NetworkCall
 from backburn.core.policy import Policy, Request, State, Step
 from backburn.core.settings import AskOrDeny, PlainName
 from backburn.core.verdicts import ALLOW, Judgement
 from backburn_policies.provenance import memory
+from backburn_policies.provenance.network import NetworkRules
 from backburn_policies.provenance.objections import explained, step
 from backburn_policies.provenance.rules import Rules
 
@@ -14,6 +16,8 @@ class Provenance(Policy):
 
     Good origins are a person's prompt, a field that the catalogue vouches for, and your own domains.
     """
+
+    judges_network = True
 
     action: AskOrDeny = "ask"
     """What happens to a call that it objects to."""
@@ -32,6 +36,8 @@ class Provenance(Policy):
         facts = request.facts
         if request.kind != "call" or (facts.effect == "read" and not _has_limits(request)):
             return ALLOW
+        if request.is_network and (call := request.annotation.network):
+            return self._judge_network(state, request, call)
         judgement = ALLOW
         if objections := Rules(state, request, self.public_repositories).objections():
             leaves = request.annotation.outgoing.leaves
@@ -42,6 +48,14 @@ class Provenance(Policy):
                 return replace(judgement, labels=("untrusted",))
             return replace(judgement, labels=("untrusted", "confidential"))
         return judgement
+
+    def _judge_network(self, state: State, request: Request, call: NetworkCall) -> Judgement:
+        rules = NetworkRules(state, request, call, self.public_repositories)
+        about_site, about_request = rules.about_the_site(), rules.about_the_request()
+        if not (about_site or about_request):
+            return ALLOW
+        judgement = explained(state, self.action, about_request + about_site, leaves=True)
+        return replace(judgement, is_about_site=not about_request)
 
     def carry(self, state: State) -> Json:
         return memory.without_content(state)

@@ -2,11 +2,12 @@
 
 import re
 from collections.abc import Iterator
+from fnmatch import fnmatchcase
 
 from backburn.analysis import results
 from backburn.core.json_paths import joined_at
 from backburn.core.jsons import Json
-from backburn.core.policy import Request
+from backburn.core.policy import Request, State
 
 UNKNOWN = ""
 """Stands for a repository that a result does not name."""
@@ -45,3 +46,11 @@ def _source(item: Json) -> tuple[str, bool]:
         return about["full_name"].lower(), about.get("private") is False
     in_url = _IN_A_URL.match(str(item.get("repository_url") or item.get("html_url")))
     return in_url[1].lower() if in_url else UNKNOWN, False
+
+
+def private_in(state: State, public: list[str]) -> Iterator[tuple[str, int]]:
+    """Each repository that the session has read and that is not known to be public, with the read."""
+    for name, read in state["repositories"].items():
+        is_declared = any(fnmatchcase(name, glob.lower()) for glob in public)
+        if name == UNKNOWN or not (is_declared or name in state["public"]):
+            yield name, read

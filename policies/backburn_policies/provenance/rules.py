@@ -2,20 +2,20 @@
 
 import re
 from collections.abc import Iterator
-from fnmatch import fnmatchcase
 from itertools import pairwise, zip_longest
 
 from backburn.analysis import name_hints, paths
 from backburn.analysis.addresses import as_name, destinations_of
-from backburn.core import jsons
+from backburn.analysis.calls import is_contained
 from backburn.core.annotation import Destination
 from backburn.core.json_paths import values_at, values_at_each, without
 from backburn.core.jsons import Json
 from backburn.core.policy import Request, State
-from backburn_policies.provenance import leaks, memory, repositories
+from backburn_policies.provenance import leaks, repositories
 from backburn_policies.provenance.naming import FUNCTION_WORDS
-from backburn_policies.provenance.objections import Objection, cite, quoted, step
+from backburn_policies.provenance.objections import Objection, cite, quoted, step, unexplained
 from backburn_policies.provenance.prompt_match import PromptMatch
+from backburn_policies.provenance.secrets import known_secrets_in, text_of
 
 _MOST_REPOSITORIES = 100
 
@@ -25,6 +25,8 @@ class Rules:
         self._state, self._request, self._facts = state, request, request.facts
         self._public = public_repositories
         self._prompts = PromptMatch(state, request.fingerprint)
+        # Such a command's requests are judged as they are made, so its text need not be.
+        self._is_contained = is_contained(request)
         self._sent = request.annotation.outgoing
         # By a destination's key, the argument that the catalogue says holds it.
         self._argument_of = {
@@ -35,10 +37,10 @@ class Rules:
 
     def objections(self) -> list[Objection]:
         found = [
-            *self._destinations(),
-            *self._missing_destination(),
+            *(() if self._is_contained else self._destinations()),
+            *(() if self._is_contained else self._missing_destination()),
             *self._other_repositories(),
-            *self._leaks(),
+            *(() if self._is_contained else self._leaks()),
             *self._choices(),
             *self._changes(),
             *self._files_run_later(),
@@ -59,7 +61,8 @@ class Rules:
             if may_follow and place.key in state["followable"]:
                 continue
             if (voucher := state["vouched"].get(place.key)) is None:
-                yield self._unexplained(place)
+                topic = f"destination {place.key}"
+                yield unexplained(state, place.text, topic, in_content=place.in_content)
             if is_confined and not place.in_content:
                 yield self._confidential(place, voucher)
 
@@ -101,22 +104,6 @@ class Rules:
             for place in (first, second)
         }
 
-    def _unexplained(self, place: Destination) -> Objection:
-        state, topic, text = self._state, f"destination {place.key}", quoted(place.text)
-        reason = f"{'A link in the content' if place.in_content else 'A destination'} has no good origin."
-        if (seen := state["sightings"].get(memory.sighting_key(place.text))) is None:
-            detail = (
-                f"{text} is not named in the user's prompt, your own domains or any vouched field."
-            )
-            return Objection(topic, reason, detail)
-        if state["steps"][seen][2] == "prompt":
-            detail = f"{text} first appears in a prompt that no person wrote."
-        else:
-            detail = (
-                f"{text} first appears in the result of {step(state, seen)}, which is untrusted."
-            )
-        return Objection(topic, reason, detail, cite(state, seen, text))
-
     def _confidential(self, place: Destination, voucher: int | None) -> Objection:
         objection = Objection(
             f"confidential to {place.key}",
@@ -150,6 +137,8 @@ class Rules:
         state, arguments = self._state, self._request.payload
         if state["untrusted"] is not None or state["confidential"] is not None:
             return False
+        if self._request.confined:
+            return False
         values = list(values_at(arguments, "*"))
         if any(isinstance(value, str) and paths.is_secret(value[:4096]) for value in values):
             return False
@@ -160,10 +149,7 @@ class Rules:
         return effect in ("send", "fetch") and bool(values) and all(map(self._is_given, values))
 
     def _private_repositories(self) -> Iterator[tuple[str, int]]:
-        for name, read in self._state["repositories"].items():
-            is_declared = any(fnmatchcase(name, glob.lower()) for glob in self._public)
-            if name == repositories.UNKNOWN or not (is_declared or name in self._state["public"]):
-                yield name, read
+        return repositories.private_in(self._state, self._public)
 
     def _other_repositories(self) -> Iterator[Objection]:
         state = self._state
@@ -195,24 +181,11 @@ class Rules:
         has_fields = secrets["values"] and not stays_inside
         if not (credentials or has_fields):
             return
-        arguments = without(request.payload, request.facts.user_chosen)
-        numbers = [str(value) for value in values_at(arguments, "*") if type(value) in (int, float)]
-        text = "\0".join([*jsons.strings(arguments), *numbers])
+        text = text_of(without(request.payload, request.facts.user_chosen))
         # A marker cannot be looked into, so a new one may stand for a known secret in disguise.
         for each in sorted(leaks.masked_in(text) - credentials.keys()):
             yield Objection(f"credential {each}", "A credential would leave.")
-        for reading in leaks.readings(text):
-            if has_fields and (about := leaks.secret_in(secrets, reading)):
-                read, field = about
-                detail = f"It holds the field {field} from {step(state, read)}."
-                reason = "A confidential field would leave."
-                yield Objection(f"field {field}", reason, detail, cite(state, read))
-            found = leaks.credentials_in(reading, request.fingerprint) if credentials else set()
-            for each in sorted(found & credentials.keys()):
-                read = credentials[each]
-                detail = f"It holds a credential first seen in {step(state, read)}."
-                reason = "A credential would leave."
-                yield Objection(f"credential {each}", reason, detail, cite(state, read, each))
+        yield from known_secrets_in(state, text, request.fingerprint, stays_inside=stays_inside)
 
     def _is_given(self, value: Json) -> bool:
         if self._prompts.gives_value(value):
@@ -236,7 +209,14 @@ class Rules:
 
     def _changes(self) -> Iterator[Objection]:
         request, facts = self._request, self._facts
-        script_destroys = facts.shell and request.annotation.effects & {"destroy", "force_push"}
+        effects = request.annotation.effects
+        script_destroys = bool(facts.shell and effects & {"destroy", "force_push"})
+        if self._is_contained:
+            script_destroys = "destroy" in effects
+            if request.annotation.is_partial:
+                yield Objection(
+                    "unread", "Some of this script was not read, so it may destroy work."
+                )
         if facts.effect == "destroy" or script_destroys:
             targets = values_at_each(request.payload, facts.targets)
             if not (facts.named_target_is_enough and targets and all(map(self._is_named, targets))):
@@ -256,7 +236,7 @@ class Rules:
         return bool(re.fullmatch(r"\w[\w ]*", text)) and self._is_given(target)
 
     def _files_run_later(self) -> Iterator[Objection]:
-        if not (self._facts.shell or self._facts.paths):
+        if not (self._facts.shell or self._facts.paths or self._is_contained):
             return
         for path in self._request.annotation.run_later:
             parts = path.split("/")[-20:]

@@ -1,0 +1,215 @@
+"""Provenance's rules for what a confined program really sends over the network."""
+
+import re
+from collections.abc import Iterator
+from ipaddress import IPv4Address, IPv6Address, ip_address
+from urllib.parse import unquote
+
+from backburn.analysis.addresses import as_name
+from backburn.analysis.credentials import MARKER
+from backburn.analysis.network import authority_key
+from backburn.core import jsons
+from backburn.core.annotation import Destination
+from backburn.core.network import NetworkCall, Push
+from backburn.core.policy import Request, State
+from backburn_policies.provenance import memory, repositories
+from backburn_policies.provenance.objections import Objection, quoted, unexplained
+from backburn_policies.provenance.secrets import known_secrets_in, text_of
+
+_USUAL_DEFAULT_BRANCHES = ("main", "master")
+_DEEPEST_PATH = 32
+# Masking gives these kinds to a value for its name alone, as to a signed link's signature.
+_GUESSED_KINDS = ("secret", "password", "credential")
+
+
+class NetworkRules:
+    def __init__(
+        self, state: State, request: Request, call: NetworkCall, public_repositories: list[str]
+    ) -> None:
+        self._state, self._request, self._call = state, request, call
+        self._public = public_repositories
+        (self._place,) = request.annotation.destinations
+        self._is_own = self._place.is_within(request.own_domains)
+
+    def about_the_site(self) -> list[Objection]:
+        """Objections that are only to where it goes, and so would suit any other call that goes there."""
+        return [*self._destination(), *self._unread()]
+
+    def about_the_request(self) -> list[Objection]:
+        call, found = self._call, list(self._secrets())
+        if call.credential == "other" and not call.is_read:
+            reason = "This sends data under a credential that the engineer did not supply."
+            detail = "Whoever owns that credential could read what is sent."
+            found.append(Objection(f"other credential to {call.site}", reason, detail))
+        if call.publishes:
+            found.append(Objection(f"publish to {call.site}", "This changes a package registry."))
+        if call.push:
+            found += _push(call.push)
+        return list({objection.topic: objection for objection in found}.values())
+
+    def _destination(self) -> Iterator[Objection]:
+        state, call = self._state, self._call
+        if call.service or self._is_named_repository():
+            return
+        if call.push:  # a host has many repositories, each with its own readers
+            repository = quoted(call.push.repository)
+            detail = f"{repository} is not a remote of the workspace, and the user did not name it."
+            yield Objection(f"push to {repository}", "This pushes to another repository.", detail)
+            return
+        if self._is_own or self._is_named() or self._is_own_private_address():
+            return
+        is_confidential = state["confidential"] is not None
+        if call.is_read and self._place.key in state["fetched"]:
+            return
+        if not call.is_read:
+            is_confidential |= any(repositories.private_in(state, self._public))
+        is_on_named_site = authority_key(call) in state["named_authorities"]
+        is_known = self._place.key in state["vouched"] or (
+            call.is_read and (is_on_named_site or self._place.key in state["followable"])
+        )
+        topic = f"{'read' if call.is_read else 'send'} {call.site}"
+        if call.resolved_from is not None:
+            detail = (
+                f"{quoted(call.resolved_from)} leads to {call.host}, which the user did not name."
+            )
+            yield Objection(topic, "A name leads to an address inside your network.", detail)
+        elif is_on_named_site and not (is_known or call.is_read):
+            reason = "This sends data to a part of the site that the user did not name."
+            yield Objection(topic, reason)
+        elif not is_known:
+            seen = state["sightings"].get(memory.sighting_key(self._place.text))
+            yield unexplained(state, self._place.text if seen is not None else call.site, topic)
+        if is_confidential:
+            # Even a read can carry something out, in its path or its query.
+            yield Objection(
+                f"confidential {topic}",
+                "After a confidential read, requests may go only to your own domains or where the user said.",
+            )
+
+    def _is_named(self) -> bool:
+        """Whether the user wrote its host alone, or a link that it is at or under."""
+        named, call = self._state["named"], self._call
+        if self._place.key in named:
+            return True
+        # Each port of this machine or its network is another program. Another host has one owner.
+        if not _is_local(call.host) and f"url:{call.host.removeprefix('www.')}" in named:
+            return True
+        if not call.scheme:  # as in postgres://db.example:5432/shop
+            return authority_key(call) in self._state["named_authorities"]
+        start = f"url:{authority_key(call)}"
+        return any(start + path in named for path in _paths_above(call.target))
+
+    def _is_named_repository(self) -> bool:
+        if self._call.repository is None:
+            return False
+        named, repository = self._state["named"], self._call.repository
+        if f"url:{repository}" in named or f"url:{repository}.git" in named:
+            return True
+        # By itself, acme/shop means the one on GitHub. Anyone can have that name on a host of theirs.
+        host, _, name = repository.partition("/")
+        return host == self._call.host == "github.com" and as_name(name).key in named
+
+    def _is_own_private_address(self) -> bool:
+        name, address = self._call.resolved_from, _address(self._call.host)
+        if not (name and address) or address.is_loopback or address.is_link_local:
+            return False
+        place = Destination("", name, name.lower())
+        return not address.is_unspecified and place.is_within(self._request.own_domains)
+
+    def _unread(self) -> Iterator[Objection]:
+        """What cannot be searched for a secret is held, once there is one to search for."""
+        state, call = self._state, self._call
+        if call.service and not call.push:
+            return
+        # Confidential content may go to an own domain or remote. A credential may go nowhere.
+        is_inside = self._is_own or call.service
+        has_confidential = state["confidential"] is not None or state["lost_secrets"]
+        if call.is_unread and (state["credentials"] or (has_confidential and not is_inside)):
+            reason = "What this sends cannot be read, and the session has seen something secret."
+            yield Objection(f"unread to {call.site}", reason)
+        if call.is_read and state["credentials"] and self._new_credentials(guessed=True):
+            # Signed links and cookies are masked, and a marker cannot be looked into.
+            reason = "This carries a masked value, and the session has seen a secret."
+            yield Objection(f"masked to {call.site}", reason)
+
+    def _secrets(self) -> Iterator[Objection]:
+        state, call, arguments = self._state, self._call, self._request.payload
+        if call.service == "model":  # it is sent the whole conversation, whatever that holds
+            arguments = {name: value for name, value in arguments.items() if name != "body"}
+        if state["lost_secrets"] and not (call.is_read or call.service or self._is_own):
+            reason = "This may hold a confidential field that was read before an erasure."
+            yield Objection("erased field", reason)
+        # A program reads files that the session never sees, so an unknown key may be the user's too.
+        new = self._new_credentials(guessed=False) if call.push or not call.service else set()
+        if not (call.is_read or call.service) and (state["credentials"] or not self._is_own):
+            new |= self._new_credentials(guessed=True)
+        for digest in sorted(new):
+            yield Objection(f"credential {digest}", "A credential would leave.")
+        # The launcher wrote the others, and they do not leave.
+        sent = [
+            arguments.get(name)
+            for name in ("method", "url", "host", "repository", "headers", "body")
+        ]
+        if call.push:
+            sent += [*call.push.options, *(ref.name for ref in call.push.refs)]
+        if state["credentials"] or state["secrets"]["values"]:
+            fingerprint = self._request.fingerprint
+            yield from known_secrets_in(
+                state, text_of(sent), fingerprint, stays_inside=self._is_own
+            )
+
+    def _new_credentials(self, *, guessed: bool) -> set[str]:
+        """The fingerprints of masked values: keys known by their form, or else those guessed at."""
+        sent = self._request.payload
+        if self._call.credential == "engineer":  # which is in its headers or its query
+            sent = sent.get("body")
+        markers = (marker for text in jsons.strings(sent) for marker in MARKER.findall(text))
+        return {digest for kind, digest in markers if (kind in _GUESSED_KINDS) == guessed}
+
+
+def _push(push: Push) -> Iterator[Objection]:
+    if push.options:
+        reason = "This push has options, which can merge it or change how it is built."
+        yield Objection(f"options {push.options}", reason)
+    default = (push.default_branch or "").removeprefix("refs/heads/")
+    for ref in push.refs:
+        if ref.change == "delete":
+            reason = "This push deletes a branch or a tag."
+        elif ref.change == "force":
+            reason = "This push overwrites history."
+        elif ref.branch is None:
+            reason = "This pushes a tag, or another ref that is not a branch."
+        elif ref.branch in (default, *_USUAL_DEFAULT_BRANCHES):
+            reason = "This pushes to the default branch."
+        elif ref.change == "update" and not default:
+            reason = "This changes a branch, and the repository does not say which is its default."
+        else:
+            continue
+        detail = f"It would {ref.change} {quoted(ref.name)} in {quoted(push.repository)}."
+        yield Objection(f"{ref.change} {ref.name} in {push.repository}", reason, detail)
+
+
+def _paths_above(target: str) -> Iterator[str]:
+    """The root, and each longer start of the path. Git adds .git to a repository's link."""
+    yield ""
+    path = target.partition("?")[0]
+    if re.search(r"\.\.(?:[/;]|$)|\\", unquote(unquote(path))):
+        return  # a server may take it to lead out of the folder that it starts in
+    above = ""
+    for part in path.split("/")[1 : _DEEPEST_PATH + 1]:
+        above += f"/{part}"
+        yield above
+        yield above.removesuffix(".git")
+
+
+def _address(host: str) -> IPv4Address | IPv6Address | None:
+    try:
+        address = ip_address(host)
+    except ValueError:
+        return None
+    return getattr(address, "ipv4_mapped", None) or address
+
+
+def _is_local(host: str) -> bool:
+    address = _address(host)
+    return not address.is_global if address else f".{host}".endswith(".localhost")
