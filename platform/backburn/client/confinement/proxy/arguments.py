@@ -53,7 +53,7 @@ def describe(request: Outbound, known: Recognition, body_digest: str | None) -> 
 
 
 def _notable_headers(request: Outbound, known: Recognition) -> dict[str, str]:
-    left_out = {*known.routine, *(name for name, _ in known.credentials)}
+    left_out = {name for name, _ in known.credentials}
     values: dict[bytes, list[bytes]] = {}
     for name, value in request.headers:
         if name not in left_out:

@@ -34,6 +34,7 @@ class Body:
             if name in (b"content-length", b"transfer-encoding")
         ]
         self._is_large = False
+        request.read_rest = self.read_rest
         self._spool: IO[bytes] | None = None
 
     async def read_start(self) -> None:
@@ -45,12 +46,11 @@ class Body:
             self._is_large = True
             await self._read_up_to(MOST_JUDGED)
 
-    async def read_whole(self) -> bytes:
+    async def read_rest(self) -> None:
         if self._request.has_more:
             await self._read_up_to(_MOST_IN_MEMORY)
         if self._request.has_more:
             raise _too_large("64 MiB")
-        return self._request.body
 
     async def digest(self, folder: Path) -> str:
         """Take in the rest, so that an approval covers these bytes and no others."""
@@ -86,6 +86,7 @@ class Body:
 
     def release(self) -> None:
         """Let another large body in. A response may stream for minutes after this one is sent."""
+        self._request.read_rest = None  # the cycle would keep the body until the next collection
         if self._spool:
             self._spool.close()
         if self._is_large:

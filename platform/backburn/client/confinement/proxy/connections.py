@@ -14,7 +14,7 @@ import h11
 from backburn.client.confinement.gate import Gate
 from backburn.client.confinement.messages import Origin
 from backburn.client.confinement.proxy.authority import Authority
-from backburn.client.confinement.proxy.exchange import Forwarder
+from backburn.client.confinement.proxy.forwarder import Forwarder
 from backburn.client.confinement.proxy.hosts import parse_origin
 from backburn.client.confinement.proxy.peers import Peer
 from backburn.client.confinement.proxy.refusals import Refusal, head_of, malformed, text_of

@@ -14,7 +14,7 @@ from backburn.client.confinement.proxy.announce import announce
 from backburn.client.confinement.proxy.authority import Authority
 from backburn.client.confinement.proxy.company import CompanyProxies
 from backburn.client.confinement.proxy.connections import Connections
-from backburn.client.confinement.proxy.exchange import Forwarder
+from backburn.client.confinement.proxy.forwarder import Forwarder
 from backburn.client.confinement.proxy.routes import Routes
 from backburn.client.confinement.proxy.streams import SocketStream, Stream, splice
 from backburn.client.confinement.proxy.trust import Roots
@@ -35,7 +35,8 @@ _BUSY = (
 class Proxy:
     def __init__(self, plan: Plan, gate: Gate, services: Services) -> None:
         self._plan, self._gate, self._services = plan, gate, services
-        self._company, self._roots = CompanyProxies(plan.outside), Roots(plan.outside)
+        self._company = CompanyProxies(plan.outside)
+        self._roots = Roots(plan.outside, services.authorities)
         self._authority = Authority(plan.scratch)
         self._serving: set[asyncio.Task[None]] = set()
         announce(plan, self._authority.certificate, self._roots)

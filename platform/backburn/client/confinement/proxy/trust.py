@@ -31,10 +31,10 @@ def system_bundles() -> set[Path]:
 class Roots:
     """Read at launch, since a file that a variable names may be one that the agent can write."""
 
-    def __init__(self, environment: dict[str, str]) -> None:
+    def __init__(self, environment: dict[str, str], more_files: list[Path]) -> None:
         names = [environment.get(name) for name in BUNDLE_VARIABLES]
         names.append(ssl.get_default_verify_paths().openssl_cafile)
-        files = system_bundles() | {Path(name).resolve() for name in names if name}
+        files = system_bundles() | {Path(name).resolve() for name in [*names, *more_files] if name}
         for folder in environment.get("SSL_CERT_DIR", "").split(":"):
             if folder and not any(file.parent == Path(folder) for file in files):
                 files.update(Path(folder).glob("*.[0-9]"))
