@@ -22,6 +22,7 @@ NAMES = [
     "evidence",
     "policies",
     "integrations",
+    "confinement",
     "defence",
 ]
 
@@ -31,7 +32,9 @@ def main():
     parser.add_argument(
         "names", nargs="*", metavar="NAME", help=f"any of {', '.join(NAMES)}; by default all"
     )
-    parser.add_argument("--no-peer", action="store_true", help="leave Omnigent out")
+    parser.add_argument(
+        "--no-peer", action="store_true", help="leave Omnigent and sandbox-runtime out"
+    )
     parser.add_argument("--peer-python", default="python3.12", help="Omnigent needs 3.12 or newer")
     parser.add_argument("--peer-venv", type=Path, default=Path(".benchmarks/omnigent"))
     parser.add_argument("--scale", type=float, default=1, help="below 1 for a quick look")
@@ -58,6 +61,7 @@ def main():
             deployment.data,
             options.peer_venv if with_peer else None,
             options.scale,
+            with_peers=not options.no_peer,
         )
         for name in names:
             print(f"\n{name}", flush=True)

@@ -23,6 +23,7 @@ class Bench:
     peer_venv: Path | None
     scale: float
     """Shrinks every size and duration, for a quick look."""
+    with_peers: bool = True
 
     def scaled(self, count):
         return max(1, int(count * self.scale))

@@ -1,9 +1,9 @@
 """A request as the arguments of a `network.request` call."""
 
 import re
-import zlib
 from typing import Any
 
+from backburn.client.confinement.codings import decode
 from backburn.client.confinement.messages import Outbound, Recognition
 from backburn.client.confinement.proxy.heads import is_upgrade
 
@@ -34,7 +34,7 @@ _ROUTINE = {
         b"user-agent": rb"node|undici|(?:curl|git|wget|python-[a-z]{5,8})/[0-9.]{1,10}",
     }.items()
 }
-_PRINTABLE_RUN = re.compile(rb"[\t\n\r -~]{8,}")
+_PRINTABLE_RUN = re.compile(rb"[\t\n\r -~]{10,}")
 
 
 def describe(request: Outbound, known: Recognition, body_digest: str | None) -> dict[str, Any]:
@@ -68,26 +68,14 @@ def _notable_headers(request: Outbound, known: Recognition) -> dict[str, str]:
 
 def _body_text(request: Outbound) -> tuple[str, bool]:
     """What can be read of the body, and whether that is all of it."""
-    data = request.body[:MOST_JUDGED]
-    is_whole = not request.has_more and len(request.body) <= MOST_JUDGED
-    codings = [value.lower() for name, value in request.headers if name == b"content-encoding"]
-    if codings in ([b"gzip"], [b"x-gzip"], [b"deflate"]):
-        data, is_inflated = _inflate(data)
-        is_whole = is_whole and is_inflated
-    elif codings not in ([], [b"identity"]):
-        is_whole = False
+    decoded = None if request.has_more else decode(request.headers, request.body, MOST_JUDGED)
+    data = request.body[:MOST_JUDGED] if decoded is None else decoded
     try:
-        return data.decode(), is_whole
+        text, is_whole = data.decode(), decoded is not None
     except UnicodeDecodeError:
-        return b"\n".join(_PRINTABLE_RUN.findall(data)).decode(), False
-
-
-def _inflate(data: bytes) -> tuple[bytes, bool]:
-    inflater = zlib.decompressobj(zlib.MAX_WBITS | 32)  # either gzip's header or zlib's
-    try:
-        inflated = inflater.decompress(data, MOST_JUDGED)
-    except zlib.error:
-        return data, False
-    # gzip's header has optional fields, which hold any text and are not part of the output.
-    has_fields = data.startswith(b"\x1f\x8b") and data[3:4] != b"\0"
-    return inflated, inflater.eof and not inflater.unused_data and not has_fields
+        text, is_whole = b"\n".join(_PRINTABLE_RUN.findall(data)).decode(), False
+    if decoded is not None and decoded != request.body:
+        # gzip and zstd have fields that hold any text and are no part of what they decode to.
+        beside = _PRINTABLE_RUN.findall(request.body[:MOST_JUDGED])
+        text = "\n".join([text, *map(bytes.decode, beside)])
+    return text, is_whole
