@@ -6,6 +6,7 @@ import os
 import signal
 import socket
 import sys
+import tempfile
 from pathlib import Path
 
 import pytest
@@ -46,15 +47,18 @@ def possible(machine, commands, cwd=None, **additions):
 
 
 def plan_for(machine, *command):
-    (scratch := machine.root / "scratch").mkdir(exist_ok=True)
+    scratch = Path(tempfile.mkdtemp(dir=machine.root))
     return Plan(list(command), machine.workspace, machine.home, scratch, machine.env)
 
 
 def test_the_system_and_the_kernel_are_out_of_reach(each_account):
     python = "python -IS -c"
-    each_account.write("type.py", "import fcntl, os, pty, termios\nif not pty.fork()[0]:\n"
-        "    fcntl.ioctl(0, termios.TIOCSTI, b'x')\n    os._exit(0)\nos._exit(bool(os.wait()[1]))")
-    allowed = ["touch file /tmp/file ~/file", "test -r /etc/passwd", "backburn-hook --help"]
+    each_account.write(
+        "type.py",
+        "import fcntl, os, pty, termios\nif not pty.fork()[0]:\n"
+        "    fcntl.ioctl(0, termios.TIOCSTI, b'x')\n    os._exit(0)\nos._exit(bool(os.wait()[1]))",
+    )
+    allowed = ["touch file /tmp/file ~/file", "test -r /etc/passwd", 'python -c "import backburn"']
     refused = [
         "test -w /usr/bin -o -w /etc -o -w /",
         "test -w /proc/sys/kernel/core_pattern -o -w /proc/sysrq-trigger",
@@ -82,10 +86,17 @@ def test_protected_paths_cannot_be_reached_by_renaming_or_by_links(each_account)
         ln -s ~/.gitconfig link
     """
     machine.outside("sh", "-ec", prepare, check=True)
-    allowed = ["touch tools/other scripts/other", "git add -A", "git -c user.name=a -c user.email=a@b commit -qm x"]
+    allowed = [
+        "touch tools/other scripts/other",
+        "git add -A",
+        "git -c user.name=a -c user.email=a@b commit -qm x",
+    ]
     refused = [
         *(f"mv {name} moved" for name in (".git", ".git/hooks", "tools", "deploy", ".envrc")),
-        *(f"echo >> {name}" for name in ("tools/hooks/new", "scripts/check", "team.config", ".envrc")),
+        *(
+            f"echo >> {name}"
+            for name in ("tools/hooks/new", "scripts/check", "team.config", ".envrc")
+        ),
         "ln -sf file .envrc",
         "ln .git/config second-name",
         "rmdir .mcp.json",
@@ -97,7 +108,14 @@ def test_protected_paths_cannot_be_reached_by_renaming_or_by_links(each_account)
 
 
 def test_the_plan_adds_folders_and_files(machine):
-    for name in ("~/data/table", "~/data/private/key", "~/out/old", "~/copy/state", "~/.tool/x", ".env"):
+    for name in (
+        "~/data/table",
+        "~/data/private/key",
+        "~/out/old",
+        "~/copy/state",
+        "~/.tool/x",
+        ".env",
+    ):
         machine.write(name, "text")
     additions = {
         "readable": [machine.path("~/data")],
@@ -125,7 +143,9 @@ def test_the_plan_adds_folders_and_files(machine):
 
 def test_toolchains_run_without_their_credentials(machine):
     machine.write("~/.cargo/bin/cargo", "#!/bin/sh\n")
-    machine.write("~/.local/share/pipx/tool/bin/tool", "#!/bin/sh\ncat ~/.local/share/pipx/tool/lib/x")
+    machine.write(
+        "~/.local/share/pipx/tool/bin/tool", "#!/bin/sh\ncat ~/.local/share/pipx/tool/lib/x"
+    )
     secrets = ["~/.cargo/credentials.toml", "~/.local/share/app/token", "~/secret"]
     for name in (*secrets, "~/.local/share/pipx/tool/lib/x", "~/.local/bin/other"):
         machine.write(name, "#!/bin/sh\n")
@@ -137,8 +157,29 @@ def test_toolchains_run_without_their_credentials(machine):
     machine.outside("git", "init", "-q", check=True)
     folders = [machine.path(name) for name in ("bin", "~/.cargo/bin", "~/.local/bin", "~/")]
     machine.env["PATH"] = ":".join([*map(str, folders), machine.env["PATH"]])
-    assert possible(machine, ["cargo", "tool", *(f"cat {name}" for name in secrets)]) == ["cargo", "tool"]
+    assert possible(machine, ["cargo", "tool", *(f"cat {name}" for name in secrets)]) == [
+        "cargo",
+        "tool",
+    ]
     assert not (machine.root / "ran").exists()
+
+
+def test_a_home_folder_that_is_a_link_or_within_the_workspace_stays_out_of_sight(machine):
+    machine.write("homes/ada/notes", "")
+    (machine.root / "link").symlink_to(machine.path("homes/ada"))
+    machine.env |= {"HOME": str(machine.root / "link"), "GOPATH": "/elsewhere/go"}
+    allowed = ["touch ~/new homes/new", "test -w $GOPATH"]
+    assert possible(machine, [*allowed, "cat homes/ada/notes", "mv homes other"]) == allowed
+    assert not machine.path("homes/ada/new").exists()
+
+
+async def test_the_launcher_imports_nothing_that_the_command_wrote(machine, monkeypatch):
+    monkeypatch.syspath_prepend(machine.workspace)
+    async with open_sandbox(plan_for(machine, "touch", "planted.py"), None, print) as sandbox:
+        await sandbox.start()
+        assert await sandbox.wait() == 0
+        with pytest.raises(ModuleNotFoundError):
+            __import__("planted")
 
 
 def test_a_git_file_cannot_bring_in_another_repository(machine):
@@ -196,7 +237,10 @@ def test_protection_outlasts_another_run_and_changes_made_outside(each_account):
     """
     with machine.start_outside(*confined("echo started; read line")) as first:
         assert first.stdout.readline() == "started\n"
-        with machine.start_outside(*confined(script)) as second, socket.socket(socket.AF_UNIX) as late:
+        with (
+            machine.start_outside(*confined(script)) as second,
+            socket.socket(socket.AF_UNIX) as late,
+        ):
             assert second.stdout.readline() == "started\n"
             first.communicate("\n", timeout=30)
             machine.outside("git", "config", "user.name", "Grace", check=True)
@@ -257,7 +301,10 @@ async def test_sockets_cross_in_both_directions_and_signals_reach_the_command(ma
     [(["absent"], 127), (["/etc/passwd"], 126), (["sh", "-c", "sleep 100 & exit 7"], 7)],
 )
 async def test_the_status_is_the_commands_own(machine, command, status):
-    async with asyncio.timeout(60), open_sandbox(plan_for(machine, *command), None, print) as sandbox:
+    async with (
+        asyncio.timeout(60),
+        open_sandbox(plan_for(machine, *command), None, print) as sandbox,
+    ):
         await sandbox.start()
         assert await sandbox.wait() == status
 

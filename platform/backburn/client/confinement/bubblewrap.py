@@ -19,7 +19,6 @@ def require_linux() -> None:
 
 
 def find_bubblewrap(plan: Plan) -> Path:
-    require_linux()
     if found := find_program("bwrap", plan):
         return found
     from backburn.client import conda  # few machines need it

@@ -79,6 +79,10 @@ class Mounts:
         kind, source = self._table[self._holder(path)]
         return kind in _OF_THE_HOST and source is None
 
+    def is_writable(self, path: Path) -> bool:
+        """Whether the command can change the host's own file at this real path."""
+        return self._table[self._holder(path)] == Mount(Kind.WRITABLE) and path not in self.guards
+
     def arguments(self) -> list[str]:
         arguments, last = ["--proc", "/proc", "--dev", "/dev"], []
         if os.geteuid() == 0:  # who needs no capability to change the kernel's settings
@@ -217,7 +221,11 @@ class Mounts:
 
     def _pin_parents(self) -> None:
         """Make a mount point of each folder above a guarded path, so that none can be renamed."""
-        added = [path for path, mount in self._table.items() if mount.source]
+        added = [
+            path
+            for path, mount in self._table.items()
+            if mount.source or mount.kind is Kind.PRIVATE
+        ]
         for path in (*added, *filter(os.path.lexists, self.guards)):
             for folder in path.parents:
                 if self._kind_at(folder) is Kind.WRITABLE:

@@ -10,9 +10,10 @@ from contextlib import AsyncExitStack, asynccontextmanager
 from pathlib import Path
 from subprocess import TimeoutExpired
 
-from backburn.client.confinement.bubblewrap import explain_failure, find_bubblewrap
+from backburn.client.confinement.bubblewrap import explain_failure, find_bubblewrap, require_linux
 from backburn.client.confinement.channel import ANSWER_SECONDS, Sandbox, memory_file
 from backburn.client.confinement.guard import Guard
+from backburn.client.confinement.links import follow
 from backburn.client.confinement.mounts import Mounts
 from backburn.client.confinement.placeholders import Placeholders
 from backburn.client.confinement.plan import CannotConfine, Plan
@@ -37,13 +38,16 @@ async def open_sandbox(
 
     `terminal` is the slave end of the command's pty. `tell` shows a line to the person.
     """
-    program = find_bubblewrap(plan)
+    require_linux()
     async with AsyncExitStack() as stack:
         try:
             view = view_of(plan)
+            program = find_bubblewrap(plan)
             repositories = add_workspace(view, plan)
             mounts = Mounts(view, plan.scratch, stack.enter_context(Placeholders()))
-            sweep = Sweep(plan, [path.resolve() for path in view.writable], repositories)
+            writable = [path.resolve() for path in view.writable]
+            sweep = Sweep(plan, writable, repositories)
+            _drop_writable_import_paths(mounts)
             process, channel = await _spawn(program, mounts.arguments(), plan, terminal)
             sandbox = Sandbox(plan, terminal, process, channel)
             stack.callback(sweep.run, tell)
@@ -55,6 +59,14 @@ async def open_sandbox(
             raise CannotConfine(f"The sandbox could not be set up: {error}") from None
         stack.callback(asyncio.create_task(_guard(guard, sandbox, tell)).cancel)
         yield sandbox
+
+
+def _drop_writable_import_paths(mounts: Mounts) -> None:
+    """`python -m` and PYTHONPATH can put the workspace on `sys.path`, and some imports come later."""
+    for entry in list(sys.path):
+        real, links = follow(Path(entry))
+        if any(map(mounts.is_writable, (real, *links))):
+            sys.path.remove(entry)
 
 
 async def _guard(guard: Guard, sandbox: Sandbox, tell: Callable[[str], None]) -> None:

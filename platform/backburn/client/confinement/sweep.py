@@ -50,7 +50,7 @@ class Sweep:
                 )
                 break
             try:
-                if is_git_folder(names) and _identity(folder) not in self._protected:
+                if is_git_folder(names) and _identity(Path(folder)) not in self._protected:
                     moved += self._disarm(Path(folder))
             except (OSError, subprocess.TimeoutExpired) as error:
                 problems.append(f"Check {folder!a} before you run git there: {error!a}")
@@ -71,7 +71,7 @@ class Sweep:
         return [f"{heading}: {', '.join(names[:_MOST_NAMED])}{more}"] if names else []
 
     def _folders(self, problems: list[str]) -> Iterator[tuple[str, set[str]]]:
-        stack = list(map(str, self._writable))
+        stack, home = list(map(str, self._writable)), str(self._plan.home.resolve())
         while stack:
             folder = stack.pop()
             try:
@@ -80,7 +80,8 @@ class Sweep:
                 if self._is_changed(Path(folder)):
                     problems.append(f"{folder[:200]!a} could not be searched: {error.strerror}.")
                 continue
-            stack += [entry.path for entry in entries if entry.is_dir(follow_symlinks=False)]
+            inner = (entry.path for entry in entries if entry.is_dir(follow_symlinks=False))
+            stack += [path for path in inner if path != home]  # which the command did not see
             yield folder, {entry.name for entry in entries}
 
     def _entries(self, folder: str) -> list[os.DirEntry[str]]:
@@ -140,8 +141,8 @@ class Sweep:
         return [original]
 
 
-def _identity(folder: Path | str) -> tuple[int, int]:
-    status = os.stat(folder)  # noqa: PTH116
+def _identity(folder: Path) -> tuple[int, int]:
+    status = folder.stat()
     return status.st_dev, status.st_ino
 
 

@@ -23,7 +23,7 @@ _VARIABLES = (
 ).split()
 _LIBRARIES = "lib lib64 libexec include pyvenv.cfg".split()
 # Beside `bin` in an installation, but the engineer's own data in the home folder or in ~/.local.
-_RESOURCES = "share ssl conda-meta".split()
+_RESOURCES = "share conda-meta".split()
 
 
 def toolchains(plan: Plan, shown: list[Path], writable: list[Path]) -> list[Path]:
@@ -50,7 +50,7 @@ def toolchains(plan: Plan, shown: list[Path], writable: list[Path]) -> list[Path
 
 def own_code(home: Path) -> list[Path]:
     """All that Backburn's commands load. Hooks run it inside, and the next launcher outside."""
-    found = [Path(__file__).parents[2], *_installation(Path(sys.executable), home)]
+    found = [Path(__file__).parents[3], *_installation(Path(sys.executable), home)]
     for prefix in {sys.prefix, sys.base_prefix}:
         found += [Path(prefix, "bin"), *_beside(Path(prefix, "bin"), home)]
     found += [
@@ -58,7 +58,7 @@ def own_code(home: Path) -> list[Path]:
     ]
     for package in ("backburn_web", "backburn_policies"):
         if spec := PathFinder.find_spec(package):
-            found += map(Path, spec.submodule_search_locations or [])
+            found += [Path(folder).parent for folder in spec.submodule_search_locations or []]
     return [path for path in dict.fromkeys(found) if path.exists()]
 
 

@@ -1,13 +1,15 @@
 """What a confined command sees of the file system: only what is named here or in the plan."""
 
 import os
+import pwd
+import re
 import stat
 from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 
 from backburn.client.confinement.host_sockets import bound_sockets, is_socket
-from backburn.client.confinement.links import follow, is_within
+from backburn.client.confinement.links import follow, is_within, passes_through
 from backburn.client.confinement.mounts import View
 from backburn.client.confinement.plan import CannotConfine, Plan
 from backburn.client.confinement.toolchains import own_code, toolchains
@@ -20,6 +22,10 @@ _SYSTEM = (
 _TEMPORARY = ["/tmp", "/var/tmp"]
 _SHARED = "/ /home /var /var/lib /run /mnt /media /srv /usr/local".split()
 _KERNEL = [Path("/proc"), Path("/sys"), Path("/dev")]
+_TOOL_FOLDER = re.compile(
+    r"XDG_(?:CONFIG|DATA|STATE)_HOME|CARGO_(?:HOME|TARGET_DIR)|GO(?:PATH|CACHE|MODCACHE)"
+    r"|GRADLE_USER_HOME|(?:PIP|UV|POETRY)_CACHE_DIR|YARN_CACHE_FOLDER|(?i:npm_config_cache)"
+)
 # Hidden even where a folder above is shown, unless the plan names the path itself.
 _CREDENTIALS = (
     ".ssh .gnupg .aws .azure .kube .docker .netrc .git-credentials .config/gh .config/gcloud "
@@ -40,10 +46,18 @@ def view_of(plan: Plan) -> View:
     view.readable = [*system, *tools, *(workspace / path for path in plan.readable)]
     view.readable += [follow(path)[0] if is_within(path, writable) else path for path in code]
     view.protected = dict.fromkeys([*code, *(workspace / path for path in plan.protected)])
+    _add_tool_folders(view, plan)
+    _add_account(view)
     named = [*view.writable, *plan.readable]
     credentials = [plan.home / name for name in _CREDENTIALS]
+    credentials += plan.home.glob(".nvm/versions/node/*/etc/npmrc")
     view.hidden = [path for path in credentials if not any(is_within(n, [path]) for n in named)]
-    view.hidden += [*_own_data(plan), *_not_public("/etc"), Path("/etc/environment")]
+    view.hidden += [
+        *_own_data(plan),
+        *_not_public("/etc"),
+        *_not_public("/usr/local/etc"),
+        Path("/etc/environment"),
+    ]
     view.hidden += [workspace / path for path in plan.hidden]
     sockets = filter(is_socket, bound_sockets(workspace))
     view.hidden += [path for path in sockets if path not in named]
@@ -51,6 +65,29 @@ def view_of(plan: Plan) -> View:
         if is_within(workspace, [follow(path)[0]]):
             raise CannotConfine(f"This folder is within {path}, which is hidden from agents.")
     return view
+
+
+def _add_tool_folders(view: View, plan: Plan) -> None:
+    """Tools that are told to write outside the home folder get private folders there too."""
+    for name, value in plan.outside.items():
+        if not (_TOOL_FOLDER.fullmatch(name) and value.startswith("/") and ":" not in value):
+            continue
+        folder = Path(value)
+        if _is_broad(folder, plan.home) or passes_through(folder, [*view.private, *view.writable]):
+            continue
+        if os.access(folder, os.F_OK) or not is_within(folder, view.readable):
+            view.private.append(folder)
+            view.readable.append(folder / "bin")
+
+
+def _add_account(view: View) -> None:
+    """An account from a directory service has no name inside, where its daemon cannot be reached."""
+    accounts = Path("/etc/passwd")
+    with suppress(KeyError, OSError):
+        own, listed = pwd.getpwuid(os.geteuid()), accounts.read_bytes()
+        if os.fsencode(f"\n{own.pw_name}:") not in b"\n" + listed:
+            line = f"{own.pw_name}:x:{own.pw_uid}:{own.pw_gid}::{own.pw_dir}:{own.pw_shell}\n"
+            view.files.setdefault(accounts, os.fsencode(line) + listed)
 
 
 def _is_broad(path: Path, home: Path) -> bool:
