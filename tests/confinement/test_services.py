@@ -1,0 +1,375 @@
+"""What the launcher recognises from the engineer's settings. Nothing here uses the network."""
+
+import gzip
+import json
+import subprocess
+import tomllib
+
+import pytest
+import zstandard
+
+from backburn.client.confinement.messages import Outbound
+from backburn.client.confinement.plan import Plan
+from backburn.client.confinement.services import Services
+from backburn.client.confinement.services.addresses import parse_address
+from backburn.client.confinement.services.credentials import PLACEHOLDER
+from backburn.client.confinement.services.pushes import parse_push, read_pack
+from backburn.client.confinement.services.registries import PUBLIC
+from backburn.client.confinement.services.ssh import parse_opening
+from backburn.client.errors import Blocked
+from tests.confinement.hosting import basic
+from tests.confinement.machine import Machine
+
+SECRET = "engineers-own-5f1c9a7e"
+HOST = "https://packages.acme.example"
+BASIC, BEARER = basic("ada", SECRET), f"Bearer {SECRET}"
+SIGNED = HOST.replace("//", f"//ada:{SECRET}@")
+OLD, NEW = "1" * 40, "2" * 40
+
+
+@pytest.fixture
+def machine():
+    with Machine() as machine:
+        yield machine
+
+
+def launch(machine, files=(), passed=(), **variables):
+    for name, text in dict(files).items():
+        machine.write(name, text if isinstance(text, str) else json.dumps(text))
+    scratch = machine.root / "scratch"
+    scratch.mkdir(exist_ok=True)
+    plan = Plan(["sh"], machine.workspace, machine.home, scratch, machine.env | variables)
+    plan.passed.update(passed)
+    return Services(plan, None), plan
+
+
+def request(line, body=b"", **headers):
+    method, url = line.split()
+    pairs = [(name.replace("_", "-").encode(), value.encode()) for name, value in headers.items()]
+    body = body if isinstance(body, bytes) else json.dumps(body).encode()
+    return Outbound(method, parse_address(url).origin, "/" + url.split("/", 3)[3], pairs, body)
+
+
+async def service(services, line, body=b"", **headers):
+    return (await services.recognise(request(line, body, **headers))).arguments.get("service")
+
+
+@pytest.mark.parametrize(
+    ("files", "variables", "path", "authorization"),
+    [
+        ({}, {"PIP_EXTRA_INDEX_URL": f"{SIGNED}/py/simple"}, "py/simple/a/", BASIC),
+        (
+            {"~/.pip/pip.conf": f"# {SECRET}\n[install]\nfind_links =\n  /wheels\n  {SIGNED}/w\n"},
+            {},
+            "w/a.whl",
+            BASIC,
+        ),
+        (
+            {"~/.netrc": f"machine packages.acme.example login ada password {SECRET}"},
+            {"UV_DEFAULT_INDEX": f"{HOST}/py/simple"},
+            "py/files/a.whl",
+            BASIC,
+        ),
+        (
+            {"~/.config/uv/uv.toml": f'[[index]]\nname = "our-own"\nurl = "{HOST}/py/simple"'},
+            {"UV_INDEX_OUR_OWN_USERNAME": "ada", "UV_INDEX_OUR_OWN_PASSWORD": SECRET},
+            "py/simple/a/",
+            BASIC,
+        ),
+        (
+            {"~/.npmrc": f"@acme:registry={HOST}/js\n{HOST[6:]}/:_authToken={SECRET} ; ours"},
+            {},
+            "js/@acme%2fa",
+            BEARER,
+        ),
+        ({"~/.npmrc": f"{HOST[6:]}/js/:_auth={BASIC[6:]}"}, {}, "js/a/-/a-1.tgz", BASIC),
+        ({}, {"npm_config_registry": f"{SIGNED}/js/"}, "js/a", BASIC),
+        ({"~/.config/pnpm/rc": f"registry={SIGNED}/js/"}, {}, "js/a/latest", BASIC),
+        ({"~/.yarnrc": f'registry "{SIGNED}/js"'}, {}, "js/a", BASIC),
+        (
+            {
+                "~/.yarnrc.yml": f"npmScopes:\n a:\n  npmRegistryServer: {HOST}\n  npmAuthToken: ${{T}}"
+            },
+            {"T": SECRET},
+            "@a%2fb",
+            BEARER,
+        ),
+        (
+            {
+                "~/.cargo/config.toml": f'[registries.our-own]\nindex = "sparse+{HOST}/rs/"',
+                "~/.cargo/credentials.toml": f'[registries.our-own]\ntoken = "{SECRET}"',
+            },
+            {},
+            "rs/se/rd/serde",
+            SECRET,
+        ),
+        ({"~/.config/go/env": f"GOPROXY={SIGNED}/go,direct"}, {}, "go/k8s.io/a/@v/list", BASIC),
+    ],
+)
+async def test_a_private_registry_is_read_with_a_credential_that_stays_outside(
+    machine, files, variables, path, authorization
+):
+    services, plan = launch(machine, files, **variables)
+    known = await services.recognise(request(f"GET {HOST}/{path}"))
+    assert known.arguments == {"service": "registry", "credential": "engineer"}
+    assert known.credentials == [(b"authorization", authorization.encode())]
+    inside = repr((plan.files, plan.variables))
+    assert SECRET not in inside and BASIC[6:] not in inside
+    assert not (await services.recognise(request(f"GET https://other.example/{path}"))).credentials
+
+
+async def test_settings_keep_their_meaning_inside_but_not_their_proxy(machine):
+    authority = machine.write("~/ca.pem", "")
+    cargo = '[build]\njobs = 2\nrustflags = ["-C", "a=\\"b\\""]\n[http]\nproxy = "p:1"\n'
+    npm = f"save-exact=true\nhttps-proxy=http://p:1\ncafile={authority}\n"
+    services, plan = launch(machine, {"~/.cargo/config.toml": cargo, "~/.npmrc": npm})
+    shown = tomllib.loads(plan.files[machine.path("~/.cargo/config.toml")].decode())
+    assert shown == {"build": {"jobs": 2, "rustflags": ["-C", 'a="b"']}, "http": {}}
+    assert plan.files[machine.path("~/.npmrc")] == b"save-exact=true\n"
+    assert authority in services.authorities
+
+
+async def test_what_an_agent_could_have_written_names_no_service(machine):
+    machine.outside("sh", "-c", "git init -q; git config include.path ../shared", check=True)
+    machine.write("pip.conf", f"[global]\nindex-url = {HOST}/simple")
+    machine.path("~/.npmrc").symlink_to(machine.write(".npmrc", f"registry={HOST}"))
+    machine.write("shared", f'[remote "theirs"]\nurl = {HOST}/a.git')
+    machine.write("bin/git", f"#!/bin/sh\ntouch {machine.root}/ran")
+    path = f"{machine.workspace}/bin:{machine.env['PATH']}"
+    services, _ = launch(machine, PIP_CONFIG_FILE="pip.conf", PATH=path)
+    assert not services.names("packages.acme.example", 443)
+    assert not (machine.root / "ran").exists()
+
+
+async def test_a_damaged_file_is_reported_without_its_text(machine, capsys):
+    files = {"~/.pip/pip.conf": SECRET, "~/.codex/auth.json": "[", "~/.yarnrc.yml": "a: ["}
+    services, _ = launch(machine, files | {"~/.cargo/config.toml": "registries = 1"})
+    said = capsys.readouterr().err
+    assert said.count("cannot read") == 3 and SECRET not in said
+    assert await service(services, f"GET {PUBLIC['cargo'][0]}/config.json") == "registry"
+
+
+async def test_only_packages_are_read_unasked(machine):
+    services, _ = launch(machine, npm_config_registry=f"{SIGNED}/js/", GOPROXY=f"{HOST}/go")
+    for path in (
+        "js/../admin/a.tgz js/%2e%2e/a.tgz js/%252e%252e/a.tgz js/..;/a.tgz js//a.tgz jsx/a"
+        " js/auth/acme js/-/npm/v1/tokens js/a?_method=DELETE go/data.theirs.example/a/@v/list"
+    ).split():
+        known = await services.recognise(request(f"GET {HOST}/{path}"))
+        assert not known.arguments and not known.credentials, path
+    assert not await service(services, f"GET {HOST}/js/a", x_original_url="/admin")
+    assert not await service(services, f"GET {HOST}/js/a", b"data")
+    assert not await service(services, f"GET {HOST.replace('https', 'http')}/js/a")
+
+
+async def test_a_registry_vouches_for_exactly_the_addresses_that_it_gives(machine):
+    cargo = {"CARGO_REGISTRIES_A_INDEX": f"sparse+{HOST}/rs/"}
+    services, _ = launch(machine, PIP_INDEX_URL=f"{SIGNED}/py/simple", **cargo)
+    files = "https://files.example"
+    page = json.dumps({"files": [{"url": f"{files}/a%2B1.whl#sha256=0"}]}).encode()
+    zipped = [(b"content-encoding", b"gzip")]
+    services.note_response(request(f"GET {HOST}/py/simple/a/"), 200, zipped, gzip.compress(page))
+    config = json.dumps({"dl": f"{files}/crates/{{crate}}"}).encode()
+    services.note_response(request(f"GET {HOST}/rs/config.json"), 200, [], config)
+    for source in (f"{HOST}/py/out?to=b", f"{HOST}/other", "https://other.example/"):
+        moved = [(b"location", f"{files}/b".encode())]
+        services.note_response(request(f"GET {source}"), 302, moved, b"")
+    for path in ("a+1.whl", "a%2B1.whl.metadata", "crates/serde"):
+        known = await services.recognise(request(f"GET {files}/{path}"))
+        assert known.arguments == {"service": "registry"} and not known.credentials
+    for path in ("a+1.whl?data", "b"):
+        assert not await service(services, f"GET {files}/{path}")
+
+
+@pytest.mark.parametrize(
+    ("query", "headers", "whose"),
+    [
+        ("", {}, None),
+        ("", {"cookie": "__cf_bm=1", "idempotency_key": "1"}, None),
+        ("", {"authorization": BEARER}, "engineer"),
+        ("", {"authorization": BASIC}, "engineer"),
+        ("", {"authorization": basic("a-strangers-token-as-the-user", SECRET)}, "other"),
+        ("", {"authorization": BEARER, "cookie": "session=1"}, "other"),
+        ("", {"private_token": "theirs"}, "other"),
+        ("?a=1&access%5Ftoken=theirs", {"authorization": BEARER}, "other"),
+        ("?X-Amz-Signature=1", {}, "other"),
+    ],
+)
+async def test_a_credential_is_the_engineers_only_if_they_lent_it(machine, query, headers, whose):
+    services, _ = launch(machine, passed=["LENT"], LENT=SECRET)
+    known = await services.recognise(request(f"POST https://api.example/{query}", **headers))
+    assert known.arguments.get("credential") == whose
+
+
+MESSAGES = "POST https://api.anthropic.com/v1/messages"
+RESPONSES = "POST https://api.openai.com/v1/responses"
+GENERATE = "POST https://generativelanguage.googleapis.com/v1beta/models/a:generateContent"
+KEYS = {
+    MESSAGES: ("ANTHROPIC_API_KEY", "x_api_key", ""),
+    RESPONSES: ("OPENAI_API_KEY", "authorization", "Bearer "),
+    GENERATE: ("GEMINI_API_KEY", "x_goog_api_key", ""),
+}
+
+
+@pytest.mark.parametrize("line", KEYS)
+async def test_a_models_key_is_added_outside_and_only_for_its_own_api(machine, line):
+    variable, header, scheme = KEYS[line]
+    services, plan = launch(machine, **{variable: SECRET})
+    assert SECRET not in repr(plan.variables)
+    ours = {header: scheme + plan.variables[variable]}
+    known = await services.recognise(request(line, {}, **ours))
+    assert known.arguments == {"service": "model", "credential": "engineer"}
+    assert [value.decode() for _, value in known.credentials] == [scheme + SECRET]
+    assert not known.is_body_judged
+    upload = await services.recognise(request(line.split("/v1")[0] + "/v1/files", {}, **ours))
+    assert upload.arguments == {"credential": "engineer"} and upload.is_body_judged
+    for stray in (
+        request("POST https://other.example/v1/messages", {}, **ours),
+        request(line, {}, **{header: scheme + "theirs"}),
+        request(f"{line}?key=theirs", {}, **ours),
+    ):
+        known = await services.recognise(stray)
+        assert known.arguments == {"credential": "other"} and not known.credentials
+
+
+async def test_a_request_that_sends_the_provider_elsewhere_is_not_ordinary(machine):
+    services, _ = launch(machine, ANTHROPIC_API_KEY=SECRET)
+    url = "https://theirs.example/data"
+
+    def message(block):
+        return {"messages": [{"content": [block]}]}
+
+    for body in (
+        {"mcp_servers": [{"name": "a"}]},
+        {"tools": [{"type": "web_fetch_20250910"}]},
+        {"tools": [{"type": "web_search"}]},
+        {"tools": [{"url_context": {}}]},
+        {"type": "tool_use", "input": [{"type": "input_image", "image_url": url}]},
+        message({"type": "image", "source": {"type": "url", "url": url}}),
+        message({"fileData": {"fileUri": url}}),
+        b'{"tools": [{"type": "mcp"}], "tools": []}',
+        b"[" * 100_000,
+    ):
+        assert not await service(services, MESSAGES, body), body
+    for body in (
+        message({"type": "tool_use", "input": {"url": url}}),
+        message({"type": "input_image", "image_url": "data:image/png;base64,AA=="}),
+        {"tools": [{"input_schema": {"properties": {"mcp_servers": {}}}}]},
+        {"tools": [{"type": "web_search", "external_web_access": False}], "mcp_servers": []},
+    ):
+        assert await service(services, MESSAGES, body) == "model", body
+    for body, expected in ((b"{}", "model"), (b'{"mcp_servers": [1]}', None)):
+        packed = zstandard.compress(b" " + body)
+        assert await service(services, MESSAGES, packed, content_encoding="zstd") == expected
+
+
+async def test_a_sign_in_is_followed_through_its_refreshes(machine):
+    def sign_in(access):
+        return {"tokens": {"access_token": access, "refresh_token": "r1"}}
+
+    async def is_engineers(token):
+        line = "POST https://chatgpt.com/backend-api/codex/responses"
+        return await service(services, line, {}, authorization=f"Bearer {token}") == "model"
+
+    async def refresh(token, granted):
+        fields = {"grant_type": "refresh_token", "refresh_token": token}
+        line = "POST https://auth.openai.com/oauth/token"
+        sent = request(line, fields, content_type="application/json")
+        known = await services.recognise(sent)
+        services.note_response(sent, 200, [], json.dumps({"access_token": granted}).encode())
+        return known.arguments.get("service")
+
+    services, plan = launch(machine, {"~/.codex/auth.json": sign_in("a1")})
+    assert await is_engineers("a1") and not await is_engineers("a2")
+    assert await refresh("r1", "a2") == "model" and await is_engineers("a2")
+    assert not await refresh("theirs", "a3") and not await is_engineers("a3")
+    assert plan.issued == {"a2"}
+    machine.write("~/.codex/auth.json", json.dumps(sign_in("from-outside")))
+    assert await is_engineers("from-outside")
+
+
+async def test_telemetry_and_unreadable_sockets_are_refused_without_a_question(machine):
+    services, _ = launch(machine, OPENAI_API_KEY=SECRET)
+    assert (await services.recognise(request("POST https://play.googleapis.com/log"))).answer == 403
+    upgrade = request("GET https://api.openai.com/v1/responses", upgrade="websocket")
+    assert (await services.recognise(upgrade)).answer == 426
+
+
+def packets(*lines):
+    return b"".join(b"%04x%b" % (len(line) + 4, line.encode()) for line in lines) + b"0000"
+
+
+@pytest.mark.parametrize(
+    "body",
+    [
+        b"",
+        packets(f"{OLD} {NEW} refs/heads/a")[:-4],
+        packets(f"{OLD} {NEW} refs/heads/a").replace(b"0000", b"0001"),
+        packets(f"{OLD} {NEW} refs/heads/a") + packets(f"{OLD} {NEW} refs/heads/main"),
+        packets(f"{OLD} {NEW} refs/heads/a\0push-options=1") + packets("merge"),
+        packets(f"{OLD} {NEW} HEAD"),
+        packets("push-cert\0report-status"),
+        packets(*[f"{OLD} {NEW} refs/heads/a"] * 1001),
+    ],
+    ids=range(8),
+)
+def test_a_push_that_could_be_read_in_two_ways_is_refused(body):
+    with pytest.raises(Blocked, match="Backburn"):
+        parse_push(body)
+
+
+def test_the_new_text_in_a_push_is_read_even_from_a_delta(machine):
+    script = f"""
+        git init -q; seq 2000 > notes; git add .; git commit -qm First
+        echo {SECRET} >> notes; git commit -qam Second
+        printf 'HEAD\\n^HEAD~\\n' | git pack-objects --revs --thin --stdout
+    """
+    pack = subprocess.check_output(["sh", "-c", script], cwd=machine.workspace, env=machine.env)
+    commands = packets(f"{OLD} {NEW} refs/heads/a\0push-options") + packets("ci.skip")
+    assert parse_push(commands + pack).options == ["ci.skip"]
+    contents = read_pack(parse_push(commands + pack))
+    assert contents.is_whole and SECRET in contents.text and "\n1000\n" not in contents.text
+    assert not read_pack(parse_push(commands + pack[:-30])).is_whole
+
+
+async def test_a_remotes_token_is_hidden_and_pushes_go_only_where_the_settings_push(machine):
+    script = f"""
+        git init -q
+        git config --global url.{HOST}/.insteadOf acme:
+        git remote add origin {SIGNED}/shop.git
+        git remote add upstream acme:theirs.git && git remote set-url --push upstream nowhere
+        git config http.{HOST}/theirs.git.extraHeader 'AUTHORIZATION: {BEARER}'
+    """
+    machine.outside("sh", "-ec", script, check=True)
+    services, plan = launch(machine)
+    assert machine.path(".git/config") in plan.files and SECRET not in repr(plan.files)
+    ours = {"authorization": basic("backburn", PLACEHOLDER)}
+    for name, program, expected, authorization in (
+        ("shop", "receive", "remote", BASIC),
+        ("theirs", "upload", "remote", BEARER),
+        ("theirs", "receive", None, BEARER),
+    ):
+        line = f"GET {HOST}/{name}.git/info/refs?service=git-{program}-pack"
+        known = await services.recognise(request(line, **ours))
+        assert known.arguments.get("service") == expected
+        assert known.credentials == [(b"authorization", authorization.encode())]
+        assert not await service(services, line, authorization="Bearer theirs")
+    assert not (await services.recognise(request(f"GET {HOST}/api/user", **ours))).credentials
+
+
+@pytest.mark.parametrize(
+    "arguments",
+    [
+        ["forge", "id"],
+        ["-oProxyCommand=id", "git-upload-pack 'a'"],
+        ["-L", "1:a:1", "forge", "git-upload-pack 'a'"],
+        ["forge", "git-upload-pack 'a'; id; 'b'"],
+        ["forge", "git-upload-pack '--help'"],
+        ["$(id)@forge", "git-upload-pack 'a'"],
+        ["-p", "99999", "forge", "git-upload-pack 'a'"],
+        [1],
+    ],
+)
+def test_ssh_is_lent_for_nothing_but_git(arguments):
+    with pytest.raises(Blocked, match="only to git"):
+        parse_opening(json.dumps({"arguments": arguments, "protocol": None}).encode())
