@@ -128,8 +128,10 @@ def git_over_http(folder, authorization):
     return http_server(respond)
 
 
-def ssh_server(folder):
+def ssh_server(folder, bubblewrap):
     """OpenSSH's server. `folder/config` is for its client, and `folder/key` signs in."""
+    # As root it needs a folder in /run that only its system service makes.
+    private_run = [] if os.geteuid() else [*bubblewrap, "--tmpfs", "/run", "--dir", "/run/sshd"]
     folder.mkdir(0o700)
     for name in ("host", "key"):
         subprocess.run(["ssh-keygen", "-qt", "ed25519", "-N", "", "-f", folder / name], check=True)
@@ -141,7 +143,7 @@ def ssh_server(folder):
 
     class Handler(socketserver.BaseRequestHandler):
         def handle(self):
-            command = [SSHD, "-i", "-E", folder / "log", "-f", folder / "sshd"]
+            command = [*private_run, SSHD, "-i", "-E", folder / "log", "-f", folder / "sshd"]
             subprocess.run(command, stdin=self.request, stdout=self.request, timeout=60)
 
     server = socketserver.ThreadingTCPServer(("127.0.0.1", 0), Handler)

@@ -1,10 +1,10 @@
 """The real pip, npm, git and ssh, confined, against registries and remotes on loopback."""
 
-import ensurepip
 import json
 import os
 import re
 import shutil
+import sys
 from contextlib import ExitStack
 from pathlib import Path
 
@@ -57,13 +57,12 @@ def test_pip_installs_from_a_private_index_and_its_file_host_unasked(machine):
     def download(request):
         return 200, {}, wheel(re.search("left|right", request.target)[0])
 
-    (pip,) = Path(ensurepip.__file__).parent.glob("_bundled/pip-*.whl") or [None]
-    shutil.copy(pip, machine.path("pip.whl"))
+    python = Path(sys.executable).resolve()  # the one outside the environment has pip
     with http_server(download) as files, http_server(index) as registry:
         url = f"http://ada:{SECRET}@{registry.authority}/team/simple"
         machine.write("~/.config/pip/pip.conf", f"[global]\nindex-url = {url}\n")
         script = f"""
-            python pip.whl/pip install --disable-pip-version-check --target lib left right
+            {python} -m pip install --disable-pip-version-check --target lib left right
             PYTHONPATH=lib python -c 'import left, right'
             {SEARCH}
         """
@@ -135,7 +134,7 @@ def forge(request, machine):
             if not SSHD and not os.environ.get("REQUIRE_SSHD"):
                 pytest.skip("OpenSSH's server is not installed")
             keys = machine.path("~/.ssh")
-            stack.enter_context(ssh_server(keys))
+            stack.enter_context(ssh_server(keys, machine._bubblewrap()))
             base, setting = f"forge:{folder}", f"core.sshCommand 'ssh -F {keys}/config'"
             machine.secret = (keys / "key").read_text().splitlines()[4]
         script = f"""
