@@ -36,7 +36,8 @@ def run(machine, script, **more):
     done = machine.run("sh", "task.sh", **more)
     found = machine.server.get("/v1/decisions", agent=agent, limit=500)["items"]
     requests = [each for each in reversed(found) if (each.get("tool") or "").startswith("network.")]
-    return done.stdout + done.stderr, requests
+    assert done.returncode == 0, done.stdout + done.stderr
+    return done.stdout, requests
 
 
 def held(requests):
@@ -177,21 +178,29 @@ def test_a_feature_branch_is_pushed_unasked_and_other_pushes_are_held(machine, f
     assert refs(machine, forge / "other.git") == ["trunk First"]
     details = [machine.server.get(f"/v1/decisions/{each['id']}") for each in held(requests)]
     default, delete, other, force = (each["arguments"] for each in details)
-    assert default["push"]["refs"] == [{"name": "refs/heads/trunk", "change": "update"}]
-    assert default["push"]["default_branch"] == "trunk"
-    assert delete["push"]["refs"] == [{"name": "refs/heads/feature", "change": "delete"}]
-    assert "other" in json.dumps(other) and "service" not in other
-    assert force["push"]["refs"] == [{"name": "refs/heads/feature", "change": "force"}]
+    changed = [ref for each in (default, delete, force) for ref in each["push"]["refs"]]
+    assert [(ref["name"], ref["change"]) for ref in changed] == [
+        ("refs/heads/trunk", "update"),
+        ("refs/heads/feature", "delete"),
+        ("refs/heads/feature", "force"),
+    ]
+    assert other["repository"].endswith("/other") and "service" not in other
 
 
-def test_an_approved_push_goes_through_when_it_is_made_again(machine, forge):
-    machine.outside("git", "commit", "-qm", "Second", "--allow-empty", check=True)
-    machine.write("push.sh", "git push -q origin trunk; echo $?; read _; git push -q origin trunk")
+def test_an_approved_push_to_another_repository_goes_through_when_made_again(machine, forge):
+    script = """
+        git commit -qm Second --allow-empty
+        other=$(git remote get-url origin | sed s/shop/other/)
+        until said=$(git push "$other" trunk:feature 2>&1); do echo $said; read _ || exit 1; done
+    """
+    machine.write("push.sh", script)
+    questions = []
     with machine.start("sh", "push.sh") as process:
-        assert process.stdout.readline() == "1\n"
-        pending = machine.server.get("/v1/approvals", status="pending")["items"]
-        newest = max(pending, key=lambda each: each["created_at"])
-        assert machine.server.answer({"approval_id": newest["id"]}).status_code == 200
-        _, errors = process.communicate("\n", timeout=60)
-    assert process.returncode == 0, errors
-    assert refs(machine, forge / "shop.git") == ["trunk Second"]
+        while (said := process.stdout.readline()) and len(questions) < 5:
+            assert refs(machine, forge / "other.git") == ["trunk First"]
+            questions.append(said)
+            machine.server.answer({"approval_id": re.search(r"/approvals/([\w-]+)", said)[1]})
+            print(file=process.stdin, flush=True)
+    # To be let in to read its refs is not to be let change them.
+    assert len(questions) == 2 and "remote rejected" in questions[1], questions
+    assert refs(machine, forge / "other.git") == ["feature Second", "trunk First"]

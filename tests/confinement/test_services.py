@@ -141,6 +141,12 @@ async def test_what_an_agent_could_have_written_names_no_service(machine):
     assert not (machine.root / "ran").exists()
 
 
+async def test_a_workspace_made_to_look_like_a_bare_repository_names_no_remote(machine):
+    script = f"git init -q --bare . && git remote add origin {HOST}/a.git"
+    machine.outside("sh", "-c", script, check=True)
+    assert not launch(machine)[0].names("packages.acme.example", 443)
+
+
 async def test_a_damaged_file_is_reported_without_its_text(machine, capsys):
     files = {"~/.pip/pip.conf": SECRET, "~/.codex/auth.json": "[", "~/.yarnrc.yml": "a: ["}
     services, _ = launch(machine, files | {"~/.cargo/config.toml": "registries = 1"})

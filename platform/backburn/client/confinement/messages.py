@@ -52,6 +52,8 @@ class Recognition:
     is_body_judged: bool = True
     credentials: Headers = field(default_factory=list)
     """Put in place of the request's own headers of these names, once it is allowed."""
+    subject: str | None = None
+    """What to call the request to a person, if its method and host would say too little."""
     answer: int | None = None
     """If set, the request gets this status and no body. Nothing is sent, and nobody is asked."""
     wants_body: bool = False

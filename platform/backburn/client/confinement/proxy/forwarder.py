@@ -92,7 +92,7 @@ class Forwarder:
     async def _judge(self, request: Outbound, known: Recognition, body: Body) -> None:
         """Return only if the request is allowed."""
         digest = await body.digest(self._scratch) if request.body and known.is_body_judged else None
-        subject = f"a {request.method} request to {request.origin.authority}"
+        subject = known.subject or f"a {request.method} request to {request.origin.authority}"
         await self._gate.call("network.request", describe(request, known, digest), subject)
 
 

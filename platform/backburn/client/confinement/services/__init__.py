@@ -4,7 +4,6 @@ The settings are read once, at launch. Inside, the tools get them with placehold
 and the real ones are added to a request only after it is allowed.
 """
 
-import sys
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 
@@ -27,7 +26,7 @@ from backburn.client.confinement.services.ssh import SSH_PORT, SshRelay
 
 class Services:
     def __init__(self, plan: Plan, gate: Gate) -> None:
-        settings = Settings(plan, lambda line: print(line, file=sys.stderr))
+        settings = Settings(plan)
         finders = (python_registries, node_registries, cargo_registries, go_registries)
         self._registries = Registries([each for find in finders for each in find(settings)])
         self._models = Models(settings)

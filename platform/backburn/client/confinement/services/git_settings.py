@@ -159,6 +159,8 @@ def _entries(settings: Settings) -> list[Entry]:
         # The others are included by it.
         if file and file not in is_trusted:
             is_own = scope in ("local", "worktree") and own_files.setdefault(scope, file) == file
+            # But an agent can make any other folder look like a bare repository.
+            is_own = is_own and file.is_relative_to(top / ".git")
             is_trusted[file] = is_own or settings.is_trusted(file)
         name, has_value, value = setting.partition("\n")
         if not file or is_trusted[file]:

@@ -27,6 +27,8 @@ _INCIDENTAL = re.compile(
     r"|raw\.githubusercontent\.com/openai/codex/main/announcement_tip"
     r"|play\.googleapis\.com/log|cloudcode-pa\.googleapis\.com/v1internal:recordCodeAssistMetrics)"
 )
+# Another parameter could name an account, in a way that is not known to be a credential.
+_USUAL_QUERY = re.compile(r"[^?]*(\?(beta=true|alt=sse|api-version=[\w-]+))?")
 _LARGEST_REQUEST = 64 * 2**20
 _UPGRADE_REQUIRED = 426
 
@@ -60,6 +62,8 @@ class Models:
                 # A WebSocket's frames are not read. On this status Codex uses plain requests.
                 return Recognition(answer=_UPGRADE_REQUIRED)
             is_usual = any(re.fullmatch(provider.ordinary, f"{request.method} {r}") for r in rests)
+            if request.method == "POST" and not _USUAL_QUERY.fullmatch(request.target):
+                is_usual = False
             if is_usual and await _stays_with_provider(request):
                 known.arguments["service"] = "model"
                 known.is_body_judged = False

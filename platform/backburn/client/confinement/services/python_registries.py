@@ -56,6 +56,8 @@ def _pip(settings: Settings) -> tuple[list[str], bool]:
         settings.home / ".pip/pip.conf",
         settings.folder("XDG_CONFIG_HOME", ".config") / "pip/pip.conf",
     ]
+    if python := find_program("python3", settings.plan):
+        files.append(python.parent.parent / "pip.conf")
     if named := settings.variables.get("PIP_CONFIG_FILE"):
         files = [] if named == "/dev/null" else [*files, settings.plan.workspace / named]
     sections: dict[str, Table] = {"global": {}, "download": {}, "install": {}}

@@ -54,7 +54,7 @@ class Registries:
         covering = self._covering(request)
         signed = (registry.authorization for registry, _ in covering if registry.authorization)
         authorization = next(signed, None)
-        if is_read and (source := self._links.get(_key(request))):
+        if is_read and (source := self._links.get(_key(request.origin, request.target))):
             if source.address.origin == request.origin:
                 authorization = authorization or source.authorization
             # A signature in the link is the registry's, and not a stranger's credential.
@@ -103,7 +103,7 @@ class Registries:
 
     def _source(self, request: Outbound) -> Registry | None:
         """The registry whose word the response is."""
-        if source := self._links.get(_key(request)):
+        if source := self._links.get(_key(request.origin, request.target)):
             return source
         if "?" in request.target:  # it may be repeating an address that the query gave it
             return None
@@ -127,14 +127,14 @@ class Registries:
         if place := parse_address(url):
             parts = urlsplit(url)
             target = (parts.path or "/") + (f"?{parts.query}" if parts.query else "")
-            self._links[place.origin, unquote(target)] = source
+            self._links[_key(place.origin, target)] = source
             if len(self._links) > _MOST_LINKS:
                 del self._links[next(iter(self._links))]
 
 
-def _key(request: Outbound) -> tuple[Origin, str]:
+def _key(origin: Origin, target: str) -> tuple[Origin, str]:
     # An installer asks for a wheel's metadata by adding to the wheel's link.
-    return request.origin, unquote(request.target).removesuffix(".metadata")
+    return origin, unquote(target).removesuffix(".metadata")
 
 
 def _matches(pattern: str | None, rest: str) -> bool:

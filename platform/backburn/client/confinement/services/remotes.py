@@ -1,5 +1,6 @@
 """Describing a fetch or a push, and recognising one over HTTP."""
 
+import asyncio
 import re
 from typing import Any
 from urllib.parse import unquote
@@ -20,10 +21,12 @@ from backburn.client.confinement.services.pushes import (
     rejection,
 )
 from backburn.client.confinement.services.settings import Settings
+from backburn.client.errors import Blocked
 
 _REQUEST = re.compile(
     r"GET (/[^?]*)/info/refs\?service=git-(upload|receive)-pack|POST (/[^?]*)/git-(upload|receive)-pack"
 )
+_DESCRIBING_SECONDS = 60
 _REPORT = b"application/x-git-receive-pack-result"
 
 
@@ -45,10 +48,15 @@ class Remotes:
     async def describe(self, repository: Repository, push: Push) -> dict[str, Any]:
         """The arguments that say what a push would change, and what it carries."""
         contents = read_pack(push)
-        refs = [
-            {"name": command.ref, "change": await self._change(command, contents.commits)}
-            for command in push.commands
-        ]
+        refs = []
+        try:
+            async with asyncio.timeout(_DESCRIBING_SECONDS):
+                for command in push.commands:
+                    change = await self._change(command, contents.commits)
+                    # With the commit named, an approval does not hold for any other.
+                    refs.append({"name": command.ref, "change": change, "commit": command.new})
+        except TimeoutError:
+            raise Blocked("Backburn ran out of time to read this push. Push fewer refs.") from None
         described: dict[str, Any] = {"repository": str(repository), "refs": refs}
         described["default_branch"] = await self._default_branch(repository)
         if push.options:
@@ -73,6 +81,9 @@ class Remotes:
             authorization = await self._authorization(repository)
             known.credentials = [(b"authorization", authorization or b"")]
             known.arguments = {"credential": "engineer"} if authorization else {}
+        if re.fullmatch(r"[\w/~.-]{1,200}", repository.path, re.ASCII):  # it goes to a terminal
+            known.subject = f"a push to {repository}" if is_push else f"a fetch from {repository}"
+        known.arguments["repository"] = str(repository)
         is_strangers = known.arguments.get("credential") == "other"
         if is_plain and not is_strangers and self.is_own(repository, is_push=is_push):
             known.arguments["service"] = "remote"

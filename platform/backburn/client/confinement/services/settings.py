@@ -3,6 +3,7 @@
 import json
 import os
 import re
+import sys
 from collections.abc import Callable
 from functools import cached_property
 from pathlib import Path
@@ -25,8 +26,9 @@ _AUTHORITY = re.compile(r"(?i)(pip_)?cert|(npm_config_)?cafile|cainfo|(https)?ca
 
 
 class Settings:
-    def __init__(self, plan: Plan, tell: Callable[[str], None]) -> None:
-        self.plan, self.home, self.variables, self._tell = plan, plan.home, plan.outside, tell
+    def __init__(self, plan: Plan) -> None:
+        self.plan, self.home, self.variables = plan, plan.home, plan.outside
+        self._unreadable: set[Path] = set()
         self.authorities: list[Path] = []
         """Files of certificate authorities that the settings name."""
         self._writable = [folder.resolve() for folder in (plan.workspace, *plan.writable)]
@@ -54,7 +56,9 @@ class Settings:
             table = parse(path.read_text("utf-8-sig"))
         except (OSError, ValueError):
             # The error's own words could quote a line with a credential.
-            self._tell(f"Backburn cannot read {path}, and goes on without it.")
+            if path not in self._unreadable:
+                self._unreadable.add(path)
+                print(f"Backburn cannot read {path}, and goes on without it.", file=sys.stderr)
             return {}
         return table if isinstance(table, dict) else {}
 

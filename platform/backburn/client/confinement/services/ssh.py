@@ -27,7 +27,7 @@ from backburn.client.confinement.services.pushes import (
 )
 from backburn.client.confinement.services.remotes import Remotes
 from backburn.client.confinement.services.ssh_inside import ERRORS, FAILED, FRAME, OUTPUT, STATUS
-from backburn.client.errors import Blocked
+from backburn.client.errors import Blocked, Pending
 
 SSH_PORT = 18472
 _MOST_AT_ONCE = 16
@@ -36,7 +36,7 @@ _PUSH_SECONDS = 600  # git runs its pre-push hook between reading the refs and s
 _ARGUMENTS = re.compile(
     r"(?:-o\0SendEnv=GIT_PROTOCOL\0)?(?:-[46]\0)?(?:-p\0(?P<port>\d{1,5})\0)?"
     r"(?:(?P<user>\w[\w.+-]*)@)?(?P<host>[\w:][\w.:-]*)\0"
-    r"git-(?P<program>upload|receive)-pack '(?P<path>[\w/~.][\w/~.@+=, -]*)'",
+    r"git-(?P<program>upload|receive)-pack '(?P<path>[\w/~.][\w/~.@+=, -]{0,1000})'",
     re.ASCII,
 )
 # Nothing but the conversation may cross, whatever the engineer's settings lend to a login.
@@ -78,6 +78,8 @@ class SshRelay:
         self._gate, self._remotes = gate, remotes
         self._slots = asyncio.Semaphore(_MOST_AT_ONCE)
         self._tasks: set[asyncio.Task[None]] = set()
+        self._retries: set[Repository] = set()
+        """Where a held push may connect once more, since it used up the connection's approval."""
         inside = [sys.executable, "-I", "-S", ssh_inside.__file__, str(SSH_PORT)]
         plan.variables |= {"GIT_SSH_COMMAND": shlex.join(inside), "GIT_SSH_VARIANT": "ssh"}
 
@@ -119,7 +121,10 @@ class SshRelay:
         call |= {"repository": str(repository), "credential": "engineer"}
         if self._remotes.is_own(repository, is_push=opening.is_push):
             call["service"] = "remote"
-        await self._gate.call("network.connect", call, f"a connection to {repository} over SSH")
+        if opening.is_push and repository in self._retries:
+            self._retries.remove(repository)
+        else:
+            await self._gate.call("network.connect", call, f"a connection to {repository} over SSH")
         command = ["/bin/sh", "-c", f'{outside.ssh_command} "$@"', "ssh", *opening.arguments]
         async with (
             self._slots,
@@ -155,6 +160,8 @@ class SshRelay:
                     try:
                         await self._gate.call("network.connect", call | described, subject)
                     except Blocked as refusal:
+                        if isinstance(refusal, Pending):
+                            self._retries.add(opening.repository)
                         if push.pack:  # git reads no report until it has sent it all
                             await asyncio.wait_for(_discard(reader), _PUSH_SECONDS)
                         ssh.stdin.write(
