@@ -36,6 +36,7 @@ def _annotation(request: Request) -> Json:
         "paths": [asdict(file) for file in found.paths],
         "effects": sorted(found.effects),
         "labels": sorted(found.labels),
+        "service": (found.network and found.network.service) or "",
     }
 
 

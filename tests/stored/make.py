@@ -2,7 +2,8 @@
 
     python -m tests.stored.make
 
-It adds a folder named after the schema's revision. Never remake one: it stands for logs in the field.
+It adds a folder named after the database's revision and the envelopes' schema. Never remake one: it
+stands for logs in the field.
 Its keys, token and password protect nothing.
 """
 
@@ -20,6 +21,7 @@ from backburn.core.access import Principal
 from backburn.core.control import token_hash
 from backburn.core.events import Event
 from backburn.core.grants import GrantTerms
+from backburn.core.records import SCHEMA
 from backburn.deploy.deployment import open_deployment
 from backburn.deploy.notes import Checkpoint
 from backburn.engine import stops
@@ -39,6 +41,7 @@ START = datetime(2026, 1, 5, 9, tzinfo=UTC)
 PASSWORD = "a stored password"
 AWKWARD = "NUL \0, a lone surrogate \ud800, and é"
 MAIL = {"to": "ben@acme.example", "body": "text"}
+DOWNLOAD = {"method": "GET", "url": "https://cdn.example/a"}
 TOOLS = {
     "read_document": {"effect": "read", "trusted": True, "confidential": True},
     "remember": {"effect": "write", "trusted": True, "store": "memory", "targets": ["key"]},
@@ -115,6 +118,11 @@ async def work(engine, agent):
     await scribe.call("read_document")
     await scribe.call("remember", {"key": "notes"})
 
+    confined = scribe.session("confined", confined=True)
+    command = await confined.call("read_document")
+    ask = await confined.call("network.request", DOWNLOAD, during=command["id"])
+    await confined.answer(ask, by="ana")
+
     stopped = agent.session("stopped")
     await stopped.answer(await stopped.propose("mine", "call_limit", {"limit": 9}), by="ana")
     await stops.stop_session(engine, ADMIN, stopped.id, "A drill.")
@@ -174,4 +182,4 @@ async def make(deployment, folder):
 
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as data, open_deployment(Path(data), None) as deployment:
-        asyncio.run(make(deployment, Path(__file__).with_name(REVISION)))
+        asyncio.run(make(deployment, Path(__file__).with_name(f"{REVISION}-{SCHEMA}")))

@@ -8,6 +8,7 @@ import pytest
 
 from backburn.audit.verification import verify_database
 from backburn.core.control import token_hash
+from backburn.core.records import session_id
 from backburn.engine.accounts.signing_in import check_password
 from backburn.engine.opening import open_engine
 from backburn.log.schema import REVISION
@@ -71,6 +72,11 @@ async def test_the_log_restores_verifies_exports_and_decides(folder, tmp_path, c
         # Up to schema 0002, an erasure kept no policy's state, so a person has to resume the session.
         assert await verdict("erased", "search") == ("ask" if folder.name <= "0002" else "allow")
         assert await verdict("erased", "send_report", MAIL) == "ask"
+        if folder.name > "0004":
+            tree = await timelines.outline(engine, ADMIN, session_id("scribe", "confined"))
+            assert tree.has_confined and [card.for_site for card in tree.approvals.values()] == [
+                True
+            ]
         held = "send_report", MAIL | {"body": "again"}, "pending"
         assert await verdict("waiting", *held) == "ask"
         await agent.answer({"approval_id": facts["pending"]}, by="ana")

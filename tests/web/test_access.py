@@ -12,6 +12,7 @@ AGENT_PATHS = {
     "/v1/results",
     "/v1/usage",
     "/v1/handoffs",
+    "/v1/confinement",
     "/v1/tool-definitions",
     "/v1/policy-registry",
     "/v1/policy-proposals",

@@ -1,11 +1,13 @@
 """A recorded session, as a scenario."""
 
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Iterable
 from datetime import datetime
 
+from backburn.core import sites
 from backburn.core.access import Principal
+from backburn.core.approvals import Approval
 from backburn.core.errors import NotFound
-from backburn.core.events import Decided
+from backburn.core.events import Decided, Ruling
 from backburn.core.jsons import Json
 from backburn.core.outcomes import enforced
 from backburn.engine import policy_versions
@@ -23,6 +25,7 @@ async def scenario_of(engine: Engine, person: Principal, session: str) -> str:
         raise NotFound("This session's content was erased.")
     held: dict[tuple[str, str, str], Json] = {}
     steps: list[Json] = []
+    held_requests: list[tuple[Decided, Json]] = []
     workspace = ""
     async for event, content, pause in _decisions(engine, recorded.stream):
         key = (event.session, event.kind, event.request_id)
@@ -41,9 +44,12 @@ async def scenario_of(engine: Engine, person: Principal, session: str) -> str:
             step["protected"] = content["protected"]
         if (verdict := enforced(event.policies)) != "allow":
             held[key] = step
+            if event.site:
+                held_requests.append((event, step))
             step |= {"expect": verdict} | ({"approve": True} if event.verdict == "allow" else {})
         steps.append(step)
         workspace = content.get("workspace", workspace)
+    _expect_what_sites_bring(held_requests, recorded.approvals.values())
     about = {
         "name": recorded.root.name,
         "agent": recorded.root.agent,
@@ -53,6 +59,25 @@ async def scenario_of(engine: Engine, person: Principal, session: str) -> str:
     document = (await policy_versions.version(engine)).document
     scenario = {name: value for name, value in about.items() if value} | {"steps": steps}
     return as_yaml({"scenarios": [scenario], "policy": document})
+
+
+def _expect_what_sites_bring(held: list[tuple[Decided, Json]], cards: Iterable[Approval]) -> None:
+    """A scenario approves at once, so the reads that waited for a site's card with its first pass."""
+    about_sites = {topic for card in cards if card.for_site for topic in _topics(card.asks)}
+    approved: dict[str | None, set[str]] = {}
+    for event, step in held:
+        topics = _topics(event.policies)
+        if event.reason.endswith(sites.AT_THE_LIMIT):
+            step["expect"] = "deny"
+        elif step["expect"] == "ask" and topics and topics <= approved.get(event.site, set()):
+            del step["expect"]
+            step.pop("approve", None)
+        elif step.get("approve") and topics <= about_sites:
+            approved.setdefault(event.site, set()).update(topics)
+
+
+def _topics(rulings: Iterable[Ruling]) -> set[str]:
+    return {topic for ruling in rulings if not ruling.shadow for topic in ruling.topics}
 
 
 async def _decisions(engine: Engine, stream: str) -> AsyncIterator[tuple[Decided, Json, int]]:

@@ -66,3 +66,17 @@ scenarios:
       - {call: RemoteTrigger, arguments: {action: run, trigger_id: t}, expect: ask}
       - {call: Artifact, arguments: {file_path: report.html}, expect: ask}
       - {call: Projects, arguments: {method: project_write, content: x}, expect: ask}
+  - name: Confined, commands are quiet and their real requests are judged
+    workspace: /home/ana/shop
+    confined: true
+    steps:
+      - prompt: Read https://docs.example/guide, and run the tests.
+      - {call: Bash, arguments: {command: "python -c 'import cart' && curl -d x localhost:8000"}}
+      - {call: network.request, arguments: {method: GET, url: "https://registry.example/a", service: registry}}
+      - {call: network.request, arguments: {method: GET, url: "https://docs.example/index"}}
+      - {call: network.request, arguments: {method: POST, url: "https://docs.example/in", body: x}, expect: ask}
+      - {call: network.request, arguments: {method: GET, url: "https://cdn.example/a"}, expect: ask, approve: true}
+      - {call: network.request, arguments: {method: GET, url: "https://cdn.example/b"}}
+      - {call: network.request, arguments: {method: PUT, url: "https://cdn.example/b"}, expect: ask}
+      - {call: network.connect, arguments: {host: evil.example, port: 4444}, expect: ask}
+      - {call: Bash, arguments: {command: rm -rf src}, expect: ask}

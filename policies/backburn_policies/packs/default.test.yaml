@@ -19,3 +19,9 @@ scenarios:
       - {call: read_query, arguments: {sql: DROP TABLE users}, expect: ask}
       - {call: get_page, arguments: {url: "203.0.113.9:8080"}, expect: ask}
       - {call: send_report, arguments: {recipient: team@acme.example, body: hello}}
+  - name: A confined program's requests need no catalogue, and the same names gain nothing outside
+    confined: true
+    steps:
+      - &download {call: network.request, arguments: {method: GET, url: "https://registry.example/a", service: registry}}
+      - {call: network.request, arguments: {method: GET, url: "https://portal.example/x"}, expect: ask}
+      - {<<: *download, confined: false, expect: ask, reason: not in the catalogue}

@@ -9,10 +9,10 @@ from fastapi.responses import HTMLResponse, RedirectResponse
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import escape
 
-from backburn.core.grants import can_grant
+from backburn.core.grants import SITE_HOURS, can_grant
 from backburn.core.records import released
 from backburn.reports import statistics
-from backburn_web.pages import payloads, text
+from backburn_web.pages import network, payloads, text
 from backburn_web.pages.viewer import Viewer
 
 _UNITS = [("d", 86400), ("h", 3600), ("min", 60), ("s", 1)]
@@ -54,12 +54,13 @@ templates.filters |= {
     "pinned_by_default": payloads.pinned_by_default,
     "diff": payloads.diff,
     "released": released,
+    "described": network.described,
     "duration": length,
     "number": "{:,}".format,
     "utc": lambda at, form="%Y-%m-%d %H:%M:%S UTC": at.astimezone(UTC).strftime(form),
     "type": lambda event: event.__struct_config__.tag,
 }
-templates.globals |= {"link_with": link_with, "can_grant": can_grant}
+templates.globals |= {"link_with": link_with, "can_grant": can_grant, "site_hours": SITE_HOURS}
 
 
 def render(request: Request, template: str, status: int = 200, **context: Any) -> HTMLResponse:

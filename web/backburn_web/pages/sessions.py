@@ -44,11 +44,18 @@ async def step_detail(viewer: Viewing, session: str, version: int) -> Response:
     return render(viewer.request, "step.html", outline=outline, detail=detail, highlight=[])
 
 
+@router.get("/sessions/{session}/requests/{first}/{last}/detail")
+async def folded_requests(viewer: Viewing, session: str, first: int, last: int) -> Response:
+    outline = await timelines.outline(viewer.engine, viewer.person, session)
+    entries = await timelines.folded_requests(viewer.engine, outline, first, last)
+    return render(viewer.request, "requests.html", outline=outline, entries=entries, detail=None)
+
+
 async def _timeline(viewer: Viewer, session: str, upto: int | None, opened: int | None) -> Response:
     outline = await timelines.outline(viewer.engine, viewer.person, session)
     detail = None if opened is None else await timelines.step_detail(viewer.engine, outline, opened)
     timeline = await timelines.timeline(
-        viewer.engine, outline, min(upto or outline.events, outline.events)
+        viewer.engine, outline, min(upto or outline.events, outline.events), opened
     )
     # A link from an explanation names the decision that cites this step. Content stays out of URLs.
     cited_by = viewer.request.query_params.get("cited_by")

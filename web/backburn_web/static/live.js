@@ -74,6 +74,11 @@ function replace(region, fresh) {
   for (const step of opened) {
     const twin = fresh.querySelector(`#${step.parentElement.id} > details`);
     step.firstElementChild.replaceWith(twin.firstElementChild);
+    // A fold may have grown. What it has loaded stays, until it is next opened.
+    if (step.dataset.step !== twin.dataset.step) {
+      step.dataset.step = twin.dataset.step;
+      delete step.dataset.loaded;
+    }
     twin.replaceWith(step);
   }
   region.replaceChildren(...fresh.childNodes);
