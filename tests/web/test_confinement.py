@@ -73,6 +73,8 @@ def test_a_hundred_waiting_requests_make_one_card_and_all_get_its_answer(server,
         assert {each.result()["verdict"] for each in held} == {verdict}
     assert get(session, "https://cdn.example/later")["verdict"] == verdict
     (card,) = cards_of(server, session)
+    outcomes = [each for each in session.events() if each.get("again")]
+    assert [each["approval_id"] for each in outcomes] == [card["id"]] * 100
     assert card["ending"] == ("released" if answer == "approve" else "denied")
 
 

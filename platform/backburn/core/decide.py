@@ -49,6 +49,8 @@ class Pending(Struct):
     """An ask whose policy has changed. It goes on waiting, unless the request is now allowed."""
     site_card: Approval | None = None
     """An approval for all reads from its site, which it joins if nothing else is asked of it."""
+    waited_with: Approval | None = None
+    """A site's approval that it waited for, and that another request has collected."""
     denial: Outcome | None = None
     """What it gets in place of a new card, as a person has just denied it or its site."""
 
@@ -98,6 +100,8 @@ def prepare(
 
     # 3. The approval and the grants that it could use are brought up to date first.
     approval = awaited
+    if awaited and awaited.for_site and awaited.ending == "released":
+        pending.waited_with = awaited
     if not approval or approval.ending:
         approval = state.open_approval(event.request_digest, now)
     if approval:
@@ -168,6 +172,8 @@ def _allow_or_ask_at_site(
     if for_site and pending.site_card:
         pending = replace(pending, approval=pending.site_card)
     outcome = _allow_or_ask(state, pending, rulings, granted, findings.shown, findings.each)
+    if outcome.verdict == "allow" and not outcome.approval:
+        return replace(outcome, approval=pending.waited_with)  # so that exports say what came of it
     if not outcome.expires_at:
         return outcome
     if pending.denial:
