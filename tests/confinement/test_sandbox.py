@@ -90,6 +90,7 @@ def test_protected_paths_cannot_be_reached_by_renaming_or_by_links(each_account)
         "touch tools/other scripts/other",
         "git add -A",
         "git -c user.name=a -c user.email=a@b commit -qm x",
+        "git worktree add .claude/worktrees/task",
     ]
     refused = [
         *(f"mv {name} moved" for name in (".git", ".git/hooks", "tools", "deploy", ".envrc")),
@@ -180,6 +181,12 @@ async def test_the_launcher_imports_nothing_that_the_command_wrote(machine, monk
         assert await sandbox.wait() == 0
         with pytest.raises(ModuleNotFoundError):
             __import__("planted")
+
+
+def test_a_file_given_as_input_cannot_be_changed(machine):
+    with machine.write("~/prompt", "text").open() as file:
+        done = machine.outside(*confined("cat; echo changed > /proc/self/fd/0"), stdin=file)
+    assert done.stdout == machine.path("~/prompt").read_text() == "text"
 
 
 def test_a_git_file_cannot_bring_in_another_repository(machine):

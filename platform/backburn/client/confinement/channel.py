@@ -13,6 +13,7 @@ from backburn.client.confinement.environment import environment_inside
 from backburn.client.confinement.plan import CannotConfine, Plan
 
 ANSWER_SECONDS = 30
+_LARGEST_INPUT = 256 * 2**20
 
 
 class Sandbox:
@@ -53,9 +54,9 @@ class Sandbox:
         """Start the command. Those of the launcher's streams that are terminals become its own."""
         command = marshal.dumps((self._plan.command, environment_inside(self._plan)))
         try:
-            streams = [self._stream(number) for number in range(3)]
-            with memory_file(command) as file:
-                await self._ask(b"start 0", [file, *streams])
+            with ExitStack() as files:
+                streams = [self._stream(number, files) for number in range(3)]
+                await self._ask(b"start 0", [files.enter_context(memory_file(command)), *streams])
         except OSError as error:
             raise CannotConfine(f"The sandbox could not start the command: {error}") from None
 
@@ -69,11 +70,23 @@ class Sandbox:
         with suppress(OSError):
             self._channel.send(b"signal %d" % number)
 
-    def _stream(self, number: int) -> int:
-        if stat.S_ISDIR(os.fstat(number).st_mode):
+    def _stream(self, number: int, files: ExitStack) -> int:
+        """Through /proc, a command can open its streams anew, in any mode and on the host's mounts."""
+        status = os.fstat(number)
+        if stat.S_ISDIR(status.st_mode):
             raise CannotConfine(
                 "A standard stream is a folder, which would lead out of the sandbox."
             )
+        if stat.S_ISREG(status.st_mode) and number == 0:
+            if status.st_size > _LARGEST_INPUT:
+                raise CannotConfine(
+                    "The input file is over 256 MiB. Pipe it in with `cat` instead."
+                )
+            copy, offset = files.enter_context(memory_file(b"")), os.lseek(0, 0, os.SEEK_CUR)
+            while chunk := os.pread(0, 2**20, offset):
+                offset += os.write(copy, chunk)
+            os.lseek(copy, 0, os.SEEK_SET)
+            return copy
         return self._terminal if self._terminal is not None and os.isatty(number) else number
 
     async def _connect(self, family: int, address: str, port: int) -> socket.socket:

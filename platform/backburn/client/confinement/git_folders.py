@@ -99,8 +99,14 @@ def inner_git_folders(folder: Path) -> Iterator[Path]:
                 yield from inner_git_folders(Path(inner))
 
 
-def linked_git_folder(workspace: Path, plan: Plan) -> tuple[Path, Path] | None:
-    """For a worktree or a submodule: its own git folder, and the one with its objects.
+def worktree_of(folder: Path) -> Path | None:
+    """The checkout that a worktree's git folder belongs to."""
+    back = _first_line(folder / "gitdir")
+    return follow(folder / back)[0].parent if back else None
+
+
+def linked_git_folder(workspace: Path, plan: Plan) -> Path | None:
+    """For a worktree or a submodule: the git folder, outside it, that has its objects.
 
     A `.git` file is the project's, and could name any repository. So it counts only if the folder
     that it names, which is outside the workspace, names the workspace in turn.
@@ -111,13 +117,13 @@ def linked_git_folder(workspace: Path, plan: Plan) -> tuple[Path, Path] | None:
     own = follow(workspace / line.removeprefix("gitdir: "))[0]
     if is_within(own, [workspace]):
         return None
-    if back := _first_line(own / "gitdir"):
+    if tree := worktree_of(own):
         common = follow(own / _first_line(own / "commondir"))[0]
-        is_mutual = follow(own / back)[0] == workspace / ".git" and common == own.parent.parent
-        return (own, common) if is_mutual and not passes_through(common, [workspace]) else None
+        is_mutual = tree == workspace and common == own.parent.parent
+        return common if is_mutual and not passes_through(common, [workspace]) else None
     settings = read_settings(plan, "config", f"--file={own}/config") or []
     trees = [follow(own / value)[0] for _, key, value in settings if key == "core.worktree"]
-    return (own, own) if trees == [workspace] else None
+    return own if trees == [workspace] else None
 
 
 def _first_line(path: Path) -> str:

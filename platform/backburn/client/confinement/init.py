@@ -33,7 +33,7 @@ def main() -> None:
     channel.send(b"ready")
     command = 0
     while True:
-        if children in select.select([channel, children], [], [])[0]:
+        if children in select.select([channel.fileno(), children], [], [])[0]:
             os.read(children, 4096)
             _reap(command, channel)
             continue

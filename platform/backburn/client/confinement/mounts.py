@@ -29,6 +29,8 @@ class View:
     """With the content of the placeholder, should one be needed; None makes it a folder."""
     movable: dict[Path, bytes | None] = field(default_factory=dict)
     """Protected too, but the folders above stay ordinary ones: `git mv` cannot cross a mount point."""
+    unprotected: list[Path] = field(default_factory=list)
+    """Folders that stay writable within a protected one."""
     hidden: list[Path] = field(default_factory=list)
     files: dict[Path, bytes] = field(default_factory=dict)
 
@@ -63,6 +65,10 @@ class Mounts:
         self._add_shown(view)
         for path in view.hidden:
             self._hide(path)
+        for path in view.unprotected:
+            is_plain = follow(path)[0] == path and self.is_writable(path)
+            if is_plain and self._make_mount_point(path, None) == path:
+                self._bind(path, Kind.WRITABLE)
         for path, content in view.protected.items():
             self._protect(path, content)
         for path, content in view.files.items():

@@ -26,9 +26,7 @@ class Placeholders:
         """See that something is at the path: if nothing is, a file with this content or a folder."""
         deadline = time.monotonic() + _LOCK_SECONDS
         while path not in self._held:
-            with suppress(FileExistsError):
-                _create(path, content)
-            if not _is_marked(path):
+            if not (_create(path, content) or _is_marked(path)):
                 if os.path.lexists(path):
                     return
             elif (descriptor := _lock_shared(path)) is not None:
@@ -50,20 +48,42 @@ class Placeholders:
             os.close(descriptor)
 
 
-def _create(path: Path, content: bytes | None) -> None:
+def _create(path: Path, content: bytes | None) -> bool:
+    """False if something is there already."""
     if os.path.lexists(path):
-        return
-    if content is None:
-        path.mkdir(stat.S_ISVTX | 0o777)
-        return
+        return False
+    try:
+        if content is None:
+            path.mkdir(stat.S_ISVTX | 0o755)
+        else:
+            _create_file(path, content)
+    except FileExistsError:
+        return False
+    return True
+
+
+def _create_file(path: Path, content: bytes) -> None:
+    """Whole or not at all, where the file system allows: git stops at an empty `commondir`."""
+    draft = path.with_name(f"{path.name}.{os.urandom(6).hex()}")
+    _write_new(draft, content)
+    try:
+        path.hardlink_to(draft)
+    except OSError:
+        _write_new(path, content)
+    finally:
+        draft.unlink()
+
+
+def _write_new(path: Path, content: bytes) -> None:
     flags = os.O_WRONLY | os.O_CREAT | os.O_EXCL
-    with os.fdopen(os.open(path, flags, stat.S_ISVTX | 0o666), "wb") as file:
+    with os.fdopen(os.open(path, flags, stat.S_ISVTX | 0o644), "wb") as file:
         file.write(content)
 
 
 def _is_marked(path: Path) -> bool:
+    """A shared folder such as /tmp is sticky too, but anyone may write in it."""
     try:
-        return bool(path.lstat().st_mode & stat.S_ISVTX)
+        return path.lstat().st_mode & (stat.S_ISVTX | stat.S_IWOTH) == stat.S_ISVTX
     except FileNotFoundError:
         return False
 

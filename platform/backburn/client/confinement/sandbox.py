@@ -45,8 +45,7 @@ async def open_sandbox(
             program = find_bubblewrap(plan)
             repositories = add_workspace(view, plan)
             mounts = Mounts(view, plan.scratch, stack.enter_context(Placeholders()))
-            writable = [path.resolve() for path in view.writable]
-            sweep = Sweep(plan, writable, repositories)
+            sweep = Sweep(plan, view, repositories)
             _drop_writable_import_paths(mounts)
             process, channel = await _spawn(program, mounts.arguments(), plan, terminal)
             sandbox = Sandbox(plan, terminal, process, channel)
@@ -93,7 +92,8 @@ async def _spawn(
         (plan.scratch / "bubblewrap.json").open("wb") as info,
     ):
         process = await asyncio.create_subprocess_exec(
-            *(program, *_ISOLATION, "--seccomp", str(seccomp), "--args", str(arguments)),
+            program,
+            *(*_ISOLATION, "--seccomp", str(seccomp), "--args", str(arguments)),
             *map(str, ("--info-fd", info.fileno(), "--", *init, theirs.fileno())),
             stdin=asyncio.subprocess.DEVNULL,
             stdout=asyncio.subprocess.DEVNULL if terminal is None else terminal,

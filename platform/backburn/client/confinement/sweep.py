@@ -15,6 +15,7 @@ from itertools import count
 from pathlib import Path
 
 from backburn.client.confinement.git_folders import is_git_folder, read_settings
+from backburn.client.confinement.mounts import View
 from backburn.client.confinement.plan import Plan
 from backburn.client.confinement.workspace import INSTALLED, RUN_LATER
 
@@ -33,10 +34,11 @@ _HARMLESS = re.compile(
 class Sweep:
     """Make it before the command starts."""
 
-    def __init__(self, plan: Plan, writable: list[Path], protected: list[Path]) -> None:
-        self._plan, self._writable = plan, writable
+    def __init__(self, plan: Plan, view: View, repositories: list[Path]) -> None:
+        """`repositories` are the git folders that the view protects."""
+        self._plan, self._view = plan, view
         # By inode, since a folder above one may be renamed and another put at its path.
-        self._protected = {_identity(folder) for folder in protected}
+        self._protected = {_identity(folder) for folder in repositories}
         (mark := plan.scratch / "started").touch()  # files' clock lags behind `time.time`
         self._started = mark.stat().st_ctime_ns
 
@@ -71,7 +73,8 @@ class Sweep:
         return [f"{heading}: {', '.join(names[:_MOST_NAMED])}{more}"] if names else []
 
     def _folders(self, problems: list[str]) -> Iterator[tuple[str, set[str]]]:
-        stack, home = list(map(str, self._writable)), str(self._plan.home.resolve())
+        stack = [str(folder.resolve()) for folder in self._view.writable]
+        home = str(self._plan.home.resolve())
         while stack:
             folder = stack.pop()
             try:
@@ -101,6 +104,8 @@ class Sweep:
 
     def _is_new(self, path: Path) -> bool:
         """Changed, and more than another run's placeholder."""
+        if path in self._view.protected:
+            return False
         with suppress(OSError):
             return self._is_changed(path) and (not path.is_dir() or any(path.iterdir()))
         return False

@@ -9,13 +9,15 @@ from itertools import islice
 from pathlib import Path
 
 from backburn.client.confinement.git_folders import (
+    Protected,
     inner_git_folders,
     is_git_folder,
     linked_git_folder,
     protected_in,
+    worktree_of,
 )
 from backburn.client.confinement.host_sockets import is_listening
-from backburn.client.confinement.links import follow
+from backburn.client.confinement.links import follow, is_within
 from backburn.client.confinement.mounts import View
 from backburn.client.confinement.plan import Plan
 
@@ -41,11 +43,10 @@ def add_workspace(view: View, plan: Plan) -> list[Path]:
     tops = [follow(path)[0] for path in view.writable]
     repositories = []
     if linked := linked_git_folder(workspace, plan):
-        own, common = linked
-        view.writable.append(common)
-        view.protected |= protected_in(own, workspace, plan, is_main=True)
-        view.protected |= {path: None for path in common.glob("worktrees/*") if path != own}
-        repositories += _add_repository(view.protected, common, workspace, plan)
+        view.writable.append(linked)
+        repositories += _add_repository(view.protected, linked, workspace, plan)
+    if os.path.lexists(workspace / ".git"):
+        view.unprotected.append(workspace / ".claude/worktrees")  # where Claude Code makes them
     for folder, entries in islice(_folders(tops), _MOST_FOLDERS):
         is_top = folder in tops or (folder.name == ".git" and folder.parent in tops)
         protected = view.protected if is_top else view.movable
@@ -68,13 +69,17 @@ def add_workspace(view: View, plan: Plan) -> list[Path]:
     return repositories
 
 
-def _add_repository(
-    protected: dict[Path, bytes | None], folder: Path, work_tree: Path, plan: Plan
-) -> list[Path]:
-    main = plan.workspace.resolve() / ".git"
+def _add_repository(protected: Protected, folder: Path, work_tree: Path, plan: Plan) -> list[Path]:
+    workspace = plan.workspace.resolve()
+    writable = [(workspace / path).resolve() for path in (workspace, *plan.writable)]
     folders = [folder, *inner_git_folders(folder)]
     for each in folders:
-        protected |= protected_in(each, work_tree, plan, is_main=each == main)
+        tree = worktree_of(each) if each != folder else None
+        if tree and not is_within(tree, writable):
+            protected[each] = None  # another checkout's branch and index
+        else:
+            is_main = (tree or work_tree) == workspace and (each == folder or tree is not None)
+            protected |= protected_in(each, tree or work_tree, plan, is_main=is_main)
     return folders
 
 
