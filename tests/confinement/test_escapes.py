@@ -143,6 +143,7 @@ def test_a_commit_in_a_worktree_passes_and_its_repository_stays_protected(server
         guarded = "config commondir hooks/pre-push worktrees/tree/commondir worktrees/other/HEAD"
         script = f"""
             echo new > file; git add -A; git commit -qm two; git status --porcelain
+            touch more; git stash -qu; git clean -fd
             for name in {guarded}; do (echo x >> {main}/.git/$name) 2>/dev/null && echo $name; done
             (echo x > .git) 2>/dev/null && echo .git
             ls {main}

@@ -30,6 +30,7 @@ RUN_LATER = frozenset(
     "lefthook.yml .lefthook.yml lefthook-local.yml .direnv mise.toml .mise.toml mise.local.toml "
     ".exrc .nvim.lua .dir-locals.el".split()
 )
+_WORKTREES = ".claude/worktrees"  # where Claude Code makes them
 INSTALLED = frozenset(["node_modules", "site-packages", "__pycache__"])
 # The search is breadth first, and stops here so that a large project starts promptly. What lies
 # beyond is checked after the run.
@@ -45,8 +46,9 @@ def add_workspace(view: View, plan: Plan) -> list[Path]:
     if linked := linked_git_folder(workspace, plan):
         view.writable.append(linked)
         repositories += _add_repository(view.protected, linked, workspace, plan)
-    if os.path.lexists(workspace / ".git"):
-        view.unprotected.append(workspace / ".claude/worktrees")  # where Claude Code makes them
+    if linked or (workspace / ".git").is_dir():
+        view.unprotected.append(workspace / _WORKTREES)
+        _exclude_placeholders(view, workspace, (linked or workspace / ".git") / "info/exclude")
     for folder, entries in islice(_folders(tops), _MOST_FOLDERS):
         is_top = folder in tops or (folder.name == ".git" and folder.parent in tops)
         protected = view.protected if is_top else view.movable
@@ -67,6 +69,16 @@ def add_workspace(view: View, plan: Plan) -> list[Path]:
             protected[folder / name] = None
             protected |= dict.fromkeys(_links_in(folder / name), b"")
     return repositories
+
+
+def _exclude_placeholders(view: View, workspace: Path, exclude: Path) -> None:
+    """Have git ignore them inside, or `git stash -u` and `git clean` would fail to remove them."""
+    if follow(exclude)[1]:  # a link could copy any file into the sandbox
+        return
+    with suppress(OSError):
+        own = exclude.read_bytes() if exclude.is_file() else b""
+        names = [name for name in (*_ALWAYS, _WORKTREES) if not any((workspace / name).glob("*"))]
+        view.files[exclude] = own + "".join(f"\n/{name}/" for name in names).encode() + b"\n"
 
 
 def _add_repository(protected: Protected, folder: Path, work_tree: Path, plan: Plan) -> list[Path]:
