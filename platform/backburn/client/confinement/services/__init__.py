@@ -15,7 +15,8 @@ from backburn.client.confinement.services.addresses import is_loopback
 from backburn.client.confinement.services.cargo_registries import cargo_registries
 from backburn.client.confinement.services.credentials import carried, owner
 from backburn.client.confinement.services.go_registries import go_registries
-from backburn.client.confinement.services.models import QUIET_VARIABLES, Models
+from backburn.client.confinement.services.incidental import SWITCHES, is_incidental
+from backburn.client.confinement.services.models import Models
 from backburn.client.confinement.services.node_registries import node_registries
 from backburn.client.confinement.services.python_registries import python_registries
 from backburn.client.confinement.services.registries import Registries
@@ -34,7 +35,7 @@ class Services:
         self._ssh = SshRelay(plan, gate, self._remotes)
         self._lent = {plan.outside[name] for name in plan.passed if name in plan.outside}
         """The values of the variables that the policy file lets inside."""
-        plan.variables |= QUIET_VARIABLES
+        plan.variables |= SWITCHES
         origins = self._registries.origins | self._models.origins | self._remotes.origins
         self._named = {(origin.host, origin.port) for origin in origins}
         self.loopback_ports = {port for host, port in self._named if is_loopback(host)}
@@ -52,6 +53,8 @@ class Services:
             or self._registries.recognise(request)
             or Recognition({"credential": "other"})
         )
+        if "service" not in known.arguments and is_incidental(request):
+            return Recognition(answer=403)
         if known.arguments.get("credential") == "other":
             del known.arguments["credential"]
             known.arguments |= owner(carried(request), self._lent)

@@ -16,17 +16,6 @@ from backburn.client.confinement.services.model_requests import parse_strictly, 
 from backburn.client.confinement.services.providers import Provider, providers
 from backburn.client.confinement.services.settings import Settings
 
-QUIET_VARIABLES = {"CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC": "1"}
-"""These switch off telemetry and checks for updates."""
-
-# What clients send by themselves and can do without. It is refused, so that nobody is asked.
-_INCIDENTAL = re.compile(
-    r"https://(api\.anthropic\.com/api/(event_logging|eval|claude_code/metrics)"
-    r"|ab\.chatgpt\.com/|chatgpt\.com/backend-api/(codex/analytics-events|(wham|codex)/statsig)"
-    r"|api\.github\.com/repos/openai/codex/releases/latest"
-    r"|raw\.githubusercontent\.com/openai/codex/main/announcement_tip"
-    r"|play\.googleapis\.com/log|cloudcode-pa\.googleapis\.com/v1internal:recordCodeAssistMetrics)"
-)
 # Another parameter could name an account, in a way that is not known to be a credential.
 _USUAL_QUERY = re.compile(r"[^?]*(\?(beta=true|alt=sse|api-version=[\w-]+))?")
 _LARGEST_REQUEST = 64 * 2**20
@@ -43,8 +32,6 @@ class Models:
         return {place.origin for group in places for place in group}
 
     async def recognise(self, request: Outbound) -> Recognition | None:
-        if _INCIDENTAL.match(request.url):
-            return Recognition(answer=403)
         if self._refreshed(request):
             arguments = {"service": "model", "credential": "engineer"}
             return Recognition(arguments, is_body_judged=False, wants_body=True)
