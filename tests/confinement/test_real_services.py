@@ -159,7 +159,7 @@ def test_a_feature_branch_is_pushed_unasked_and_other_pushes_are_held(machine, f
         git fetch -q origin && git switch -qc feature
         git commit -qm Second --allow-empty && git push -q origin feature
         head -c 1500000 /dev/urandom > large && git add large && git commit -qm Third
-        git push -q origin feature && echo pushed
+        git push -q && echo pushed
         git symbolic-ref refs/remotes/origin/HEAD refs/remotes/origin/feature
         git push origin feature:trunk
         git push origin :feature

@@ -90,6 +90,9 @@ class GitSettings:
             for entry in self.entries
             if entry.scope in ("system", "global") and _CARRIED.fullmatch(entry.name)
         ]
+        if self.last("push.default") in ("", "simple"):
+            # A new branch cannot be given an upstream inside, and `git push` would want one.
+            carried.append(("push.default", "current"))
         # When a remote asks who is there, git answers with the placeholder.
         helper = f"!printf 'username=backburn\\npassword={PLACEHOLDER}\\n' #"
         origins = {each.origin for each in self.remotes if each.origin.scheme != "ssh"}
