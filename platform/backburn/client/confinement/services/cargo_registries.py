@@ -7,11 +7,10 @@ from backburn.client.confinement.services.registries import PUBLIC, Registry
 from backburn.client.confinement.services.settings import (
     Settings,
     Table,
-    parse_toml,
     table_at,
     text_at,
-    write_toml,
 )
+from backburn.client.confinement.toml_text import parse_toml, write_toml
 
 
 def cargo_registries(settings: Settings) -> Iterator[Registry]:

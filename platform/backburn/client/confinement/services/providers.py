@@ -11,10 +11,10 @@ from backburn.client.confinement.services.credentials import PLACEHOLDER, secret
 from backburn.client.confinement.services.settings import (
     Settings,
     Table,
-    parse_toml,
     table_at,
     text_at,
 )
+from backburn.client.confinement.toml_text import parse_toml
 
 
 @dataclass

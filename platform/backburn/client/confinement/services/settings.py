@@ -1,6 +1,5 @@
 """Reading the engineer's settings, and showing them inside without their credentials."""
 
-import json
 import os
 import re
 import sys
@@ -121,21 +120,3 @@ def table_at(table: Table, *names: str) -> Table:
 def text_at(table: Table, *names: str) -> str:
     value = table_at(table, *names[:-1]).get(names[-1])
     return value if isinstance(value, str) else ""
-
-
-def parse_toml(text: str) -> Table:
-    import tomllib  # slow to import
-
-    return tomllib.loads(text)
-
-
-def write_toml(table: Table) -> str:
-    return "".join(f"{_toml(name)} = {_toml(value)}\n" for name, value in table.items())
-
-
-def _toml(value: Any) -> str:
-    if isinstance(value, dict):
-        return "{" + ", ".join(f"{_toml(k)} = {_toml(v)}" for k, v in value.items()) + "}"
-    if isinstance(value, list):
-        return "[" + ", ".join(map(_toml, value)) + "]"
-    return json.dumps(value, ensure_ascii=False, default=str)
