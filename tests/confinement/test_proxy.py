@@ -4,6 +4,7 @@ import json
 import shutil
 import socket
 import sys
+from pathlib import Path
 
 import httpx
 import pytest
@@ -14,6 +15,7 @@ from tests.confinement.web import Site
 from tests.running import Server, eventually, free_port, new_database
 
 DOCUMENT = {"extends": ["coding"]}
+PIP = f"{Path(sys.executable).resolve()} -m pip"  # the Python outside the environment has it
 
 # For each line of input, a command, it prints what that command printed.
 SHELL = """
@@ -75,6 +77,7 @@ def test_programs_show_why_they_are_held_and_work_once_it_is_approved(server, ma
     with Confined(machine) as run:
         refusals = [
             run(f"curl -s {url}/a"),
+            run(f"{PIP} download --disable-pip-version-check -i {url}/simple a"),
             run(f"git ls-remote {url}/r.git"),
             run(f"npm view a --registry {url} --no-update-notifier"),
             run(f"python -c \"import urllib.request as r; r.urlopen('{url}')\""),

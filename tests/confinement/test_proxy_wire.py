@@ -118,6 +118,7 @@ def test_a_fault_in_the_launcher_sends_nothing(proxy, plain):
 
 def test_a_usual_header_is_shown_when_it_has_room_for_a_secret(proxy, plain):
     headers = {"user-agent": "curl/8.0 SECRET", "accept": "text/SECRET", "cookie": "a=SECRET"}
+    headers["sec-websocket-key"] = "SECRETSECRETSECRETSECR=="
     proxy.http.get(plain.url, headers=headers)
     assert proxy.calls[0][1]["headers"] == headers
 
@@ -506,7 +507,10 @@ def test_backburns_own_server_is_out_of_reach_under_any_name(tmp_path, plain):
 def test_localhost_is_the_sandbox_first_and_then_this_machine(proxy, plain):
     with Site() as inside:
         proxy.inside[plain.port] = inside.port
-        assert proxy.http.get(f"http://localhost:{plain.port}/").text == "ok"
+        url, host = f"http://localhost:{plain.port}/", {"Host": "app.test"}
+        assert proxy.http.post(url, content=iter([b"a", PIECE]), headers=host).text == "ok"
+        assert inside.received[0].headers["host"] == "app.test"
+        assert inside.received[0].digest == sha256(b"a" + PIECE)
         with proxy.tunnel(f"127.0.0.1:{plain.port}") as connection:
             connection.sendall(get("localhost"))
             assert response_from(connection) == (200, b"ok")

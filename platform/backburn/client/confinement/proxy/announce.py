@@ -2,9 +2,10 @@
 
 import re
 import shutil
+import warnings
+from contextlib import suppress
 
 from cryptography import x509
-from cryptography.hazmat.primitives.serialization import NoEncryption, pkcs12
 
 from backburn.client.confinement.plan import GENERATED, PROXY_PORT, Plan
 from backburn.client.confinement.proxy.trust import BUNDLE_VARIABLES, Roots, system_bundles
@@ -32,13 +33,19 @@ def announce(plan: Plan, authority: bytes, roots: Roots) -> None:
         plan.variables["NODE_EXTRA_CA_CERTS"] = str(_AUTHORITY)
 
     if plan.outside.get("JAVA_HOME") or shutil.which("java", path=plan.outside.get("PATH")):
-        _announce_to_java(plan, bundle if plan.tunnelled else authority)
+        _announce_to_java(plan, [authority, *(roots.certificates if plan.tunnelled else [])])
 
 
-def _announce_to_java(plan: Plan, trusted: bytes) -> None:
+def _announce_to_java(plan: Plan, trusted: list[bytes]) -> None:
     """Java reads neither the variables nor PEM."""
-    certificates = x509.load_pem_x509_certificates(trusted)
-    entries = [pkcs12.PKCS12Certificate(each, b"%d" % n) for n, each in enumerate(certificates)]
+    from cryptography.hazmat.primitives.serialization import NoEncryption, pkcs12
+
+    entries = []
+    for number, each in enumerate(trusted):
+        # Some old roots break today's rules.
+        with suppress(ValueError), warnings.catch_warnings(action="ignore"):
+            certificate = x509.load_pem_x509_certificate(each)
+            entries.append(pkcs12.PKCS12Certificate(certificate, b"%d" % number))
     plan.files[_JAVA_STORE] = pkcs12.serialize_java_truststore(entries, NoEncryption())
     options = [f"-Djavax.net.ssl.trustStore={_JAVA_STORE}", "-Dhttp.nonProxyHosts="]
     for scheme in ("http", "https"):

@@ -14,25 +14,19 @@ _CODING = rb"(?:gzip|deflate|br|zstd|identity|compress|\*)"
 _TYPE = rb"(?:\*/\*|application/(?:json|octet-stream|x-www-form-urlencoded)|text/(?:plain|html))"
 # Any header can carry a secret, so one is routine only with a value that has no room for it.
 _ROUTINE = {
-    name: re.compile(values, re.IGNORECASE)
-    for name, values in {
-        b"host": rb".*",  # the proxy writes these three
-        b"connection": rb".*",
-        b"upgrade": rb".*",
-        b"accept": _TYPE,
-        b"accept-encoding": rb"%b(?:, ?%b){0,5}" % (_CODING, _CODING),
-        b"accept-language": rb"\*|en(?:-us)?",
-        b"cache-control": rb"no-cache|no-store|max-age=0",
-        b"content-encoding": _CODING,
-        b"content-type": _TYPE + rb"(?:; ?charset=utf-8)?",
-        b"pragma": rb"no-cache",
-        b"sec-fetch-mode": rb"cors|navigate",
-        b"sec-websocket-version": rb"13",
-        # New each time, so a request that showed it could never collect its approval. The frames
-        # that follow it are not read either.
-        b"sec-websocket-key": rb"[a-z0-9+/]{22}==",
-        b"user-agent": rb"node|undici|(?:curl|git|wget|python-[a-z]{5,8})/[0-9.]{1,10}",
-    }.items()
+    b"host": rb".*",  # the proxy writes these three
+    b"connection": rb".*",
+    b"upgrade": rb".*",
+    b"accept": _TYPE,
+    b"accept-encoding": rb"%b(?:, ?%b){0,5}" % (_CODING, _CODING),
+    b"accept-language": rb"\*|en(?:-us)?",
+    b"cache-control": rb"no-cache|no-store|max-age=0",
+    b"content-encoding": _CODING,
+    b"content-type": _TYPE + rb"(?:; ?charset=utf-8)?",
+    b"pragma": rb"no-cache",
+    b"sec-fetch-mode": rb"cors|navigate",
+    b"sec-websocket-version": rb"13",
+    b"user-agent": rb"node|undici|(?:curl|git|wget|python-[a-z]{5,8})/[0-9.]{1,10}",
 }
 _PRINTABLE_RUN = re.compile(rb"[\t\n\r -~]{10,}")
 
@@ -54,6 +48,9 @@ def describe(request: Outbound, known: Recognition, body_digest: str | None) -> 
 
 def _notable_headers(request: Outbound, known: Recognition) -> dict[str, str]:
     left_out = {name for name, _ in known.credentials}
+    if is_upgrade(request):
+        # It is new each time, so no approval could be collected. The frames are not read either.
+        left_out.add(b"sec-websocket-key")
     values: dict[bytes, list[bytes]] = {}
     for name, value in request.headers:
         if name not in left_out:
@@ -62,7 +59,7 @@ def _notable_headers(request: Outbound, known: Recognition) -> dict[str, str]:
     return {
         name.decode(): value.decode(errors="backslashreplace")
         for name, value in joined.items()
-        if not (name in _ROUTINE and _ROUTINE[name].fullmatch(value))
+        if not (name in _ROUTINE and re.fullmatch(_ROUTINE[name], value, re.IGNORECASE))
     }
 
 

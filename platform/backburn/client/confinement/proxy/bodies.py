@@ -16,6 +16,7 @@ from backburn.client.confinement.proxy.refusals import Refusal
 from backburn.client.confinement.proxy.streams import CHUNK
 
 _LARGE = 64 * 1024
+_QUEUE_SECONDS = 120
 _MOST_IN_MEMORY = 64 * 1024**2
 _MOST_ON_DISK = 2 * 1024**3
 
@@ -23,28 +24,36 @@ _MOST_ON_DISK = 2 * 1024**3
 class Body:
     """It keeps `request.body` and `request.has_more` up to date."""
 
-    def __init__(
-        self, client: Peer, head: h11.Request, request: Outbound, large: asyncio.Semaphore
-    ) -> None:
-        """`large` bounds how many large bodies are in memory at once."""
-        self._client, self._request, self._large = client, request, large
+    def __init__(self, client: Peer, head: h11.Request, request: Outbound) -> None:
+        self._client, self._request = client, request
         self.framing: Headers = [
             (name, value)
             for name, value in head.headers
             if name in (b"content-length", b"transfer-encoding")
         ]
-        self._is_large = False
-        request.read_rest = self.read_rest
+        self._slot: asyncio.Semaphore | None = None
         self._spool: IO[bytes] | None = None
 
-    async def read_start(self) -> None:
-        if self._client.http.they_are_waiting_for_100_continue:
-            await self._client.send(h11.InformationalResponse(status_code=100, headers=[]))
+    async def read_start(self, large: asyncio.Semaphore) -> None:
+        """Read as much as is judged. `large` bounds how many large bodies are in memory at once."""
+        await self._invite()
         await self._read_up_to(_LARGE)
+        self._request.read_rest = self.read_rest
         if self._request.has_more:
-            await self._large.acquire()
-            self._is_large = True
+            try:
+                await asyncio.wait_for(large.acquire(), _QUEUE_SECONDS)
+            except TimeoutError:
+                raise Refusal(503, "Backburn is busy with other uploads. Try again.") from None
+            self._slot = large
             await self._read_up_to(MOST_JUDGED)
+
+    async def leave_unread(self) -> None:
+        """Pass all of it on as it comes."""
+        await self._invite()
+        if self.framing:
+            self._request.has_more = True
+        else:
+            await self._read_up_to(0)
 
     async def read_rest(self) -> None:
         if self._request.has_more:
@@ -82,16 +91,20 @@ class Body:
 
     @property
     def is_small(self) -> bool:
-        return not self._is_large
+        return not self._request.has_more and len(self._request.body) <= _LARGE
 
     def release(self) -> None:
         """Let another large body in. A response may stream for minutes after this one is sent."""
         self._request.read_rest = None  # the cycle would keep the body until the next collection
         if self._spool:
             self._spool.close()
-        if self._is_large:
-            self._is_large = False
-            self._large.release()
+        if self._slot:
+            self._slot.release()
+            self._slot = None
+
+    async def _invite(self) -> None:
+        if self._client.http.they_are_waiting_for_100_continue:
+            await self._client.send(h11.InformationalResponse(status_code=100, headers=[]))
 
     async def _read_up_to(self, most: int) -> None:
         pieces, size = [self._request.body], len(self._request.body)

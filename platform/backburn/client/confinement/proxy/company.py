@@ -4,6 +4,7 @@ import base64
 from contextlib import suppress
 from dataclasses import dataclass
 from ipaddress import ip_network
+from typing import Any
 from urllib.parse import unquote, urlsplit
 
 import h11
@@ -57,13 +58,13 @@ class CompanyProxy:
 
         connection = socks5.SOCKS5Connection()
 
-        async def ask(request: socks5.SOCKS5RequestType, size: int) -> object:
+        async def ask(request: Any, size: int) -> None:
             connection.send(request)
             await stream.write(connection.data_to_send())
             reply = await _read_exactly(stream, size)
             if size > 2:  # the last reply ends in an address, whose length depends on its type
                 reply += await _read_exactly(stream, {1: 5, 4: 17}.get(reply[3], reply[4] + 2))
-            return connection.receive_data(reply)
+            connection.receive_data(reply)
 
         methods = socks5.SOCKS5AuthMethod
         method = methods.USERNAME_PASSWORD if self.user else methods.NO_AUTH_REQUIRED

@@ -105,4 +105,4 @@ class Exchange:
         except _FAILURES:
             raise unreachable(self._request.origin, OSError("its response broke off")) from None
         self._note(response.status_code, list(response.headers), bytes(start))
-        return [h11.Data(start)] if start else []
+        return [h11.Data(bytes(start))] if start else []

@@ -13,12 +13,12 @@ from backburn.client.confinement.proxy.arguments import describe
 from backburn.client.confinement.proxy.bodies import Body
 from backburn.client.confinement.proxy.exchange import Exchange, NoAnswer
 from backburn.client.confinement.proxy.peers import Peer, Pool
-from backburn.client.confinement.proxy.refusals import text_of
+from backburn.client.confinement.proxy.refusals import for_pip, is_pip_reading_an_index, text_of
 from backburn.client.confinement.proxy.routes import Routes
 from backburn.client.confinement.services import Services
 from backburn.client.errors import Blocked
 
-_MOST_LARGE_BODIES = 12
+_MOST_LARGE_BODIES = 8
 _REPEATABLE = ("GET", "HEAD", "OPTIONS")
 
 
@@ -30,24 +30,30 @@ class Forwarder:
 
     async def forward(self, client: Peer, head: h11.Request, tunnel: Origin | None) -> None:
         """Answer one request, or raise `Blocked`."""
+        # A tunnel to a server inside never comes here.
+        if not tunnel and await self._forward_inside(client, head):
+            return
         request = heads.read_request(head, tunnel)
-        body = Body(client, head, request, self._large)
+        body = Body(client, head, request)
         try:
-            await body.read_start()
-            # A tunnel to a server inside never comes here.
-            if tunnel or not await self._forward_inside(client, request, body):
-                await self._forward_outside(client, request, body)
+            await body.read_start(self._large)
+            await self._forward_outside(client, request, body)
         finally:
             body.release()
 
-    async def _forward_inside(self, client: Peer, request: Outbound, body: Body) -> bool:
-        """Pass a request to a server in the sandbox, unjudged. False if none listens there."""
-        stream = await self._routes.open_inside(request.origin)
-        if not stream:
+    async def _forward_inside(self, client: Peer, head: h11.Request) -> bool:
+        """Pass a request to a server in the sandbox, unjudged. False if it names none."""
+        origin, target = heads.split_target(head)
+        stream = await self._routes.open_inside(origin) if origin else None
+        if not origin or not stream:
             return False
-        upstream = Peer(stream, h11.CLIENT)
+        host = dict(head.headers).get(b"host", origin.authority.encode())
+        headers = [(b"host", host), *heads.end_to_end(head)]
+        request = Outbound(head.method.decode(), origin, target, headers)
+        body = Body(client, head, request)
         try:
-            await Exchange(client, upstream, request, body).run(request.target, request.headers)
+            await body.leave_unread()
+            await Exchange(client, Peer(stream, h11.CLIENT), request, body).run(target, headers)
         finally:
             stream.close()
         return True
@@ -62,10 +68,12 @@ class Forwarder:
         try:
             await self._judge(request, known, body)
         except Blocked as refusal:
-            if not known.refusal:
+            reword = for_pip if is_pip_reading_an_index(request) else known.refusal
+            if not reword:
                 raise
-            content_type, content = known.refusal(text_of(refusal).decode().strip())
-            await _answer(client, 200, [(b"Content-Type", content_type)], content)
+            content_type, content = reword(text_of(refusal).decode().strip())
+            headers = [(b"Content-Type", content_type), (b"Cache-Control", b"no-store")]
+            await _answer(client, 200, headers, content)
             return
         await self._send(client, request, known, body)
 

@@ -33,24 +33,36 @@ def read_request(request: h11.Request, tunnel: Origin | None) -> Outbound:
         raise malformed("it looks like a read but has a header that names another method")
     if {b"content-length", b"transfer-encoding"} <= names:
         raise malformed("it has both Content-Length and Transfer-Encoding")
-    origin, target = _locate(request.target.decode(), dict(given).get(b"host"), tunnel)
-    dropped = _hop_by_hop(given) | _REWRITTEN
-    headers = [(b"host", origin.authority.encode())]
-    headers += [(name, value) for name, value in given if name not in dropped]
-    if (b"upgrade", b"websocket") in [(name, value.lower()) for name, value in given]:
-        headers += [(b"connection", b"Upgrade"), (b"upgrade", b"websocket")]
+    in_url, target = split_target(request)
+    origin = _agreed_origin(tunnel, in_url, dict(given).get(b"host"))
+    headers = [(b"host", origin.authority.encode()), *end_to_end(request)]
     return Outbound(method, origin, target, headers)
 
 
-def _locate(target: str, host: bytes | None, tunnel: Origin | None) -> tuple[Origin, str]:
-    """The origin and path. The tunnel, the URL and the Host header must all agree."""
-    named = []
+def split_target(request: h11.Request) -> tuple[Origin | None, str]:
+    """The origin, if the request line has one, and the path with its query."""
+    origin, target = None, request.target.decode()
     if absolute := _ABSOLUTE.fullmatch(target):
-        named.append(parse_origin(absolute[1].lower(), absolute[2]))
+        origin = parse_origin(absolute[1].lower(), absolute[2])
         target = absolute[3] if absolute[3].startswith("/") else f"/{absolute[3]}"
     if not target.startswith("/") or "#" in target:
         raise malformed("its target is not an http or https URL without a fragment")
-    origin = tunnel or (named[0] if named else None)
+    return origin, target
+
+
+def end_to_end(request: h11.Request) -> Headers:
+    """The headers meant for the server, less Host and the framing. Only a WebSocket may upgrade."""
+    given = list(request.headers)
+    dropped = _hop_by_hop(given) | _REWRITTEN
+    headers = [(name, value) for name, value in given if name not in dropped]
+    if any(name == b"upgrade" and value.lower() == b"websocket" for name, value in given):
+        headers += [(b"connection", b"Upgrade"), (b"upgrade", b"websocket")]
+    return headers
+
+
+def _agreed_origin(tunnel: Origin | None, in_url: Origin | None, host: bytes | None) -> Origin:
+    """The tunnel, the URL and the Host header must all name the same one."""
+    origin, named = tunnel or in_url, [in_url] if in_url else []
     if not origin:
         raise malformed("this is a proxy, which needs a whole URL")
     if host is not None:
@@ -66,7 +78,7 @@ def _locate(target: str, host: bytes | None, tunnel: Origin | None) -> tuple[Ori
                 421,
                 f"Backburn did not send this request, because it names both {origin} and {other}.",
             )
-    return origin, target
+    return origin
 
 
 def is_upgrade(request: Outbound) -> bool:

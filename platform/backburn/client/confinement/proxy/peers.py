@@ -64,7 +64,7 @@ class Pool:
     def give_back(self, key: Hashable, peer: Peer) -> None:
         """Keep a connection if it can be used again, and close it if not."""
         if not peer.start_next() or peer.http.trailing_data[0]:
-            peer.stream.base.transport.abort()
+            peer.stream.close()
             return
         self._idle.append((key, time.monotonic(), peer))
         if len(self._idle) > _MOST_IDLE:

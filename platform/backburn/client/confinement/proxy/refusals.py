@@ -5,6 +5,7 @@ from http import HTTPStatus
 
 import h11
 
+from backburn.client.confinement.messages import Outbound
 from backburn.client.errors import Blocked, Undecided
 
 
@@ -33,13 +34,13 @@ def text_of(refusal: Blocked) -> bytes:
 
 
 def head_of(refusal: Blocked, *, is_last: bool) -> h11.Response:
-    """git and curl show the body. pip shows only the reason phrase, and npm its own header."""
+    """git and curl show the body. Python shows only the reason phrase, and npm its own header."""
     if isinstance(refusal, Refusal):
         status = refusal.status
     else:
         status = 503 if isinstance(refusal, Undecided) else 403
     text = text_of(refusal)
-    line = re.sub(rb"[^ -~]+", b"?", text.strip())[:1000].strip()
+    line = _for_header(text)
     headers = [
         (b"Content-Type", b"text/plain; charset=utf-8"),
         (b"Content-Length", b"%d" % len(text)),
@@ -51,3 +52,22 @@ def head_of(refusal: Blocked, *, is_last: bool) -> h11.Response:
         headers.append((b"Connection", b"close"))
     reason = b"%b: %b" % (HTTPStatus(status).phrase.encode(), line)
     return h11.Response(status_code=status, headers=headers, reason=reason)
+
+
+def is_pip_reading_an_index(request: Outbound) -> bool:
+    headers = dict(request.headers)
+    is_pip = headers.get(b"user-agent", b"").startswith(b"pip/")
+    return is_pip and request.method == "GET" and b"pypi.simple" in headers.get(b"accept", b"")
+
+
+def for_pip(text: str) -> tuple[bytes, bytes]:
+    """The content type and body of a 200 that refuses.
+
+    pip skips an index that answers with an error, and says only that the package does not exist.
+    It also skips one of an unknown type, but then it prints the type.
+    """
+    return b"text/plain; " + _for_header(text.encode()), text.encode()
+
+
+def _for_header(text: bytes) -> bytes:
+    return re.sub(rb"[^ -~]+", b"?", text.strip())[:1000].strip()

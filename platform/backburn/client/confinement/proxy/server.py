@@ -1,6 +1,7 @@
 """The proxy's listeners: its own port and the services' inside, and published ports outside."""
 
 import asyncio
+import os
 import resource
 import socket
 from collections.abc import AsyncIterator, Awaitable, Callable
@@ -73,13 +74,13 @@ class Proxy:
                 await asyncio.wait(tasks)
 
     def _publish(self, port: int) -> socket.socket:
-        if port in (API_PORT, PROXY_PORT):
-            raise CannotConfine(f"Port {port} is Backburn's own. Publish another.")
+        if port in (API_PORT, PROXY_PORT, *self._services.loopback_ports):
+            raise CannotConfine(f"Port {port} cannot be published: Backburn listens on it inside.")
         try:
             return socket.create_server(("127.0.0.1", port))
         except OSError as error:
             raise CannotConfine(
-                f"Port {port} cannot be published: {error.strerror.partition(' (')[0].lower()}."
+                f"Port {port} cannot be published: {os.strerror(error.errno or 0).lower()}."
                 " Choose another."
             ) from None
 

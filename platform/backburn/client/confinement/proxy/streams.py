@@ -15,7 +15,8 @@ from collections.abc import Callable
 from contextlib import suppress
 from typing import cast
 
-CHUNK = 256 * 1024
+CHUNK = 64 * 1024
+"""How much is read or written at a time. A busy connection holds several times this."""
 _SILENCE_SECONDS = 3600  # a model may think for a long time before its first byte
 _HANDSHAKE_SECONDS = 30
 
@@ -56,7 +57,7 @@ class Stream(ABC):
         self.base.transport.close()
 
 
-class SocketStream(Stream, asyncio.Protocol):
+class SocketStream(Stream, asyncio.BufferedProtocol):
     transport: asyncio.Transport
 
     def __init__(self) -> None:
@@ -79,10 +80,15 @@ class SocketStream(Stream, asyncio.Protocol):
     def connection_made(self, transport: asyncio.BaseTransport) -> None:
         self.transport = cast(asyncio.Transport, transport)
 
-    def data_received(self, data: bytes) -> None:
+    def get_buffer(self, _hint: int) -> memoryview:
+        self._buffer = memoryview(bytearray(CHUNK))
+        return self._buffer
+
+    def buffer_updated(self, size: int) -> None:
         if self._unread:  # the reader is behind
             self.transport.pause_reading()
-        self._unread.append(data)
+        self._unread.append(bytes(self._buffer[:size]))
+        del self._buffer  # an idle connection holds none
         self._readable.set()
 
     def eof_received(self) -> bool:
