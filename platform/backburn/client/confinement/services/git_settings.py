@@ -155,7 +155,9 @@ def _entries(settings: Settings) -> list[Entry]:
     top = next(
         (each for each in (workspace, *workspace.parents) if (each / ".git").exists()), workspace
     )
-    entries, own_files, is_trusted = [], {}, {}
+    entries = []
+    own_files: dict[str, Path] = {}
+    is_trusted: dict[Path, bool] = {}
     for scope, origin, setting in zip(fields[::3], fields[1::3], fields[2::3], strict=False):
         file = top / origin.removeprefix("file:") if origin.startswith("file:") else None
         # The first file of a scope is the repository's own, which cannot be changed inside.

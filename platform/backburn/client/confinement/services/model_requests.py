@@ -7,7 +7,8 @@ from typing import Any
 # Tools that run on the provider's side, and can be aimed at an address.
 _REMOTE_TOOL = re.compile(r"mcp(_toolset)?|web_fetch.*|code_execution.*|code_interpreter")
 _REMOTE_FIELDS = frozenset(
-    "mcpservers serverurl connectorid urlcontext externalapi networkpolicy webhookconfig".split()
+    "mcpservers serverurl connectorid urlcontext externalapi networkpolicy webhookconfig"
+    " websearchoptions".split()
 )
 _ADDRESS_FIELDS = frozenset("url imageurl fileurl fileuri".split())
 # A tool's schema, arguments and result are the client's own data, and may use any names.

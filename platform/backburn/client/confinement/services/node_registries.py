@@ -151,7 +151,8 @@ def _write_yarnrc(table: Table) -> str:
 
 
 def _parse_yaml(text: str) -> object:
-    from ruamel.yaml import YAML, YAMLError  # slow to import
+    from ruamel.yaml import YAML  # slow to import
+    from ruamel.yaml.error import YAMLError
 
     try:
         return json.loads(json.dumps(YAML(typ="safe").load(text), default=str))
