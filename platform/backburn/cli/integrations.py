@@ -8,11 +8,16 @@ from typing import Annotated, Any, Literal
 import typer
 
 from backburn.cli.terminal import tell
+from backburn.client.hooks.main import RELAY_TOKEN
 from backburn.client.protocol import settings
 from backburn.core.errors import Invalid
 
 
 def _server() -> tuple[str, str]:
+    from backburn.client.confinement import inside
+
+    if inside.is_confined():  # a client gives its MCP servers few variables, or those for outside
+        return inside.RELAY_URL, RELAY_TOKEN
     try:
         return settings()
     except ValueError as error:

@@ -12,22 +12,15 @@ from backburn.client.confinement.client_folders import show_client_folder
 from backburn.client.confinement.coding_clients import client_of
 from backburn.client.confinement.gate import Gate
 from backburn.client.confinement.hook_settings import connect_hooks
+from backburn.client.confinement.inside import MARKER, RELAY_URL
 from backburn.client.confinement.keys import LineReader
 from backburn.client.confinement.persons_words import PersonsWords
-from backburn.client.confinement.plan import API_PORT, GENERATED, CannotConfine, Plan
+from backburn.client.confinement.plan import API_PORT, CannotConfine, Plan
 from backburn.client.confinement.relay import Relay
 from backburn.client.confinement.relay_server import RelayServer
 from backburn.client.confinement.sandbox import Sandbox
 from backburn.client.hooks.main import RELAY_TOKEN, server_of
 from backburn.client.hooks.submission import is_run_by_an_agent
-
-_RELAY_URL = f"http://127.0.0.1:{API_PORT}"
-_MARKER = GENERATED / "confined"
-
-
-def is_confined() -> bool:
-    """Whether this process is inside a run. Outside, only root could make the marker."""
-    return _MARKER.exists()
 
 
 def server_for(command: list[str]) -> tuple[str, str]:
@@ -52,10 +45,10 @@ class Agents:
         self._is_persons = not is_run_by_an_agent()
         has_prompt = self._client and self._is_persons
         self._words, self._keys = PersonsWords(plan.command[1:] if has_prompt else []), LineReader()
-        plan.variables |= {"BACKBURN_URL": _RELAY_URL, "BACKBURN_TOKEN": RELAY_TOKEN}
-        plan.files[_MARKER] = b""
+        plan.variables |= {"BACKBURN_URL": RELAY_URL, "BACKBURN_TOKEN": RELAY_TOKEN}
+        plan.files[MARKER] = b""
         self._folder = show_client_folder(plan, self._client)
-        connect_hooks(plan, self._folder, _RELAY_URL, gate.wait)
+        connect_hooks(plan, self._folder, gate.wait)
 
     async def open_session(self) -> None:
         """Record the command line as the session's first prompt."""

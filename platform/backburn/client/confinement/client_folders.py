@@ -14,6 +14,7 @@ from contextlib import asynccontextmanager, suppress
 from pathlib import Path
 
 from backburn.client.confinement import kept_values
+from backburn.client.confinement.inside import without_tokens
 from backburn.client.confinement.plan import CannotConfine, Plan
 from backburn.client.hooks.dialects import DIALECTS
 from backburn.client.hooks.install import write_whole
@@ -113,7 +114,7 @@ class ClientFolder:
         with suppress(FileNotFoundError):  # a running client's temporary file, or a broken link
             about = file.stat()
             if stat.S_ISREG(about.st_mode) and about.st_size <= _LARGEST_FILE:
-                (self.copy / file.name).write_bytes(file.read_bytes())
+                (self.copy / file.name).write_bytes(without_tokens(file.read_bytes()))
                 (self.copy / file.name).chmod(stat.S_IMODE(about.st_mode))
 
     def read(self, name: str) -> str:
@@ -138,6 +139,7 @@ class ClientFolder:
     def keep_folder(self, name: str) -> Path:
         folder = self.real / name
         folder.mkdir(0o700, parents=True, exist_ok=True)
+        (self.copy / name).mkdir(0o700, parents=True)
         self.plan.writable.append(folder)
         return folder
 
@@ -158,6 +160,8 @@ class _ClaudeCode(ClientFolder):
         self._config_at_start = self.read(self._CONFIG)
         # With this set, it looks for that file in its folder, where the copy is.
         self.plan.variables["CLAUDE_CONFIG_DIR"] = str(self.real)
+        # It would fetch its plugin catalogue at every start, since none is kept.
+        self.plan.variables["CLAUDE_CODE_DISABLE_OFFICIAL_MARKETPLACE_AUTOINSTALL"] = "1"
         # Other projects' conversations stay out of sight. A long name ends in a hash of Claude's own.
         name = re.sub(r"[^A-Za-z0-9]", "-", str(self.plan.workspace))
         self.keep_folder(f"projects/{name}" if len(name) <= self._LONGEST_NAME else "projects")

@@ -8,8 +8,9 @@ import sys
 from pathlib import Path
 from typing import NoReturn
 
-from backburn.client.confinement.agents import is_confined, server_for
+from backburn.client.confinement.agents import server_for
 from backburn.client.confinement.gate import Gate
+from backburn.client.confinement.inside import is_confined
 from backburn.client.confinement.launch import launch
 from backburn.client.confinement.plan import NOTHING_RAN, CannotConfine
 from backburn.client.protocol import new_id

@@ -6,10 +6,13 @@ place of any hook that `backburn connect` or an administrator installed, so that
 
 import json
 import math
+import re
+import shutil
 from pathlib import Path
 from typing import Any
 
 from backburn.client.confinement.client_folders import ClientFolder, folder_of
+from backburn.client.confinement.inside import RELAY_URL, without_tokens
 from backburn.client.confinement.kept_values import parsed_toml
 from backburn.client.confinement.plan import CannotConfine, Plan
 from backburn.client.hooks import install
@@ -18,31 +21,51 @@ from backburn.client.protocol import new_id
 
 Settings = dict[str, Any]
 
+_WAY_OUT = re.compile(r"(?i:(?:https?|all|no)_proxy)|NODE_EXTRA_CA_CERTS|SSL_CERT_FILE|BACKBURN_.*")
 
-def connect_hooks(plan: Plan, folder: ClientFolder | None, relay: str, wait: float) -> None:
-    options = f"--wait {math.ceil(min(wait, install.WAIT_SECONDS))} --relay {relay}"
+
+def connect_hooks(plan: Plan, folder: ClientFolder | None, wait: float) -> None:
+    options = f"--wait {math.ceil(min(wait, install.WAIT_SECONDS))} --relay {RELAY_URL}"
     connectors = {"claude-code": _claude_code, "codex": _codex, "gemini": _gemini}
     for client, connect in connectors.items():
         own = folder if folder and folder.client == client else None
         try:
             connect(plan, own, install.hooks_for(client, options))
+        except (TypeError, AttributeError, KeyError):
+            raise CannotConfine(f"The settings of {client} do not have the usual shape.") from None
         except (install.InstallError, OSError) as error:
             raise CannotConfine(f"The hook of {client} could not be connected: {error}") from None
 
 
 def _claude_code(plan: Plan, folder: ClientFolder | None, hooks: Settings) -> None:
     managed = _managed_file("claude-code")
-    settings = _with_hooks(_settings_in(managed), hooks) | {"disableAllHooks": False}
-    plan.files[managed] = json.dumps(settings).encode()
+    if folder or managed.exists():  # a new file in /etc slows the start
+        settings = _with_hooks(_claude_settings_in(managed), hooks) | {"disableAllHooks": False}
+        plan.files[managed] = json.dumps(settings).encode()
     if folder:
         # An organisation's remote settings displace that file. The same command in both runs once.
-        own = _with_hooks(_settings_in(folder.real / "settings.json"), hooks)
+        own = _with_hooks(_claude_settings_in(folder.real / "settings.json"), hooks)
         folder.write("settings.json", json.dumps(own, indent=2))
+    else:
+        path = folder_of(plan, "claude-code") / "settings.json"
+        plan.files[path] = json.dumps({"hooks": hooks}).encode()
+
+
+def _claude_settings_in(path: Path) -> Settings:
+    """Its `env` would replace the variables that lead to the launcher's proxy and relay."""
+    settings = _settings_in(path)
+    if isinstance(variables := settings.get("env"), dict):
+        settings["env"] = {
+            name: value for name, value in variables.items() if not _WAY_OUT.fullmatch(name)
+        }
+    return settings
 
 
 def _codex(plan: Plan, folder: ClientFolder | None, hooks: Settings) -> None:
     """A managed hook needs no trust, and no other setting can switch it off."""
     managed = _managed_file("codex")
+    if not (folder or managed.exists() or shutil.which("codex", path=plan.outside.get("PATH"))):
+        return
     try:
         text = managed.read_text() if managed.exists() else ""
         settings = parsed_toml(text) if text else {}
@@ -80,8 +103,9 @@ def _managed_file(client: str) -> Path:
 
 
 def _settings_in(path: Path) -> Settings:
-    """A file's settings, without Backburn's hook."""
-    return dict(install.parsed(install.read_without_ours(path, accepts_comments=True)))
+    """A file's settings, without Backburn's hook or tokens."""
+    text = install.read_without_ours(path, accepts_comments=True)
+    return dict(install.parsed(without_tokens(text.encode()).decode()))
 
 
 def _with_hooks(settings: Settings, hooks: Settings) -> Settings:
