@@ -187,6 +187,18 @@ def test_a_feature_branch_is_pushed_unasked_and_other_pushes_are_held(machine, f
     assert other["repository"].endswith("/other") and "service" not in other
 
 
+@pytest.mark.parametrize("forge", ["http"], indirect=True)
+def test_a_secret_that_the_session_has_read_is_seen_in_a_push(machine, forge):
+    key = "ghp_" + "x7Kq2mVb9LpR4tYw1ZcN8dFh3JsG6aUe5oXi"
+    session = machine.server.session()
+    session.run("Read", {"file_path": "notes"}, f"GITHUB_TOKEN={key}")
+    machine.write("notes", key)
+    machine.write("push.sh", "git add notes; git commit -qm Notes; git push origin HEAD:feature")
+    said = machine.run("sh", "push.sh", session=session.name).stderr
+    assert re.search(r"remote rejected.*(secret|credential)", said), said
+    assert refs(machine, forge / "shop.git") == ["trunk First"]
+
+
 def test_an_approved_push_to_another_repository_goes_through_when_made_again(machine, forge):
     script = """
         git commit -qm Second --allow-empty
