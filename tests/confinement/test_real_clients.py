@@ -70,9 +70,16 @@ def confined(kind, server, folder):
         (client.home / ".curlrc").unlink()
         # Codex's hook needs no trust here.
         client.options = [each for each in client.options if "bypass-hook-trust" not in each]
-        client.env["https_proxy"] = model.url  # so that whatever gets out arrives at the mock
+        # Whatever gets out arrives at the mock.
+        client.env |= {"https_proxy": model.url, "no_proxy": "127.0.0.1"}
         client.record = Record(server, client.env)
         yield client
+
+
+def enter(window, keys):
+    end = time.monotonic() + 0.5  # keys that come together are taken for a paste
+    window.read_until(lambda: time.monotonic() > end)
+    window.type(keys)
 
 
 def home_files(client):
@@ -146,11 +153,6 @@ def test_what_is_typed_into_claude_code_is_a_persons_and_its_trust_is_asked_once
         command = [*LAUNCHER, "claude", *client.terminal_options]
         env = client.env | {"TERM": "xterm-256color"}
 
-        def enter(window, keys):
-            end = time.monotonic() + 0.5  # keys that come together are taken for a paste
-            window.read_until(lambda: time.monotonic() > end)
-            window.type(keys)
-
         with TerminalWindow(command, client.project, env) as window:
             window.expect("Yes")
             enter(window, "\x1b[B")
@@ -168,3 +170,16 @@ def test_what_is_typed_into_claude_code_is_a_persons_and_its_trust_is_asked_once
     assert client.record.persons_words() == ["Review docs.example"]
     assert json.loads(config.read_text())["projects"] == {}
     assert not client.record.decisions(verdict="ask")
+
+
+def test_what_is_typed_into_gemini_is_a_persons(server, tmp_path):
+    with confined(Gemini, server, tmp_path) as client:
+        command = [*LAUNCHER, "gemini", *client.terminal_options]
+        with TerminalWindow(command, client.project, client.env | {"TERM": "xterm"}) as window:
+            window.expect("Type your message")
+            client.model.script = {"Review": ["Reviewed."]}
+            enter(window, "Review docs.example")
+            window.expect("example")
+            enter(window, "\r")
+            window.expect("Reviewed")
+    assert client.record.persons_words() == ["Review docs.example"]

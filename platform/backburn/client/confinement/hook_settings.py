@@ -11,10 +11,10 @@ import shutil
 from pathlib import Path
 from typing import Any
 
-from backburn.client.confinement.client_folders import ClientFolder, folder_of
+from backburn.client.confinement.folder_copy import ClientFolder, folder_of
 from backburn.client.confinement.inside import RELAY_URL, without_tokens
-from backburn.client.confinement.kept_values import parsed_toml
 from backburn.client.confinement.plan import CannotConfine, Plan
+from backburn.client.confinement.toml_text import parse_toml, write_toml
 from backburn.client.hooks import install
 from backburn.client.hooks.dialects import DIALECTS
 from backburn.client.protocol import new_id
@@ -68,13 +68,15 @@ def _codex(plan: Plan, folder: ClientFolder | None, hooks: Settings) -> None:
         return
     try:
         text = managed.read_text() if managed.exists() else ""
-        settings = parsed_toml(text) if text else {}
+        settings = parse_toml(text) if text else {}
     except ValueError as error:
         raise install.InstallError(f"{managed}: {error}.") from None
     settings = _with_hooks(install.without_ours(settings), hooks)
     settings["features"] = settings.get("features", {}) | {"hooks": True}
-    lines = (f"{_toml(key)} = {_toml(value)}\n" for key, value in settings.items())
-    plan.files[managed] = "".join(lines).encode()
+    # A live search has the provider open any address, past the proxy, so every turn would be held.
+    searches = settings.get("allowed_web_search_modes", ["cached"])
+    settings["allowed_web_search_modes"] = [mode for mode in searches if mode == "cached"]
+    plan.files[managed] = write_toml(settings).encode()
     if folder and folder.read("hooks.json"):
         folder.write("hooks.json", json.dumps(_settings_in(folder.real / "hooks.json")))
 
@@ -82,7 +84,7 @@ def _codex(plan: Plan, folder: ClientFolder | None, hooks: Settings) -> None:
 def _gemini(plan: Plan, folder: ClientFolder | None, hooks: Settings) -> None:
     """It ignores system settings that root does not own, so these go in the user's."""
     path = folder_of(plan, "gemini") / "settings.json"
-    name = f"backburn-{new_id()}"  # a project can switch off any hook whose name it knows
+    name = f"backburn-{new_id()[:6]}"  # a project can switch off any hook whose name it knows
     for (group,) in hooks.values():
         group["hooks"][0]["name"] = name
     settings = _with_hooks(_settings_in(path) if folder else {}, hooks)
@@ -112,12 +114,3 @@ def _with_hooks(settings: Settings, hooks: Settings) -> Settings:
     earlier = settings.get("hooks", {})
     joined = {name: [*earlier.get(name, []), *groups] for name, groups in hooks.items()}
     return settings | {"hooks": earlier | joined}
-
-
-def _toml(value: object) -> str:
-    """A value on one line. The standard library only reads TOML."""
-    if isinstance(value, dict):
-        return f"{{{', '.join(f'{_toml(key)} = {_toml(item)}' for key, item in value.items())}}}"
-    if isinstance(value, list):
-        return f"[{', '.join(map(_toml, value))}]"
-    return json.dumps(value, ensure_ascii=False, default=str)

@@ -14,17 +14,6 @@ def parsed(text: str) -> Any:
     return json.loads(text or "{}")
 
 
-def parsed_toml(text: str) -> dict[str, Any]:
-    import tomllib
-
-    return tomllib.loads(text)
-
-
-def quoted(text: str) -> str:
-    """A string as both JSON and TOML spell it."""
-    return json.dumps(text, ensure_ascii=False)
-
-
 def with_value(text: str, path: list[str], value: object) -> str:
     holder = whole = parsed(text)
     for key in path[:-1]:

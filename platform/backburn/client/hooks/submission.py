@@ -198,7 +198,8 @@ _SUBMITTED = {"claude-code": _claude_code, "codex": _codex, "gemini": _gemini}
 
 
 def _reads_a_terminal(process: LinuxProcess) -> bool:
-    return process.input_name().startswith(("/dev/pts/", "/dev/tty"))
+    # Node opens its terminal again by name, which in a sandbox is the console's.
+    return process.input_name().startswith(("/dev/pts/", "/dev/tty", "/dev/console"))
 
 
 def _option(arguments: list[str], *names: str) -> str:

@@ -1,0 +1,147 @@
+"""A coding client's own folder, as it is inside the sandbox.
+
+The client gets a private copy of its settings, which it may change and which is then thrown away.
+Only what is listed here reaches the real folder, so a file that a later release runs cannot persist.
+"""
+
+import asyncio
+import hashlib
+import os
+import stat
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager, suppress
+from pathlib import Path
+
+from backburn.client.confinement import kept_values
+from backburn.client.confinement.inside import without_tokens
+from backburn.client.confinement.plan import Plan
+from backburn.client.hooks.dialects import DIALECTS
+from backburn.client.hooks.install import write_whole
+
+# Folders of what a client loads and runs, and of the client itself. They are shown read-only.
+_LOADED = (
+    "acknowledgments agents bin commands extensions hooks local output-styles packages plugins "
+    "policies prompts rules scripts skills themes workflows"
+).split()
+_HISTORY = "history.jsonl"
+_LARGEST_FILE = 32 * 2**20
+_SYNC_SECONDS = 1
+
+
+def folder_of(plan: Plan, client: str) -> Path:
+    dialect = DIALECTS[client]
+    default = plan.home / dialect.default_folder.lstrip("~/")
+    moved = plan.outside.get(dialect.folder_variable)
+    return ((plan.workspace / moved if moved else default) / dialect.settings_name).parent
+
+
+class ClientFolder:
+    client: str
+    sign_in: str
+    """The name of the file that holds its tokens."""
+
+    def __init__(self, plan: Plan) -> None:
+        self.plan, self.real = plan, folder_of(plan, self.client)
+        self.copy = plan.scratch / self.client
+        self.copy.mkdir(0o700)
+        self.real.mkdir(0o700, parents=True, exist_ok=True)
+        plan.mounts[self.real] = self.copy
+        for entry in self.real.iterdir():
+            if entry.name in _LOADED and entry.is_dir():
+                plan.readable.append(entry)
+            elif entry.name != _HISTORY and ".sqlite" not in entry.name:
+                self.copy_in(entry)
+        self._synced = self.read(self.sign_in)
+        self.show_state()
+        # That the person trusts this workspace is remembered for confined runs alone.
+        workspace = hashlib.sha256(bytes(plan.workspace)).hexdigest()[:32]
+        self._trust_marker = self.real / "backburn" / f"trusted-{workspace}"
+        if self._trust_marker.exists():
+            with suppress(ValueError, TypeError, AttributeError):  # the client will ask instead
+                self.trust_workspace()
+
+    def show_state(self) -> None:
+        """Show, writable, the real folders that hold its conversations."""
+        raise NotImplementedError
+
+    def is_workspace_trusted(self) -> bool:
+        raise NotImplementedError
+
+    def trust_workspace(self) -> None:
+        raise NotImplementedError
+
+    def save_preferences(self) -> None:
+        """Take from the copy any values that cannot make the client run or allow anything."""
+
+    @asynccontextmanager
+    async def keeping(self) -> AsyncIterator[None]:
+        syncing = asyncio.create_task(self._keep_syncing())
+        try:
+            yield
+        finally:
+            syncing.cancel()
+            for save in (self._sync_sign_in, self._save_trust, self.save_preferences):
+                # The agent may have left anything in the copy.
+                with suppress(OSError, ValueError, LookupError, TypeError, RecursionError):
+                    save()
+
+    async def _keep_syncing(self) -> None:
+        """A refresh ends the old token, so clients on both sides need the new one at once."""
+        while True:
+            await asyncio.sleep(_SYNC_SECONDS)
+            with suppress(OSError, ValueError, RecursionError):
+                self._sync_sign_in()
+
+    def _sync_sign_in(self) -> None:
+        real = self.real / self.sign_in
+        outside, inside = real.read_text(), self.read(self.sign_in)
+        if outside != self._synced:
+            self.write(self.sign_in, outside)
+            self._synced = outside
+        elif inside != outside and (
+            new := kept_values.refreshed(outside, inside, self.plan.issued)
+        ):
+            write_whole(real, new)
+            self._synced = new
+
+    def _save_trust(self) -> None:
+        if self.is_workspace_trusted():
+            self._trust_marker.parent.mkdir(exist_ok=True)
+            self._trust_marker.touch()
+
+    def copy_in(self, file: Path) -> None:
+        with suppress(FileNotFoundError):  # a running client's temporary file, or a broken link
+            about = file.stat()
+            if stat.S_ISREG(about.st_mode) and about.st_size <= _LARGEST_FILE:
+                (self.copy / file.name).write_bytes(without_tokens(file.read_bytes()))
+                (self.copy / file.name).chmod(stat.S_IMODE(about.st_mode))
+
+    def read(self, name: str) -> str:
+        """A file of the copy, or nothing if the agent has put a link or a pipe in its place."""
+        try:
+            descriptor = os.open(self.copy / name, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK)
+        except OSError:
+            return ""
+        try:
+            is_file = stat.S_ISREG(os.fstat(descriptor).st_mode)
+            return os.read(descriptor, _LARGEST_FILE).decode("utf-8", "replace") if is_file else ""
+        finally:
+            os.close(descriptor)
+
+    def write(self, name: str, text: str) -> None:
+        """It is made outside the copy and moved in, so that no link there is followed."""
+        staged = self.plan.scratch / "staged"
+        staged.touch(0o600)
+        staged.write_text(text)
+        staged.replace(self.copy / name)
+
+    def keep_folder(self, name: str) -> Path:
+        folder = self.real / name
+        folder.mkdir(0o700, parents=True, exist_ok=True)
+        (self.copy / name).mkdir(0o700, parents=True)
+        self.plan.writable.append(folder)
+        return folder
+
+    def keep_history(self) -> None:
+        (self.real / _HISTORY).touch(0o600)
+        self.plan.writable.append(self.real / _HISTORY)
