@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from backburn.client.confinement import screen
-from backburn.client.confinement.keys import LineReader
+from backburn.client.confinement.keys import ClipboardFilter, LineReader
 from backburn.client.confinement.persons_words import PersonsWords
 from backburn.client.confinement.running_calls import RunningCalls
 
@@ -36,6 +36,18 @@ def test_keys_become_the_lines_that_were_entered_however_they_arrive(keys, lines
 def test_the_escape_key_does_not_swallow_what_is_typed_next():
     reader = LineReader()
     assert reader.feed(b"\x1b", 1) + reader.feed(b"Please stop\r", 2) == ["Please stop"]
+
+
+def test_a_reply_is_skipped_even_if_its_rest_comes_late():
+    reader = LineReader()
+    assert reader.feed(b"\x1b", 1) + reader.feed(b"]l evil.org \x1b\\a\r", 2) == ["a"]
+
+
+def test_the_clipboard_does_not_go_inside():
+    data, emptied = b"a\x1b]52;c;c2VjcmV0\x1b\\b\x1b]11;rgb\a", b"a\x1b]52;\x1b\\b\x1b]11;rgb\a"
+    clipboard = ClipboardFilter()
+    assert clipboard.passed(data) == emptied
+    assert b"".join(clipboard.passed(bytes([byte])) for byte in data) == emptied
 
 
 @given(st.lists(st.sampled_from([*"\x1b[]PMO;:u~\\\r\x7f\x9b019 aé", "\x1b[", "27;"])))

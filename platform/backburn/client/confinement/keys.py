@@ -17,6 +17,8 @@ _TOKEN = re.compile(
     r"|(?:\x1b\[|\x9b)[0-?]*[ -/]*[@-~]|\x1bO.|\x1b[^\x1b]|[\s\S]"
 )
 _STRING_END = re.compile(r"\x07|\x1b\\|\x9c")
+_CLIPBOARD_START = re.compile(rb"(?:\x1b\]|\x9d)(?:52|5522);")  # xterm's, and kitty's
+_CLIPBOARD_END, _LONGEST_START = re.compile(rb"[\x00-\x1f\x9c]"), 7
 # Two ways to spell a key with its modifiers, which clients ask for: kitty's, and xterm's.
 _KITTY_KEY = re.compile(
     r"\x1b\[(?P<code>\d{1,7})(?::\d*){0,2}(?:;(?P<held>\d{0,3})(?::(?P<event>\d))?)?(?:;[\d:]*)?u"
@@ -57,9 +59,9 @@ class LineReader:
 
     def feed(self, data: bytes, now: float) -> list[str]:
         """The lines that these bytes complete. `now` is in seconds."""
-        if now - self._last_heard > _ESCAPE_SECONDS and not self._is_in_string:
-            self._unfinished = ""
-        text = self._unfinished + self._decoder.decode(data)
+        text, is_late = self._decoder.decode(data), now - self._last_heard > _ESCAPE_SECONDS
+        if not is_late or self._is_in_string or _STRING_END.search(text):
+            text = self._unfinished + text
         self._unfinished, self._last_heard = "", now
         lines, position = [], 0
         while position < len(text):
@@ -122,6 +124,29 @@ class LineReader:
             "start": before.rfind("\n") + 1,
             "end": self._cursor + len(after.partition("\n")[0]),
         }[reach]
+
+
+class ClipboardFilter:
+    """Empties a terminal's replies that hold the clipboard, which any program can ask it for."""
+
+    def __init__(self) -> None:
+        self._tail, self._is_dropping = b"", False
+
+    def passed(self, data: bytes) -> bytes:
+        """Nothing is held back, which would delay the Escape key, so a reply's start goes through."""
+        kept = b""
+        while data:
+            if self._is_dropping:
+                end = _CLIPBOARD_END.search(data)
+                data, self._is_dropping = data[end.start() :] if end else b"", not end
+            elif start := _CLIPBOARD_START.search(self._tail + data):
+                length = start.end() - len(self._tail)
+                kept, data = kept + data[:length], data[length:]
+                self._tail, self._is_dropping = b"", True
+            else:
+                self._tail = (self._tail + data)[-_LONGEST_START:]
+                return kept + data
+        return kept
 
 
 def _plain_key(key: str) -> str:

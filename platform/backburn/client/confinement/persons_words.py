@@ -8,6 +8,7 @@ from bisect import bisect_right
 from collections import defaultdict, deque
 
 _MOST_LINES = 200
+_LONGEST_PROMPT = 2**20
 _QUOTES = "'\"`\\"  # a shell removes these, and a client takes a backslash to continue a line
 
 
@@ -23,7 +24,7 @@ class PersonsWords:
     def take(self, claimed: str) -> str:
         """The part of a prompt that a person gave, which may be none. It cannot be claimed again."""
         arguments, self._arguments = self._arguments, []
-        words = claimed.split()
+        words = claimed.split() if len(claimed) <= _LONGEST_PROMPT else []
         found, _ = _found_in(arguments, words)
         if len(found) < len(words):
             typed, last_line = _found_in(list(self._lines), words)

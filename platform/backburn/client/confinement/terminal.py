@@ -18,6 +18,7 @@ from contextlib import asynccontextmanager, suppress
 from typing import Any
 
 from backburn.client.confinement import screen
+from backburn.client.confinement.keys import ClipboardFilter
 from backburn.client.confinement.sandbox import Sandbox
 
 _PASSED_ON = "SIGHUP SIGINT SIGQUIT SIGTERM SIGUSR1 SIGUSR2".split()
@@ -82,7 +83,7 @@ class Terminal(NoTerminal):
         self._saved: list[Any] | None = None
         """The real terminal's attributes, while it is raw."""
         self._unsent, self._is_closed = b"", False
-        self._modes = screen.Modes()
+        self._modes, self._clipboard = screen.Modes(), ClipboardFilter()
         # A terminal that is slow or paused must not hold up the proxy.
         self._writer = ThreadPoolExecutor(1)
 
@@ -181,7 +182,7 @@ class Terminal(NoTerminal):
             self._loop.remove_reader(self._keyboard)  # until the next check
             return False
         self._on_typed(keys)
-        self._send_keys(keys)
+        self._send_keys(self._clipboard.passed(keys))
         return True
 
     def _send_keys(self, keys: bytes = b"") -> None:

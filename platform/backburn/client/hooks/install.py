@@ -8,7 +8,6 @@ import subprocess
 import sys
 import sysconfig
 import tempfile
-import tomllib
 from pathlib import Path
 from typing import Any
 
@@ -132,6 +131,8 @@ def _refuse_if_switched_off(client: str, path: Path, saved: Any) -> None:
     switches = saved.get("hooksConfig") or {}
     is_off = saved.get("disableAllHooks") or switches.get("enabled") is False
     if client == "codex" and (config := path.with_name("config.toml")).exists():
+        import tomllib  # slow to import, and `backburn run` loads this module
+
         try:
             features = tomllib.loads(config.read_text("utf-8-sig")).get("features", {})
         except ValueError as error:
