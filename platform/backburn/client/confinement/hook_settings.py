@@ -88,6 +88,8 @@ def _gemini(plan: Plan, folder: ClientFolder | None, hooks: Settings) -> None:
     for (group,) in hooks.values():
         group["hooks"][0]["name"] = name
     settings = _with_hooks(_settings_in(path) if folder else {}, hooks)
+    if not folder and "GEMINI_API_KEY" in plan.outside:  # a nested one has no other sign-in
+        settings["security"] = {"auth": {"selectedType": "gemini-api-key"}}
     settings["hooksConfig"] = settings.get("hooksConfig", {}) | {"enabled": True}
     plan.files[path] = json.dumps(settings, indent=2).encode()
     if (managed := _managed_file("gemini")).exists():
