@@ -8,8 +8,8 @@ import sys
 import tempfile
 from pathlib import Path
 
-from backburn.client.confinement.bubblewrap import find_bubblewrap
 from backburn.client.confinement.plan import Plan
+from backburn.client.confinement.sandbox.bubblewrap import find_bubblewrap
 
 REPOSITORY = Path(__file__).parents[2]
 ACCOUNTS = ["root", "ordinary"]

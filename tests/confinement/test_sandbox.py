@@ -12,10 +12,9 @@ from pathlib import Path
 import pytest
 
 import backburn
-from backburn.client.confinement import bubblewrap
-from backburn.client.confinement.environment import environment_inside
 from backburn.client.confinement.plan import CannotConfine, Plan
-from backburn.client.confinement.sandbox import open_sandbox
+from backburn.client.confinement.sandbox import bubblewrap, open_sandbox
+from backburn.client.confinement.sandbox.environment import environment_inside
 from tests.confinement.machine import ACCOUNTS, Machine
 
 # `may COMMAND` prints the command if it succeeds.

@@ -12,9 +12,9 @@ import sys
 from contextlib import suppress
 from pathlib import Path
 
-from backburn.client.confinement.host_sockets import bound_sockets, is_socket
 from backburn.client.confinement.links import follow
-from backburn.client.confinement.mounts import EMPTY_FILE, EMPTY_FOLDER, Mounts
+from backburn.client.confinement.sandbox.host_sockets import bound_sockets, is_socket
+from backburn.client.confinement.sandbox.mounts import EMPTY_FILE, EMPTY_FOLDER, Mounts
 
 _INTERVAL_SECONDS, _MOUNT_SECONDS = 0.25, 20
 

@@ -10,19 +10,21 @@ from contextlib import AsyncExitStack, asynccontextmanager
 from pathlib import Path
 from subprocess import TimeoutExpired
 
-from backburn.client.confinement.bubblewrap import explain_failure, find_bubblewrap, require_linux
-from backburn.client.confinement.channel import ANSWER_SECONDS, Sandbox, memory_file
-from backburn.client.confinement.guard import Guard
 from backburn.client.confinement.links import follow
-from backburn.client.confinement.mounts import Mounts
-from backburn.client.confinement.placeholders import Placeholders
 from backburn.client.confinement.plan import CannotConfine, Plan
-from backburn.client.confinement.sweep import Sweep
-from backburn.client.confinement.syscall_filter import syscall_filter
-from backburn.client.confinement.view import view_of
-from backburn.client.confinement.workspace import add_workspace
-
-__all__ = ["Sandbox", "open_sandbox"]
+from backburn.client.confinement.sandbox.bubblewrap import (
+    explain_failure,
+    find_bubblewrap,
+    require_linux,
+)
+from backburn.client.confinement.sandbox.channel import ANSWER_SECONDS, Sandbox, memory_file
+from backburn.client.confinement.sandbox.guard import Guard
+from backburn.client.confinement.sandbox.mounts import Mounts
+from backburn.client.confinement.sandbox.placeholders import Placeholders
+from backburn.client.confinement.sandbox.sweep import Sweep
+from backburn.client.confinement.sandbox.syscall_filter import syscall_filter
+from backburn.client.confinement.sandbox.view import view_of
+from backburn.client.confinement.sandbox.workspace import add_workspace
 
 _ISOLATION = (
     "--unshare-user --unshare-ipc --unshare-pid --unshare-net --unshare-uts --unshare-cgroup-try "

@@ -50,7 +50,7 @@ def toolchains(plan: Plan, shown: list[Path], writable: list[Path]) -> list[Path
 
 def own_code(home: Path) -> list[Path]:
     """All that Backburn's commands load. Hooks run it inside, and the next launcher outside."""
-    found = [Path(__file__).parents[3], *_installation(Path(sys.executable), home)]
+    found = [Path(__file__).parents[4], *_installation(Path(sys.executable), home)]
     for prefix in {sys.prefix, sys.base_prefix}:
         found += [Path(prefix, "bin"), *_beside(Path(prefix, "bin"), home)]
     found += [

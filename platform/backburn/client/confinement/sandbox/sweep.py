@@ -14,10 +14,10 @@ from contextlib import suppress
 from itertools import count
 from pathlib import Path
 
-from backburn.client.confinement.git_folders import is_git_folder, read_settings
-from backburn.client.confinement.mounts import View
 from backburn.client.confinement.plan import Plan
-from backburn.client.confinement.workspace import INSTALLED, RUN_LATER
+from backburn.client.confinement.sandbox.git_folders import is_git_folder, read_settings
+from backburn.client.confinement.sandbox.mounts import View
+from backburn.client.confinement.sandbox.workspace import INSTALLED, RUN_LATER
 
 _SWEEP_SECONDS, _LARGEST_SETTINGS, _MOST_NAMED = 120, 2**20, 10
 # What `init`, `clone`, `submodule` and everyday work write. None of it names a program.

@@ -8,11 +8,11 @@ from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 
-from backburn.client.confinement.host_sockets import bound_sockets, is_socket
 from backburn.client.confinement.links import follow, is_within, passes_through
-from backburn.client.confinement.mounts import View
 from backburn.client.confinement.plan import CannotConfine, Plan
-from backburn.client.confinement.toolchains import own_code, toolchains
+from backburn.client.confinement.sandbox.host_sockets import bound_sockets, is_socket
+from backburn.client.confinement.sandbox.mounts import View
+from backburn.client.confinement.sandbox.toolchains import own_code, toolchains
 
 _SYSTEM = (
     "/usr /bin /sbin /lib /lib32 /lib64 /libx32 /etc /opt /snap /nix/store /gnu/store "

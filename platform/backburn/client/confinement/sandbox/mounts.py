@@ -8,8 +8,8 @@ from pathlib import Path
 from typing import NamedTuple
 
 from backburn.client.confinement.links import follow, is_within
-from backburn.client.confinement.placeholders import Placeholders
 from backburn.client.confinement.plan import GENERATED, CannotConfine
+from backburn.client.confinement.sandbox.placeholders import Placeholders
 
 EMPTY_FILE, EMPTY_FOLDER = GENERATED / "empty/file", GENERATED / "empty/folder"
 _ROOT = Path("/")

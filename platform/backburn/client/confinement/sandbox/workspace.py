@@ -8,7 +8,9 @@ from contextlib import suppress
 from itertools import islice
 from pathlib import Path
 
-from backburn.client.confinement.git_folders import (
+from backburn.client.confinement.links import follow, is_within
+from backburn.client.confinement.plan import Plan
+from backburn.client.confinement.sandbox.git_folders import (
     Protected,
     inner_git_folders,
     is_git_folder,
@@ -16,10 +18,8 @@ from backburn.client.confinement.git_folders import (
     protected_in,
     worktree_of,
 )
-from backburn.client.confinement.host_sockets import is_listening
-from backburn.client.confinement.links import follow, is_within
-from backburn.client.confinement.mounts import View
-from backburn.client.confinement.plan import Plan
+from backburn.client.confinement.sandbox.host_sockets import is_listening
+from backburn.client.confinement.sandbox.mounts import View
 
 # What clients, editors and shells act on when they open a folder. In the workspace's top folder
 # the first group cannot be made either, at the price of a placeholder for each.

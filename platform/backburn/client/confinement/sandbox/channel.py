@@ -9,8 +9,8 @@ from collections import deque
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 
-from backburn.client.confinement.environment import environment_inside
 from backburn.client.confinement.plan import CannotConfine, Plan
+from backburn.client.confinement.sandbox.environment import environment_inside
 
 ANSWER_SECONDS = 30
 _LARGEST_INPUT = 256 * 2**20
