@@ -7,9 +7,9 @@ from pathlib import Path
 
 import pytest
 
-from backburn.client.confinement import hook_settings
-from backburn.client.confinement.client_folders import show_client_folder
-from backburn.client.confinement.coding_clients import client_of
+from backburn.client.confinement.agents import hook_settings
+from backburn.client.confinement.agents.client_folders import show_client_folder
+from backburn.client.confinement.agents.coding_clients import client_of
 from backburn.client.confinement.plan import CannotConfine, Plan
 from backburn.client.hooks import install
 from backburn.client.hooks.dialects import DIALECTS

@@ -4,10 +4,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from backburn.client.confinement import screen
-from backburn.client.confinement.keys import ClipboardFilter, LineReader
-from backburn.client.confinement.persons_words import PersonsWords
+from backburn.client.confinement.agents.persons_words import PersonsWords
 from backburn.client.confinement.running_calls import RunningCalls
+from backburn.client.confinement.terminal import screen
+from backburn.client.confinement.terminal.keys import ClipboardFilter, LineReader
 
 KEYS = {
     "backspace": ("see a.orf\x7fg\r", ["see a.org"]),

@@ -12,7 +12,7 @@ from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, suppress
 from pathlib import Path
 
-from backburn.client.confinement import kept_values
+from backburn.client.confinement.agents import kept_values
 from backburn.client.confinement.inside import without_tokens
 from backburn.client.confinement.plan import Plan
 from backburn.client.hooks.dialects import DIALECTS

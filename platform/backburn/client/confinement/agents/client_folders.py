@@ -3,8 +3,8 @@
 import os
 import re
 
-from backburn.client.confinement import kept_values
-from backburn.client.confinement.folder_copy import ClientFolder, folder_of
+from backburn.client.confinement.agents import kept_values
+from backburn.client.confinement.agents.folder_copy import ClientFolder, folder_of
 from backburn.client.confinement.plan import CannotConfine, Plan
 from backburn.client.confinement.toml_text import parse_toml, write_toml
 from backburn.client.hooks.install import write_whole

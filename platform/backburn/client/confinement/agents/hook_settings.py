@@ -11,7 +11,7 @@ import shutil
 from pathlib import Path
 from typing import Any
 
-from backburn.client.confinement.folder_copy import ClientFolder, folder_of
+from backburn.client.confinement.agents.folder_copy import ClientFolder, folder_of
 from backburn.client.confinement.inside import RELAY_URL, without_tokens
 from backburn.client.confinement.plan import CannotConfine, Plan
 from backburn.client.confinement.toml_text import parse_toml, write_toml

@@ -8,9 +8,9 @@ import hashlib
 import json
 from typing import Any
 
+from backburn.client.confinement.agents.persons_words import PersonsWords
+from backburn.client.confinement.agents.relay_server import Refusal, Reply
 from backburn.client.confinement.gate import Gate, Json
-from backburn.client.confinement.persons_words import PersonsWords
-from backburn.client.confinement.relay_server import Refusal, Reply
 from backburn.client.flows import Flow
 from backburn.client.protocol import Send, new_id
 

@@ -17,9 +17,9 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import asynccontextmanager, suppress
 from typing import Any
 
-from backburn.client.confinement import screen
-from backburn.client.confinement.keys import ClipboardFilter
 from backburn.client.confinement.sandbox import Sandbox
+from backburn.client.confinement.terminal import screen
+from backburn.client.confinement.terminal.keys import ClipboardFilter
 
 _PASSED_ON = "SIGHUP SIGINT SIGQUIT SIGTERM SIGUSR1 SIGUSR2".split()
 _READ_BYTES = 2**16

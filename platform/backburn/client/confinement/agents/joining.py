@@ -8,17 +8,17 @@ from contextlib import asynccontextmanager
 from pathlib import Path
 
 from backburn.client import protocol
-from backburn.client.confinement.client_folders import show_client_folder
-from backburn.client.confinement.coding_clients import client_of
+from backburn.client.confinement.agents.client_folders import show_client_folder
+from backburn.client.confinement.agents.coding_clients import client_of
+from backburn.client.confinement.agents.hook_settings import connect_hooks
+from backburn.client.confinement.agents.persons_words import PersonsWords
+from backburn.client.confinement.agents.relay import Relay
+from backburn.client.confinement.agents.relay_server import RelayServer
 from backburn.client.confinement.gate import Gate
-from backburn.client.confinement.hook_settings import connect_hooks
 from backburn.client.confinement.inside import MARKER, RELAY_URL
-from backburn.client.confinement.keys import LineReader
-from backburn.client.confinement.persons_words import PersonsWords
 from backburn.client.confinement.plan import API_PORT, CannotConfine, Plan
-from backburn.client.confinement.relay import Relay
-from backburn.client.confinement.relay_server import RelayServer
 from backburn.client.confinement.sandbox import Sandbox
+from backburn.client.confinement.terminal.keys import LineReader
 from backburn.client.hooks.main import RELAY_TOKEN, server_of
 from backburn.client.hooks.submission import is_run_by_an_agent
 
