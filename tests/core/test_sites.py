@@ -44,6 +44,7 @@ def test_reads_from_one_site_share_a_card_whose_approval_lets_them_all_through(s
         {"method": "POST"},
         {"body": "data"},
         {"upgrade": True},
+        {"headers": {"X-HTTP-Method-Override": "DELETE"}},
         {"confined": False},
     ],
     ids=str,
@@ -52,20 +53,20 @@ def test_a_sites_card_and_its_grant_cover_nothing_else(spec, other):
     request(spec, "a")
     site = spec.reply
     request(spec, "b", **other)
-    assert len(cards(spec)) == 2
     spec.answer(ask=site)
+    request(spec, "b", **other)
+    assert spec.reply.decision.verdict == "ask"
     assert told(request(spec, "c", **other)) == ["ask"]
 
 
 def test_a_read_that_is_asked_about_for_more_than_its_site_has_an_exact_card(spec):
     request(spec, "a")
     site = spec.reply
-    request(spec, "b", A_SECRET)
-    request(spec, "c", NEW_SITE, says("ask", "rules"))
-    assert [card.for_site for card in spec.state.approvals.values()] == [True, False, False]
-    assert told(spec.answer()) == ["approval.answered"]
     spec.answer(ask=site)
-    assert told(request(spec, "d", A_SECRET)) == ["ask"]
+    for id, found in [("b", [A_SECRET]), ("c", [NEW_SITE, says("ask", "rules")])]:
+        assert told(request(spec, id, *found)) == ["ask"]
+        assert told(spec.answer()) == ["approval.answered"]
+    assert [card.for_site for card in spec.state.approvals.values()] == [True, False, False]
     assert told(request(spec, "e", NEW_SITE, says("deny", "rules"))) == ["deny"]
 
 
@@ -120,16 +121,55 @@ def test_the_denial_of_a_send_stands_for_that_send_for_an_hour(spec):
     assert told(request(spec, "d", **send)) == ["ask"]
 
 
-def test_sends_that_all_differ_make_only_a_few_cards(spec):
-    for n in range(20):
-        request(spec, f"a{n}", method="POST")
-    assert len(cards(spec)) == limits.CARDS_PER_SITE
-    assert "nobody was asked" in spec.reply.decision.reason
-    first, second = (spec.past.entry(version) for version in cards(spec)[:2])
-    spec.answer("deny", ask=first)
+@pytest.mark.parametrize("methods", [("GET", "POST"), ("POST", "GET")], ids="-".join)
+def test_a_hundred_reads_and_sends_make_one_card_whose_approval_lets_no_other_send_out(
+    spec, methods
+):
+    for n in range(100):
+        assert told(request(spec, f"a{n}", method=methods[n % 2])) == ["ask"]
+    (card,) = cards(spec)
+    send = f"a{2 + methods.index('POST')}"
+    assert told(request(spec, send, method="POST")) == []
+    assert spec.reply.decision.behind == card
+    spec.answer(ask=spec.past.entry(card))
+    assert told(request(spec, send, method="POST")) == ["ask"] and len(cards(spec)) == 2
+    spec.answer()
+    assert told(request(spec, send, method="POST")) == ["allow"]
+
+
+def test_what_waits_behind_a_card_is_denied_with_it_and_has_its_own_after_an_expiry(spec):
+    for id in "ab":
+        request(spec, id, method="POST")
+    spec.answer("deny", ask=spec.past.entry(cards(spec)[0]))
     assert told(request(spec, "b", method="POST")) == ["deny"]
-    spec.answer(ask=second)
-    assert told(request(spec, "c", method="POST")) == told(request(spec, "read")) == ["ask"]
+    assert "waited behind" in spec.reply.decision.reason
+    for id in "cd":
+        request(spec, id, method="POST")
+    spec.wait(hours=1)
+    assert told(request(spec, "d", method="POST")) == ["ask"] and len(cards(spec)) == 3
+
+
+def test_after_a_few_denials_sends_that_all_differ_get_no_card(spec):
+    for n in range(limits.DENIALS_PER_SITE):
+        request(spec, f"a{n}", method="POST")
+        spec.answer("deny")
+    assert told(request(spec, "b", method="POST")) == ["deny"]
+    assert "nobody was asked" in spec.reply.decision.reason
+    assert told(request(spec, "read")) == ["ask"]
+
+
+def test_a_flood_is_remembered_neither_by_its_card_nor_as_running(spec, monkeypatch):
+    monkeypatch.setattr(limits, "REQUESTS_PER_CARD", 2)
+    for id in "abcd":
+        request(spec, id)
+    (card,) = spec.state.approvals.values()
+    assert len(card.waiters) == 2
+    spec.answer(ask=spec.past.entry(card.version))
+    assert [told(request(spec, id)) for id in "dcba"] == [["allow"]] * 4
+    assert not spec.state.running.loose
+    assert told(request(spec, "a")) == [] and spec.reply.decision.verdict == "allow"
+    spec.wait(minutes=2)
+    assert told(request(spec, "a")) == ["deny"]
 
 
 def test_a_site_that_needs_two_people_lasts_only_while_both_may_approve(spec):

@@ -78,6 +78,21 @@ def test_a_hundred_waiting_requests_make_one_card_and_all_get_its_answer(server,
     assert card["ending"] == ("released" if answer == "approve" else "denied")
 
 
+def test_a_send_waits_behind_its_sites_card_and_then_for_its_own(server):
+    session = server.session(confined=True)
+    first = get(session, "https://cdn.example/a")
+    send = "network.request", {"method": "POST", "url": "https://cdn.example/in"}
+    assert session.call(*send, id="send")["approval_id"] == first["approval_id"]
+    assert session.events()[-1]["behind"] == first["approval_id"]
+    with ThreadPoolExecutor(1) as pool:
+        held = pool.submit(session.call, *send, id="send", wait=50)
+        server.answer(first)
+        eventually(lambda: len(cards_of(server, session)) == 2)
+        (own,) = (card for card in cards_of(server, session) if not card["for_site"])
+        assert not held.done() and server.answer(own).status_code == 200
+        assert held.result()["verdict"] == "allow"
+
+
 def test_a_confined_session_replays_the_same_as_a_scenario_and_in_a_backtest(server, tmp_path):
     session = server.session(confined=True)
     session.prompt("Read https://docs.example/guide.")
@@ -86,7 +101,8 @@ def test_a_confined_session_replays_the_same_as_a_scenario_and_in_a_backtest(ser
     server.answer(get(session, "https://cdn.example/a", id="a"))
     get(session, "https://cdn.example/a", id="a")
     get(session, "https://cdn.example/b")
-    session.call("network.request", {"method": "POST", "url": "https://cdn.example/b"})
+    for path in "bc":
+        session.call("network.request", {"method": "POST", "url": f"https://cdn.example/{path}"})
     scenario = server.http.get(
         f"/v1/sessions/{session.id}/scenario", headers=server.headers("admin")
     )

@@ -4,7 +4,7 @@ The one wider kind is for a site, and `sites` describes it.
 """
 
 from collections.abc import Collection
-from datetime import datetime
+from datetime import datetime, timedelta
 from typing import Literal
 
 from msgspec import Struct
@@ -26,6 +26,7 @@ from backburn.core.policy import Kind
 from backburn.core.records import Record
 
 ANY_APPROVER = ApprovalRule()
+_DENIAL_STANDS = timedelta(hours=1)
 
 Ending = Literal[
     "released",  # the agent collected the approval
@@ -204,6 +205,13 @@ class Approval(Struct):
     def is_open(self, now: datetime) -> bool:
         """Whether a request can still wait for it, or collect it."""
         return not self.ending and now < self.deadline
+
+    def denial_stands(self, last_prompt: int, now: datetime) -> bool:
+        """For a program's retries. A person's next prompt ends it, as they may have said to try again."""
+        if self.ending != "denied":
+            return False
+        answer = self.answers[-1]
+        return answer.version > last_prompt and now - answer.at < _DENIAL_STANDS
 
     @property
     def approvers(self) -> tuple[Approver, ...]:

@@ -21,7 +21,7 @@ from backburn.core.membership import openings
 from backburn.core.outcomes import APPROVAL_TIMEOUT, Finding, Findings, Outcome, reasons, signers
 from backburn.core.past import Past
 from backburn.core.policy import Context, Request
-from backburn.core.policy_changes import changed_asks
+from backburn.core.policy_changes import changed_asks, without_edited_asks
 from backburn.core.records import Change, Content, Draft, Entry, Head, Stale, event_id
 from backburn.core.session import SessionState
 from backburn.core.settling import comments_on, due_for_approval, due_for_grants
@@ -47,12 +47,8 @@ class Pending(Struct):
     """What those who answered that approval said."""
     held: Entry | None = None
     """An ask whose policy has changed. It goes on waiting, unless the request is now allowed."""
-    site_card: Approval | None = None
-    """An approval for all reads from its site, which it joins if nothing else is asked of it."""
-    waited_with: Approval | None = None
-    """A site's approval that it waited for, and that another request has collected."""
-    denial: Outcome | None = None
-    """What it gets in place of a new card, as a person has just denied it or its site."""
+    site: sites.SiteCards | None = None
+    """Set for a confined program's use of the network."""
 
     def request(self, context: Context) -> Request:
         id = event_id(self.head.stream, self.head.version + len(self.opened) + 1)
@@ -87,6 +83,8 @@ def prepare(
         refusal = refusal or _refusal_of_repeat(state, submission, earlier, awaited, now)
         if not refusal and earlier.decision.verdict == "allow":
             return Change(stands=earlier)
+        if not refusal and sites.is_still_behind(control, state, earlier.decision, now):
+            return Change(stands=earlier)
         if not refusal and awaited and awaited.is_waiting:
             if not any(changed_asks(control, past, awaited)):
                 return Change(stands=earlier)
@@ -100,22 +98,18 @@ def prepare(
 
     # 3. The approval and the grants that it could use are brought up to date first.
     approval = awaited
-    if awaited and awaited.for_site and awaited.ending == "released":
-        pending.waited_with = awaited
     if not approval or approval.ending:
         approval = state.open_approval(event.request_digest, now)
     if approval:
         if due := due_for_approval(control, past, state, approval, now):
             return Change(due, then_again=True)
-        pending.approval = _without_edited_asks(control, past, approval)
+        pending.approval = without_edited_asks(control, past, approval)
         pending.comments = comments_on(past, approval)
-    elif event.site and (cards := state.live_cards(event.site, now)):
-        if card := sites.shared_card(cards, now):
-            if due := due_for_approval(control, past, state, card, now):
+    if event.site:
+        for card in state.live_cards(event.site, now):
+            if not card.ending and (due := due_for_approval(control, past, state, card, now)):
                 return Change(due, then_again=True)
-            pending.site_card = _without_edited_asks(control, past, card)
-        if denied := sites.denial_of(event, cards):
-            pending.denial = outcomes.denied_by(denied.answers[-1].by, comments_on(past, denied))
+        pending.site = sites.cards_for(control, past, state, event, earlier, now)
     if state.grants and (due := due_for_grants(control, past, state, now, tool=event.tool)):
         return Change(due, then_again=True)
 
@@ -123,12 +117,6 @@ def prepare(
     if event.kind == "proposal":
         return _record(state, pending, _allow_or_ask(state, pending, (), (), None, []))
     return pending
-
-
-def _without_edited_asks(control: Control, past: Past, approval: Approval) -> Approval:
-    """An approval does not answer a policy that was edited after its card was made."""
-    edited, _ = changed_asks(control, past, approval)
-    return replace(approval, asks=tuple(ask for ask in approval.asks if ask not in edited))
 
 
 def conclude(state: SessionState, pending: Pending, findings: Findings) -> Change:
@@ -153,35 +141,15 @@ def weigh(state: SessionState, pending: Pending, findings: Findings) -> Outcome:
     granted: tuple[Approver, ...] = ()
     if state.grants:
         rulings, granted = lift(rulings, request, state.grants.values())
-    if pending.event.site:
-        return _allow_or_ask_at_site(
-            state, pending, rulings, granted, replace(findings, each=found)
-        )
-    return _allow_or_ask(state, pending, rulings, granted, findings.shown, found)
-
-
-def _allow_or_ask_at_site(
-    state: SessionState,
-    pending: Pending,
-    rulings: tuple[Ruling, ...],
-    granted: tuple[Approver, ...],
-    findings: Findings,
-) -> Outcome:
-    """As `_allow_or_ask`, for a confined program, which may make a thousand requests and retry each."""
-    for_site = findings.are_only_about_site
-    if for_site and pending.site_card:
-        pending = replace(pending, approval=pending.site_card)
-    outcome = _allow_or_ask(state, pending, rulings, granted, findings.shown, findings.each)
-    if outcome.verdict == "allow" and not outcome.approval:
-        return replace(outcome, approval=pending.waited_with)  # so that exports say what came of it
-    if not outcome.expires_at:
-        return outcome
-    if pending.denial:
-        return replace(pending.denial, rulings=rulings)
-    cards = state.live_cards(pending.event.site or "", pending.at)
-    if not (for_site or pending.approval) and sites.is_at_the_limit(cards):
-        return Outcome("deny", f"{outcome.reason} {sites.AT_THE_LIMIT}", rulings)
-    return replace(outcome, for_site=for_site)
+    if not pending.site:
+        return _allow_or_ask(state, pending, rulings, granted, findings.shown, found)
+    # A confined program may make a thousand requests, and retry each.
+    for_site = replace(findings, each=found).are_only_about_site
+    joined = replace(
+        pending, approval=pending.approval or (pending.site.shared if for_site else None)
+    )
+    outcome = _allow_or_ask(state, joined, rulings, granted, findings.shown, found)
+    return sites.with_fewest_cards(outcome, pending.site, for_site=for_site)
 
 
 def _allow_or_ask(
@@ -257,7 +225,8 @@ def _refusal_of_repeat(
     if earlier.decision.verdict == "ask":
         return outcomes.refusal_after(awaited) if awaited else None
     # Otherwise one allow could be spent again and again while it was counted once.
-    is_spent = not state.running.get(submission.key) or now - earlier.record.at > REDELIVERY
+    is_running = submission.event.site or state.running.get(submission.key)
+    is_spent = not is_running or now - earlier.record.at > REDELIVERY
     return outcomes.ALREADY_ALLOWED if submission.event.kind == "call" and is_spent else None
 
 
@@ -274,6 +243,7 @@ def _record(
         error=outcome.error,
         expires_at=outcome.expires_at,
         for_site=outcome.for_site,
+        behind=outcome.behind,
         approval=approval.version if approval else None,
         approved=outcome.approved,
         retold=bool(approval and approval.ending and approval.final_reason is None),

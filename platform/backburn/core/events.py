@@ -248,6 +248,8 @@ class Decided(BaseEvent, frozen=True, tag="decision"):
     """For a confined program's use of the network, a keyed digest of where it goes."""
     for_site: bool = False
     """The approval that this opens is for every read from its site, or connection to it."""
+    behind: int | None = None
+    """For an ask with no card yet, the version of its site's card, which is to be answered first."""
 
     @property
     def risk(self) -> tuple[int, int] | None:

@@ -16,8 +16,10 @@ COMMENT_CHARACTERS = 4_000
 WAIT_SECONDS = 3_600
 CREDENTIALS_PER_REQUEST = 100_000
 PENDING_APPROVALS_PER_SESSION = 1_000
-CARDS_PER_SITE = 5
-"""For a confined session's requests to one site: those waiting, and those whose denial stands."""
+DENIALS_PER_SITE = 5
+"""While this many stand, a confined session's exact requests to that site get no card."""
+REQUESTS_PER_CARD = 1_000
+"""Of a confined program's. Any more wait behind the card, which need not remember them."""
 QUEUED_PER_SESSION = 2_000
 QUEUED_PER_TOKEN = 10_000
 QUEUE_SECONDS = 2

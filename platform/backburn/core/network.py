@@ -21,6 +21,7 @@ _URL = re.compile(
 )
 _USUAL_PORTS = {"http": 80, "ws": 80, "https": 443, "wss": 443}
 _READING_METHODS = ("GET", "HEAD", "OPTIONS")
+_METHOD_OVERRIDE = re.compile(r"(?i)x[-_](?:http[-_])?method(?:[-_]override)?")
 
 
 class Ref(Struct, frozen=True):
@@ -148,12 +149,13 @@ def _request(given: _Request) -> NetworkCall:
     scheme = start[1].lower()
     is_unread = given.body_unread or given.upgrade or scheme in ("ws", "wss")
     has_body = bool(given.body or given.body_digest or given.push or given.publish or is_unread)
+    is_overridden = any(map(_METHOD_OVERRIDE.fullmatch, given.headers))  # many servers obey one
     return NetworkCall(
         scheme,
         (start[2] or start[3]).lower().removesuffix("."),
         int(start[4] or _USUAL_PORTS[scheme]),
         given.url[start.end() :],
-        is_read=given.method in _READING_METHODS and not has_body,
+        is_read=given.method in _READING_METHODS and not (has_body or is_overridden),
         is_unread=is_unread,
         credential=given.credential,
         service=given.service,

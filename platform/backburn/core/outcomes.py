@@ -91,6 +91,8 @@ class Outcome(Struct, frozen=True):
     comment: str = ""
     for_site: bool = False
     """The approval that it opens is for its whole site."""
+    behind: int | None = None
+    """The version of the approval that it waits behind, with none of its own."""
 
 
 ALREADY_ALLOWED = Outcome("deny", "This call id was already allowed once. Use a new id.")

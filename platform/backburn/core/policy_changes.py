@@ -1,5 +1,7 @@
 """Whether a card, or a grant that came of one, still answers what the policies ask now."""
 
+from msgspec.structs import replace
+
 from backburn.core.approvals import Approval
 from backburn.core.control import Control
 from backburn.core.events import Ruling
@@ -38,3 +40,9 @@ def _between_upgrades(control: Control, since: int) -> list[tuple[int, int]]:
         elif version > since:
             runs[-1] = runs[-1][0], version
     return [(start, end) for start, end in runs if start != end]
+
+
+def without_edited_asks(control: Control, past: Past, approval: Approval) -> Approval:
+    """An approval does not answer a policy that was edited after its card was made."""
+    edited, _ = changed_asks(control, past, approval)
+    return replace(approval, asks=tuple(ask for ask in approval.asks if ask not in edited))

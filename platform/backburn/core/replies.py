@@ -58,7 +58,7 @@ class Decision(Struct, omit_defaults=True):
 
 def reply_to(entry: Entry, unmask: Callable[[Json], Json], *, has_withheld: bool) -> Decision:
     record, event, content = entry.record, entry.decision, entry.content or {}
-    approval = record.awaited_approval
+    approval = record.awaited_approval or event.behind
     reason, comment = event.reason, content.get("comment", "")
     # A detail may quote any earlier content, so it is told only to an agent that has seen it all.
     if event.kind == "call" and event.verdict != "allow" and not has_withheld:

@@ -7,7 +7,7 @@ import msgspec
 from msgspec import Struct, field
 from msgspec.structs import replace
 
-from backburn.core import limits, sites
+from backburn.core import limits
 from backburn.core.approvals import Approval
 from backburn.core.erasure import ERASED_WORKSPACE, Resumption
 from backburn.core.errors import Conflict
@@ -131,12 +131,12 @@ class SessionState(Struct):
             return self.approvals[version]
         return None
 
-    def live_cards(self, site: str, now: datetime) -> list[Approval]:
+    def live_cards(self, site: str | None, now: datetime) -> list[Approval]:
         """A site's approvals that are open, or whose denial stands."""
         return [
             card
-            for card in map(self.approvals.__getitem__, self.site_cards.get(site, ()))
-            if card.is_open(now) or sites.is_standing_denial(card, self.last_prompt, now)
+            for card in map(self.approvals.__getitem__, self.site_cards.get(site or "", ()))
+            if card.is_open(now) or card.denial_stands(self.last_prompt, now)
         ]
 
     def still_held(self, approval: Approval) -> list[int]:
@@ -219,7 +219,7 @@ class SessionState(Struct):
         if self.resumption:
             self.resumption = self.resumption.evolve(event)
         if event.kind == "call":
-            if event.verdict == "allow":
+            if event.verdict == "allow" and not event.site:  # a program's request gets no result
                 self.running.put(
                     key, RunningCall(event.tool, version, event.step, event.store_items)
                 )

@@ -145,7 +145,7 @@ async def _hold(
     stream, waiting, left = ask.record.stream, engine.waiting, deadline - monotonic()
     if left <= 0 or waiting.closing:
         return False
-    approval = cached.state.approvals[ask.record.awaited_approval]
+    approval = cached.state.approvals[ask.decision.behind or ask.record.awaited_approval]
     left = min(left, (approval.expires_at - engine.clock()).total_seconds())
     # Nothing has been awaited since the verdict was reached, so no answer can be missed.
     with engine.cache.session(stream):

@@ -6,7 +6,7 @@ from datetime import datetime
 
 from backburn.core.control import Control
 from backburn.core.decide import Pending, conclude, prepare
-from backburn.core.events import ApprovalAnswered
+from backburn.core.events import ApprovalAnswered, ApprovalExpired
 from backburn.core.grants import issue_for_site
 from backburn.core.past import Past
 from backburn.core.records import Change, Draft, Entry, Head, chain
@@ -55,6 +55,11 @@ class Rehearsal:
         if (card := session.past.entry(version)) and card.decision.for_site:
             drafts.append(issue_for_site(card, "a person", now))
         await self._write(session, Change(drafts), now)
+
+    async def pass_over(self, stream: str, approval: int, now: datetime) -> None:
+        """Let a card that nobody answers expire."""
+        expired: Draft = ApprovalExpired(approval, "timeout"), None
+        await self._write(self._sessions[stream], Change([expired]), now)
 
     async def _write(self, session: _Session, change: Change, now: datetime) -> Entry:
         self._shared.add({head.stream: drafts for head, drafts in change.elsewhere}, now)

@@ -163,6 +163,9 @@ class Play:
         entry = await self._rehearsal.submit(submission, self._now)
         if problem := _mismatch(step, entry):
             return problem
+        while step.approve and (ahead := entry.decision.behind):
+            await self._rehearsal.pass_over(entry.record.stream, ahead, self._now)
+            entry = await self._rehearsal.submit(submission, self._now)
         if step.approve and entry.decision.verdict == "ask":
             await self._rehearsal.approve(entry, self._now)
             entry = await self._rehearsal.submit(submission, self._now)

@@ -25,7 +25,8 @@ def event_view(entry: Entry, with_content: bool) -> Json:
             del view[internal]
         approval = record.awaited_approval
         view["approval_id"] = event_id(record.stream, approval) if approval else None
-        view["during"] = event_id(record.stream, event.during) if event.during else None
+        for name in ("during", "behind"):
+            view[name] = event_id(record.stream, view[name]) if view[name] else None
         if "payload" in content:
             payload = content.pop("payload")
             view[PAYLOAD_FIELD[event.kind]] = content.pop("released", payload)

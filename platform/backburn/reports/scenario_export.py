@@ -3,7 +3,6 @@
 from collections.abc import AsyncIterator, Iterable
 from datetime import datetime
 
-from backburn.core import sites
 from backburn.core.access import Principal
 from backburn.core.approvals import Approval
 from backburn.core.errors import NotFound
@@ -67,9 +66,7 @@ def _expect_what_sites_bring(held: list[tuple[Decided, Json]], cards: Iterable[A
     approved: dict[str | None, set[str]] = {}
     for event, step in held:
         topics = _topics(event.policies)
-        if event.reason.endswith(sites.AT_THE_LIMIT):
-            step["expect"] = "deny"
-        elif step["expect"] == "ask" and topics and topics <= approved.get(event.site, set()):
+        if step["expect"] == "ask" and topics and topics <= approved.get(event.site, set()):
             del step["expect"]
             step.pop("approve", None)
         elif step.get("approve") and topics <= about_sites:
