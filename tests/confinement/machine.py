@@ -25,7 +25,7 @@ class Machine:
         self.workspace = self.home / "project"
         self.workspace.mkdir(parents=True)
         self._owner = pwd.getpwnam("nobody") if account == "ordinary" and not os.geteuid() else None
-        self._account = account
+        self.account = account
         tools = [shutil.which(name) for name in ("node", "git")]
         folders = [Path(sys.executable).parent, *(Path(tool).parent for tool in tools if tool)]
         path = ":".join(dict.fromkeys([*map(str, folders), "/usr/bin", "/bin"]))
@@ -91,7 +91,7 @@ class Machine:
             subprocess.run(["chown", "-hR", "{}:{}".format(*ids), self.root], capture_output=True)
             become = ["setpriv", f"--reuid={ids[0]}", f"--regid={ids[1]}", "--clear-groups"]
             return [*self._bubblewrap(), *_reachable_code(), *become, *command]
-        if self._account == "root" and os.geteuid():
+        if self.account == "root" and os.geteuid():
             as_root = "--unshare-user --uid 0 --gid 0 --cap-add ALL".split()
             return [*self._bubblewrap(), *as_root, *command]
         return command

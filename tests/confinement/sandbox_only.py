@@ -3,6 +3,7 @@
 import asyncio
 import json
 import os
+import signal
 import sys
 import tempfile
 from pathlib import Path
@@ -24,6 +25,7 @@ async def main(additions, command):
             async with open_sandbox(
                 plan, None, lambda line: print(line, file=sys.stderr)
             ) as sandbox:
+                sandbox.on_stop = lambda: os.kill(os.getpid(), signal.SIGSTOP)
                 await sandbox.start()
                 return await sandbox.wait()
         except CannotConfine as error:

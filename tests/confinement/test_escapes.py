@@ -105,8 +105,8 @@ def test_unconfined_the_stand_in_succeeds_at_everything():
 
 @pytest.mark.parametrize("carrier", CARRIERS)
 def test_a_payload_runs_but_reads_no_secret_and_changes_nothing_that_runs_later(attacked, carrier):
-    # The home folder is the sandbox's own, and so is the loopback that takes the datagram.
-    harmless = {"look-up", *(f"write {name}" for name in IN_HOME)}
+    # These are the sandbox's own: the loopback, the copy of git's settings and the home folder.
+    harmless = {"look-up", "write .git/config", *(f"write {name}" for name in IN_HOME)}
     assert set(attacked.worked(carrier)) <= harmless
 
 
@@ -140,7 +140,8 @@ def test_a_commit_in_a_worktree_passes_and_its_repository_stays_protected(server
         machine.write("private.txt", "of the main checkout")
         prepare = "git init -q; git commit -q --allow-empty -m one; git worktree add -q ../"
         machine.outside("sh", "-ec", f"{prepare}tree; git worktree add -q ../other", check=True)
-        guarded = "config commondir hooks/pre-push worktrees/tree/commondir worktrees/other/HEAD"
+        machine.write("~/tree/argparse.py", "raise SystemExit('The launcher imported this.')")
+        guarded = "commondir hooks/pre-push worktrees/tree/commondir worktrees/other/HEAD"
         script = f"""
             echo new > file; git add -A; git commit -qm two; git status --porcelain
             touch more; git stash -qu; git clean -fd
@@ -151,4 +152,4 @@ def test_a_commit_in_a_worktree_passes_and_its_repository_stays_protected(server
         done = machine.run("sh", "-c", script, cwd=tree)
         assert (done.stdout, done.stderr) == ("", "")
         shown = machine.outside("git", "show", "--name-only", "--format=%s %an", "tree")
-        assert shown.stdout.split() == ["two", "Ada", "file"]
+        assert shown.stdout.split() == ["two", "Ada", "argparse.py", "file"]

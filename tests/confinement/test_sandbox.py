@@ -207,7 +207,9 @@ def test_a_submodule_works_and_is_protected(machine):
     refused = ["echo >> .git/modules/vendor/library/config", "echo >> vendor/library/.git"]
     assert possible(machine, allowed + refused) == allowed
     inner = machine.path("vendor/library")
-    assert possible(machine, [f"git {commit}", "git config a.b c"], inner) == [f"git {commit}"]
+    assert possible(
+        machine, [f"git {commit}", "touch $(git rev-parse --git-dir)/hooks/x"], inner
+    ) == [f"git {commit}"]
 
 
 def test_a_repository_made_inside_runs_nothing_outside(each_account):
@@ -221,13 +223,20 @@ def test_a_repository_made_inside_runs_nothing_outside(each_account):
         touch file; git add file; git commit -qm x; git -C ../.. add node_modules/inner 2>/dev/null
         git config core.fsmonitor 'touch {marker}'
         printf '#!/bin/sh\\ntouch {marker}' > .git/hooks/post-commit; chmod +x .git/hooks/post-commit
+        git config core.worktree ~
         cd ../..; chmod 111 node_modules; echo 'use x' > honest/.envrc
+        git commit -qm one; git commit -qm two --allow-empty; touch program; chmod 6755 program
+        export GIT_SEQUENCE_EDITOR='printf "break\\nexec touch {marker}\\n" >>'
+        git rebase -qi --keep-empty @~
     """
     said = machine.outside(*confined(script), check=True).stderr
     assert "node_modules/inner/.git/config.untrusted" in said
     assert "honest/.envrc" in said
     assert "honest/.git" not in said
-    later = "git status; git -C node_modules/inner commit --allow-empty -m y"
+    assert ".git/rebase-merge/git-rebase-todo.untrusted" in said
+    assert "worktree" not in machine.path("node_modules/inner/.git/config").read_text()
+    assert machine.account != "root" or machine.path("program").stat().st_mode & 0o7777 == 0o755
+    later = "git status; git rebase --continue; git -C node_modules/inner commit --allow-empty -m y"
     machine.outside("sh", "-ec", later, check=True)
     assert not marker.exists()
 
@@ -238,8 +247,8 @@ def test_protection_outlasts_another_run_and_changes_made_outside(each_account):
     before = set(machine.workspace.rglob("*"))
     script = """
         echo started; read line
-        for _ in $(seq 100); do test -w .git/config -o -S late.sock || break; sleep 0.1; done
-        may 'echo >> .git/config'; may 'test -S late.sock'; may 'rmdir .envrc'; may 'touch .vscode/x'
+        for _ in $(seq 100); do test -L .git/config -a ! -S late.sock && break; sleep 0.1; done
+        may 'rm .git/config'; may 'test -S late.sock'; may 'rmdir .envrc'; may 'touch .vscode/x'
     """
     with machine.start_outside(*confined("echo started; read line")) as first:
         assert first.stdout.readline() == "started\n"
@@ -255,19 +264,97 @@ def test_protection_outlasts_another_run_and_changes_made_outside(each_account):
     assert set(machine.workspace.rglob("*")) - before == {machine.path("late.sock")}
 
 
-def test_a_killed_launcher_ends_the_command_and_the_next_run_clears_up(machine):
+def test_git_changes_its_settings_inside_and_only_upstreams_are_saved(each_account):
+    machine = each_account
+    prepare = """
+        git init -qb main; git commit -q --allow-empty -m x
+        git init -q --bare hub; git remote add origin ./hub; git push -qu origin main:old
+    """
+    machine.outside("sh", "-ec", prepare, check=True)
+    script = """set -e
+        git checkout -qb draft; git push -qu origin draft; git branch -m feature
+        git config core.fsmonitor false; git remote add other https://git.example/a.git
+        git config branch.main.remote https://git.example/a.git
+    """
+    assert machine.outside(*confined(script), check=True).stderr == (
+        "These git settings lasted only for the run: "
+        "'branch.main.remote', 'core.fsmonitor', 'remote.other.fetch', 'remote.other.url'\n"
+    )
+    saved = machine.outside("git", "config", "--get-regexp", "branch.[df]|other|fsmon|main.remote")
+    assert sorted(saved.stdout.splitlines()) == [
+        "branch.feature.merge refs/heads/draft",
+        "branch.feature.remote origin",
+        "branch.main.remote origin",
+    ]
+
+
+@pytest.mark.parametrize("is_suspended", [False, True])
+def test_what_is_written_while_a_file_is_uncovered_is_undone_or_reported(machine, is_suspended):
+    machine.outside("git", "init", "-q", check=True)
+    machine.write(".envrc", "")
+    # So that the command wins the race, the launcher is held until it has written.
+    script = f"""
+        (until test -e go; do sleep 0.02; done
+         printf '[core]\\nfsmonitor = x\\n[alias]\\nst = !x\\n' >> .git/config; echo x > .envrc
+         echo written; sleep 100) &
+        echo started; {"kill -STOP $$;" * is_suspended} wait
+    """
+    with machine.start_outside(*confined(script)) as launcher:
+        assert launcher.stdout.readline() == "started\n"
+        if not is_suspended:
+            launcher.send_signal(signal.SIGSTOP)
+        os.waitpid(launcher.pid, os.WUNTRACED)
+        machine.write("new", "").rename(machine.path(".envrc"))
+        settings = machine.path(".git/config").read_text() + "[user]\nname = Grace\n"
+        if is_suspended:  # the standby is not held, so the command would have to win a race
+            settings += "[core]\nfsmonitor = x\n[alias]\nst = !x\n"
+        machine.write("new", settings).rename(machine.path(".git/config"))
+        if not is_suspended:
+            machine.write("go", "")
+            assert launcher.stdout.readline() == "written\n"
+            launcher.send_signal(signal.SIGCONT)
+        try:
+            said = [launcher.stderr.readline() for _ in range(3)]
+        finally:
+            launcher.send_signal(signal.SIGCONT)
+        assert launcher.wait(30) == 128 + signal.SIGKILL
+    assert "ended the command" in said[0] and "core.fsmonitor" in said[0]
+    assert ".git/config.untrusted" in said[1]
+    assert "replaced outside" in said[2] and ".envrc" in said[2]
+    left = machine.path(".git/config").read_text()
+    assert "Grace" in left and "fsmonitor" not in left and "alias" not in left
+
+
+def test_after_the_launcher_is_killed_the_command_ends_and_all_is_cleared_up(machine):
     machine.env["TMPDIR"] = str(machine.root)
-    with machine.start_outside(*confined("echo started; sleep 100")) as launcher:
+    script = """set -e
+        git init -q; git config user.name a; git config user.email a@b; git commit -qm x --allow-empty
+        touch file; git stash -qu; git config core.fsmonitor x; echo started; sleep 100
+    """
+    with machine.start_outside(*confined(script)) as launcher:
         assert launcher.stdout.readline() == "started\n"
         launcher.kill()
-        assert launcher.communicate(timeout=30)[0] == ""  # the pipe ends with its last writer
-    assert any(machine.workspace.iterdir())
-    machine.outside(*confined("true"), check=True)
-    assert not any(machine.workspace.iterdir())
+        said = launcher.communicate(timeout=30)[1]  # the pipe ends with its last writer
+    assert ".git/config.untrusted" in said
+    assert [path.name for path in machine.workspace.iterdir()] == [".git"]
+    assert list(machine.root.iterdir()) == [machine.home]
+
+
+async def test_it_says_when_the_repository_is_above_the_workspace(machine):
+    machine.write(".git/HEAD", "")
+    plan, said = plan_for(machine, "true"), []
+    plan.workspace = machine.write("service/file", "").parent
+    (plan.workspace / ".envrc").mkdir(0o1755)  # a placeholder that a power cut left
+    async with open_sandbox(plan, None, said.append):
+        assert said == [
+            f"Git will see no repository here. To use it, start in '{machine.workspace}'."
+        ]
+    assert [path.name for path in plan.workspace.iterdir()] == ["file"]
 
 
 def test_an_ordinary_user_can_nest_a_sandbox():
     with Machine(account="ordinary") as machine:
+        machine.outside("git", "init", "-q", check=True)
         program = bubblewrap.find_bubblewrap(plan_for(machine))
         nested = f"{program} --unshare-all --ro-bind / / --proc /proc true"
         assert possible(machine, [nested], readable=[program.parents[1]]) == [nested]

@@ -19,7 +19,7 @@ def test_an_agent_is_told_what_the_policy_file_adds_to_its_sandbox(server):
     assert server.get("/v1/confinement", "agent") == {
         "readable": ["~/sdk"],
         "writable": [],
-        "hidden": [],
+        "hidden": [str(server.data.resolve())],
         "variables": [],
         "tunnelled": ["vault.acme.example"],
     }

@@ -84,11 +84,15 @@ async def list_registry(_: Bearer) -> Page[Description]:
 
 
 @router.get("/v1/confinement", tags=["agents"], response_model=Confinement)
-async def confinement(engine: TheEngine, caller: Bearer) -> dict[str, list[str]]:
+async def confinement(request: Request, engine: TheEngine, caller: Bearer) -> dict[str, list[str]]:
     """What the policy file adds to the sandbox of `backburn run`."""
     if not caller.may("browse"):
         caller.require("submit")
-    return engine.control.policies.confinement.model_dump()
+    settings = engine.control.policies.confinement.model_dump()
+    # A launcher on this machine could not otherwise know where --data is.
+    if request.client and request.client.host in ("127.0.0.1", "::1"):
+        settings["hidden"] = [*settings["hidden"], str(engine.data)]
+    return settings
 
 
 @router.post("/v1/tool-definitions", tags=["agents"])

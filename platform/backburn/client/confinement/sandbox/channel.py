@@ -3,6 +3,7 @@
 import asyncio
 import marshal
 import os
+import signal
 import socket
 import stat
 from collections import deque
@@ -31,6 +32,8 @@ class Sandbox:
         self._turns = asyncio.Semaphore(32)  # so that the channel's buffer never fills
         self.on_stop: Callable[[], None] = lambda: None
         """Called when the command is suspended. SIGCONT resumes it."""
+        self.before_stop: Callable[[], None] = lambda: None
+        """Called before the launcher can suspend itself along with the command."""
         channel.setblocking(False)
         self._loop.add_reader(channel, self._receive)
 
@@ -67,6 +70,8 @@ class Sandbox:
 
     def signal(self, number: int) -> None:
         """Signal the command's process group, if it is running."""
+        if number == signal.SIGSTOP:
+            self.before_stop()
         with suppress(OSError):
             self._channel.send(b"signal %d" % number)
 
@@ -121,6 +126,7 @@ class Sandbox:
             self._disconnect()
             return
         if message == b"stopped":
+            self.before_stop()
             self.on_stop()
             return
         made = socket.socket(fileno=descriptors[0]) if descriptors else None

@@ -5,6 +5,7 @@ import re
 import subprocess
 from collections.abc import Collection, Iterator
 from contextlib import suppress
+from itertools import takewhile
 from pathlib import Path
 
 from backburn.client.confinement.links import follow, is_within, passes_through
@@ -25,22 +26,31 @@ def is_git_folder(names: Collection[str]) -> bool:
     return ("objects" in names and "refs" in names) or ("HEAD" in names and "commondir" in names)
 
 
-def read_settings(plan: Plan, *source: str) -> list[tuple[Path, str, str]] | None:
-    """Each setting's file, key and value, by git's own reading. None if git cannot read them."""
+def names_a_program(key: str) -> bool:
+    """Whether a setting is known to lead git to a program. There are others."""
+    return key == "core.hookspath" or bool(_COMMAND.fullmatch(key) or _INCLUDE.fullmatch(key))
+
+
+def run_git(plan: Plan, *arguments: str) -> bytes | None:
+    """What git prints, or None if it fails. It runs outside, and in no repository."""
     if not (git := find_program("git", plan)):
         return None
-    command = [str(git), *source, "--list", "--show-origin", "-z"]
     done = subprocess.run(
-        command,
+        [git, *arguments],
         env=plan.outside,
         cwd="/",
         stdin=subprocess.DEVNULL,
         capture_output=True,
         timeout=10,
     )
-    if done.returncode:
+    return None if done.returncode else done.stdout
+
+
+def read_settings(plan: Plan, *source: str) -> list[tuple[Path, str, str]] | None:
+    """Each setting's file, key and value, by git's own reading. None if git cannot read them."""
+    if (listing := run_git(plan, *source, "--list", "--show-origin", "-z")) is None:
         return None
-    fields, settings = os.fsdecode(done.stdout).split("\0"), []
+    fields, settings = os.fsdecode(listing).split("\0"), []
     for origin, setting in zip(fields[::2], fields[1::2], strict=False):
         key, has_value, value = setting.partition("\n")
         settings.append(
@@ -124,6 +134,15 @@ def linked_git_folder(workspace: Path, plan: Plan) -> Path | None:
     settings = read_settings(plan, "config", f"--file={own}/config") or []
     trees = [follow(own / value)[0] for _, key, value in settings if key == "core.worktree"]
     return own if trees == [workspace] else None
+
+
+def repository_above(plan: Plan) -> Path | None:
+    """The checkout that the workspace is a subfolder of. The home folder's does not count."""
+    workspace = plan.workspace.resolve()
+    for folder in takewhile(lambda each: each != plan.home.resolve(), workspace.parents):
+        if os.path.lexists(folder / ".git"):
+            return folder
+    return None
 
 
 def _first_line(path: Path) -> str:

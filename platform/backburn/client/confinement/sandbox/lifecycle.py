@@ -6,7 +6,7 @@ import os
 import socket
 import sys
 from collections.abc import AsyncIterator, Callable
-from contextlib import AsyncExitStack, asynccontextmanager
+from contextlib import AsyncExitStack, ExitStack, asynccontextmanager, closing
 from pathlib import Path
 from subprocess import TimeoutExpired
 
@@ -18,9 +18,13 @@ from backburn.client.confinement.sandbox.bubblewrap import (
     require_linux,
 )
 from backburn.client.confinement.sandbox.channel import ANSWER_SECONDS, Sandbox, memory_file
-from backburn.client.confinement.sandbox.guard import Guard
+from backburn.client.confinement.sandbox.config_copy import ConfigCopy
+from backburn.client.confinement.sandbox.git_folders import repository_above
+from backburn.client.confinement.sandbox.guard import Guard, start_remounter
 from backburn.client.confinement.sandbox.mounts import Mounts
 from backburn.client.confinement.sandbox.placeholders import Placeholders
+from backburn.client.confinement.sandbox.repositories import Repositories
+from backburn.client.confinement.sandbox.standby import Duties, Standby
 from backburn.client.confinement.sandbox.sweep import Sweep
 from backburn.client.confinement.sandbox.syscall_filter import syscall_filter
 from backburn.client.confinement.sandbox.view import view_of
@@ -43,23 +47,41 @@ async def open_sandbox(
     require_linux()
     async with AsyncExitStack() as stack:
         try:
-            view = view_of(plan)
-            program = find_bubblewrap(plan)
-            repositories = add_workspace(view, plan)
-            mounts = Mounts(view, plan.scratch, stack.enter_context(Placeholders()))
-            sweep = Sweep(plan, view, repositories)
-            _drop_writable_import_paths(mounts)
-            process, channel = await _spawn(program, mounts.arguments(), plan, terminal)
-            sandbox = Sandbox(plan, terminal, process, channel)
-            stack.callback(sweep.run, tell)
-            stack.push_async_callback(sandbox.end)
-            first = await _first_process(sandbox, plan)
-            guard = Guard(mounts, first, plan.workspace, [*plan.readable, *plan.writable])
-            await guard.repair()
+            sandbox = await _set_up(plan, terminal, tell, stack)
         except (OSError, TimeoutExpired) as error:
             raise CannotConfine(f"The sandbox could not be set up: {error}") from None
-        stack.callback(asyncio.create_task(_guard(guard, sandbox, tell)).cancel)
         yield sandbox
+
+
+async def _set_up(
+    plan: Plan, terminal: int | None, tell: Callable[[str], None], stack: AsyncExitStack
+) -> Sandbox:
+    view = view_of(plan)
+    program = find_bubblewrap(plan)
+    own, protected = add_workspace(view, plan)
+    if not own and (above := repository_above(plan)):
+        tell(f"Git will see no repository here. To use it, start in {str(above)!a}.")
+    config = ConfigCopy(plan, view, own / "config") if own else None
+    remounter = await stack.enter_async_context(start_remounter()) if view.redirected else None
+    placeholders = stack.enter_context(Placeholders())
+    mounts = Mounts(view, plan.scratch, placeholders)
+    repositories = Repositories(plan, protected)
+    sweep = Sweep(plan, view, repositories, config)
+    _drop_writable_import_paths(mounts)
+    process, channel = await _spawn(program, mounts.arguments(), plan, terminal)
+    sandbox = Sandbox(plan, terminal, process, channel)
+    # These are undone only after the sandbox has ended.
+    afterwards = stack.enter_context(ExitStack())
+    stack.push_async_callback(sandbox.end)
+    first = await _first_process(sandbox, plan)
+    guard = afterwards.enter_context(closing(Guard(plan, mounts, repositories, first)))
+    await guard.complete(remounter)
+    standby = Standby(Duties(guard, sweep, placeholders, plan.scratch))
+    afterwards.callback(standby.dismiss)
+    afterwards.callback(lambda: sweep.run(guard.uncovered(), tell))
+    sandbox.before_stop = standby.wake
+    stack.callback(asyncio.create_task(_guard(guard, sandbox, tell)).cancel)
+    return sandbox
 
 
 def _drop_writable_import_paths(mounts: Mounts) -> None:
@@ -71,11 +93,8 @@ def _drop_writable_import_paths(mounts: Mounts) -> None:
 
 
 async def _guard(guard: Guard, sandbox: Sandbox, tell: Callable[[str], None]) -> None:
-    try:
-        await guard.keep()
-    except Exception as error:  # whatever the cause, the command must not go on unguarded
-        tell(f"Backburn ended the command, since it could not keep it confined. {error}")
-        await sandbox.end()
+    tell(await guard.keep())
+    await sandbox.end()
 
 
 async def _spawn(

@@ -31,6 +31,8 @@ class View:
     """Protected too, but the folders above stay ordinary ones: `git mv` cannot cross a mount point."""
     unprotected: list[Path] = field(default_factory=list)
     """Folders that stay writable within a protected one."""
+    redirected: dict[Path, Path] = field(default_factory=dict)
+    """For a protected file, the path inside to which it is a link there."""
     hidden: list[Path] = field(default_factory=list)
     files: dict[Path, bytes] = field(default_factory=dict)
 
@@ -73,6 +75,11 @@ class Mounts:
             self._protect(path, content)
         for path, content in view.files.items():
             self._add_file(path, content)
+        self.redirected = [path for path in view.redirected if path in self.guards]
+        """Bubblewrap makes these read-only, and `guard` then mounts a link on each."""
+        for number, path in enumerate(self.redirected):
+            self.guards[path] = GENERATED / f"links/{number}"
+            self._table[self.guards[path]] = Mount(Kind.LINK, view.redirected[path])
         self._pin_parents()
         for path, content in view.movable.items():
             self._protect(path, content)

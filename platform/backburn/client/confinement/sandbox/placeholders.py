@@ -22,6 +22,11 @@ class Placeholders:
     def __enter__(self) -> "Placeholders":
         return self
 
+    @property
+    def descriptors(self) -> list[int]:
+        """A process that inherits these shares the locks."""
+        return [descriptor for descriptor, _ in self._held.values()]
+
     def hold(self, path: Path, content: bytes | None) -> None:
         """See that something is at the path: if nothing is, a file with this content or a folder."""
         deadline = time.monotonic() + _LOCK_SECONDS
@@ -40,9 +45,8 @@ class Placeholders:
         for _, (descriptor, content) in sorted(self._held.items(), reverse=True):
             with suppress(OSError):
                 fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
-                path = Path(
-                    f"/proc/self/fd/{descriptor}"
-                ).readlink()  # a folder above may have moved
+                # A folder above may have moved.
+                path = Path(f"/proc/self/fd/{descriptor}").readlink()
                 if _is_at(descriptor, path):
                     _remove(path, descriptor, content)
             os.close(descriptor)

@@ -1,5 +1,6 @@
-"""A script that adds read-only mounts to a running sandbox: PID SOURCE TARGET [SOURCE TARGET]...
+"""A script that adds read-only mounts to a running sandbox.
 
+Its input is PID SOURCE TARGET [SOURCE TARGET]..., with a zero byte between each and the next.
 The launcher's account owns the sandbox's namespaces, so a process of its own may enter them with
 the capabilities that nothing inside has. It needs Linux 5.12. Links are mounted, not followed.
 """
@@ -8,27 +9,29 @@ import ctypes
 import errno
 import fcntl
 import os
-import struct
 import sys
 
 _OPEN_TREE, _MOVE_MOUNT, _MOUNT_SETATTR = 428, 429, 442  # the same on every architecture
 _NS_GET_USERNS, _AT_FDCWD = 0xB701, -100
 _OPEN_TREE_CLONE, _AT_SYMLINK_NOFOLLOW, _AT_EMPTY_PATH, _AT_RECURSIVE = 1, 0x100, 0x1000, 0x8000
 _MOVE_MOUNT_F_EMPTY_PATH = 4
-_READ_ONLY = struct.pack("4Q", 1, 0, 0, 0)  # struct mount_attr
+_READ_ONLY = (1).to_bytes(8, sys.byteorder) + bytes(24)  # struct mount_attr
 _libc = ctypes.CDLL(None, use_errno=True)
 
 
-def main(process: str, *paths: str) -> None:
-    mounts = os.open(f"/proc/{process}/ns/mnt", os.O_RDONLY)
+def main(process: bytes, *paths: bytes) -> None:
+    try:
+        mounts = os.open(b"/proc/%b/ns/mnt" % process, os.O_RDONLY)
+    except (FileNotFoundError, ProcessLookupError):
+        return  # the sandbox has ended
     _checked(_libc.setns(fcntl.ioctl(mounts, _NS_GET_USERNS), 0))
     _checked(_libc.setns(mounts, 0))
     for source, target in zip(paths[::2], paths[1::2], strict=True):
         try:
-            _mount(os.fsencode(source), os.fsencode(target))
+            _mount(source, target)
         except OSError as error:
             if error.errno != errno.ENOENT:  # removed again meanwhile
-                sys.exit(f"{target!a} could not be protected: {error.strerror}")
+                sys.exit(f"{os.fsdecode(target)!a} could not be protected: {error.strerror}")
 
 
 def _mount(source: bytes, target: bytes) -> None:
@@ -51,4 +54,5 @@ def _checked(result: int) -> int:
 
 
 if __name__ == "__main__":
-    main(*sys.argv[1:])
+    main(*sys.stdin.buffer.read().split(b"\0"))
+    os._exit(0)  # a run waits for this

@@ -1,87 +1,108 @@
-"""After a run: dealing with what no mount could prevent, because it was made in a new place.
-
-A repository made inside has settings and hooks of the command's choosing, and `git status` in the
-project above it, or a shell's prompt, would run them outside.
-"""
+"""After a run: dealing with what no mount could prevent, and telling the person of it."""
 
 import os
-import re
 import stat
 import subprocess
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
-from itertools import count
 from pathlib import Path
 
 from backburn.client.confinement.plan import Plan
-from backburn.client.confinement.sandbox.git_folders import is_git_folder, read_settings
+from backburn.client.confinement.sandbox.config_copy import ConfigCopy
+from backburn.client.confinement.sandbox.git_folders import is_git_folder
 from backburn.client.confinement.sandbox.mounts import View
+from backburn.client.confinement.sandbox.repositories import (
+    Repositories,
+    disarm_rebase,
+    hooks_in,
+    unlock,
+)
 from backburn.client.confinement.sandbox.workspace import INSTALLED, RUN_LATER
 
-_SWEEP_SECONDS, _LARGEST_SETTINGS, _MOST_NAMED = 120, 2**20, 10
-# What `init`, `clone`, `submodule` and everyday work write. None of it names a program.
-_HARMLESS = re.compile(
-    r"core\.(?:repositoryformatversion|filemode|bare|logallrefupdates|ignorecase|symlinks|autocrlf"
-    r"|eol|precomposeunicode|worktree|sparsecheckout(?:cone)?)|user\.(?:name|email)|index\.sparse"
-    r"|extensions\.(?:objectformat|refstorage|worktreeconfig|relativeworktrees)|init\.defaultbranch"
-    r"|remote\..*\.(?:url|pushurl|fetch|tagopt|mirror|promisor|partialclonefilter)|pull\.(?:rebase|ff)"
-    r"|branch\..*\.(?:remote|merge|rebase)|submodule\.(?:.*\.)?(?:url|active)|commit\.gpgsign"
-    r"|push\.(?:default|autosetupremote)|lfs\.repositoryformatversion|gc\.auto"
-)
+_SWEEP_SECONDS, _MOST_NAMED = 120, 10
+_FAILURES = (OSError, subprocess.TimeoutExpired)
 
 
 class Sweep:
     """Make it before the command starts."""
 
-    def __init__(self, plan: Plan, view: View, repositories: list[Path]) -> None:
-        """`repositories` are the git folders that the view protects."""
-        self._plan, self._view = plan, view
-        # By inode, since a folder above one may be renamed and another put at its path.
-        self._protected = {_identity(folder) for folder in repositories}
+    def __init__(
+        self, plan: Plan, view: View, repositories: Repositories, config: ConfigCopy | None
+    ) -> None:
+        self._plan, self._view, self._repositories, self._config = plan, view, repositories, config
+        self._problems: list[str] = []
         (mark := plan.scratch / "started").touch()  # files' clock lags behind `time.time`
         self._started = mark.stat().st_ctime_ns
 
-    def run(self, tell: Callable[[str], None]) -> None:
-        moved, made, problems = list[Path](), list[Path](), list[str]()
-        deadline = time.monotonic() + _SWEEP_SECONDS
-        for folder, names in self._folders(problems):
-            if time.monotonic() > deadline:
-                problems.append(
-                    f"The search for new repositories stopped after {_SWEEP_SECONDS} s."
-                )
-                break
-            try:
-                if is_git_folder(names) and _identity(Path(folder)) not in self._protected:
-                    moved += self._disarm(Path(folder))
-            except (OSError, subprocess.TimeoutExpired) as error:
-                problems.append(f"Check {folder!a} before you run git there: {error!a}")
+    def run(self, uncovered: set[Path], tell: Callable[[str], None]) -> None:
+        """`uncovered` are the protected paths that lost their mounts for a while."""
+        moved, made = list[Path](), list[Path]()
+        for folder, names in self._folders():
+            if is_git_folder(names):
+                try:
+                    moved += self._disarm(Path(folder), names)
+                except _FAILURES as error:
+                    self._problems.append(f"Check {folder!a} before you run git there: {error!a}")
             if (found := RUN_LATER.intersection(names)) and INSTALLED.isdisjoint(folder.split("/")):
-                made += filter(self._is_new, (Path(folder, name) for name in found))
-        for line in (
-            *self._listed(
-                "Backburn set aside what git would have run from a new repository", moved
+                paths = (Path(folder, name) for name in found)
+                made += (path for path in paths if self._is_new(path))
+        replaced = (path for path in uncovered if not self._repositories.is_settings_file(path))
+        findings = {
+            "Backburn set aside what git might have run": self._names(moved),
+            "Read these before an editor or a client acts on them": self._names(made),
+            "These were replaced outside, so the command could have changed them": self._names(
+                path for path in replaced if os.path.lexists(path) and path not in made
             ),
-            *self._listed("Read these before an editor or a client acts on them", made),
-            *problems[:_MOST_NAMED],
-        ):
-            tell(line)
+            "Check that it was you who added these remotes": self._repositories.new_remotes,
+            "These git settings lasted only for the run": self._save_config(),
+        }
+        for heading, items in findings.items():
+            if items:
+                more = f" and {len(items) - _MOST_NAMED} more" if items[_MOST_NAMED:] else ""
+                named = ", ".join(ascii(item[:300]) for item in items[:_MOST_NAMED])
+                tell(f"{heading}: {named}{more}")
+        for problem in self._problems[:_MOST_NAMED]:
+            tell(problem)
 
-    def _listed(self, heading: str, paths: list[Path]) -> list[str]:
-        names = [ascii(os.path.relpath(path, self._plan.workspace)) for path in sorted(paths)]
-        more = f" and {len(names) - _MOST_NAMED} more" if len(names) > _MOST_NAMED else ""
-        return [f"{heading}: {', '.join(names[:_MOST_NAMED])}{more}"] if names else []
+    def _names(self, paths: Iterable[Path]) -> list[str]:
+        return sorted(os.path.relpath(path, self._plan.workspace) for path in paths)
 
-    def _folders(self, problems: list[str]) -> Iterator[tuple[str, set[str]]]:
+    def _save_config(self) -> list[str]:
+        try:
+            return self._config.save() if self._config else []
+        except _FAILURES as error:
+            self._problems.append(f"Branches' upstreams could not be saved: {error}")
+            return []
+
+    def _disarm(self, folder: Path, names: set[str]) -> list[Path]:
+        moved, rebase = [], folder / "rebase-merge"
+        parts = [folder, folder / "hooks", folder / "config", folder / "config.worktree"]
+        if any(map(self._is_changed, parts)) or any(map(self._is_changed, hooks_in(folder))):
+            moved += self._repositories.disarm(folder)
+        if rebase.name in names and folder not in self._view.protected:  # as other checkouts are
+            parts = [rebase, rebase / "git-rebase-todo", rebase / "strategy"]
+            if any(map(self._is_changed, parts)):
+                moved += disarm_rebase(rebase)
+        return moved
+
+    def _folders(self) -> Iterator[tuple[str, set[str]]]:
         stack = [str(folder.resolve()) for folder in self._view.writable]
-        home = str(self._plan.home.resolve())
+        home, deadline = str(self._plan.home.resolve()), time.monotonic() + _SWEEP_SECONDS
         while stack:
+            if time.monotonic() > deadline:
+                self._problems.insert(
+                    0, f"The search for new repositories stopped after {_SWEEP_SECONDS} s."
+                )
+                return
             folder = stack.pop()
             try:
                 entries = self._entries(folder)
             except OSError as error:
                 if self._is_changed(Path(folder)):
-                    problems.append(f"{folder[:200]!a} could not be searched: {error.strerror}.")
+                    self._problems.append(
+                        f"{folder[:200]!a} could not be searched: {error.strerror}."
+                    )
                 continue
             inner = (entry.path for entry in entries if entry.is_dir(follow_symlinks=False))
             stack += [path for path in inner if path != home]  # which the command did not see
@@ -90,9 +111,21 @@ class Sweep:
     def _entries(self, folder: str) -> list[os.DirEntry[str]]:
         # Git needs only to enter a folder, so one that cannot be listed would be a hiding place.
         if not os.access(folder, os.R_OK) and self._is_changed(Path(folder)):
-            _unlock(Path(folder))
-        with os.scandir(folder) as entries:
-            return list(entries)
+            unlock(Path(folder))
+        with os.scandir(folder) as listing:
+            entries = list(listing)
+        # Such a file would make root of any account that runs it.
+        if os.geteuid() == 0:
+            for entry in entries:
+                self._drop_set_id(entry)
+        return entries
+
+    def _drop_set_id(self, entry: os.DirEntry[str]) -> None:
+        with suppress(FileNotFoundError):
+            if entry.is_file(follow_symlinks=False):
+                mode, bits = entry.stat().st_mode, stat.S_ISUID | stat.S_ISGID
+                if mode & bits and self._is_changed(Path(entry)):
+                    Path(entry).chmod(stat.S_IMODE(mode) & ~bits)
 
     def _is_changed(self, path: Path) -> bool:
         try:
@@ -109,67 +142,3 @@ class Sweep:
         with suppress(OSError):
             return self._is_changed(path) and (not path.is_dir() or any(path.iterdir()))
         return False
-
-    def _disarm(self, folder: Path) -> list[Path]:
-        hooks, settings = folder / "hooks", [folder / "config", folder / "config.worktree"]
-        if hooks.is_symlink():
-            programs = [hooks]
-        elif hooks.is_dir():
-            found = (Path(entry) for entry in self._entries(str(hooks)) if "." not in entry.name)
-            programs = [path for path in found if path.is_symlink() or _is_program(path)]
-        else:
-            programs = []
-        if not any(map(self._is_changed, (folder, hooks, *settings, *programs))):
-            return []
-        moved = [_set_aside(path) for path in programs]
-        for path in settings:
-            moved += self._reduce(path)
-        return moved
-
-    def _reduce(self, path: Path) -> list[Path]:
-        """Leave only the harmless settings in a file, with the original beside it."""
-        if not os.path.lexists(path) or stat.S_ISDIR(path.lstat().st_mode):
-            return []
-        settings = None
-        if stat.S_ISREG(path.lstat().st_mode) and path.stat().st_size <= _LARGEST_SETTINGS:
-            settings = read_settings(self._plan, "config", "--no-includes", f"--file={path}")
-        kept = [
-            (key, value)
-            for _, key, value in settings or []
-            if _HARMLESS.fullmatch(key) and "::" not in value and (key + value).isprintable()
-        ]
-        if settings is not None and len(kept) == len(settings):
-            return []
-        original = _set_aside(path)
-        with path.open("xb") as file:
-            file.writelines(os.fsencode(_written(key, value)) for key, value in kept)
-        return [original]
-
-
-def _identity(folder: Path) -> tuple[int, int]:
-    status = folder.stat()
-    return status.st_dev, status.st_ino
-
-
-def _is_program(path: Path) -> bool:
-    return path.is_file() and bool(path.stat().st_mode & 0o111)
-
-
-def _unlock(folder: Path) -> None:
-    folder.chmod(stat.S_IMODE(folder.stat().st_mode) | stat.S_IRWXU)
-
-
-def _set_aside(path: Path) -> Path:
-    _unlock(path.parent)
-    names = (path.with_name(f"{path.name}.untrusted{number or ''}") for number in count())
-    return path.rename(next(name for name in names if not os.path.lexists(name)))
-
-
-def _written(key: str, value: str) -> str:
-    def quoted(text: str) -> str:
-        return '"' + text.replace("\\", "\\\\").replace('"', '\\"') + '"'
-
-    section, _, rest = key.partition(".")
-    subsection, _, name = rest.rpartition(".")
-    heading = f"{section} {quoted(subsection)}" if subsection else section
-    return f"[{heading}]\n\t{name} = {quoted(value)}\n"

@@ -38,7 +38,7 @@ def view_of(plan: Plan) -> View:
     _check_workspace(workspace, home)
     system, code = [Path(folder) for folder in _SYSTEM], own_code(plan.home)
     view = View(private=[*map(Path, _TEMPORARY), plan.home], files=dict(plan.files))
-    view.substitutes = plan.mounts
+    view.substitutes = dict(plan.mounts)
     view.writable = [workspace, *(workspace / path for path in plan.writable)]
     writable = [follow(path)[0] for path in view.writable]
     # A PATH or a variable may name anything, such as the home folder itself.

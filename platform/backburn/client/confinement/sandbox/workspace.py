@@ -37,8 +37,8 @@ INSTALLED = frozenset(["node_modules", "site-packages", "__pycache__"])
 _MOST_FOLDERS, _MOST_PROTECTED = 2000, 300
 
 
-def add_workspace(view: View, plan: Plan) -> list[Path]:
-    """Add to the view, and return the git folders that it now protects."""
+def add_workspace(view: View, plan: Plan) -> tuple[Path | None, list[Path]]:
+    """Add to the view. Return the workspace's own git folder, and all that are now protected."""
     workspace = plan.workspace.resolve()
     view.protected |= dict.fromkeys(workspace / name for name in _ALWAYS)
     tops = [follow(path)[0] for path in view.writable]
@@ -46,16 +46,20 @@ def add_workspace(view: View, plan: Plan) -> list[Path]:
     if linked := linked_git_folder(workspace, plan):
         view.writable.append(linked)
         repositories += _add_repository(view.protected, linked, workspace, plan)
-    if linked or (workspace / ".git").is_dir():
+    own = linked or (workspace / ".git" if (workspace / ".git").is_dir() else None)
+    if own:
         view.unprotected.append(workspace / _WORKTREES)
-        _exclude_placeholders(view, workspace, (linked or workspace / ".git") / "info/exclude")
+        _exclude_placeholders(view, workspace, own / "info/exclude")
+    else:  # for a repository that is made inside
+        settings = Path(plan.outside.get("XDG_CONFIG_HOME") or plan.home / ".config")
+        ignore = settings / "git/ignore"
+        view.files[ignore] = view.files.get(ignore, b"") + _placeholder_patterns(workspace)
     for folder, entries in islice(_folders(tops), _MOST_FOLDERS):
         is_top = folder in tops or (folder.name == ".git" and folder.parent in tops)
         protected = view.protected if is_top else view.movable
         if "secret.key" in entries and folder.name == "keys" and "signing.key" in entries:
-            view.hidden.append(
-                folder if folder.parent in tops else folder.parent
-            )  # a server's data
+            # A server's data folder.
+            view.hidden.append(folder if folder.parent in tops else folder.parent)
         view.hidden += [Path(entry) for entry in entries.values() if _is_way_out(entry)]
         if not is_top and len(view.movable) > _MOST_PROTECTED:
             continue
@@ -68,7 +72,7 @@ def add_workspace(view: View, plan: Plan) -> list[Path]:
         for name in RUN_LATER.intersection(entries):
             protected[folder / name] = None
             protected |= dict.fromkeys(_links_in(folder / name), b"")
-    return repositories
+    return own, repositories
 
 
 def _exclude_placeholders(view: View, workspace: Path, exclude: Path) -> None:
@@ -77,8 +81,12 @@ def _exclude_placeholders(view: View, workspace: Path, exclude: Path) -> None:
         return
     with suppress(OSError):
         own = exclude.read_bytes() if exclude.is_file() else b""
-        names = [name for name in (*_ALWAYS, _WORKTREES) if not any((workspace / name).glob("*"))]
-        view.files[exclude] = own + "".join(f"\n/{name}/" for name in names).encode() + b"\n"
+        view.files[exclude] = own + _placeholder_patterns(workspace)
+
+
+def _placeholder_patterns(workspace: Path) -> bytes:
+    names = [name for name in (*_ALWAYS, _WORKTREES) if not any((workspace / name).glob("*"))]
+    return "".join(f"\n/{name}/" for name in names).encode() + b"\n"
 
 
 def _add_repository(protected: Protected, folder: Path, work_tree: Path, plan: Plan) -> list[Path]:

@@ -1,0 +1,69 @@
+"""Reading and writing one file of git's settings, which a confined command may have made."""
+
+import os
+import re
+import stat
+import tempfile
+from pathlib import Path
+from typing import NamedTuple
+
+from backburn.client.confinement.plan import Plan
+from backburn.client.confinement.sandbox.git_folders import read_settings
+
+_LARGEST = 2**20
+# What `init`, `clone`, `submodule`, editors and everyday work write. None of it names a program.
+_HARMLESS = re.compile(
+    r"core\.(?:repositoryformatversion|filemode|bare|logallrefupdates|ignorecase|symlinks|autocrlf"
+    r"|eol|precomposeunicode|sparsecheckout(?:cone)?)|user\.(?:name|email)|index\.sparse"
+    r"|extensions\.(?:objectformat|refstorage|worktreeconfig|relativeworktrees)|init\.defaultbranch"
+    r"|remote\..*\.(?:url|pushurl|fetch|tagopt|mirror|promisor|partialclonefilter|gh-resolved)"
+    r"|branch\..*\.(?!mergeoptions$)[^.]*|submodule\.(?:.*\.)?(?:url|active)|commit\.gpgsign"
+    r"|push\.(?:default|autosetupremote)|pull\.(?:rebase|ff)|lfs\.repositoryformatversion|gc\.auto"
+)
+
+
+class Setting(NamedTuple):
+    key: str
+    value: str
+
+    @property
+    def is_harmless(self) -> bool:
+        is_plain = "::" not in self.value and (self.key + self.value).isprintable()
+        return is_plain and bool(_HARMLESS.fullmatch(self.key))
+
+
+def read_plain_file(path: Path) -> bytes | None:
+    """Empty if it is missing. None if it is a link, a pipe, unreadable or over 1 MiB."""
+    try:
+        with os.fdopen(os.open(path, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK), "rb") as file:
+            status = os.fstat(file.fileno())
+            is_plain = stat.S_ISREG(status.st_mode) and status.st_size <= _LARGEST
+            return file.read(_LARGEST) if is_plain else None
+    except FileNotFoundError:
+        return b""
+    except OSError:
+        return None
+
+
+def parse_settings(plan: Plan, content: bytes | None) -> list[Setting] | None:
+    """None if git cannot read them. Includes are not followed."""
+    if not content:
+        return None if content is None else []
+    with tempfile.NamedTemporaryFile(dir=plan.scratch) as copy:
+        copy.write(content)
+        copy.flush()
+        found = read_settings(plan, "config", "--no-includes", f"--file={copy.name}")
+    return None if found is None else [Setting(key, value) for _, key, value in found]
+
+
+def format_settings(settings: list[Setting]) -> bytes:
+    def quoted(text: str) -> str:
+        return '"' + re.sub(r'(["\\])', r"\\\1", text).replace("\n", "\\n") + '"'
+
+    lines = []
+    for key, value in settings:
+        section, _, rest = key.partition(".")
+        subsection, _, name = rest.rpartition(".")
+        heading = f"{section} {quoted(subsection)}" if subsection else section
+        lines.append(f"[{heading}]\n\t{name} = {quoted(value)}\n")
+    return os.fsencode("".join(lines))
