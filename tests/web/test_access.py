@@ -13,6 +13,7 @@ AGENT_PATHS = {
     "/v1/usage",
     "/v1/handoffs",
     "/v1/confinement",
+    "/v1/confinement/stop",
     "/v1/tool-definitions",
     "/v1/policy-registry",
     "/v1/policy-proposals",

@@ -27,6 +27,17 @@ def test_an_agent_is_told_what_the_policy_file_adds_to_its_sandbox(server):
     assert server.http.get("/v1/confinement", headers=server.headers("monitor")).status_code == 403
 
 
+def test_an_agent_is_told_whether_its_own_session_is_stopped(server):
+    session = server.session(confined=True)
+    path = f"/v1/confinement/stop?session={session.name}"
+    assert server.get(path, "agent") == {"stopped": False}
+    session.prompt("Hello")
+    assert server.get(path, "agent") == {"stopped": False}
+    server.post(f"/v1/sessions/{session.id}/stop", {"reason": "A drill."})
+    assert server.get(path, "agent") == {"stopped": True}
+    assert server.http.get(path, headers=server.headers("monitor")).status_code == 403
+
+
 def test_a_call_is_recorded_under_the_command_that_made_it(server):
     session = server.session(confined=True)
     command = session.call("Bash", {"command": "make"})

@@ -4,7 +4,7 @@ from backburn.core.access import Principal
 from backburn.core.control import Control
 from backburn.core.errors import Invalid, NotFound
 from backburn.core.events import AgentResumed, AgentStopped, SessionResumed, SessionStopped
-from backburn.core.records import Content, Draft
+from backburn.core.records import Content, Draft, session_id
 from backburn.engine.engine import Engine
 from backburn.engine.execute import change_control, change_session
 from backburn.engine.settling import settle_session
@@ -27,6 +27,16 @@ async def resume_session(engine: Engine, person: Principal, session: str) -> Non
     person.require("stop")
     draft = SessionResumed(person.name), None
     await change_session(engine, session, lambda state: [draft] if state.stop else [])
+
+
+async def is_stopped(engine: Engine, agent: Principal, name: str) -> bool:
+    """Whether a stop is in force on one of this agent's own sessions."""
+    agent.require("submit")
+    session = name.isprintable() and session_id(agent.name, name)
+    if not (session and await engine.cache.root_of(session)):
+        return False
+    async with engine.cache.visit(session) as cached:
+        return engine.control.state.stop_on(cached.state, agent.name) is not None
 
 
 async def record_agent_stop(engine: Engine, person: Principal, agent: str, reason: str) -> None:

@@ -13,6 +13,7 @@ from backburn.core import limits
 from backburn.core.errors import Unavailable
 from backburn.core.jsons import Json
 from backburn.engine.handoffs import hand_off
+from backburn.engine.stops import is_stopped
 from backburn.engine.tool_definitions import record_definitions
 from backburn.policyset.confinement import Confinement
 from backburn.policyset.registry import Description, registry
@@ -93,6 +94,17 @@ async def confinement(request: Request, engine: TheEngine, caller: Bearer) -> di
     if request.client and request.client.host in ("127.0.0.1", "::1"):
         settings["hidden"] = [*settings["hidden"], str(engine.data)]
     return settings
+
+
+@dataclass(frozen=True)
+class StopStatus:
+    stopped: bool
+
+
+@router.get("/v1/confinement/stop", tags=["agents"])
+async def confinement_stop(engine: TheEngine, agent: Bearer, session: Name) -> StopStatus:
+    """Whether a session is stopped, so that `backburn run` can close what is still open."""
+    return StopStatus(await is_stopped(engine, agent, session))
 
 
 @router.post("/v1/tool-definitions", tags=["agents"])
