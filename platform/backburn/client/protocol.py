@@ -118,7 +118,10 @@ def decide(
             yield 0.1  # a server that is shutting down does not hold
     if decision["verdict"] == "allow":
         return decision
-    why = f"{decision.get('reason', '')} {decision.get('advice', '')}".strip()
+    reason = str(decision.get("reason", ""))
+    if decision.get("comment") and not reason.endswith((".", "!", "?")):
+        reason += "."  # so that the advice does not read as a part of the comment
+    why = f"{reason} {decision.get('advice', '')}".strip()
     if decision["verdict"] == "ask":
         raise Pending(f"Backburn is holding this for approval. {why}", decision)
     raise Denied(f"{DENIED} {why}", decision)
