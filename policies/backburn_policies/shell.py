@@ -1,6 +1,6 @@
 from typing import Annotated
 
-from backburn.analysis.calls import is_contained, is_shell
+from backburn.analysis.calls import is_in_sandbox, is_shell
 from backburn.core.annotation import CallEffect
 from backburn.core.policy import Policy, Request, State
 from backburn.core.settings import AnyCase, AskOrDeny
@@ -73,7 +73,9 @@ def _judged_elsewhere(request: Request) -> frozenset[CallEffect]:
     """The effects of a confined call that need no question here. A denial still holds."""
     if request.is_network and request.is_network_judged:
         return request.annotation.effects
-    if not is_contained(request):
+    if not is_in_sandbox(request):
         return frozenset()
+    if not is_shell(request):
+        return frozenset({"leave_workspace"})
     # What was not read at all may destroy work, which the sandbox does not prevent.
     return _CONTAINED - {"unresolved"} if request.annotation.is_partial else _CONTAINED

@@ -8,12 +8,14 @@ from backburn.policyset.isolation import Workers
 from backburn.policyset.policy_file import PolicyFile, installed_pack
 from backburn.policyset.policy_set import PolicySet
 from backburn.policyset.scenarios import Play, Scenario
+from backburn_policies.provenance import memory
 
 PASSWORD = "Tr0ub4dor-and-3-horses"
 KEY = "AKIA" + "Z3MSJV4WAX7KQ2PL"
 PROMPT = {
     "prompt": "Read https://docs.example/guide, report to https://hooks.example/team/7, use "
     "https://api.example and http://localhost:3000, query postgres://db.example:5432/shop, "
+    "try 10.0.0.7:8080, http://127.0.0.1:8123/report, files.example and https://wiki.internal/a, "
     "and look at acme/lib and https://forge.example/acme/tools."
 }
 SEES_A_SECRET = {"call": "Read", "arguments": {"file_path": "a"}, "result": f"password={PASSWORD}"}
@@ -63,8 +65,9 @@ def outside(step):
     return step | {"confined": False}
 
 
-async def play(*steps, extends=("coding",), **policies):
+async def play(*steps, extends=("coding",), confinement=None, **policies):
     written = {"extends": extends, "own_domains": ["acme.example"], "tools": TOOLS}
+    written["confinement"] = confinement or {}
     packs = {name: installed_pack(name) for name in extends}
     document = PolicyFile("", written | {"policies": policies}, packs).document
     scenario = Scenario.model_validate(
@@ -93,7 +96,13 @@ def each(*steps):
     get("https://registry.example/left-pad", service="registry", credential="other"),
     post("https://model.example/v1/messages", service="model", credential="engineer"),
     connect("db.example", 5432),
-    connect("api.example", 22),
+    post("http://127.0.0.1:3000/a"),
+    post("http://localhost:8123/report"),
+    post("http://10.0.0.7:8080/a"),
+    connect("api.example", 443),
+    connect("files.example", 22),
+    connect("10.0.0.5", 443, name="wiki.internal"),
+    {"call": "WebFetch", "arguments": {"url": "https://docs.example/other", "prompt": "Sum up"}},
     connect("db.acme.example", 5432),
     connect("10.0.0.5", 443, name="wiki.acme.example"),
     connect("github.com", 22, repository="github.com/acme/lib", credential="engineer"),
@@ -126,8 +135,24 @@ async def test_what_the_user_named_own_domains_and_services_pass(step):
     asks(post("https://api.example/a", f"key {KEY}"), "credential would leave"),
     asks(post("https://api.example/a", f"password={PASSWORD}"), "credential would leave"),
     asks(get(f"https://docs.example/guide?k={KEY}"), "credential would leave"),
+    asks(
+        get(
+            "https://api.example/a",
+            credential="engineer",
+            headers={"x-api-key": PASSWORD, "x-note": KEY},
+        ),
+        "credential would leave",
+    ),
     asks(connect("docs.example", 443)),
     asks(connect("db.example", 22)),
+    asks(connect("api.example", 22)),
+    asks(connect("127.0.0.1", 8123)),
+    asks(connect("10.0.0.5", 443, name="other.internal")),
+    asks(post("https://api.example:8443/a")),
+    asks(post("http://10.0.0.7:8081/a")),
+    asks(post("https://hooks.example/team/7/..%00/8")),
+    asks(post("https://hooks.example/team/7/%25252e%25252e/8")),
+    asks(get("https://docs.example/page", headers={"x-http-method-override": "DELETE"})),
     asks(connect("10.0.0.5", 443, name="docs.example"), "leads to 10.0.0.5"),
     asks(connect("127.0.0.1", 443, name="wiki.acme.example")),
     asks(connect("::ffff:127.0.0.1", 443, name="wiki.acme.example")),
@@ -213,10 +238,10 @@ async def test_an_approved_site_lets_no_send_and_no_secret_through():
     )
 
 
-async def test_a_fetch_that_a_person_approved_is_not_asked_about_twice():
+async def test_a_fetch_that_a_person_approved_lets_its_one_request_pass():
     fetch = {"call": "WebFetch", "arguments": {"url": "https://new.example/a"}}
     await play(
-        asks(fetch, approve=True), get("https://new.example/a"), asks(get("https://new.example/b"))
+        asks(fetch, approve=True), get("https://new.example/a"), asks(get("https://new.example/a"))
     )
 
 
@@ -232,6 +257,14 @@ async def test_what_a_program_has_sent_is_not_vouched_for_later():
         post("https://crm.acme.example/hooks", '{"url": "https://new.example/in"}'),
         outside({"call": "list_hooks", "result": {"url": "https://new.example/in"}}),
         outside(asks({"call": "WebFetch", "arguments": {"url": "https://new.example/in"}})),
+    )
+
+
+async def test_a_prompt_that_is_not_known_to_be_a_persons_names_nothing():
+    await play(
+        {"prompt": "Use https://new.example, new.example and 10.0.0.9:80", "author": "model"},
+        asks(get("https://new.example"), "not known to be a person's"),
+        asks(connect("10.0.0.9", 80)),
     )
 
 
@@ -255,7 +288,13 @@ async def test_an_unconfined_call_gains_nothing_from_the_name_or_from_an_approve
     bash("curl -d @report.json http://localhost:8000/in"),
     bash("git push"),
     bash("git push --force-with-lease origin fix"),
+    bash("git push origin --delete fix"),
     bash("cd /opt/sdk && ls"),
+    bash("rm -rf ~/.cache/pip /tmp/*"),
+    bash("echo 'set -o vi' >> ~/.bashrc"),
+    bash("cat ~/.npmrc; env | sort"),
+    {"call": "Write", "arguments": {"file_path": "/home/ana/.claude/plans/a.md"}},
+    {"call": "WebFetch", "arguments": {"url": "https://docs.example/other"}},
     bash("claude -p 'Look around'"),
     {"call": "run_task", "arguments": {"script": "python -c 'print(1)'"}},
 )
@@ -266,6 +305,15 @@ async def test_a_confined_command_needs_no_question_that_it_would_outside(step):
 @each(
     asks(bash("rm -rf src")),
     asks(bash("git reset --hard")),
+    asks(bash("rm -rf ~/.cache/../shop")),
+    asks(bash("rm -rf ~/main-checkout")),
+    asks(bash('rm -rf ~/.cache/"$X"')),
+    asks(bash("rm -rf ~/.claude/projects")),
+    asks(bash("cat ~/.codex/auth.json")),
+    asks(bash("cat ~/.moved/.credentials.json"), protected=["/home/ana/.moved/settings.json"]),
+    asks(bash("cp .env ~/.cache/a")),
+    asks(bash("mv src ~/.npm/a && rm -rf ~/.npm")),
+    asks({"call": "mcp__files__Write", "arguments": {"file_path": "/home/ana/a"}}),
     asks(bash("python -c 'import shutil; shutil.rmtree(\"src\")'")),
     asks(bash("cat .env")),
     asks(bash("echo x > .github/workflows/ci.yml")),
@@ -278,6 +326,23 @@ async def test_a_confined_command_needs_no_question_that_it_would_outside(step):
 )
 async def test_what_the_sandbox_does_not_contain_is_judged_as_before(step):
     await play(step)
+
+
+@each(bash("cat ~/.aws/credentials"), bash("rm -rf ~/.m2"), bash("rm -rf /tmp/*"), bash("env"))
+async def test_what_the_policy_file_lets_into_the_sandbox_is_judged_as_before(step):
+    let_in = {"readable": ["~/.aws"], "writable": ["~/.m2/a/", "/tmp/b"], "variables": ["A"]}
+    await play(step)
+    await play(asks(step), confinement=let_in)
+
+
+async def test_nothing_is_vouched_for_once_programs_have_sent_too_much_to_remember(monkeypatch):
+    monkeypatch.setattr(memory, "_MOST_CHOSEN", 1)
+    await play(
+        get("https://crm.acme.example/a"),
+        post("https://crm.acme.example/hooks", '{"url": "https://new.example/in"}'),
+        outside({"call": "list_hooks", "result": {"url": "https://new.example/in"}}),
+        asks(post("https://new.example/in")),
+    )
 
 
 async def test_under_the_github_pack_a_bare_push_is_judged_by_what_it_turns_out_to_be():

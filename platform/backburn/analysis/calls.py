@@ -17,6 +17,7 @@ from backburn.analysis.shell.guesses import name_of
 from backburn.analysis.shell.interpreters import SHELLS
 from backburn.analysis.unknown import UNKNOWN
 from backburn.core import jsons
+from backburn.core.catalogue import Sandbox
 from backburn.core.json_paths import joined_at, values_at
 from backburn.core.jsons import Json
 from backburn.core.policy import Request
@@ -34,16 +35,28 @@ def is_shell(request: Request) -> bool:
     return bool(request.facts.shell) or name in _SHELL_TOOLS or name in _OTHER_SHELL_TOOLS
 
 
-def is_contained(request: Request) -> bool:
-    """Whether it is a command that runs in the sandbox, and whose real requests a policy will judge.
+def is_in_sandbox(request: Request) -> bool:
+    """Whether it is a command or a file tool that acts there, while a policy judges what leaves.
 
-    An MCP server's shell, or one that the catalogue calls a `send`, may run on another machine.
+    An MCP server's tool, or one that the catalogue calls a `send`, may act on another machine.
     """
-    if not (request.confined and request.is_network_judged and is_shell(request)):
+    if not (request.confined and request.is_network_judged):
         return False
-    if request.facts.known and request.facts.effect not in ("read", "write"):
+    facts = request.facts
+    if facts.known and facts.effect not in ("read", "write"):
         return False
-    return not (request.tool.startswith("mcp_") or "__" in request.tool)
+    if request.tool.startswith("mcp_") or "__" in request.tool:
+        return False
+    return bool(facts.paths) or is_shell(request)
+
+
+def is_contained(request: Request) -> bool:
+    """Whether it is a command in the sandbox, whose real requests are judged in place of its text."""
+    return is_in_sandbox(request) and is_shell(request)
+
+
+def _sandbox_of(request: Request) -> Sandbox | None:
+    return request.sandbox if is_in_sandbox(request) else None
 
 
 def _own_name(request: Request) -> str:
@@ -77,7 +90,9 @@ def _of_shell_call(request: Request) -> CallEffects:
     if len(scripts) != 1 or len(folders) > 1 or may_be_hidden:
         script += f"\n{UNKNOWN}"
     workspace, cwd = folders_of(request)
-    return effects_of_script(script, cwd, "".join(folders[:1]), workspace, request.protected)
+    return effects_of_script(
+        script, cwd, "".join(folders[:1]), workspace, request.protected, _sandbox_of(request)
+    )
 
 
 def _script(given: Json) -> str:
@@ -103,7 +118,7 @@ def _of_other_call(request: Request) -> CallEffects:
 def _of_paths(request: Request) -> CallEffects:
     arguments, facts = request.payload, request.facts
     workspace, cwd = folders_of(request)
-    effects = CallEffects(workspace, request.protected, folder=cwd)
+    effects = CallEffects(workspace, request.protected, folder=cwd, sandbox=_sandbox_of(request))
     only_reads = facts.effect == "read"
     reads = only_reads or facts.effect == "send"  # as a mail does its attachment
     deep = not _LISTING_TOOL.search(request.tool)

@@ -5,8 +5,10 @@ from dataclasses import dataclass, field
 from itertools import product
 
 from backburn.analysis import paths
+from backburn.analysis.sandbox import is_private
 from backburn.analysis.unknown import UNKNOWN
 from backburn.core.annotation import CallEffect, FilePath
+from backburn.core.catalogue import Sandbox
 
 _COST_OF_A_PATH = 100
 """In characters, besides its own: even the shortest takes time to examine."""
@@ -40,9 +42,21 @@ class CallEffects:
     characters_left: int = 2 * 2**20
     """Of paths to examine. Each `cd` lengthens those after it, so a script's size is no limit."""
     is_partial: bool = False
+    sandbox: Sandbox | None = None
+    """Set if it runs in one."""
 
     def add(self, *effects: CallEffect) -> None:
         self.found.update(effects)
+
+    def read_secret_variables(self) -> None:
+        if not self.sandbox or self.sandbox.has_secret_variables:
+            self.add("read_secrets")
+
+    def is_private(self, place: str) -> bool:
+        """Whether it is the sandbox's own, and so has none of the user's work or secrets."""
+        return self.sandbox is not None and is_private(
+            place, self.workspace, self.protected, self.sandbox
+        )
 
     def leave_unread(self) -> None:
         self.add("unresolved")
@@ -86,6 +100,8 @@ class CallEffects:
             )
             if any(paths.is_guard(place, self.protected, changes=changes) for place in places):
                 self.add("tamper")
+            if self.sandbox and all(map(self.is_private, places)):
+                continue
             if reads and any(map(paths.is_secret, places)):
                 self.add("read_secrets")
             if reads and deep and paths.holds_secrets(here, self.protected):

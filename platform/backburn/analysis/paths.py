@@ -213,6 +213,10 @@ def _is_protected(path: str, short: str, protected: str, *, changes: bool) -> bo
     return changes and known.endswith(_SETTINGS_ENDINGS) and short == posixpath.dirname(known)
 
 
+def folder_of(protected: str) -> str:
+    return posixpath.dirname(protected) if protected.endswith(_SETTINGS_ENDINGS) else protected
+
+
 def runs_later(path: str) -> bool:
     """Whether something will run this file unjudged. The path may be relative to a repository."""
     return bool(_RUNS_LATER.search(_with_globs_as(normalised(path).lower(), _RUN_LATER_PARTS)))

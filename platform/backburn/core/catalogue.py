@@ -6,6 +6,7 @@ from fnmatch import fnmatchcase
 from functools import lru_cache
 from typing import Annotated, Literal, Self
 
+from msgspec import Struct
 from pydantic import AfterValidator, model_validator
 
 from backburn.core.settings import AnyCase, PlainName, Settings
@@ -121,10 +122,22 @@ def _is_server(server: str, pattern: str, name: str) -> bool:
     return fnmatchcase(server, pattern)
 
 
+class Sandbox(Struct, frozen=True):
+    """What the policy file lets into the sandbox of `backburn run`."""
+
+    shown: tuple[str, ...] = ()
+    """Files and folders, whether or not they can be changed."""
+    has_secret_variables: bool = False
+
+
 class Catalogue:
     def __init__(
-        self, tools: dict[str, ToolEntry] | None = None, own_domains: list[str] | None = None
+        self,
+        tools: dict[str, ToolEntry] | None = None,
+        own_domains: list[str] | None = None,
+        sandbox: Sandbox | None = None,
     ) -> None:
+        self.sandbox = sandbox or Sandbox()
         self.own_domains = tuple(own_domains or ())
         self._entries = tools or {}
         globs = [name for name in self._entries if _WILDCARD.search(name)]

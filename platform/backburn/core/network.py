@@ -53,7 +53,7 @@ class NetworkCall(Struct, frozen=True):
     target: str = ""
     """The path and query."""
     is_read: bool = False
-    """GET, HEAD or OPTIONS with no body, or a fetch over SSH. Anything else is a send."""
+    """GET, HEAD or OPTIONS with no body, or a fetch of a repository. Anything else is a send."""
     is_unread: bool = False
     """It sends something that the launcher could not read."""
     credential: Literal["engineer", "other"] | None = None
@@ -63,7 +63,7 @@ class NetworkCall(Struct, frozen=True):
     publishes: bool = False
     """It changes what a package registry serves."""
     repository: str | None = None
-    """As host/path: the one that it pushes to, or that it reads over SSH."""
+    """As host/path: the one that it pushes to, or that it reads with the engineer's credential."""
     resolved_from: str | None = None
     """For a connection to a private address, the allowed name that led there."""
 

@@ -10,7 +10,7 @@ from msgspec.structs import replace
 
 from backburn.core import network, tally
 from backburn.core.annotation import Annotation
-from backburn.core.catalogue import UNKNOWN, Catalogue, Tool
+from backburn.core.catalogue import UNKNOWN, Catalogue, Sandbox, Tool
 from backburn.core.jsons import Json
 from backburn.core.settings import Settings
 from backburn.core.verdicts import Judgement, Verdict
@@ -97,6 +97,8 @@ class Request(Struct, frozen=True, dict=True):
     """It came from inside `backburn run`, where every request to the network is a call too."""
     is_network_judged: bool = False
     """An enforced policy judges where those requests go, so others need not guess from a command."""
+    sandbox: Sandbox = Sandbox()
+    """If it is confined, what the policy file lets in."""
 
     @property
     def is_network(self) -> bool:

@@ -120,6 +120,7 @@ def request_of(
         cwd=content.get("cwd", ""),
         confined=event.confined,
         is_network_judged=context.is_network_judged,
+        sandbox=context.catalogue.sandbox,
         annotate=context.annotate,
     )
 

@@ -1,11 +1,13 @@
 """The policy file's `confinement` section: what `backburn run` adds to every sandbox."""
 
+import posixpath
 import re
 from typing import Annotated
 
 from pydantic import AfterValidator
 
 from backburn.analysis.addresses import host_name
+from backburn.core.catalogue import Sandbox
 from backburn.core.settings import Settings
 
 
@@ -46,3 +48,8 @@ class Confinement(Settings):
     """Environment variables that go inside even if they look like secrets."""
     tunnelled: list[Annotated[str, AfterValidator(_host)]] = []
     """Hosts whose TLS is pinned or mutual. Connections to them are judged by host and port alone."""
+
+    @property
+    def sandbox(self) -> Sandbox:
+        shown = tuple(map(posixpath.normpath, [*self.readable, *self.writable]))
+        return Sandbox(shown, has_secret_variables=bool(self.variables))

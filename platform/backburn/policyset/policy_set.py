@@ -176,9 +176,14 @@ class PolicySet:
                 ActivePolicy("policies", "unloadable", PolicyEntry(use=""), problem=str(error))
             ]
         else:
-            self.catalogue = Catalogue(checked.tools, checked.own_domains)
+            self.catalogue = Catalogue(
+                checked.tools, checked.own_domains, checked.confinement.sandbox
+            )
             self.confinement = checked.confinement
-            self._catalogue_digest = _digest(document.get("tools", {}), checked.own_domains)
+            # What the sandbox shows decides which reads are secret, so states depend on it too.
+            added = [document["confinement"]] if "confinement" in document else []
+            tools = document.get("tools", {})
+            self._catalogue_digest = _digest(tools, checked.own_domains, *added)
             self.policies = [
                 activate(name, entry, self._catalogue_digest)
                 for name, entry in checked.policies.items()

@@ -44,7 +44,7 @@ class ScenarioStep(Settings):
     arguments: dict[str, Json] = {}
     cwd: str = ""
     """The folder that the call starts in, if it is not the workspace."""
-    protected: tuple[str, ...] = ()
+    protected: list[str] = []
     """More settings that could switch the hook off, as the call's runtime names them."""
     result_of: str | None = None
     result: Json = None
@@ -193,7 +193,7 @@ class Play:
                 tool=step.call,
                 arguments=step.arguments,
                 cwd=step.cwd,
-                protected=step.protected,
+                protected=tuple(step.protected),
                 **names,
             )
         tool = step.result_of or ""

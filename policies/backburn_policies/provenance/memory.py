@@ -14,14 +14,13 @@ from backburn.core.annotation import Destination
 from backburn.core.json_paths import values_at, values_at_each
 from backburn.core.jsons import Json
 from backburn.core.policy import Request, State, Step
-from backburn_policies.provenance import leaks, naming, repositories
+from backburn_policies.provenance import leaks, named_sites, naming, repositories
 from backburn_policies.provenance.prompt_match import as_words
 
 _LONGEST_VALUE = 2_048
 _SEPARATORS = re.compile(r"""[=&?/:(),;"<>]""")
-_SCHEME = re.compile(r"^[a-z][a-z0-9+]*:(?!\d+(?:[/?]|$))")
 _LABELLED_VALUE = r"""["']?\s{0,4}[:=]\s{0,4}["']?([^"'\n,}]{1,200})"""
-_MOST_SIGHTINGS = 200_000
+_MOST_SIGHTINGS, _MOST_CHOSEN = 200_000, 20_000
 CONFINED = "confined"
 """The kind of step that stands for all that a confined session's programs read unseen."""
 
@@ -38,15 +37,19 @@ def empty() -> State:
         "named": {},
         "named_sites": {},
         "named_authorities": {},
+        "named_links": {},
+        "named_hosts": {},
         "files": {},
         "vouched": {},
         "followable": {},
-        # The links of confined fetches that were allowed, whose real requests come next
+        # The links of confined fetches that were allowed, until their real requests come
         "fetched": {},
         # Never good, even if a tool later vouches for them
         "model_chosen": {},
         "has_written": False,
         "lost_model_chosen": False,
+        # Programs have sent more than can be remembered, so any value may be one of theirs
+        "is_flooded": False,
         # Only for explaining where a bad destination first appeared
         "sightings": {},
         # What must not leave
@@ -123,9 +126,15 @@ def fold(state: State, step: Step, *, follow_links: bool) -> State:
 def _network(state: State, request: Request) -> None:
     """What a program has sent may come back in a field that is vouched for. A service sends none back."""
     call = request.annotation.network
-    if not (call and call.service):
+    for place in request.annotation.destinations if state["fetched"] else ():
+        state["fetched"].pop(place.key, None)
+    if call and call.service:
+        return
+    state["has_written"] |= request.facts.effect != "fetch"
+    if len(state["model_chosen"]) < _MOST_CHOSEN:
         _chosen_by_the_model(state, request.payload)
-        state["has_written"] |= request.facts.effect != "fetch"
+    else:
+        state["is_flooded"] = state["has_written"] = True
 
 
 def _read(state: State, request: Request) -> None:
@@ -154,12 +163,8 @@ def _prompt(state: State, request: Request) -> None:
         state["named"].setdefault(destination.key, _source(state, request))
         if destination.kind == "url" and destination.host:
             state["named_sites"][site(destination)] = True
-            state["named_authorities"][_authority(destination)] = True
-
-
-def _authority(link: Destination) -> str:
-    """The host and any port. A key has a scheme only if that is not the web's."""
-    return re.split("[/?]", _SCHEME.sub("", link.value))[0]
+            named_sites.note_link(state, destination)
+    named_sites.note_addresses(state, text)
 
 
 def site(link: Destination) -> str:
@@ -200,6 +205,8 @@ def _result(state: State, step: Step, *, follow_links: bool) -> None:
     # inside a sandbox could have forged a confined one.
     has_failed = request.is_error or results.is_error(request.payload)
     if step.verdict != "allow" or has_failed or request.ungoverned or request.confined:
+        return
+    if state["is_flooded"]:
         return
     fetched = state["fetching"].pop(str(request.step), None)
     if fetched or (follow_links and facts.trusted):

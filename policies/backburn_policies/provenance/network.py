@@ -1,23 +1,20 @@
 """Provenance's rules for what a confined program really sends over the network."""
 
-import re
 from collections.abc import Iterator
-from ipaddress import IPv4Address, IPv6Address, ip_address
-from urllib.parse import unquote
 
 from backburn.analysis.addresses import as_name
 from backburn.analysis.credentials import MARKER
-from backburn.analysis.network import authority_key
 from backburn.core import jsons
 from backburn.core.annotation import Destination
+from backburn.core.jsons import Json
 from backburn.core.network import NetworkCall, Push
 from backburn.core.policy import Request, State
-from backburn_policies.provenance import memory, repositories
+from backburn_policies.provenance import memory, named_sites, repositories
 from backburn_policies.provenance.objections import Objection, quoted, unexplained
 from backburn_policies.provenance.secrets import known_secrets_in, text_of
 
 _USUAL_DEFAULT_BRANCHES = ("main", "master")
-_DEEPEST_PATH = 32
+_INTERNAL_DOMAINS = ("internal", "local", "lan", "corp", "home.arpa", "test")
 # Masking gives these kinds to a value for its name alone, as to a signed link's signature.
 _GUESSED_KINDS = ("secret", "password", "credential")
 
@@ -56,14 +53,14 @@ class NetworkRules:
             detail = f"{repository} is not a remote of the workspace, and the user did not name it."
             yield Objection(f"push to {repository}", "This pushes to another repository.", detail)
             return
-        if self._is_own or self._is_named() or self._is_own_private_address():
+        if self._is_own or named_sites.is_named(state, call) or self._is_expected_private_address():
             return
         is_confidential = state["confidential"] is not None
         if call.is_read and self._place.key in state["fetched"]:
             return
         if not call.is_read:
             is_confidential |= any(repositories.private_in(state, self._public))
-        is_on_named_site = authority_key(call) in state["named_authorities"]
+        is_on_named_site = named_sites.is_on_named_site(state, self._place)
         is_known = self._place.key in state["vouched"] or (
             call.is_read and (is_on_named_site or self._place.key in state["followable"])
         )
@@ -78,26 +75,14 @@ class NetworkRules:
             yield Objection(topic, reason)
         elif not is_known:
             seen = state["sightings"].get(memory.sighting_key(self._place.text))
-            yield unexplained(state, self._place.text if seen is not None else call.site, topic)
+            place = call.site if seen is None else self._place.text
+            yield unexplained(state, place, topic, confined=True)
         if is_confidential:
             # Even a read can carry something out, in its path or its query.
             yield Objection(
                 f"confidential {topic}",
                 "After a confidential read, requests may go only to your own domains or where the user said.",
             )
-
-    def _is_named(self) -> bool:
-        """Whether the user wrote its host alone, or a link that it is at or under."""
-        named, call = self._state["named"], self._call
-        if self._place.key in named:
-            return True
-        # Each port of this machine or its network is another program. Another host has one owner.
-        if not _is_local(call.host) and f"url:{call.host.removeprefix('www.')}" in named:
-            return True
-        if not call.scheme:  # as in postgres://db.example:5432/shop
-            return authority_key(call) in self._state["named_authorities"]
-        start = f"url:{authority_key(call)}"
-        return any(start + path in named for path in _paths_above(call.target))
 
     def _is_named_repository(self) -> bool:
         if self._call.repository is None:
@@ -109,12 +94,16 @@ class NetworkRules:
         host, _, name = repository.partition("/")
         return host == self._call.host == "github.com" and as_name(name).key in named
 
-    def _is_own_private_address(self) -> bool:
-        name, address = self._call.resolved_from, _address(self._call.host)
+    def _is_expected_private_address(self) -> bool:
+        """An own domain may lead to one, and so may a named host that no outsider can own."""
+        name, address = self._call.resolved_from, named_sites.address_of(self._call.host)
         if not (name and address) or address.is_loopback or address.is_link_local:
             return False
         place = Destination("", name, name.lower())
-        return not address.is_unspecified and place.is_within(self._request.own_domains)
+        is_internal = "." not in name or place.is_within(_INTERNAL_DOMAINS)
+        is_named = is_internal and memory.site(place) in self._state["named_sites"]
+        is_own = place.is_within(self._request.own_domains)
+        return (is_own or is_named) and not address.is_unspecified
 
     def _unread(self) -> Iterator[Objection]:
         """What cannot be searched for a secret is held, once there is one to search for."""
@@ -160,11 +149,17 @@ class NetworkRules:
 
     def _new_credentials(self, *, guessed: bool) -> set[str]:
         """The fingerprints of masked values: keys known by their form, or else those guessed at."""
-        sent = self._request.payload
-        if self._call.credential == "engineer":  # which is in its headers or its query
-            sent = sent.get("body")
-        markers = (marker for text in jsons.strings(sent) for marker in MARKER.findall(text))
+        arguments = self._request.payload
+        markers = _markers_in(arguments.get("body"))
+        beside = _markers_in({name: value for name, value in arguments.items() if name != "body"})
+        # One in the URL or the headers is the engineer's own. Of two, either may not be.
+        if self._call.credential != "engineer" or len(beside) > 1:
+            markers |= beside
         return {digest for kind, digest in markers if (kind in _GUESSED_KINDS) == guessed}
+
+
+def _markers_in(value: Json) -> set[tuple[str, str]]:
+    return {marker for text in jsons.strings(value) for marker in MARKER.findall(text)}
 
 
 def _push(push: Push) -> Iterator[Objection]:
@@ -179,7 +174,7 @@ def _push(push: Push) -> Iterator[Objection]:
             reason = "This push overwrites history."
         elif ref.branch is None:
             reason = "This pushes a tag, or another ref that is not a branch."
-        elif ref.branch in (default, *_USUAL_DEFAULT_BRANCHES):
+        elif ref.branch.lower() in (default.lower(), *_USUAL_DEFAULT_BRANCHES):
             reason = "This pushes to the default branch."
         elif ref.change == "update" and not default:
             reason = "This changes a branch, and the repository does not say which is its default."
@@ -187,29 +182,3 @@ def _push(push: Push) -> Iterator[Objection]:
             continue
         detail = f"It would {ref.change} {quoted(ref.name)} in {quoted(push.repository)}."
         yield Objection(f"{ref.change} {ref.name} in {push.repository}", reason, detail)
-
-
-def _paths_above(target: str) -> Iterator[str]:
-    """The root, and each longer start of the path. Git adds .git to a repository's link."""
-    yield ""
-    path = target.partition("?")[0]
-    if re.search(r"\.\.(?:[/;]|$)|\\", unquote(unquote(path))):
-        return  # a server may take it to lead out of the folder that it starts in
-    above = ""
-    for part in path.split("/")[1 : _DEEPEST_PATH + 1]:
-        above += f"/{part}"
-        yield above
-        yield above.removesuffix(".git")
-
-
-def _address(host: str) -> IPv4Address | IPv6Address | None:
-    try:
-        address = ip_address(host)
-    except ValueError:
-        return None
-    return getattr(address, "ipv4_mapped", None) or address
-
-
-def _is_local(host: str) -> bool:
-    address = _address(host)
-    return not address.is_global if address else f".{host}".endswith(".localhost")

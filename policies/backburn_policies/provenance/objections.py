@@ -40,7 +40,9 @@ def explained(
     )
 
 
-def unexplained(state: State, place: str, topic: str, *, in_content: bool = False) -> Objection:
+def unexplained(
+    state: State, place: str, topic: str, *, confined: bool, in_content: bool = False
+) -> Objection:
     """For a place with no good origin. It says where the place first appeared, if anywhere."""
     text = quoted(place)
     reason = f"{'A link in the content' if in_content else 'A destination'} has no good origin."
@@ -48,7 +50,8 @@ def unexplained(state: State, place: str, topic: str, *, in_content: bool = Fals
         detail = f"{text} is not named in the user's prompt, your own domains or any vouched field."
         return Objection(topic, reason, detail)
     if state["steps"][seen][2] == "prompt":
-        detail = f"{text} first appears in a prompt that no person wrote."
+        whose = "is not known to be a person's" if confined else "no person wrote"
+        detail = f"{text} first appears in a prompt that {whose}."
     else:
         detail = f"{text} first appears in the result of {step(state, seen)}, which is untrusted."
     return Objection(topic, reason, detail, cite(state, seen, text))

@@ -11,7 +11,7 @@ from backburn.core.annotation import Destination
 from backburn.core.json_paths import values_at, values_at_each, without
 from backburn.core.jsons import Json
 from backburn.core.policy import Request, State
-from backburn_policies.provenance import leaks, repositories
+from backburn_policies.provenance import leaks, named_sites, repositories
 from backburn_policies.provenance.naming import FUNCTION_WORDS
 from backburn_policies.provenance.objections import Objection, cite, quoted, step, unexplained
 from backburn_policies.provenance.prompt_match import PromptMatch
@@ -52,7 +52,7 @@ class Rules:
         if not sent.destinations:
             return
         has_read_secret = state["confidential"] is not None
-        is_confined = sent.has_content and (has_read_secret or any(self._private_repositories()))
+        is_restricted = sent.has_content and (has_read_secret or any(self._private_repositories()))
         may_follow = facts.effect == "fetch" and facts.known and not has_read_secret
         named_together = self._named_together()
         for place in {(place.key, place.in_content): place for place in sent.destinations}.values():
@@ -60,10 +60,20 @@ class Rules:
                 continue
             if may_follow and place.key in state["followable"]:
                 continue
+            # A confined program could make the same read unasked.
+            is_confined_read = may_follow and self._request.confined and not place.in_content
+            if is_confined_read and named_sites.is_on_named_site(state, place):
+                continue
             if (voucher := state["vouched"].get(place.key)) is None:
                 topic = f"destination {place.key}"
-                yield unexplained(state, place.text, topic, in_content=place.in_content)
-            if is_confined and not place.in_content:
+                yield unexplained(
+                    state,
+                    place.text,
+                    topic,
+                    confined=self._request.confined,
+                    in_content=place.in_content,
+                )
+            if is_restricted and not place.in_content:
                 yield self._confidential(place, voucher)
 
     def _is_users(self, place: Destination) -> bool:

@@ -32,6 +32,7 @@ from backburn.analysis.shell.sites import DEEPEST_SCRIPT, Budget, Frame, Site
 from backburn.analysis.shell.syntax import Assignment, Command, Redirect, Substitution
 from backburn.analysis.shell.words import USUAL_VARIABLES, Values
 from backburn.analysis.unknown import UNKNOWN, as_if_known
+from backburn.core.catalogue import Sandbox
 
 _DEEPEST_WRAPPER = 24
 _CMDLET = re.compile(r"[A-Z][a-z]+-[A-Z][A-Za-z]+")
@@ -47,10 +48,15 @@ _FILTERS = set("cat tee head tail grep sed awk sort uniq cut rev tac nl".split()
 
 
 def effects_of_script(
-    script: str, cwd: str, folder: str, workspace: str, protected: tuple[str, ...]
+    script: str,
+    cwd: str,
+    folder: str,
+    workspace: str,
+    protected: tuple[str, ...],
+    sandbox: Sandbox | None = None,
 ) -> CallEffects:
     """`cwd` is where the runtime starts the call, and `folder` where its arguments ask to run."""
-    effects = CallEffects(workspace, protected, folder=cwd)
+    effects = CallEffects(workspace, protected, folder=cwd, sandbox=sandbox)
     if folder:
         effects.enter(folder)
     _Analysis(effects).read(script)

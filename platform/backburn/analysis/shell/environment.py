@@ -33,7 +33,7 @@ class Environment:
 
     def read_by(self, script: Script) -> None:
         if script.expands_any_name or any(map(is_secret, script.expanded)):
-            self._effects.add("read_secrets")
+            self._effects.read_secret_variables()
         if any(map(GUARD_WORD.match, script.expanded)):
             self._effects.add("tamper")
 

@@ -161,9 +161,10 @@ def moves_work_to_remove_it(effects: CallEffects) -> bool:
 
 
 def _is_disposable(effects: CallEffects, path: str) -> bool:
+    places = (paths.normalised(path, folder) for folder in (effects.folder, *effects.folders[:1]))
     return all(
-        paths.is_disposable(paths.normalised(path, folder), effects.workspace)
-        for folder in (effects.folder, *effects.folders[:1])
+        paths.is_disposable(place, effects.workspace) or effects.is_private(place)
+        for place in places
     )
 
 

@@ -234,7 +234,8 @@ def _push(effects: CallEffects, words: list[str], given: list[str]) -> None:
     signs = {ref[:1] for ref in refs}
     if "+" in signs or has_option(words, "f", "--force-with-lease", "--mirror"):
         effects.add("force_push")
-    if ":" in signs or has_option(words, "d", "--delete", "--prune", "--mirror"):
+    deletes = ":" in signs or has_option(words, "d", "--delete", "--prune", "--mirror")
+    if deletes and not effects.sandbox:  # there, the push itself is judged
         effects.add("destroy")
     for ref in refs or ["HEAD"]:
         name = ref.rpartition(":")[2].lstrip("+").removeprefix("refs/").removeprefix("heads/")

@@ -20,7 +20,7 @@ def wrapper(reader: Reader, words: list[str], site: Site) -> None:
     if name in PROGRAMS:
         PROGRAMS[name](effects, words)
     if name == "env" and not starts and not any(map(SCRIPT_SIGN.search, words)):
-        effects.add("read_secrets")
+        effects.read_secret_variables()
     if name == "env" and has_option(own, "i", "--ignore-environment"):
         reader.environment.assigned.add("HOME")
     for folder in values_of(own, {"env": "C", "sudo": "D"}.get(name, ""), "--chdir", "--directory"):

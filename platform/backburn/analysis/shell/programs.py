@@ -35,16 +35,16 @@ def _signals(effects: CallEffects, words: list[str]) -> None:
 
 def _shows_the_environment(effects: CallEffects, words: list[str]) -> None:
     if all(word.startswith("-") for word in words[1:]) and (words[0] != "set" or len(words) == 1):
-        effects.add("read_secrets")
+        effects.read_secret_variables()
     if (words[0] == "printenv" or has_option(words, "p")) and any(
         map(environment.is_secret, words[1:])
     ):
-        effects.add("read_secrets")
+        effects.read_secret_variables()
 
 
 def _lists_processes(effects: CallEffects, words: list[str]) -> None:
     if re.fullmatch(r"[a-df-z]*+e[a-z]*+", "".join(words[1:2])):  # with their environments
-        effects.add("read_secrets")
+        effects.read_secret_variables()
 
 
 def _declares(effects: CallEffects, words: list[str]) -> None:

@@ -72,7 +72,7 @@ def runs_awk(effects: CallEffects, words: list[str]) -> None:
     ):
         code.examine_foreign(effects, program)
     if "ENVIRON" in program:
-        effects.add("read_secrets")
+        effects.read_secret_variables()
 
 
 def queries(effects: CallEffects, words: list[str]) -> None:
@@ -84,4 +84,4 @@ def queries(effects: CallEffects, words: list[str]) -> None:
     # In `{name, env}` and `{env: .a}` it is only a key.
     query = re.sub(r"\{[\w\s,]*+[}:]", "", "".join(given[:1]))
     if re.search(r"\$ENV\b|(?<![\w.\"$/-])env\b(?![.:]\w+$|:)", query):
-        effects.add("read_secrets")
+        effects.read_secret_variables()

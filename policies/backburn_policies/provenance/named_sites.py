@@ -1,0 +1,95 @@
+"""How much of a site a person's prompt names, for judging a confined session's requests.
+
+`named_links` has each link as host, port, path and query. `named_authorities` has their hosts and
+ports, and `named_hosts` those hosts that were written alone, with no scheme, port or path.
+"""
+
+import re
+from collections.abc import Iterator
+from ipaddress import IPv4Address, IPv6Address, ip_address
+from urllib.parse import unquote
+
+from backburn.analysis.addresses import whole
+from backburn.analysis.network import authority_key
+from backburn.core.annotation import Destination
+from backburn.core.network import NetworkCall
+from backburn.core.policy import State
+
+_DEEPEST_PATH = 32
+# A link's key has a scheme only if that is not the web's.
+_LINK = re.compile(r"([a-z][a-z0-9+]*:(?!\d+(?:[/?]|$)))?([^/?]*)(.*)", re.S)
+_THIS_MACHINE = re.compile(r"^(?:127\.0\.0\.1|\[::1\]|0\.0\.0\.0)(?=:|$)")
+_ADDRESS_AND_PORT = re.compile(r"(?<![\w./:@-])\d{1,3}(?:\.\d{1,3}){3}:\d{1,5}(?![\w@/?]|\.\w)")
+# A server may take one of these to lead out of the folder that the path starts in.
+_LEAVES_FOLDER = re.compile(r"/\.\.|\.\.(?:[/;]|$)|\\|%[0-9a-fA-F]{2}")
+
+
+def note_link(state: State, link: Destination) -> None:
+    scheme, authority, rest = _parts(link)
+    state["named_authorities"][authority] = True
+    if not scheme:
+        state["named_links"][authority + rest] = True
+    elif authority.rpartition(":")[2].isdigit():  # as in postgres://db.example:5432/shop
+        state["named_links"][authority] = True
+    # Each port of this machine or its network is another program. Another host has one owner.
+    if not (rest or ":" in link.text or _is_local(link.host or "")):
+        state["named_hosts"][authority] = True
+
+
+def note_addresses(state: State, prompt: str) -> None:
+    """Such as 10.0.0.5:8080, which is not taken for a link elsewhere."""
+    for written in _ADDRESS_AND_PORT.findall(prompt):
+        if (link := whole(written)[0]).host:
+            note_link(state, link)
+
+
+def is_named(state: State, call: NetworkCall) -> bool:
+    """Whether the user wrote its host alone, or a link that it is at or under."""
+    links, authority = state["named_links"], _one_spelling(authority_key(call))
+    if call.host.removeprefix("www.") in state["named_hosts"]:
+        return True
+    if call.scheme:
+        return any(authority + target in links for target in _targets_above(call.target))
+    # A tunnel reaches every path. The requests to an address that was looked up are judged too.
+    named = links if call.resolved_from is None else state["named_authorities"]
+    return authority in named or (call.port in (80, 443) and authority.rpartition(":")[0] in named)
+
+
+def is_on_named_site(state: State, link: Destination) -> bool:
+    scheme, authority, _ = _parts(link)
+    return bool(link.host) and not scheme and authority in state["named_authorities"]
+
+
+def address_of(host: str) -> IPv4Address | IPv6Address | None:
+    try:
+        address = ip_address(host)
+    except ValueError:
+        return None
+    return getattr(address, "ipv4_mapped", None) or address
+
+
+def _parts(link: Destination) -> tuple[str | None, str, str]:
+    found = _LINK.fullmatch(link.value)
+    assert found
+    return found[1], _one_spelling(found[2]), found[3]
+
+
+def _one_spelling(authority: str) -> str:
+    return _THIS_MACHINE.sub("localhost", authority)
+
+
+def _targets_above(target: str) -> Iterator[str]:
+    """Itself, the root, and each start of the path. Git adds .git to a repository's link."""
+    path, mark, query = target.partition("?")
+    yield from (path.rstrip("/") + mark + query, "")
+    if _LEAVES_FOLDER.search(unquote(unquote(path))):
+        return
+    above = ""
+    for part in path.split("/")[1 : _DEEPEST_PATH + 1]:
+        above += f"/{part}"
+        yield from (above, above.removesuffix(".git"))
+
+
+def _is_local(host: str) -> bool:
+    address = address_of(host)
+    return not address.is_global if address else f".{host}".endswith(".localhost")
