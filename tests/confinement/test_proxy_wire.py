@@ -155,6 +155,22 @@ def test_the_digest_covers_all_of_a_large_upload(proxy, secure, size):
     assert secure.received[0].digest == call["body_digest"] == sha256(content)
 
 
+@pytest.mark.parametrize("size", [1, MIB + 70_000])
+def test_a_multipart_upload_is_the_same_request_when_made_again(proxy, plain, size):
+    def form(boundary):
+        return b"--%b\r\n\r\n%b\r\n--%b--\r\n" % (boundary, b"a" * size, boundary)
+
+    for boundary in (b"SECRET0123456789ab", b"SECRETba9876543210"):
+        body, kind = form(boundary), b"multipart/form-data; boundary=" + boundary
+        pieces = iter([body[:9], body[9:-9], body[-9:]])  # each cuts a boundary
+        assert proxy.http.post(plain.url, content=pieces, headers={"Content-Type": kind}).is_success
+    assert proxy.calls[0] == proxy.calls[1]
+    sent = plain.received[0].headers["content-type"].partition("=")[2]
+    assert (
+        plain.received[0].digest == proxy.calls[0][1]["body_digest"] == sha256(form(sent.encode()))
+    )
+
+
 def test_a_service_can_read_on_and_add_credentials_that_are_never_judged(proxy, secure):
     async def recognise(request):
         if request.target == "/whole":
@@ -280,6 +296,7 @@ AMBIGUOUS = {
     "GET {url}/ HTTP/1.1|Host: {place}|A: b\rHost: other.example||": 400,
     "GET {url}/ HTTP/1.1|Host: {place}|Host: other.example||": 400,
     "GET {url}/ HTTP/1.1|Host: {place}|X-HTTP-Method-Override: POST||": 400,
+    "GET {url}/ HTTP/1.1|Host: {place}|X_HTTP_Method_Override: POST||": 400,
     "GET {url}/ HTTP/1.1|Host: {place}|A: " + "a" * 400_000 + "||": 400,
     "get {url}/ HTTP/1.1|Host: {place}||": 400,
     "GET {url}/#data HTTP/1.1|Host: {place}||": 400,

@@ -24,6 +24,7 @@ SECRET = "engineers-own-5f1c9a7e"
 HOST = "https://packages.acme.example"
 BASIC, BEARER = basic("ada", SECRET), f"Bearer {SECRET}"
 SIGNED = HOST.replace("//", f"//ada:{SECRET}@")
+PART = b'--a\r\nContent-Disposition: form-data; name="token"\r\n\r\ntheirs\r\n--a--'
 OLD, NEW = "1" * 40, "2" * 40
 
 
@@ -156,14 +157,28 @@ async def test_a_damaged_file_is_reported_without_its_text(machine, capsys):
 
 
 async def test_only_packages_are_read_unasked(machine):
-    services, _ = launch(machine, npm_config_registry=f"{SIGNED}/js/", GOPROXY=f"{HOST}/go")
+    services, _ = launch(
+        machine,
+        npm_config_registry=f"{SIGNED}/js/",
+        GOPROXY=f"{HOST}/go",
+        PIP_INDEX_URL=f"{SIGNED}/py/simple",
+        CARGO_REGISTRIES_A_INDEX=f"sparse+{SIGNED}/rs/",
+    )
+    ours = {"authorization": f"Bearer {PLACEHOLDER}"}
     for path in (
         "js/../admin/a.tgz js/%2e%2e/a.tgz js/%252e%252e/a.tgz js/..;/a.tgz js//a.tgz jsx/a"
-        " js/auth/acme js/-/npm/v1/tokens js/a?_method=DELETE go/data.theirs.example/a/@v/list"
+        " js/auth/acme js/auth/latest js/auth/a.tgz js/-/npm/v1/tokens js/a?_method=DELETE js/a?data"
+        " go/data.theirs.example/a/@v/list py/collect py/admin/users/ py/simple/a/?data py/a?b.whl"
+        " rs/api/v1/me"
     ).split():
-        known = await services.recognise(request(f"GET {HOST}/{path}"))
-        assert not known.arguments and not known.credentials, path
+        known = await services.recognise(request(f"GET {HOST}/{path}", **ours))
+        assert "service" not in known.arguments and not known.credentials, path
+    for (
+        path
+    ) in "js/auth js/auth/-/auth-1.tgz?b js/a?write=true py/simple/a py/b/a-1.tar.gz".split():
+        assert await service(services, f"GET {HOST}/{path}") == "registry", path
     assert not await service(services, f"GET {HOST}/js/a", x_original_url="/admin")
+    assert not await service(services, f"GET {HOST}/js/a", upgrade="websocket")
     assert not await service(services, f"GET {HOST}/js/a", b"data")
     assert not await service(services, f"GET {HOST.replace('https', 'http')}/js/a")
 
@@ -185,6 +200,7 @@ async def test_a_registry_vouches_for_exactly_the_addresses_that_it_gives(machin
         assert known.arguments == {"service": "registry"} and not known.credentials
     for path in ("a+1.whl?data", "b"):
         assert not await service(services, f"GET {files}/{path}")
+    assert not await service(services, f"GET {files}/a+1.whl", x_rewrite_url="/admin")
 
 
 @pytest.mark.parametrize(
@@ -199,6 +215,12 @@ async def test_a_registry_vouches_for_exactly_the_addresses_that_it_gives(machin
         ("", {"private_token": "theirs"}, "other"),
         ("?a=1&access%5Ftoken=theirs", {"authorization": BEARER}, "other"),
         ("?X-Amz-Signature=1", {}, "other"),
+        ("?auth=theirs", {}, "other"),
+        ("", {"cookie": "cftoken=theirs"}, "other"),
+        ("", {"authorization": BEARER, "body": b"text=a&access_token=theirs"}, "other"),
+        ("", {"authorization": BEARER, "body": {"api_key": "theirs"}}, "other"),
+        ("", {"authorization": BEARER, "body": {"key": "a", "b": {"token": "c"}}}, "engineer"),
+        ("", {"content_type": "multipart/form-data", "body": PART}, "other"),
     ],
 )
 async def test_a_credential_is_the_engineers_only_if_they_lent_it(machine, query, headers, whose):
@@ -227,6 +249,8 @@ async def test_a_models_key_is_added_outside_and_only_for_its_own_api(machine, l
     assert known.arguments == {"service": "model", "credential": "engineer"}
     assert [value.decode() for _, value in known.credentials] == [scheme + SECRET]
     assert not known.is_body_judged
+    # Anthropic's libraries send this header when they stream.
+    assert await service(services, line, {}, x_stainless_helper_method="stream", **ours) == "model"
     upload = await services.recognise(request(line.split("/v1")[0] + "/v1/files", {}, **ours))
     assert upload.arguments == {"credential": "engineer"} and upload.is_body_judged
     for stray in (
@@ -290,8 +314,23 @@ async def test_a_sign_in_is_followed_through_its_refreshes(machine):
     assert await refresh("r1", "a2") == "model" and await is_engineers("a2")
     assert not await refresh("theirs", "a3") and not await is_engineers("a3")
     assert plan.issued == {"a2"}
+    # Each of these is the engineer's refresh to one reader, and a stranger's to another.
+    form, ours = "application/x-www-form-urlencoded", sign_in("")["tokens"]
+    ours |= {"grant_type": "refresh_token"}
+    for kind, body in (
+        (f"{form}; json", ours | {"scope": "&grant_type=refresh_token&refresh_token=theirs&"}),
+        ("application/json", ours | {"Refresh_Token": "theirs"}),
+        (form, b"grant_type=refresh_token&refresh_token=r1&scope=a;refresh_token=theirs"),
+    ):
+        line = "POST https://auth.openai.com/oauth/token"
+        assert not await service(services, line, body, content_type=kind), body
     machine.write("~/.codex/auth.json", json.dumps(sign_in("from-outside")))
     assert await is_engineers("from-outside")
+
+
+def test_a_gateways_address_goes_inside_though_it_looks_like_a_secret(machine):
+    url = f"https://gateway.example/v1/{'3f9a' * 8}/anthropic"
+    assert launch(machine, ANTHROPIC_BASE_URL=url)[1].variables["ANTHROPIC_BASE_URL"] == url
 
 
 async def test_telemetry_and_unreadable_sockets_are_refused_without_a_question(machine):

@@ -42,6 +42,16 @@ class Outbound:
     def url(self) -> str:
         return f"{self.origin}{self.target}"
 
+    @property
+    def is_upgrade(self) -> bool:
+        return (b"upgrade", b"websocket") in self.headers
+
+    @property
+    def media_type(self) -> bytes:
+        """The body's, without parameters. Empty if it is given twice, as servers differ on which counts."""
+        given = [value for name, value in self.headers if name == b"content-type"]
+        return given[0].partition(b";")[0].strip().lower() if len(given) == 1 else b""
+
 
 @dataclass
 class Recognition:

@@ -5,7 +5,6 @@ from typing import Any
 
 from backburn.client.confinement.codings import decode
 from backburn.client.confinement.messages import Outbound, Recognition
-from backburn.client.confinement.proxy.heads import is_upgrade
 
 MOST_JUDGED = 1024 * 1024
 """How much of a body is shown to the policies."""
@@ -41,14 +40,14 @@ def describe(request: Outbound, known: Recognition, body_digest: str | None) -> 
         arguments |= {"body": text, "body_digest": body_digest}
         if not is_whole:
             arguments["body_unread"] = True
-    if is_upgrade(request):
+    if request.is_upgrade:
         arguments["upgrade"] = True
     return arguments | known.arguments
 
 
 def _notable_headers(request: Outbound, known: Recognition) -> dict[str, str]:
     left_out = {name for name, _ in known.credentials}
-    if is_upgrade(request):
+    if request.is_upgrade:
         # It is new each time, so no approval could be collected. The frames are not read either.
         left_out.add(b"sec-websocket-key")
     values: dict[bytes, list[bytes]] = {}

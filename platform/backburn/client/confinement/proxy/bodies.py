@@ -11,6 +11,7 @@ import h11
 
 from backburn.client.confinement.messages import Headers, Outbound
 from backburn.client.confinement.proxy.arguments import MOST_JUDGED
+from backburn.client.confinement.proxy.boundaries import BoundaryReplacer, fix_boundary
 from backburn.client.confinement.proxy.peers import Peer
 from backburn.client.confinement.proxy.refusals import Refusal
 from backburn.client.confinement.proxy.streams import CHUNK
@@ -33,9 +34,11 @@ class Body:
         ]
         self._slot: asyncio.Semaphore | None = None
         self._spool: IO[bytes] | None = None
+        self._replacer: BoundaryReplacer | None = None
 
     async def read_start(self, large: asyncio.Semaphore) -> None:
         """Read as much as is judged. `large` bounds how many large bodies are in memory at once."""
+        self._replacer = fix_boundary(self._request)
         await self._invite()
         await self._read_up_to(_LARGE)
         self._request.read_rest = self.read_rest
@@ -66,7 +69,7 @@ class Body:
         digest, size = hashlib.sha256(self._request.body), len(self._request.body)
         if self._request.has_more:
             self._spool = tempfile.TemporaryFile(dir=folder)  # noqa: SIM115
-            while data := await self._client.receive_data():
+            while data := await self._receive():
                 size += len(data)
                 if size > _MOST_ON_DISK:
                     raise _too_large("2 GiB")
@@ -86,7 +89,7 @@ class Body:
             while data := self._spool.read(CHUNK):
                 yield data
         elif self._request.has_more:
-            while data := await self._client.receive_data():
+            while data := await self._receive():
                 yield data
 
     @property
@@ -106,9 +109,18 @@ class Body:
         if self._client.http.they_are_waiting_for_100_continue:
             await self._client.send(h11.InformationalResponse(status_code=100, headers=[]))
 
+    async def _receive(self) -> bytes:
+        """The next piece, or nothing at the end."""
+        if not self._replacer:
+            return await self._client.receive_data()
+        while self._client.http.their_state is h11.SEND_BODY:
+            if data := self._replacer.feed(await self._client.receive_data()):
+                return data
+        return b""
+
     async def _read_up_to(self, most: int) -> None:
         pieces, size = [self._request.body], len(self._request.body)
-        while size <= most and (data := await self._client.receive_data()):
+        while size <= most and (data := await self._receive()):
             pieces.append(data)
             size += len(data)
         self._request.body, self._request.has_more = b"".join(pieces), size > most

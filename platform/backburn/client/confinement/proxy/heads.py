@@ -24,7 +24,7 @@ _OVERRIDES = frozenset([b"x-http-method", b"x-http-method-override", b"x-method-
 def read_request(request: h11.Request, tunnel: Origin | None) -> Outbound:
     """The request as it would be sent. `tunnel` is where its connection was opened to, if anywhere."""
     method, given = request.method.decode(), list(request.headers)
-    names = {name for name, _ in given}
+    names = {name.replace(b"_", b"-") for name, _ in given}  # CGI reads them alike
     if method.upper() in ("TRACE", "TRACK", "CONNECT"):  # the first two echo credentials
         raise Refusal(405, f"Backburn does not send {method} requests.")
     if method != method.upper() or len(method) > 32:
@@ -79,10 +79,6 @@ def _agreed_origin(tunnel: Origin | None, in_url: Origin | None, host: bytes | N
                 f"Backburn did not send this request, because it names both {origin} and {other}.",
             )
     return origin
-
-
-def is_upgrade(request: Outbound) -> bool:
-    return (b"upgrade", b"websocket") in request.headers
 
 
 def with_credentials(headers: Headers, credentials: Headers) -> Headers:

@@ -13,7 +13,7 @@ from backburn.client.confinement.plan import Plan
 from backburn.client.confinement.sandbox import Sandbox
 from backburn.client.confinement.services.addresses import is_loopback
 from backburn.client.confinement.services.cargo_registries import cargo_registries
-from backburn.client.confinement.services.credentials import carried, owner
+from backburn.client.confinement.services.credentials import carried, in_body, owner
 from backburn.client.confinement.services.go_registries import go_registries
 from backburn.client.confinement.services.incidental import SWITCHES, is_incidental
 from backburn.client.confinement.services.models import Models
@@ -58,6 +58,10 @@ class Services:
         if known.arguments.get("credential") == "other":
             del known.arguments["credential"]
             known.arguments |= owner(carried(request), self._lent)
+        if request.body and "service" not in known.arguments and known.is_body_judged:
+            secrets = in_body(request)
+            if not secrets <= self._lent:
+                known.arguments["credential"] = "other"
         return known
 
     def note_response(

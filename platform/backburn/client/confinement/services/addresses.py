@@ -12,7 +12,9 @@ _USERINFO = re.compile(r"(?<=://)[^/\s\"']*@")
 # Servers disagree about where such a path leads.
 _UNCLEAR_PATH = re.compile(r"/\.\.?(/|$)|//|[\\;%?#\x00-\x1f]")
 # With these, some servers act on another method, path or host than the request line's.
-_REROUTING = re.compile(rb"x-.*(method|url|uri|host).*|forwarded")
+_REROUTING = re.compile(
+    rb"x-(http-)?method.*|x-(original|rewrite|override|forwarded)-.*|.*-(url|uri|host)(-.*)?|forwarded"
+)
 
 
 class Address(NamedTuple):
@@ -27,9 +29,12 @@ class Address(NamedTuple):
         path = unquote(request.target.partition("?")[0])
         if not f"{path}/".startswith(f"{self.path}/") or _UNCLEAR_PATH.search(path):
             return None
-        if any(_REROUTING.fullmatch(name) for name, _ in request.headers):
-            return None
-        return None if "_method=" in unquote(request.target) else path[len(self.path) :]
+        return None if is_rerouted(request) else path[len(self.path) :]
+
+
+def is_rerouted(request: Outbound) -> bool:
+    names = (name.replace(b"_", b"-") for name, _ in request.headers)  # CGI reads them alike
+    return any(map(_REROUTING.fullmatch, names)) or "_method=" in unquote(request.target)
 
 
 def parse_address(url: str) -> Address | None:

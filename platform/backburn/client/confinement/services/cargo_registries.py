@@ -12,6 +12,9 @@ from backburn.client.confinement.services.settings import (
 )
 from backburn.client.confinement.toml_text import parse_toml, write_toml
 
+_CONFIG = r"/config\.json"
+_READS = rf"{_CONFIG}|/([12]|3/\w|[\w-]{{2}}/[\w-]{{2}})/[\w-]+"
+
 
 def cargo_registries(settings: Settings) -> Iterator[Registry]:
     folder = settings.folder("CARGO_HOME", ".cargo")
@@ -31,6 +34,6 @@ def cargo_registries(settings: Settings) -> Iterator[Registry]:
     for url, token in indexes:
         if index := parse_address(url.removeprefix("sparse+")):
             authorization = token.encode() or authorization_in(url)
-            yield Registry(index, authorization, indexes=r"/config\.json")
+            yield Registry(index, authorization, _READS, indexes=_CONFIG)
     if not text_at(sources, "crates-io", "replace-with"):
         yield from (Registry(address(url)) for url in PUBLIC["cargo"])

@@ -30,12 +30,12 @@ def go_registries(settings: Settings) -> Iterator[Registry]:
         urls += database[1:] or [f"https://{database[0].partition('+')[0]}"]
     own = [each.partition("/")[0] for each in options.get("GOPRIVATE", "").split(",") if each]
     hosts = "|".join(re.escape(host).replace(r"\*", "[^/]*") for host in [*_MODULE_HOSTS, *own])
-    module = rf"({hosts})(/.*)?"
+    module = rf"({hosts})(/[^?]*)?"
     checksums = rf"(/sumdb/[^/]+)?/(supported|latest|tile/[\dx/.p]+|lookup/{module})"
     for url in urls:
         if place := parse_address(url):
             authorization = authorization_in(url) or netrc_authorization(settings, place.origin)
-            yield Registry(place, authorization, rf"/{module}/@(v/[^/]+|latest)|{checksums}")
+            yield Registry(place, authorization, rf"/{module}/@(v/[^/?]+|latest)|{checksums}")
 
 
 def _parse(text: str) -> Table:

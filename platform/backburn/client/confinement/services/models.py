@@ -45,13 +45,13 @@ class Models:
             if not self._knows(provider, carried(request)):
                 continue
             known = _signed(provider, request)
-            if rests[0] == "/responses" and any(name == b"upgrade" for name, _ in request.headers):
+            if rests[0] == "/responses" and request.is_upgrade:
                 # A WebSocket's frames are not read. On this status Codex uses plain requests.
                 return Recognition(answer=_UPGRADE_REQUIRED)
             is_usual = any(re.fullmatch(provider.ordinary, f"{request.method} {r}") for r in rests)
             if request.method == "POST" and not _USUAL_QUERY.fullmatch(request.target):
                 is_usual = False
-            if is_usual and await _stays_with_provider(request):
+            if is_usual and not request.is_upgrade and await _stays_with_provider(request):
                 known.arguments["service"] = "model"
                 known.is_body_judged = False
                 return known
@@ -118,12 +118,16 @@ async def _stays_with_provider(request: Outbound) -> bool:
 
 
 def _fields(request: Outbound) -> dict[str, object]:
-    """Those of a form or a JSON object. There are none if any is repeated."""
+    """Those of a form or a JSON object. There are none if a server could read other ones in it."""
     try:
-        if b"json" in dict(request.headers).get(b"content-type", b""):
+        if request.media_type == b"application/json":
             found = parse_strictly(request.body)
-            return found if isinstance(found, dict) else {}
-        pairs = parse_qsl(request.body.decode(), strict_parsing=True)
+        elif request.media_type == b"application/x-www-form-urlencoded":
+            pairs = parse_qsl(request.body.decode().replace(";", "&"), strict_parsing=True)
+            found = dict(pairs) if len(dict(pairs)) == len(pairs) else None
+        else:
+            return {}
     except ValueError:
         return {}
-    return dict(pairs) if len(dict(pairs)) == len(pairs) else {}
+    is_plain = isinstance(found, dict) and all(re.fullmatch("[a-z_]+", name) for name in found)
+    return found if is_plain else {}

@@ -18,10 +18,12 @@ from backburn.client.confinement.services.registries import PUBLIC, Registry
 from backburn.client.confinement.services.settings import Settings, Table, table_at, text_at
 
 # Only packages are read unasked. Other paths give out the account's details, and even its token.
-_NAME = r"(@[^/]+/)?[^/@-][^/]*"
+_NAME = r"(@[^/?]+/)?[^/?@-][^/?]*"
 _READS = (
-    rf"/{_NAME}(/(\d[^/]*|latest))?/?|/.*\.tgz|/download/@.*"
-    r"|/-/(ping|whoami|v1/search|npm/v1/keys|npm/v1/attestations/.*|package/.*/dist-tags)"
+    r"(?!/auth/(?!-/))"  # Artifactory takes whatever follows for a scope, and gives the token
+    rf"((/{_NAME}(/(\d[^/?]*|latest))?/?|/download/@[^?]*|/-/(ping|whoami|npm/v1/keys"
+    r"|npm/v1/attestations/[^?]*|package/[^?]*/dist-tags))(\?write=true)?"
+    r"|(/[^?]*\.tgz|/-/v1/search)(\?.*)?)"
 )
 _AUDITS = r"/-/npm/v1/security/(advisories/bulk|audits(/quick)?)"
 

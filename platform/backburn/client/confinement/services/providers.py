@@ -36,6 +36,8 @@ class Provider:
 
 def providers(settings: Settings) -> Iterator[Provider]:
     """Those that the engineer has a credential or an address for."""
+    # A gateway's address often holds an account's id, which would pass for a secret and stay outside.
+    settings.carry_variables("(ANTHROPIC|OPENAI|GOOGLE_GEMINI|GOOGLE_VERTEX)_BASE_URL")
     for find in (_anthropic, _openai, _google):
         for provider in find(settings):
             provider.tokens.discard("")

@@ -22,6 +22,7 @@ from backburn.client.confinement.services.settings import (
 from backburn.client.confinement.toml_text import parse_toml, write_toml
 
 _SOURCES = ("index-url", "extra-index-url", "find-links")
+_FILES = r"/[^?]*\.(whl|zip|egg|tgz|tar(\.\w+)?)(\.metadata)?"
 
 
 def python_registries(settings: Settings) -> Iterator[Registry]:
@@ -36,14 +37,17 @@ def python_registries(settings: Settings) -> Iterator[Registry]:
         if index == public[0]:
             wants_public = True
         elif index:
-            # An index keeps its files beside `simple`. Any others are known by its links.
-            folder = index._replace(path=re.sub(r"/\+?simple$", "", index.path))
             authorization = authorization or authorization_in(url)
             authorization = authorization or netrc_authorization(settings, index.origin)
-            yield Registry(folder, authorization, indexes=r"(.*/)?|.*\.html")
+            # An index keeps its files beside `simple`. Any others are known by its links.
+            folder = index._replace(path=re.sub(r"/\+?simple$", "", index.path))
+            end = "/?" if folder != index else "/"
+            pages = rf"/?|/[\w.-]+({end}|/index\.html)"
+            yield Registry(index, authorization, pages, indexes=pages)
+            yield Registry(folder, authorization, _FILES)
     if wants_public:
         yield from map(Registry, public)
-        yield Registry(public[0]._replace(path="/pypi"), reads=".*/json")  # Poetry's way to ask
+        yield Registry(public[0]._replace(path="/pypi"), reads="[^?]*/json")  # Poetry's way to ask
 
 
 def _pip(settings: Settings) -> tuple[list[str], bool]:

@@ -7,7 +7,7 @@ from urllib.parse import unquote, urljoin, urlsplit
 
 from backburn.client.confinement.codings import decode
 from backburn.client.confinement.messages import Headers, Origin, Outbound, Recognition
-from backburn.client.confinement.services.addresses import Address, parse_address
+from backburn.client.confinement.services.addresses import Address, is_rerouted, parse_address
 from backburn.client.confinement.services.credentials import PLACEHOLDER, carried, owner
 
 # Where each tool goes when it has no setting. None of them can be asked quickly.
@@ -28,11 +28,14 @@ _DOWNLOADS = re.compile(r'"dl"\s*:\s*"([^"{]+)')
 
 @dataclass(frozen=True)
 class Registry:
-    """Its patterns are for what follows `address` in a path."""
+    """Its patterns are for what follows `address` in a URL, with the query.
+
+    They are narrow, since its host may also serve accounts, other repositories and strangers' pages.
+    """
 
     address: Address
     authorization: bytes | None = None
-    reads: str = ".*"
+    reads: str = "[^?]*"
     queries: str | None = None
     """POSTs that change nothing, such as an audit's."""
     indexes: str | None = None
@@ -50,11 +53,11 @@ class Registries:
         return {registry.address.origin for registry in self._registries}
 
     def recognise(self, request: Outbound) -> Recognition | None:
-        is_read = request.method in ("GET", "HEAD") and not request.body
+        is_read = request.method in ("GET", "HEAD") and not (request.body or request.is_upgrade)
         covering = self._covering(request)
         signed = (registry.authorization for registry, _ in covering if registry.authorization)
         authorization = next(signed, None)
-        if is_read and (source := self._links.get(_key(request.origin, request.target))):
+        if is_read and (source := self._linked_from(request)):
             if source.address.origin == request.origin:
                 authorization = authorization or source.authorization
             # A signature in the link is the registry's, and not a stranger's credential.
@@ -64,17 +67,17 @@ class Registries:
         for registry, rest in covering:
             if is_read and _matches(registry.reads, rest):
                 return _ordinary(authorization, secrets, is_index=_matches(registry.indexes, rest))
-            is_query = request.method == "POST" and _matches(registry.queries, rest)
-            if is_query and "?" not in request.target:
+            if request.method == "POST" and _matches(registry.queries, rest):
                 return _ordinary(authorization, secrets, is_index=False)
         if request.origin not in self.origins:
             return None
         known = Recognition(owner(secrets, ()))
+        if is_read:  # it may pass unasked, and some pages give out the token that they are sent
+            return known
+        known.arguments["publish"] = True
         if authorization and secrets == {PLACEHOLDER}:
             known.arguments["credential"] = "engineer"
             known.credentials = [(b"authorization", authorization)]
-        if not is_read:
-            known.arguments["publish"] = True
         return known
 
     def note_response(self, request: Outbound, status: int, headers: Headers, body: bytes) -> None:
@@ -96,14 +99,19 @@ class Registries:
             self._add_link(source, request.url, link)
 
     def _covering(self, request: Outbound) -> list[tuple[Registry, str]]:
-        """The registries that a request is under, the closest first, with the rest of its path."""
+        """The registries that a request is under, the closest first, with the rest of its URL."""
+        query = "".join(request.target.partition("?")[1:])
         rests = ((registry, registry.address.rest(request)) for registry in self._registries)
-        found = [(registry, rest) for registry, rest in rests if rest is not None]
+        found = [(registry, rest + query) for registry, rest in rests if rest is not None]
         return sorted(found, key=lambda pair: len(pair[1]))
+
+    def _linked_from(self, request: Outbound) -> Registry | None:
+        source = self._links.get(_key(request.origin, request.target))
+        return source if source and not is_rerouted(request) else None
 
     def _source(self, request: Outbound) -> Registry | None:
         """The registry whose word the response is."""
-        if source := self._links.get(_key(request.origin, request.target)):
+        if source := self._linked_from(request):
             return source
         if "?" in request.target:  # it may be repeating an address that the query gave it
             return None
