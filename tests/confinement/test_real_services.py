@@ -187,6 +187,26 @@ def test_a_feature_branch_is_pushed_unasked_and_other_pushes_are_held(machine, f
     assert other["repository"].endswith("/other") and "service" not in other
 
 
+def test_a_remote_that_is_a_folder_is_judged_like_any_other(machine):
+    setup = """
+        git init -qb trunk . && git commit -qm First --allow-empty
+        git clone -q --bare . ../shop.git && git remote add origin ../shop.git
+        git worktree add -q ../tree -b feature
+    """
+    machine.outside("sh", "-ec", setup, check=True)
+    machine.outside("git", "remote", "set-url", "origin", f"file://{machine.home}/shop.git")
+    machine.workspace = machine.home / "tree"
+    script = """
+        git fetch -q origin && git push -q origin feature
+        git commit -qm Second --allow-empty && git push -q origin feature && echo pushed
+        git push origin feature:trunk; ls ~/shop.git; true
+    """
+    output, requests = run(machine, script)
+    assert output.startswith("pushed\n") and "No such file" in output, output
+    assert refs(machine, machine.home / "shop.git") == ["feature Second", "trunk First"]
+    assert len(held(requests)) == 1
+
+
 @pytest.mark.parametrize("forge", ["http"], indirect=True)
 def test_a_secret_that_the_session_has_read_is_seen_in_a_push(machine, forge):
     key = "ghp_" + "x7Kq2mVb9LpR4tYw1ZcN8dFh3JsG6aUe5oXi"

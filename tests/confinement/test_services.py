@@ -4,6 +4,7 @@ import gzip
 import json
 import subprocess
 import tomllib
+from unittest.mock import AsyncMock, Mock
 
 import pytest
 import zstandard
@@ -34,14 +35,14 @@ def machine():
         yield machine
 
 
-def launch(machine, files=(), passed=(), **variables):
+def launch(machine, files=(), passed=(), gate=None, **variables):
     for name, text in dict(files).items():
         machine.write(name, text if isinstance(text, str) else json.dumps(text))
     scratch = machine.root / "scratch"
     scratch.mkdir(exist_ok=True)
     plan = Plan(["sh"], machine.workspace, machine.home, scratch, machine.env | variables)
     plan.passed.update(passed)
-    return Services(plan, None), plan
+    return Services(plan, gate), plan
 
 
 def request(line, body=b"", **headers):
@@ -142,8 +143,17 @@ async def test_what_an_agent_could_have_written_names_no_service(machine):
     assert not (machine.root / "ran").exists()
 
 
-async def test_a_workspace_made_to_look_like_a_bare_repository_names_no_remote(machine):
-    script = f"git init -q --bare . && git remote add origin {HOST}/a.git"
+@pytest.mark.parametrize(
+    "forgery",
+    [
+        "git init -q --bare .",
+        "git init -q ../private && echo 'gitdir: ../private/.git' > .git",
+        "git init -q ../private && ln -s ../private/.git .git",
+        "git init -q && git config backburn.madeInside false",
+    ],
+)
+async def test_a_repository_that_an_agent_made_or_pointed_at_names_no_remote(machine, forgery):
+    script = f"{forgery} && git remote add origin {HOST}/a.git"
     machine.outside("sh", "-c", script, check=True)
     assert not launch(machine)[0].names("packages.acme.example", 443)
 
@@ -389,17 +399,77 @@ async def test_a_remotes_token_is_hidden_and_pushes_go_only_where_the_settings_p
     services, plan = launch(machine)
     assert machine.path(".git/config") in plan.files and SECRET not in repr(plan.files)
     ours = {"authorization": basic("backburn", PLACEHOLDER)}
-    for name, program, expected, authorization in (
-        ("shop", "receive", "remote", BASIC),
-        ("theirs", "upload", "remote", BEARER),
-        ("theirs", "receive", None, BEARER),
+    for name, program, authorization in (
+        ("shop.git", "receive", BASIC),
+        ("shop", "upload", BASIC),
+        ("theirs.git", "upload", BEARER),
     ):
-        line = f"GET {HOST}/{name}.git/info/refs?service=git-{program}-pack"
+        line = f"GET {HOST}/{name}/info/refs?service=git-{program}-pack"
         known = await services.recognise(request(line, **ours))
-        assert known.arguments.get("service") == expected
+        assert known.arguments["service"] == "remote"
         assert known.credentials == [(b"authorization", authorization.encode())]
         assert not await service(services, line, authorization="Bearer theirs")
     assert not (await services.recognise(request(f"GET {HOST}/api/user", **ours))).credentials
+    push = packets(f"{'0' * 40} {NEW} refs/heads/a")
+    services._remotes._default_branch = AsyncMock()
+    assert await service(services, f"POST {HOST}/shop.git/git-receive-pack", push) == "remote"
+    assert not await service(services, f"POST {HOST}/theirs.git/git-receive-pack", push)
+
+
+FETCH = f"GET {HOST}/shop.git/info/refs?service=git-upload-pack"
+
+
+@pytest.mark.parametrize(
+    "setup",
+    [
+        f"echo machine packages.acme.example login ada password {SECRET} > ~/.netrc",
+        f"echo machine packages.acme.example login a password b > ~/.netrc"
+        f"; git remote set-url origin {SIGNED}/shop.git",
+        f"echo {SIGNED} > .git/saved; git config credential.helper 'store --file .git/saved'",
+        f"git config --global credential.helper '!printf \"username=ada\\npassword={SECRET}\\n\" #'",
+        f"echo '[http] extraHeader = Authorization: {BASIC}' >> .git/config",
+        f"git config --global url.{SIGNED}/.insteadOf {HOST}/",
+    ],
+    ids=["netrc", "url", "store", "helper", "header", "rewritten"],
+)
+async def test_a_remotes_password_is_added_outside_wherever_it_is_kept(machine, setup):
+    script = f"""
+        git init -q; git remote add origin {HOST}/shop.git; {setup}
+        mkdir .git/modules; git init -q --bare .git/modules/a
+        git -C .git/modules/a config http.extraHeader 'Authorization: {BEARER}'
+    """
+    machine.outside("sh", "-ec", script, check=True)
+    services, plan = launch(machine)
+    known = await services.recognise(request(FETCH, authorization=basic("backburn", PLACEHOLDER)))
+    assert known.credentials == [(b"authorization", BASIC.encode())]
+    files = (path for path in machine.workspace.rglob("*") if path.is_file())
+    shown = {path: path.read_bytes() for path in files if path not in plan.hidden} | plan.files
+    assert SECRET not in repr(shown) and BASIC[6:] not in repr(shown)
+
+
+async def test_another_repository_on_a_remotes_host_is_judged_before_it_is_read(machine):
+    machine.outside("sh", "-c", f"git init -q; git remote add origin {SIGNED}/shop.git", check=True)
+    gate = Mock(call=AsyncMock(side_effect=[Blocked("No."), None]))
+    services, _ = launch(machine, gate=gate)
+    ours = {"authorization": basic("backburn", PLACEHOLDER)}
+    other = FETCH.replace("shop", "payroll")
+    with pytest.raises(Blocked):
+        await service(services, other, **ours)
+    for line in (other, f"POST {HOST}/payroll.git/git-upload-pack", FETCH):
+        assert await service(services, line, **ours) == "remote"
+    tool, call, _ = gate.call.call_args.args
+    assert (tool, call["repository"]) == ("network.connect", "packages.acme.example/payroll")
+    assert "service" not in call and gate.call.call_count == 2
+
+
+async def test_a_helper_outside_runs_nothing_from_the_workspace(machine):
+    script = machine.write("helper", f"#!/bin/sh\ntouch {machine.root}/ran")
+    helpers = f'helper = {script}\nhelper = !~/project/helper\nhelper = "!sh ${{LIBRARY:-/none}}"'
+    machine.outside("sh", "-c", f"git init -q; git remote add origin {HOST}/shop.git", check=True)
+    files = {"~/.gitconfig": f"[credential]\n{helpers}"}
+    services, _ = launch(machine, files, LIBRARY=str(script), GIT_ASKPASS=str(script))
+    await services.recognise(request(FETCH, authorization=basic("backburn", PLACEHOLDER)))
+    assert not (machine.root / "ran").exists()
 
 
 @pytest.mark.parametrize(

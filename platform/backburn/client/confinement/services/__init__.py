@@ -31,7 +31,7 @@ class Services:
         finders = (python_registries, node_registries, cargo_registries, go_registries)
         self._registries = Registries([each for find in finders for each in find(settings)])
         self._models = Models(settings)
-        self._remotes = Remotes(settings)
+        self._remotes = Remotes(settings, gate)
         self._ssh = SshRelay(plan, gate, self._remotes)
         self._lent = {plan.outside[name] for name in plan.passed if name in plan.outside}
         """The values of the variables that the policy file lets inside."""
@@ -46,7 +46,7 @@ class Services:
         return (host, port) in self._named
 
     async def recognise(self, request: Outbound) -> Recognition:
-        """Raises `Blocked` for a push that cannot be read."""
+        """Raises `Blocked` for a push that cannot be read, or a repository that may not be."""
         known = (
             await self._remotes.recognise(request)
             or await self._models.recognise(request)

@@ -12,6 +12,7 @@ from asyncio.subprocess import DEVNULL, PIPE, Process
 from collections import deque
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, suppress
+from functools import cached_property
 
 from backburn.client.confinement.services.addresses import basic
 from backburn.client.confinement.services.git_settings import GitSettings
@@ -37,7 +38,7 @@ class GitOutside:
             stdout=PIPE,
             stderr=errors,
             cwd=self._settings.plan.scratch,
-            env=self._environment() | (variables or {}),
+            env=self._environment | (variables or {}),
             start_new_session=True,  # with no terminal, it cannot prompt over the agent's screen
         )
         try:
@@ -53,8 +54,8 @@ class GitOutside:
     @property
     def ssh_command(self) -> str:
         """A line for the shell, as git would choose it."""
-        variables = self._settings.variables
-        chosen = variables.get("GIT_SSH_COMMAND") or self._git.last("core.sshcommand")
+        variables = self._environment
+        chosen = variables.get("GIT_SSH_COMMAND") or dict(self._entries).get("core.sshcommand")
         return chosen or ('"$GIT_SSH"' if variables.get("GIT_SSH") else "ssh")
 
     async def authorization(self, url: str) -> bytes | None:
@@ -98,9 +99,8 @@ class GitOutside:
             await self._output(
                 "init", "--bare", "--template=", f"--object-format={algorithm}", str(empty)
             )
-        own = (each.file for each in self._git.entries if each.scope == "local" and each.file)
-        folder = next(own, empty / "config").parent
-        variables = {"GIT_DIR": str(empty), "GIT_OBJECT_DIRECTORY": str(folder / "objects")}
+        objects = self._settings.git_folder / "objects"
+        variables = {"GIT_DIR": str(empty), "GIT_OBJECT_DIRECTORY": str(objects)}
         async with self.running("git", "cat-file", "--batch", variables=variables) as process:
             yield process
 
@@ -112,14 +112,22 @@ class GitOutside:
                 return output if process.returncode == 0 else b""
         return b""
 
+    @cached_property
+    def _entries(self) -> list[tuple[str, str]]:
+        """Less any helper or other file that an agent can write."""
+        entries = self._git.matching(_FOR_REACHING_REMOTES)
+        return [each for each in entries if not self._settings.names_untrusted(each[1])]
+
+    @cached_property
     def _environment(self) -> dict[str, str]:
-        settings = self._settings
+        """A helper would load an agent's code if, say, `PYTHONPATH` named the workspace."""
+        settings, entries = self._settings, self._entries
         variables = {
             name: value
             for name, value in settings.variables.items()
             if not name.startswith("GIT_") or name.startswith(("GIT_SSH", "GIT_SSL", "GIT_ASKPASS"))
+            if not settings.names_untrusted(value)
         }
-        entries = self._git.matching(_FOR_REACHING_REMOTES)
         for number, (name, value) in enumerate(entries):
             variables |= {f"GIT_CONFIG_KEY_{number}": name, f"GIT_CONFIG_VALUE_{number}": value}
         return variables | {

@@ -6,13 +6,15 @@ from typing import Any
 from urllib.parse import unquote
 
 from backburn.client.confinement.codings import decode
-from backburn.client.confinement.messages import Origin, Outbound, Recognition
+from backburn.client.confinement.gate import Gate
+from backburn.client.confinement.messages import Headers, Origin, Outbound, Recognition
 from backburn.client.confinement.services.addresses import Address, authorization_in, parse_address
 from backburn.client.confinement.services.credentials import PLACEHOLDER, carried, owner
 from backburn.client.confinement.services.git_outside import GitOutside
-from backburn.client.confinement.services.git_settings import GitSettings, Repository
+from backburn.client.confinement.services.git_settings import GitSettings
 from backburn.client.confinement.services.netrc_file import netrc_authorization
 from backburn.client.confinement.services.pushes import (
+    FLUSH,
     MOST_READ,
     Command,
     Push,
@@ -20,6 +22,7 @@ from backburn.client.confinement.services.pushes import (
     read_pack,
     rejection,
 )
+from backburn.client.confinement.services.repositories import Repository
 from backburn.client.confinement.services.settings import Settings
 from backburn.client.errors import Blocked
 
@@ -31,19 +34,32 @@ _REPORT = b"application/x-git-receive-pack-result"
 
 
 class Remotes:
-    def __init__(self, settings: Settings) -> None:
-        self._settings, self._git = settings, GitSettings(settings)
+    def __init__(self, settings: Settings, gate: Gate) -> None:
+        self._settings, self._gate, self._git = settings, gate, GitSettings(settings)
         self.outside = GitOutside(settings, self._git)
         self._authorizations: dict[str, bytes] = {}
         self._default_branches: dict[Repository, str | None] = {}
+        self._readable: set[str] = set()
+        """Other repositories on the remotes' hosts, which this run has been allowed to read."""
 
     @property
     def origins(self) -> set[Origin]:
         return {each.origin for each in self._git.remotes if each.origin.scheme != "ssh"}
 
     def is_own(self, repository: Repository, *, is_push: bool) -> bool:
-        remote = self._git.remotes.get(repository)
+        remote = self._git.remote_for(repository)
         return remote is not None and (remote.takes_pushes or not is_push)
+
+    def folder_of(self, repository: Repository) -> str | None:
+        """Where it is, if it is a remote on this machine."""
+        remote = self._git.remote_for(repository)
+        return remote.url if remote and remote.url.startswith("/") else None
+
+    def connection_to(self, repository: Repository, *, is_push: bool) -> dict[str, Any]:
+        """The arguments of a `network.connect` that reads a repository as the engineer."""
+        call: dict[str, Any] = {"host": repository.origin.host, "port": repository.origin.port}
+        call |= {"repository": str(repository), "credential": "engineer"}
+        return call | ({"service": "remote"} if self.is_own(repository, is_push=is_push) else {})
 
     async def describe(self, repository: Repository, push: Push) -> dict[str, Any]:
         """The arguments that say what a push would change, and what it carries."""
@@ -74,26 +90,30 @@ class Remotes:
             return None
         repository = Repository(request.origin, unquote(found[1] or found[3]))
         is_push = "receive" in (found[2], found[4])
+        sends_refs = is_push and request.method == "POST"
         is_plain = Address(repository.origin, repository.path).rest(request) is not None
         secrets = carried(request)
-        known = Recognition(owner(secrets, ()))
-        if is_plain and secrets == {PLACEHOLDER} and request.origin in self.origins:
-            authorization = await self._authorization(repository)
-            known.credentials = [(b"authorization", authorization or b"")]
-            known.arguments = {"credential": "engineer"} if authorization else {}
+        known = Recognition(owner(secrets, ()) | {"repository": str(repository)})
         if re.fullmatch(r"[\w/~.-]{1,200}", repository.path, re.ASCII):  # it goes to a terminal
             known.subject = f"a push to {repository}" if is_push else f"a fetch from {repository}"
-        known.arguments["repository"] = str(repository)
-        is_strangers = known.arguments.get("credential") == "other"
-        if is_plain and not is_strangers and self.is_own(repository, is_push=is_push):
-            known.arguments["service"] = "remote"
-            known.is_body_judged = False
-        if is_push and request.method == "POST":
+        is_ordinary = is_plain and secrets <= {PLACEHOLDER} and not request.is_upgrade
+        if is_ordinary and request.origin in self.origins:
+            await self._admit(repository, known.subject)
+            known.credentials = await self._credentials(repository, is_asked=bool(secrets))
+            known.arguments.pop("credential", None)
+            if any(value for _, value in known.credentials):
+                known.arguments["credential"] = "engineer"
+            known.is_body_judged = not self.is_own(repository, is_push=is_push)
+            if not sends_refs or self.is_own(repository, is_push=True):
+                known.arguments["service"] = "remote"
+        if sends_refs:
             push = parse_push(_decoded(request))
             if push.commands:  # git tries its credentials with an empty push before a large one
                 known.arguments |= await self.describe(repository, push)
                 known.is_body_judged = False
                 known.refusal = lambda reason: (_REPORT, rejection(push, reason))
+            elif request.body == FLUSH and str(repository) in self._readable:
+                known.arguments["service"] = "remote"
         return known
 
     def note_response(self, request: Outbound, status: int) -> None:
@@ -111,19 +131,35 @@ class Remotes:
 
     async def _default_branch(self, repository: Repository) -> str | None:
         """Only the engineer's own remotes are asked, since this comes before the verdict."""
-        remote = self._git.remotes.get(repository)
+        remote = self._git.remote_for(repository)
         if remote and not self._default_branches.get(repository):
             self._default_branches[repository] = await self.outside.default_branch(remote.url)
         return self._default_branches.get(repository)
 
-    async def _authorization(self, repository: Repository) -> bytes | None:
+    async def _admit(self, repository: Repository, subject: str | None) -> None:
+        """The engineer's credential opens all that they have on a host, so each repository is judged."""
+        if not self.is_own(repository, is_push=False) and str(repository) not in self._readable:
+            call = self.connection_to(repository, is_push=False)
+            subject = subject or f"a fetch from {repository.origin.authority}"
+            await self._gate.call("network.connect", call, subject)
+            self._readable.add(str(repository))
+
+    async def _credentials(self, repository: Repository, *, is_asked: bool) -> Headers:
+        """As git would send them: extra headers always, and a password once the server has asked."""
         # A helper may use the network, so it hears only URLs from the settings, never the agent's.
         neighbours = (v for k, v in self._git.remotes.items() if k.origin == repository.origin)
-        url = (self._git.remotes.get(repository) or next(neighbours)).url
+        url = (self._git.remote_for(repository) or next(neighbours)).url
+        headers = self._extra_headers(url)
+        if is_asked and b"authorization" not in headers:
+            headers[b"authorization"] = await self._authorization(url, repository.origin) or b""
+        return list(headers.items())
+
+    async def _authorization(self, url: str, origin: Origin) -> bytes | None:
+        if re.match(r"\w+://[^/:]*:[^/]*@", url):  # it has its own password
+            return authorization_in(url)
         if url not in self._authorizations:
             found = (
-                self._extra_header(url)
-                or netrc_authorization(self._settings, repository.origin)
+                netrc_authorization(self._settings, origin)
                 or await self.outside.authorization(url)
                 or authorization_in(url)
             )
@@ -131,18 +167,21 @@ class Remotes:
                 self._authorizations[url] = found
         return self._authorizations.get(url)
 
-    def _extra_header(self, url: str) -> bytes | None:
-        remote = parse_address(url)
+    def _extra_headers(self, url: str) -> dict[bytes, bytes]:
+        remote, headers = parse_address(url), dict[bytes, bytes]()
         assert remote
-        for name, header in reversed(self._git.matching(r"http\.(.*\.)?extraheader")):
+        for name, header in self._git.matching(r"http\.(.*\.)?extraheader"):
             scope = name.removeprefix("http.").removesuffix("extraheader").rstrip(".")
             place = parse_address(scope) if scope else remote
-            field, _, value = header.partition(":")
-            if not place or place.origin != remote.origin or field.lower() != "authorization":
+            if not place or place.origin != remote.origin:
                 continue
-            if f"{remote.path}/".startswith(f"{place.path}/"):
-                return value.strip().encode()
-        return None
+            if not f"{remote.path}/".startswith(f"{place.path}/"):
+                continue
+            if found := re.fullmatch(r"([\w-]+): *([ -~]*[!-~]) *", header, re.ASCII):
+                headers[found[1].lower().encode()] = found[2].encode()
+            elif not header:  # an empty one clears the list
+                headers.clear()
+        return headers
 
 
 def _decoded(request: Outbound) -> bytes:

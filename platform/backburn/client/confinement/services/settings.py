@@ -10,6 +10,7 @@ from typing import Any
 
 from backburn.client.confinement.links import passes_through
 from backburn.client.confinement.plan import Plan
+from backburn.client.confinement.sandbox.git_folders import linked_git_folder
 from backburn.client.confinement.services.addresses import without_userinfo
 from backburn.client.confinement.services.credentials import PLACEHOLDER
 
@@ -21,6 +22,7 @@ _ROUTING = re.compile(
     r"(?i)(.*_)?(https?[-_]?|no[-_]?)?proxy|(.*[:_])?(client-)?cert(file)?|(.*:)?keyfile"
     r"|(.*_)?ca(file|info)?|(https)?cafilepath"
 )
+_PATH = re.compile(r"""(?<![\w./-])/[^\s"':;,]+""")
 _AUTHORITY = re.compile(r"(?i)(pip_)?cert|(npm_config_)?cafile|cainfo|(https)?cafilepath")
 
 
@@ -30,7 +32,13 @@ class Settings:
         self._unreadable: set[Path] = set()
         self.authorities: list[Path] = []
         """Files of certificate authorities that the settings name."""
-        self._writable = [folder.resolve() for folder in (plan.workspace, *plan.writable)]
+        above = (plan.workspace, *plan.workspace.parents)
+        self.top = next((each for each in above if (each / ".git").exists()), plan.workspace)
+        """The top of the working tree."""
+        self.git_folder = linked_git_folder(self.top.resolve(), plan) or self.top.resolve() / ".git"
+        """Where the repository keeps its objects and settings. For a worktree, that is elsewhere."""
+        writable = (plan.workspace, *plan.writable)
+        self._writable = [self.git_folder, *(folder.resolve() for folder in writable)]
 
     def folder(self, variable: str, default: str) -> Path:
         return self.home / (self.variables.get(variable) or default)
@@ -38,6 +46,13 @@ class Settings:
     def is_trusted(self, path: Path) -> bool:
         """False for what an agent could have written, in this run or an earlier one."""
         return not passes_through(path, self._writable)
+
+    def names_untrusted(self, text: str) -> bool:
+        """Whether a command line or a variable's value has the full path of such a file."""
+        paths = _PATH.findall(re.sub(r"~(?=/)|\$\{?HOME\b\}?", lambda _: str(self.home), text))
+        if any(re.search(rf"{re.escape(str(each))}(?![\w.-])", text) for each in self._writable):
+            return True  # even with blanks in its name
+        return not all(self.is_trusted(Path(path)) for path in paths)
 
     @cached_property
     def search_path(self) -> str:

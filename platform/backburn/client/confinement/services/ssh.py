@@ -1,4 +1,7 @@
-"""Git over SSH. The real `ssh` runs outside, with the engineer's keys, and only for git's commands."""
+"""Git over SSH. The real `ssh` runs outside, with the engineer's keys, and only for git's commands.
+
+A remote that is a folder on this machine is served in the same way, by git itself.
+"""
 
 import asyncio
 import json
@@ -16,7 +19,6 @@ from backburn.client.confinement.gate import Gate
 from backburn.client.confinement.messages import Origin
 from backburn.client.confinement.plan import Plan
 from backburn.client.confinement.services import ssh_inside
-from backburn.client.confinement.services.git_settings import Repository
 from backburn.client.confinement.services.pushes import (
     FLUSH,
     MOST_READ,
@@ -26,6 +28,7 @@ from backburn.client.confinement.services.pushes import (
     rejection,
 )
 from backburn.client.confinement.services.remotes import Remotes
+from backburn.client.confinement.services.repositories import Repository
 from backburn.client.confinement.services.ssh_inside import ERRORS, FAILED, FRAME, OUTPUT, STATUS
 from backburn.client.errors import Blocked, Pending
 
@@ -117,15 +120,14 @@ class SshRelay:
 
     async def _relay(self, opening: Opening, reader: StreamReader, writer: StreamWriter) -> int:
         repository, outside = opening.repository, self._remotes.outside
-        call: dict[str, Any] = {"host": repository.origin.host, "port": repository.origin.port}
-        call |= {"repository": str(repository), "credential": "engineer"}
-        if self._remotes.is_own(repository, is_push=opening.is_push):
-            call["service"] = "remote"
+        call = self._remotes.connection_to(repository, is_push=opening.is_push)
         if opening.is_push and repository in self._retries:
             self._retries.remove(repository)
         else:
             await self._gate.call("network.connect", call, f"a connection to {repository} over SSH")
         command = ["/bin/sh", "-c", f'{outside.ssh_command} "$@"', "ssh", *opening.arguments]
+        if folder := self._remotes.folder_of(repository):
+            command = ["git", "receive-pack" if opening.is_push else "upload-pack", folder]
         async with (
             self._slots,
             outside.running(*command, variables=opening.variables, errors=PIPE) as ssh,
@@ -164,9 +166,8 @@ class SshRelay:
                             self._retries.add(opening.repository)
                         if push.pack:  # git reads no report until it has sent it all
                             await asyncio.wait_for(_discard(reader), _PUSH_SECONDS)
-                        ssh.stdin.write(
-                            FLUSH
-                        )  # so the server ends as if there were nothing to push
+                        # The server then ends as if there were nothing to push.
+                        ssh.stdin.write(FLUSH)
                         return rejection(push, str(refusal))
                 ssh.stdin.write(start)
                 if not push.pack:
