@@ -119,14 +119,14 @@ def test_the_plan_adds_folders_and_files(machine):
         machine.write(name, "text")
     additions = {
         "readable": [machine.path("~/data")],
-        "writable": [machine.path("~/out")],
+        "writable": [machine.path("~/out"), machine.path("~/.cache/build")],
         "hidden": [machine.path("~/data/private"), ".env"],
         "mounts": {str(machine.path("~/.tool")): machine.path("~/copy")},
         "files": {"/etc/tool/managed": "given", str(machine.path("~/.tool/a/settings")): "given"},
     }
     allowed = [
         "grep text ~/data/table",
-        "touch ~/out/new ~/.tool/new",
+        "touch ~/out/new ~/.tool/new ~/.cache/build/new",
         "grep given /etc/tool/managed && grep given ~/.tool/a/settings && grep root /etc/passwd",
     ]
     refused = [
@@ -138,6 +138,7 @@ def test_the_plan_adds_folders_and_files(machine):
     ]
     assert possible(machine, allowed + refused, **additions) == allowed
     assert machine.path("~/out/new").exists()
+    assert machine.path("~/.cache/build/new").exists()
     assert machine.path("~/copy/new").exists()
 
 
@@ -223,7 +224,7 @@ def test_a_repository_made_inside_runs_nothing_outside(each_account):
         touch file; git add file; git commit -qm x; git -C ../.. add node_modules/inner 2>/dev/null
         git config core.fsmonitor 'touch {marker}'
         printf '#!/bin/sh\\ntouch {marker}' > .git/hooks/post-commit; chmod +x .git/hooks/post-commit
-        git config core.worktree ~
+        git config core.worktree ~; git config remote.x.promisor true
         cd ../..; chmod 111 node_modules; echo 'use x' > honest/.envrc
         git commit -qm one; git commit -qm two --allow-empty; touch program; chmod 6755 program
         export GIT_SEQUENCE_EDITOR='printf "break\\nexec touch {marker}\\n" >>'
@@ -233,8 +234,12 @@ def test_a_repository_made_inside_runs_nothing_outside(each_account):
     assert "node_modules/inner/.git/config.untrusted" in said
     assert "honest/.envrc" in said
     assert "honest/.git" not in said
+    assert (
+        machine.outside("git", "-C", "honest", "config", "backburn.madeInside").stdout == "true\n"
+    )
     assert ".git/rebase-merge/git-rebase-todo.untrusted" in said
-    assert "worktree" not in machine.path("node_modules/inner/.git/config").read_text()
+    left = machine.path("node_modules/inner/.git/config").read_text()
+    assert "worktree" not in left and "promisor" not in left
     assert machine.account != "root" or machine.path("program").stat().st_mode & 0o7777 == 0o755
     later = "git status; git rebase --continue; git -C node_modules/inner commit --allow-empty -m y"
     machine.outside("sh", "-ec", later, check=True)
@@ -247,8 +252,8 @@ def test_protection_outlasts_another_run_and_changes_made_outside(each_account):
     before = set(machine.workspace.rglob("*"))
     script = """
         echo started; read line
-        for _ in $(seq 100); do test -L .git/config -a ! -S late.sock && break; sleep 0.1; done
-        may 'rm .git/config'; may 'test -S late.sock'; may 'rmdir .envrc'; may 'touch .vscode/x'
+        for _ in $(seq 100); do test -L .git/config -a ! -w late.sock && break; sleep 0.1; done
+        may 'rm .git/config'; may 'test -w late.sock'; may 'rmdir .envrc'; may 'touch .vscode/x'
     """
     with machine.start_outside(*confined("echo started; read line")) as first:
         assert first.stdout.readline() == "started\n"
@@ -286,6 +291,26 @@ def test_git_changes_its_settings_inside_and_only_upstreams_are_saved(each_accou
         "branch.feature.remote origin",
         "branch.main.remote origin",
     ]
+
+
+def test_no_work_is_lost_in_silence(each_account):
+    machine = each_account
+    machine.workspace = machine.write("~/code/shop/.env", "secret").parent
+    prepare = """
+        git init -qb main; git add .env; git commit -qm one; git switch -qc editor
+        mkdir .vscode; echo {} > .vscode/settings.json; git add -A; git commit -qm two; git switch -q main
+    """
+    machine.outside("sh", "-ec", prepare, check=True)
+    script = """
+        may 'git worktree add ../beside'; may 'git -c user.name=a -c user.email=a@b commit -am x'
+        git worktree add -q /tmp/tree; touch ~/notes ~/.history; git switch -q editor 2>/dev/null; exit 1
+    """
+    done = machine.outside(*confined(script, hidden=[".env"]), env={"DEPLOY_TOKEN": "canary"})
+    withheld, gone, stale = done.stderr.splitlines()
+    assert done.stdout == ""
+    assert "stayed outside: 'DEPLOY_TOKEN'." in withheld
+    assert gone.endswith("are gone: '~/notes', 'the worktree /tmp/tree'")
+    assert stale.endswith("`git restore FILE`: '.vscode/settings.json'")
 
 
 @pytest.mark.parametrize("is_suspended", [False, True])
@@ -427,6 +452,9 @@ def test_secrets_in_the_environment_stay_outside_unless_listed(machine):
     plain = {
         "PATH": "/nix/store/0c5f3k9q1x8w7v6b5n4m3l2k1j0h9g8f-git/bin",
         "NODE_ENV": "test",
+        "COMMIT_SHA": "9f8e7d6c5b4a39281706f5e4d3c2b1a09f8e7d6c",
+        "AUTH_ENABLED": "true",
+        "PASSWORD_MIN_LENGTH": "8",
         "GIT_AUTHOR_NAME": "Ada",
         "MAX_THINKING_TOKENS": "1000",
         "API_URL": "https://api.acme.example/v1",

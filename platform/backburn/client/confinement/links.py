@@ -13,7 +13,9 @@ def follow(path: Path, counts: Callable[[Path], bool] = lambda _: True) -> tuple
     real, links = "/", list[Path]()
     rest = str(path.absolute()).split("/")[::-1]
     while rest:
-        step = os.path.normpath(f"{real.rstrip('/')}/{rest.pop() or '.'}")
+        if (name := rest.pop()) in ("", "."):
+            continue
+        step = (real.rpartition("/")[0] or "/") if name == ".." else f"{real.rstrip('/')}/{name}"
         try:
             target = os.readlink(step)  # noqa: PTH115 - this runs for every mount
         except OSError:

@@ -68,6 +68,11 @@ class Sandbox:
         status = await self._process.wait()
         return status if status >= 0 else 128 - status
 
+    @property
+    def has_failed(self) -> bool:
+        """Whether the command has ended with an error of its own, and not by a signal."""
+        return 0 < (self._process.returncode or 0) < 126
+
     def signal(self, number: int) -> None:
         """Signal the command's process group, if it is running."""
         if number == signal.SIGSTOP:

@@ -12,13 +12,15 @@ from backburn.client.confinement.sandbox.git_folders import read_settings
 
 _LARGEST = 2**20
 # What `init`, `clone`, `submodule`, editors and everyday work write. None of it names a program.
+# A partial clone's settings are not here, since with them even `git status` contacts the remote.
 _HARMLESS = re.compile(
     r"core\.(?:repositoryformatversion|filemode|bare|logallrefupdates|ignorecase|symlinks|autocrlf"
     r"|eol|precomposeunicode|sparsecheckout(?:cone)?)|user\.(?:name|email)|index\.sparse"
     r"|extensions\.(?:objectformat|refstorage|worktreeconfig|relativeworktrees)|init\.defaultbranch"
-    r"|remote\..*\.(?:url|pushurl|fetch|tagopt|mirror|promisor|partialclonefilter|gh-resolved)"
+    r"|remote\..*\.(?:url|pushurl|fetch|tagopt|mirror|gh-resolved)"
     r"|branch\..*\.(?!mergeoptions$)[^.]*|submodule\.(?:.*\.)?(?:url|active)|commit\.gpgsign"
     r"|push\.(?:default|autosetupremote)|pull\.(?:rebase|ff)|lfs\.repositoryformatversion|gc\.auto"
+    r"|backburn\.madeinside"
 )
 
 

@@ -31,15 +31,15 @@ def names_a_program(key: str) -> bool:
     return key == "core.hookspath" or bool(_COMMAND.fullmatch(key) or _INCLUDE.fullmatch(key))
 
 
-def run_git(plan: Plan, *arguments: str) -> bytes | None:
-    """What git prints, or None if it fails. It runs outside, and in no repository."""
+def run_git(plan: Plan, *arguments: str, given: bytes = b"") -> bytes | None:
+    """What git prints, or None if it fails. It runs outside, and never in the workspace."""
     if not (git := find_program("git", plan)):
         return None
     done = subprocess.run(
-        [git, *arguments],
-        env=plan.outside,
+        [git, "-c", "core.fsmonitor=", *arguments],
+        env=plan.outside | {"GIT_ALLOW_PROTOCOL": "none"},  # or it might fetch a missing object
         cwd="/",
-        stdin=subprocess.DEVNULL,
+        input=given,
         capture_output=True,
         timeout=10,
     )

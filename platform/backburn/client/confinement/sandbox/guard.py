@@ -18,11 +18,11 @@ from pathlib import Path
 from backburn.client.confinement.links import follow
 from backburn.client.confinement.plan import Plan
 from backburn.client.confinement.sandbox.host_sockets import bound_sockets, is_socket
-from backburn.client.confinement.sandbox.mounts import EMPTY_FILE, EMPTY_FOLDER, Mounts
+from backburn.client.confinement.sandbox.mounts import DEAD_SOCKET, EMPTY_FOLDER, Mounts
 from backburn.client.confinement.sandbox.repositories import Repositories
 
 _INTERVAL_SECONDS, _MOUNT_SECONDS = 0.25, 20
-_EMPTY = (EMPTY_FILE, EMPTY_FOLDER)
+_EMPTY = (DEAD_SOCKET, EMPTY_FOLDER)
 
 
 class Guard:
@@ -112,7 +112,7 @@ class Guard:
             table += chunk
         places = (line.split(b" ", 5)[4] for line in table.split(b"\n") if line)
         mounted = {os.fsdecode(re.sub(rb"\\(\d{3})", _unescaped, place)) for place in places}
-        covers = self._mounts.guards | dict.fromkeys(self._shown_sockets(), EMPTY_FILE)
+        covers = self._mounts.guards | dict.fromkeys(self._shown_sockets(), DEAD_SOCKET)
         return {place: cover for place, cover in covers.items() if str(place) not in mounted}
 
     async def _cover(self, unmounted: dict[Path, Path]) -> None:
@@ -123,7 +123,7 @@ class Guard:
             if not os.path.lexists(source) or source.parent.resolve() != source.parent:
                 continue
             if cover in _EMPTY:
-                cover = EMPTY_FOLDER if stat.S_ISDIR(source.lstat().st_mode) else EMPTY_FILE
+                cover = EMPTY_FOLDER if stat.S_ISDIR(source.lstat().st_mode) else DEAD_SOCKET
             covers[place] = cover
         if covers:
             async with start_remounter() as remounter:

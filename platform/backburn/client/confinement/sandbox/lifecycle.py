@@ -19,8 +19,10 @@ from backburn.client.confinement.sandbox.bubblewrap import (
 )
 from backburn.client.confinement.sandbox.channel import ANSWER_SECONDS, Sandbox, memory_file
 from backburn.client.confinement.sandbox.config_copy import ConfigCopy
+from backburn.client.confinement.sandbox.environment import withheld
 from backburn.client.confinement.sandbox.git_folders import repository_above
 from backburn.client.confinement.sandbox.guard import Guard, start_remounter
+from backburn.client.confinement.sandbox.lost_work import PrivateHome
 from backburn.client.confinement.sandbox.mounts import Mounts
 from backburn.client.confinement.sandbox.placeholders import Placeholders
 from backburn.client.confinement.sandbox.repositories import Repositories
@@ -51,6 +53,11 @@ async def open_sandbox(
         except (OSError, TimeoutExpired) as error:
             raise CannotConfine(f"The sandbox could not be set up: {error}") from None
         yield sandbox
+        if sandbox.has_failed and (names := withheld(plan)):
+            tell(
+                f"These variables look like secrets, and stayed outside: {', '.join(map(ascii, names))}. "
+                "The policy file's `confinement.variables` lets one in."
+            )
 
 
 async def _set_up(
@@ -76,6 +83,7 @@ async def _set_up(
     first = await _first_process(sandbox, plan)
     guard = afterwards.enter_context(closing(Guard(plan, mounts, repositories, first)))
     await guard.complete(remounter)
+    sweep.home = afterwards.enter_context(closing(PrivateHome(plan, first)))
     standby = Standby(Duties(guard, sweep, placeholders, plan.scratch))
     afterwards.callback(standby.dismiss)
     afterwards.callback(lambda: sweep.run(guard.uncovered(), tell))

@@ -2,6 +2,7 @@
 
 import errno
 import os
+import stat
 from dataclasses import dataclass, field
 from enum import Enum, auto
 from pathlib import Path
@@ -11,7 +12,7 @@ from backburn.client.confinement.links import follow, is_within
 from backburn.client.confinement.plan import GENERATED, CannotConfine
 from backburn.client.confinement.sandbox.placeholders import Placeholders
 
-EMPTY_FILE, EMPTY_FOLDER = GENERATED / "empty/file", GENERATED / "empty/folder"
+DEAD_SOCKET, EMPTY_FOLDER = GENERATED / "empty/socket", GENERATED / "empty/folder"
 _ROOT = Path("/")
 
 
@@ -21,6 +22,8 @@ class View:
 
     private: list[Path] = field(default_factory=list)
     """Empty and writable, and gone when the run ends."""
+    empty: list[Path] = field(default_factory=list)
+    """Read-only where they would be private, so that work put there fails at once."""
     readable: list[Path] = field(default_factory=list)
     writable: list[Path] = field(default_factory=list)
     substitutes: dict[Path, Path] = field(default_factory=dict)
@@ -60,7 +63,9 @@ class Mounts:
         self._scratch, self._placeholders = scratch / "files", placeholders
         self._scratch.mkdir()
         self._table = {_ROOT: Mount(Kind.EMPTY), EMPTY_FOLDER: Mount(Kind.EMPTY)}
-        self._table[EMPTY_FILE] = self._file(b"")
+        # Git would commit an empty file in a hidden one's place, but passes over or refuses a socket.
+        os.mknod(dead := self._scratch / "socket", stat.S_IFSOCK)
+        self._table[DEAD_SOCKET] = Mount(Kind.FILE, dead)
         self._links: set[Path] = set()
         self.guards: dict[Path, Path] = {}
         """Each path that is protected or covered on the host, and where its cover is inside."""
@@ -81,6 +86,9 @@ class Mounts:
             self.guards[path] = GENERATED / f"links/{number}"
             self._table[self.guards[path]] = Mount(Kind.LINK, view.redirected[path])
         self._pin_parents()
+        for path in view.empty:
+            if self._kind_at(path) is Kind.PRIVATE:
+                self._table[path] = Mount(Kind.EMPTY)
         for path, content in view.movable.items():
             self._protect(path, content)
         for link in self._links:
@@ -175,11 +183,13 @@ class Mounts:
             if self._kind_at(place) not in _OF_THE_HOST:
                 continue
             if not os.access(source := self.source(place), os.F_OK):
-                self.guards[place] = EMPTY_FILE  # for when it appears
+                self.guards[place] = DEAD_SOCKET  # for when it appears
             elif source.is_dir():
                 self._table[place], self.guards[place] = Mount(Kind.EMPTY), EMPTY_FOLDER
             else:
-                self._table[place], self.guards[place] = self._table[EMPTY_FILE], EMPTY_FILE
+                is_work = self._kind_at(place) is Kind.WRITABLE
+                self._table[place] = self._table[DEAD_SOCKET] if is_work else self._file(b"")
+                self.guards[place] = DEAD_SOCKET
 
     def _protect(self, path: Path, content: bytes | None) -> None:
         place, links = self._place(path)

@@ -21,6 +21,8 @@ from backburn.client.confinement.sandbox.git_config import (
 from backburn.client.confinement.sandbox.git_folders import names_a_program
 
 _SETTINGS = ("config", "config.worktree")
+# So that the next run does not take the command's remotes for the engineer's.
+_MADE_INSIDE = Setting("backburn.madeinside", "true")
 # A rebase that was stopped goes on with these. A strategy is the name of a program.
 _EXEC_LINE = re.compile(rb"(?m)^[ \t]*(?:exec|x)[ \t].*\n?")
 _USUAL_STRATEGIES = (b"", b"ort", b"recursive", b"resolve", b"octopus", b"ours", b"subtree")
@@ -38,6 +40,9 @@ class Repositories:
         self._checked = dict(self._original)
         self.new_remotes: list[str] = []
         """The addresses that protected repositories have gained, as `disarm` finds them."""
+
+    def is_protected(self, folder: Path) -> bool:
+        return _identity(folder) in self._folders
 
     def is_settings_file(self, path: Path) -> bool:
         return path in self._original
@@ -82,10 +87,20 @@ class Repositories:
         if original:
             added = (each for each in kept if each not in before)
             self.new_remotes += [value for key, value in added if _is_address(key, value)]
+        is_whole = kept == settings
+        if (
+            not original
+            and _MADE_INSIDE not in kept
+            and any(key.endswith("url") for key, _ in kept)
+        ):
+            kept.append(_MADE_INSIDE)
         if kept == settings and not is_linked:
             return []
         is_original = bool(original) and kept == before
-        return [_replace(path, original if original and is_original else format_settings(kept))]
+        aside = _replace(path, original if original and is_original else format_settings(kept))
+        if is_whole:
+            aside.unlink()
+        return [] if is_whole else [aside]
 
     def _is_own_work_tree(self, setting: Setting, folder: Path) -> bool:
         """A submodule names its checkout. Any other folder would take the files of the next one."""

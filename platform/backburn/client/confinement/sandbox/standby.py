@@ -35,6 +35,7 @@ class Standby:
         with memory_file(pickle.dumps(duties)) as state:
             python = [sys.executable, "-ISc", _START, str(state), *sys.path]
             shared = [*duties.guard.descriptors, *duties.placeholders.descriptors]
+            shared += [duties.sweep.home.descriptor] if duties.sweep.home else []
             self._process = subprocess.Popen(
                 ["/bin/sh", "-c", _WAIT, "backburn", *python],
                 stdin=subprocess.PIPE,

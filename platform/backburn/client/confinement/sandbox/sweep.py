@@ -8,9 +8,11 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from pathlib import Path
 
+from backburn.client.confinement.links import is_within
 from backburn.client.confinement.plan import Plan
 from backburn.client.confinement.sandbox.config_copy import ConfigCopy
-from backburn.client.confinement.sandbox.git_folders import is_git_folder
+from backburn.client.confinement.sandbox.git_folders import is_git_folder, worktree_of
+from backburn.client.confinement.sandbox.lost_work import PrivateHome, left_behind
 from backburn.client.confinement.sandbox.mounts import View
 from backburn.client.confinement.sandbox.repositories import (
     Repositories,
@@ -32,16 +34,20 @@ class Sweep:
     ) -> None:
         self._plan, self._view, self._repositories, self._config = plan, view, repositories, config
         self._problems: list[str] = []
+        self.home: PrivateHome | None = None
         (mark := plan.scratch / "started").touch()  # files' clock lags behind `time.time`
         self._started = mark.stat().st_ctime_ns
 
     def run(self, uncovered: set[Path], tell: Callable[[str], None]) -> None:
         """`uncovered` are the protected paths that lost their mounts for a while."""
-        moved, made = list[Path](), list[Path]()
+        moved, made, stale = list[Path](), list[Path](), list[Path]()
+        discarded = self.home.made() if self.home else []
         for folder, names in self._folders():
             if is_git_folder(names):
                 try:
                     moved += self._disarm(Path(folder), names)
+                    stale += self._left_behind(Path(folder))
+                    discarded += self._lost_worktree(Path(folder))
                 except _FAILURES as error:
                     self._problems.append(f"Check {folder!a} before you run git there: {error!a}")
             if (found := RUN_LATER.intersection(names)) and INSTALLED.isdisjoint(folder.split("/")):
@@ -56,6 +62,9 @@ class Sweep:
             ),
             "Check that it was you who added these remotes": self._repositories.new_remotes,
             "These git settings lasted only for the run": self._save_config(),
+            "These were made outside the workspace, and are gone": discarded,
+            "Commits changed these files, which git cannot update inside. Check `git log -- FILE`, "
+            "and update each with `git restore FILE`": self._names(stale),
         }
         for heading, items in findings.items():
             if items:
@@ -85,6 +94,19 @@ class Sweep:
             if any(map(self._is_changed, parts)):
                 moved += disarm_rebase(rebase)
         return moved
+
+    def _left_behind(self, folder: Path) -> list[Path]:
+        workspace, view = self._plan.workspace.resolve(), self._view
+        is_own = folder == workspace / ".git" or worktree_of(folder) == workspace
+        if not (is_own and self._repositories.is_protected(folder)):
+            return []
+        fixed = [*view.protected, *view.movable, *view.hidden]
+        fixed = [path for path in fixed if is_within(path, [workspace])]
+        return left_behind(self._plan, folder, fixed, self._started // 10**9)
+
+    def _lost_worktree(self, folder: Path) -> list[str]:
+        tree = worktree_of(folder) if self._is_changed(folder / "gitdir") else None
+        return [f"the worktree {tree}"] if tree and not os.path.lexists(tree) else []
 
     def _folders(self) -> Iterator[tuple[str, set[str]]]:
         stack = [str(folder.resolve()) for folder in self._view.writable]

@@ -41,6 +41,15 @@ def view_of(plan: Plan) -> View:
     view.substitutes = dict(plan.mounts)
     view.writable = [workspace, *(workspace / path for path in plan.writable)]
     writable = [follow(path)[0] for path in view.writable]
+    for path, real in zip(view.writable, writable, strict=True):
+        # What was written to a missing one would vanish at exit.
+        if not os.path.lexists(path) and not any(
+            is_within(link, writable) for link in follow(path)[1]
+        ):
+            with suppress(OSError):
+                real.mkdir(parents=True)
+    if _is_for_projects(workspace.parent, home):
+        view.empty.append(workspace.parent)
     # A PATH or a variable may name anything, such as the home folder itself.
     tools = [path for path in toolchains(plan, system, writable) if not _is_broad(path, home)]
     view.readable = [*system, *tools, *(workspace / path for path in plan.readable)]
@@ -96,6 +105,13 @@ def _is_broad(path: Path, home: Path) -> bool:
     personal = [home / name for name in (".config", ".cache", ".local", ".local/share")]
     is_shared = str(real) in (*_SHARED, *_TEMPORARY, *_SYSTEM) or is_within(real, _KERNEL[:2])
     return is_shared or real in (home, _KERNEL[2], *personal)
+
+
+def _is_for_projects(folder: Path, home: Path) -> bool:
+    """Whether it is one such as ~/code, where `git worktree add ../x` would put work and no tool writes."""
+    if folder == home or not folder.is_relative_to(home):
+        return False
+    return folder != home / "go" and not folder.relative_to(home).parts[0].startswith(".")
 
 
 def _check_workspace(workspace: Path, home: Path) -> None:
