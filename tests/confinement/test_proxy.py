@@ -128,9 +128,10 @@ def test_a_development_server_needs_no_question_and_can_be_published(server, mac
     port = free_port()
     machine.write("index.html", "hello")
     with Confined(machine, options=["--publish", port]) as run:
-        run(f"python -m http.server -b 127.0.0.1 {port} >/dev/null 2>&1 &")
-        wait = f"for n in $(seq 200); do curl -s localhost:{port} && break; sleep 0.1; done"
-        assert run(wait) == "hello"
+        assert run(f"curl -s localhost:{port} || echo not yet") == "not yet\n"
+        serve = f"python -m http.server -b 127.0.0.1 {port} >/dev/null 2>&1 &"
+        wait = f"curl -s --retry 20 --retry-delay 1 --retry-connrefused localhost:{port}"
+        assert run(f"{serve} {wait}") == "hello"
         assert run(f"curl -s --noproxy '*' 127.0.0.1:{port}") == "hello"
         assert httpx.get(f"http://127.0.0.1:{port}", trust_env=False).text == "hello"
         assert "own server cannot be reached" in run(f"curl -s {server.url}/healthz")

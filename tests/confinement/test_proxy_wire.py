@@ -540,6 +540,8 @@ def test_localhost_is_the_sandbox_first_and_then_this_machine(proxy, plain):
 def test_a_port_where_nothing_listens_fails_as_usual_and_asks_nobody(proxy):
     with pytest.raises(httpx.TransportError):
         proxy.http.get(f"http://localhost:{free_port()}/")
+    as_urllib = {"User-Agent": "Python-urllib/3.12"}
+    assert proxy.http.get(f"http://localhost:{free_port()}/", headers=as_urllib).status_code == 502
     with pytest.raises(httpx.ProxyError, match="Nothing is listening"):
         proxy.http.get(f"https://localhost:{free_port()}/")
     assert not proxy.calls

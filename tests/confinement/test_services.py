@@ -239,6 +239,35 @@ async def test_a_credential_is_the_engineers_only_if_they_lent_it(machine, query
     assert known.arguments.get("credential") == whose
 
 
+def test_a_secret_that_the_launcher_knows_is_named_to_the_server_but_not_shown(machine):
+    sign_in, commit = "sign-in-0f3a77c1d2", "3f9a" * 10
+    files = {
+        "~/.npmrc": f"{HOST[6:]}/:_authToken=registry-41c9e0b7",
+        "~/.codex/auth.json": {"OPENAI_API_KEY": sign_in},
+    }
+    variables = {"MY_TOKEN": SECRET, "DATABASE": "postgres://ada:p%40ss-81d4e6a0@db.example/shop"}
+    variables |= {"SHA": commit, "AUTH_HOST": "login2.example", "LENT_TOKEN": "lent-5f1c9a7e00"}
+    variables["PIP_INDEX_URL"] = index = f"{HOST}/{'t0ken' * 5}/simple"
+    mask = launch(machine, files, passed=["LENT_TOKEN"], **variables)[0].withheld.mask
+    for name, text in (
+        ("MY_TOKEN", SECRET.upper()),
+        ("MY_TOKEN", "".join(f"%{byte:02x}" for byte in SECRET.encode())),
+        ("MY_TOKEN", SECRET.encode().hex()),
+        *(("MY_TOKEN", basic("a" * size, SECRET)) for size in range(3)),
+        ("DATABASE", "p@ss-81d4e6a0"),
+        ("the credential for packages.acme.example", "registry-41c9e0b7"),
+        ("the client's sign-in", sign_in),
+    ):
+        masked = mask({"url": f"{HOST}/?q={text}", "push": {"refs": [{"name": text}]}})
+        assert masked["withheld"] == [name] and text not in repr(masked), text
+    for innocent in (
+        {"url": f"https://login2.example/{commit}?a=%20", "body": "lent-5f1c9a7e00"},
+        {"service": "registry", "url": f"{index}/a/"},
+        {"service": "model", "url": f"{HOST}/?key={sign_in}"},
+    ):
+        assert mask(innocent) == innocent
+
+
 MESSAGES = "POST https://api.anthropic.com/v1/messages"
 RESPONSES = "POST https://api.openai.com/v1/responses"
 GENERATE = "POST https://generativelanguage.googleapis.com/v1beta/models/a:generateContent"

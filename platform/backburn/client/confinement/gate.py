@@ -19,6 +19,8 @@ class Gate:
         self.transport, self._patience = Transport(url, token), Patience(person=wait)
         self.tell: Callable[[str], None] = lambda _: None
         """Shows a line to the person at the terminal."""
+        self.mask: Callable[[Json], Json] = lambda arguments: arguments
+        """Takes the secrets that only the launcher knows out of a call's arguments."""
         self.running = RunningCalls()
         self._told: set[str] = set()
 
@@ -33,7 +35,7 @@ class Gate:
 
     async def call(self, tool: str, arguments: Json, subject: str) -> None:
         """Return if the call is allowed as it stands. `subject` names it to a person."""
-        fields = {"call_id": new_id(), "tool": tool, "arguments": arguments}
+        fields = {"call_id": new_id(), "tool": tool, "arguments": self.mask(arguments)}
         # A client talks to its model between commands and alongside them, never through one.
         if arguments.get("service") != "model" and (during := self.running.maker_of(arguments)):
             fields["during"] = during

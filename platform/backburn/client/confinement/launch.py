@@ -29,6 +29,7 @@ async def launch(command: list[str], gate: Gate, published: list[int]) -> int:
                 f"The server at {gate.url} did not accept the session. {refusal}"
             ) from None
         services = Services(plan, gate)
+        gate.mask = services.withheld.mask
         proxy = Proxy(plan, gate, services)
         terminal = await stack.enter_async_context(open_terminal(on_typed=agents.note_typed))
         gate.tell = terminal.tell

@@ -23,6 +23,10 @@ def announce(plan: Plan, authority: bytes, roots: Roots) -> None:
     plan.variables |= dict.fromkeys(proxies, f"http://127.0.0.1:{PROXY_PORT}")
     plan.variables |= dict.fromkeys(exceptions, "")
     plan.variables["NODE_USE_ENV_PROXY"] = "1"  # without it, Node's own fetch ignores the others
+    # A proxy cannot refuse a connection for a server that is not up yet, only reset it. This makes
+    # `curl --retry` try again after that, and does nothing without that option.
+    if (curlrc := plan.home / ".curlrc") not in plan.readable:
+        plan.files[curlrc] = b"retry-all-errors\n"
 
     # The usual roots stay, for tunnelled hosts. Programs on GnuTLS read only the system's file.
     bundle = b"\n".join([authority.strip(), *roots.certificates, b""])

@@ -187,14 +187,21 @@ async def _report(client: Peer, head: object, error: Exception) -> bool:
     if client.http.our_state not in (h11.IDLE, h11.SEND_RESPONSE) or isinstance(error, OSError):
         return False
     method = head.method if isinstance(head, h11.Request) else None
-    # A loop that waits for a server to start takes any response to mean that it has.
-    if isinstance(error, NothingListens) and method != b"CONNECT":
-        return False
+    if isinstance(error, NothingListens) and not _fails_on_a_status(head):
+        return False  # a loop that waits for a server would take any response to mean that it is up
     refusal = error if isinstance(error, Blocked) else malformed("it is not valid HTTP/1.1")
     response = head_of(refusal, is_last=client.http.their_state is not h11.DONE)
     text = [] if method == b"HEAD" else [h11.Data(text_of(refusal))]
     await client.send(response, *text, h11.EndOfMessage())
     return True
+
+
+def _fails_on_a_status(head: object) -> bool:
+    """These treat a 502 as they would a refused connection. A reset they retry, or raise oddly."""
+    if not isinstance(head, h11.Request):
+        return False
+    program = dict(head.headers).get(b"user-agent", b"")
+    return head.method == b"CONNECT" or program.startswith((b"Wget", b"Python-urllib"))
 
 
 async def _linger(stream: Stream) -> None:

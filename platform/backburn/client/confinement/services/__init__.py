@@ -29,12 +29,15 @@ class Services:
     def __init__(self, plan: Plan, gate: Gate) -> None:
         settings = Settings(plan)
         finders = (python_registries, node_registries, cargo_registries, go_registries)
-        self._registries = Registries([each for find in finders for each in find(settings)])
+        registries = [each for find in finders for each in find(settings)]
+        self._registries, self.withheld = Registries(registries), settings.withheld
+        for each in registries:
+            authorization = (each.authorization or b"").decode(errors="replace")
+            self.withheld.add(f"the credential for {each.address.origin.host}", authorization)
+            self.withheld.exempt(each.address.path)
         self._models = Models(settings)
         self._remotes = Remotes(settings, gate)
         self._ssh = SshRelay(plan, gate, self._remotes)
-        self._lent = {plan.outside[name] for name in plan.passed if name in plan.outside}
-        """The values of the variables that the policy file lets inside."""
         plan.variables |= SWITCHES
         origins = self._registries.origins | self._models.origins | self._remotes.origins
         self._named = {(origin.host, origin.port) for origin in origins}
@@ -57,10 +60,10 @@ class Services:
             return Recognition(answer=403)
         if known.arguments.get("credential") == "other":
             del known.arguments["credential"]
-            known.arguments |= owner(carried(request), self._lent)
+            known.arguments |= owner(carried(request), self.withheld.lent)
         if request.body and "service" not in known.arguments and known.is_body_judged:
             secrets = in_body(request)
-            if not secrets <= self._lent:
+            if not secrets <= self.withheld.lent:
                 known.arguments["credential"] = "other"
         return known
 

@@ -25,6 +25,8 @@ _UPGRADE_REQUIRED = 426
 class Models:
     def __init__(self, settings: Settings) -> None:
         self._settings, self._providers = settings, list(providers(settings))
+        for provider in self._providers:
+            self._add_tokens(provider, provider.tokens)
 
     @property
     def origins(self) -> set[Origin]:
@@ -66,8 +68,13 @@ class Models:
                 granted = parse_strictly(decode(headers, body, _LARGEST_REQUEST) or b"")
                 values = (granted.get(f"{kind}_token") for kind in ("access", "refresh", "id"))
                 tokens = {value for value in values if isinstance(value, str) and value}
-                provider.tokens |= tokens
+                self._add_tokens(provider, tokens)
                 self._settings.plan.issued |= tokens
+
+    def _add_tokens(self, provider: Provider, tokens: set[str]) -> None:
+        provider.tokens |= tokens
+        for token in tokens:
+            self._settings.withheld.add("the client's sign-in", token)
 
     def _knows(self, provider: Provider, secrets: set[str]) -> bool:
         """Whether these are all the engineer's. A client outside may have refreshed the sign-in."""
@@ -75,7 +82,7 @@ class Models:
         if not secrets <= provider.tokens:
             for fresh in providers(self._settings):
                 if fresh.addresses == provider.addresses:
-                    provider.tokens |= fresh.tokens
+                    self._add_tokens(provider, fresh.tokens)
         return secrets <= provider.tokens
 
     def _refreshed(self, request: Outbound) -> Provider | None:

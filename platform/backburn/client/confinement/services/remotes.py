@@ -29,6 +29,7 @@ from backburn.client.errors import Blocked
 _REQUEST = re.compile(
     r"GET (/[^?]*)/info/refs\?service=git-(upload|receive)-pack|POST (/[^?]*)/git-(upload|receive)-pack"
 )
+_EXTRA_HEADER = r"http\.(.*\.)?extraheader"
 _DESCRIBING_SECONDS = 60
 _REPORT = b"application/x-git-receive-pack-result"
 
@@ -41,6 +42,10 @@ class Remotes:
         self._default_branches: dict[Repository, str | None] = {}
         self._readable: set[str] = set()
         """Other repositories on the remotes' hosts, which this run has been allowed to read."""
+        for repository, remote in self._git.remotes.items():
+            self._withhold(repository.origin, authorization_in(remote.url) or b"")
+        for _, header in self._git.matching(_EXTRA_HEADER):
+            settings.withheld.add("git's extra header", header.partition(":")[2])
 
     @property
     def origins(self) -> set[Origin]:
@@ -165,12 +170,16 @@ class Remotes:
             )
             if found:
                 self._authorizations[url] = found
+                self._withhold(origin, found)
         return self._authorizations.get(url)
+
+    def _withhold(self, origin: Origin, authorization: bytes) -> None:
+        self._settings.withheld.add(f"git's credential for {origin.host}", authorization.decode())
 
     def _extra_headers(self, url: str) -> dict[bytes, bytes]:
         remote, headers = parse_address(url), dict[bytes, bytes]()
         assert remote
-        for name, header in self._git.matching(r"http\.(.*\.)?extraheader"):
+        for name, header in self._git.matching(_EXTRA_HEADER):
             scope = name.removeprefix("http.").removesuffix("extraheader").rstrip(".")
             place = parse_address(scope) if scope else remote
             if not place or place.origin != remote.origin:

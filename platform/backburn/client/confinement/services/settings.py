@@ -13,6 +13,7 @@ from backburn.client.confinement.plan import Plan
 from backburn.client.confinement.sandbox.git_folders import linked_git_folder
 from backburn.client.confinement.services.addresses import without_userinfo
 from backburn.client.confinement.services.credentials import PLACEHOLDER
+from backburn.client.confinement.services.withheld import Withheld
 
 Table = dict[str, Any]
 
@@ -29,6 +30,7 @@ _AUTHORITY = re.compile(r"(?i)(pip_)?cert|(npm_config_)?cafile|cainfo|(https)?ca
 class Settings:
     def __init__(self, plan: Plan) -> None:
         self.plan, self.home, self.variables = plan, plan.home, plan.outside
+        self.withheld = Withheld(plan)
         self._unreadable: set[Path] = set()
         self.authorities: list[Path] = []
         """Files of certificate authorities that the settings name."""
