@@ -29,6 +29,7 @@ class ProxyAlone:
             Recognition(),
             False,
         )
+        self.has_been_stopped = False
         self.are_names_known, self.inside, self.listeners = True, {}, {}
         self.plan = Plan([], folder, folder, folder, {"PATH": ""} | (outside or {}))
         self.proxy = Proxy(self.plan, self, self)
@@ -86,6 +87,9 @@ class ProxyAlone:
             raise
         if refusal := self.refuse(tool, arguments):
             raise refusal
+
+    async def is_stopped(self):
+        return self.has_been_stopped
 
     def tell(self, line):
         self.told.append(line)

@@ -448,6 +448,21 @@ def test_another_protocol_is_judged_by_host_and_port(proxy):
         assert listener.connections == 1
 
 
+def test_a_tunnel_is_closed_when_its_session_is_stopped(tmp_path, monkeypatch):
+    monkeypatch.setattr("backburn.client.confinement.stops._EVERY_SECONDS", 0.02)
+    with (
+        Listener(echo) as listener,
+        ProxyAlone(tmp_path) as proxy,
+        proxy.tunnel(f"db.example:{listener.port}") as connection,
+    ):
+        for _ in range(2):
+            connection.sendall(b"\x00data")
+            assert connection.recv(100) == b"\x00data"
+            time.sleep(0.05)
+        proxy.has_been_stopped = True
+        assert rest_of(connection) == b""
+
+
 def test_another_protocol_works_under_tls_and_when_the_server_speaks_first(proxy):
     def greet(connection):
         connection.sendall(b"220 ready\r\n")

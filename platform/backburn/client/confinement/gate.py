@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
+from urllib.parse import quote
 
 from backburn.client import protocol
 from backburn.client.confinement.running_calls import RunningCalls
@@ -11,6 +12,8 @@ from backburn.client.protocol import Patience, new_id
 from backburn.client.transports import Transport
 
 Json = dict[str, Any]
+
+_RESTART_SECONDS = 30
 
 
 class Gate:
@@ -28,6 +31,15 @@ class Gate:
         """What the policy file adds to the sandbox."""
         flow = protocol.fetch("/v1/confinement", None, self._patience.answer, outage=0)
         return await self.transport.arun(flow)
+
+    async def is_stopped(self) -> bool:
+        """True too if the token is revoked, or the server is away for longer than a restart."""
+        path = f"/v1/confinement/stop?session={quote(self.session, safe='')}"
+        flow = protocol.fetch(path, None, self._patience.answer, _RESTART_SECONDS)
+        try:
+            return (await self.transport.arun(flow)).get("stopped") is not False
+        except Blocked:
+            return True
 
     async def prompt(self, text: str, *, by_person: bool) -> Json:
         fields = {"text": text, "author": "person" if by_person else "model", "prompt_id": new_id()}

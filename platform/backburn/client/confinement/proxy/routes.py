@@ -9,8 +9,10 @@ import errno
 import os
 import socket
 import ssl
+from collections.abc import Callable
 from ipaddress import ip_address
 from urllib.parse import urlsplit
+from weakref import WeakSet
 
 from backburn.client.confinement.gate import Gate
 from backburn.client.confinement.messages import Headers, Origin
@@ -55,6 +57,11 @@ class Routes:
         host = (url.hostname or "").rstrip(".").encode("idna").decode()
         self._server = Origin(url.scheme, host, url.port or (443 if url.scheme == "https" else 80))
         self._allowed_addresses: set[tuple[str, Address, int]] = set()
+        self._outside = WeakSet[SocketStream]()
+
+    def closers(self) -> list[Callable[[], None]]:
+        """For each connection to the outside that is still open, what breaks it off."""
+        return [each.reset for each in self._outside if not each.transport.is_closing()]
 
     async def open_inside(self, origin: Origin) -> Stream | None:
         """A connection to the server in the sandbox that `origin` names, if there is one."""
@@ -98,6 +105,7 @@ class Routes:
                         await proxy.open_tunnel(stream, origin)
             else:
                 stream = await _connect(await self._checked_addresses(origin), origin.port)
+            self._outside.add(stream.base)
             return await self._secure(stream, origin)
         except BaseException as error:
             if stream:

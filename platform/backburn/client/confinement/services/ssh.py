@@ -30,10 +30,11 @@ from backburn.client.confinement.services.pushes import (
 from backburn.client.confinement.services.remotes import Remotes
 from backburn.client.confinement.services.repositories import Repository
 from backburn.client.confinement.services.ssh_inside import ERRORS, FAILED, FRAME, OUTPUT, STATUS
+from backburn.client.confinement.stops import close_when_stopped
 from backburn.client.errors import Blocked, Pending
 
 SSH_PORT = 18472
-_MOST_AT_ONCE = 16
+_MOST_AT_ONCE, _MOST_WAITING = 16, 256
 _OPENING_SECONDS = 10
 _PUSH_SECONDS = 600  # git runs its pre-push hook between reading the refs and sending the push
 _ARGUMENTS = re.compile(
@@ -89,18 +90,24 @@ class SshRelay:
     @asynccontextmanager
     async def serving(self, listener: socket.socket) -> AsyncIterator[None]:
         def accept(reader: StreamReader, writer: StreamWriter) -> None:
+            if len(self._tasks) >= _MOST_WAITING:
+                writer.close()
+                return
             task = asyncio.create_task(self._attend(reader, writer))
             self._tasks.add(task)
             task.add_done_callback(self._tasks.discard)
 
         server = await asyncio.start_server(accept, sock=listener)
+        watching = asyncio.create_task(
+            close_when_stopped(self._gate, lambda: [task.cancel for task in self._tasks])
+        )
         try:
             yield
         finally:
             server.close()
-            for task in self._tasks:
+            for task in (tasks := [watching, *self._tasks]):
                 task.cancel()
-            await asyncio.gather(*self._tasks, return_exceptions=True)
+            await asyncio.gather(*tasks, return_exceptions=True)
 
     async def _attend(self, reader: StreamReader, writer: StreamWriter) -> None:
         try:
