@@ -60,6 +60,26 @@ async def test_counts_go_on_from_where_they_were(engine, other_engine):
     assert (report.decisions, report.changes, report.skipped_sessions) == (8, 0, 1)
 
 
+async def test_a_confined_session_forgets_its_sites_and_their_grants(engine, other_engine):
+    await activate(engine, {"origin": {"use": "provenance"}})
+    agent = (await agent_on(engine)).session("confined", confined=True)
+    named, granted, sent = (
+        ("network.request", {"method": method, "url": f"https://{host}.partner.example/"})
+        for method, host in [("GET", "docs"), ("GET", "cdn"), ("POST", "cdn")]
+    )
+    await agent.prompt("Read https://docs.partner.example.")
+    card = await agent.call(*granted)
+    assert (await agent.call(*sent, id="behind"))["approval_id"] == card["approval_id"]
+    await agent.answer(card)
+    await other_engine.control.refresh()
+    elsewhere = agent.through(other_engine)  # which folds it afresh
+    assert await verdict(elsewhere, *named) == await verdict(elsewhere, *granted) == "allow"
+    await erase(engine, agent)
+    assert "partner.example" not in stored(engine)
+    assert (await agent.call(*sent, id="behind"))["verdict"] == "deny"
+    assert await verdict(agent, *named) == await verdict(elsewhere, *granted) == "ask"
+
+
 async def test_provenance_keeps_what_was_read_and_forgets_who_was_named(engine):
     await activate(engine, {"origin": {"use": "provenance"}}, tools=TOOLS)
     agent, mail = await agent_on(engine), {"to": "bo@partner.example", "body": "text"}
