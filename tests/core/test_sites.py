@@ -44,6 +44,7 @@ def test_reads_from_one_site_share_a_card_whose_approval_lets_them_all_through(s
         {"method": "POST"},
         {"body": "data"},
         {"upgrade": True},
+        {"withheld": ["MY_KEY"]},
         {"headers": {"X-HTTP-Method-Override": "DELETE"}},
         {"confined": False},
     ],

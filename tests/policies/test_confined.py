@@ -143,6 +143,8 @@ async def test_what_the_user_named_own_domains_and_services_pass(step):
         ),
         "credential would leave",
     ),
+    asks(get("https://registry.example/a", service="registry", withheld=["MY_KEY"]), "MY_KEY"),
+    asks(connect("db.acme.example", 5432, withheld=["MY_KEY"]), "credential would leave"),
     asks(connect("docs.example", 443)),
     asks(connect("db.example", 22)),
     asks(connect("api.example", 22)),

@@ -13,7 +13,7 @@ def annotate_network(call: NetworkCall) -> Annotation:
     return Annotation(
         _LABELS,
         _LABELS,
-        effects=frozenset(_effects(call)),
+        effects=frozenset(_effects(call) | ({"read_secrets"} if call.withheld else set())),
         repositories=(push.repository.removeprefix("github.com/"),) if push else (),
         branches=tuple(ref.branch for ref in push.refs if ref.branch) if push else (),
         network=call,

@@ -66,6 +66,8 @@ class NetworkCall(Struct, frozen=True):
     """As host/path: the one that it pushes to, or that it reads with the engineer's credential."""
     resolved_from: str | None = None
     """For a connection to a private address, the allowed name that led there."""
+    withheld: tuple[str, ...] = ()
+    """The names of secrets in it that the launcher keeps outside, and so does not show."""
 
     @property
     def authority(self) -> str:
@@ -80,7 +82,7 @@ class NetworkCall(Struct, frozen=True):
     @property
     def can_share_a_card(self) -> bool:
         """Whether there is nothing for a person to judge but its site. A send is judged exactly."""
-        return self.repository is None and (self.is_read or not self.scheme)
+        return self.repository is None and not self.withheld and (self.is_read or not self.scheme)
 
 
 class _Arguments(Struct, kw_only=True):
@@ -88,6 +90,7 @@ class _Arguments(Struct, kw_only=True):
     push: Push | None = None
     body: str | None = None
     body_unread: bool = False
+    withheld: tuple[str, ...] = ()
     credential: Literal["engineer", "other"] | None = None
 
 
@@ -135,6 +138,7 @@ def _connection(given: _Connect) -> NetworkCall:
         is_read=repository is not None and not (given.push or given.body or given.body_unread),
         is_unread=is_tunnel or given.body_unread,
         credential=given.credential,
+        withheld=given.withheld,
         service=given.service,
         push=given.push,
         repository=repository,
@@ -158,6 +162,7 @@ def _request(given: _Request) -> NetworkCall:
         is_read=given.method in _READING_METHODS and not (has_body or is_overridden),
         is_unread=is_unread,
         credential=given.credential,
+        withheld=given.withheld,
         service=given.service,
         push=given.push,
         publishes=given.publish,

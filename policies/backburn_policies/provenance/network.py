@@ -38,6 +38,9 @@ class NetworkRules:
             reason = "This sends data under a credential that the engineer did not supply."
             detail = "Whoever owns that credential could read what is sent."
             found.append(Objection(f"other credential to {call.site}", reason, detail))
+        for name in call.withheld:
+            detail = f"It holds {quoted(name)}, which was kept out of the sandbox."
+            found.append(Objection(f"withheld {name}", "A credential would leave.", detail))
         if call.publishes:
             found.append(Objection(f"publish to {call.site}", "This changes a package registry."))
         if call.push:
