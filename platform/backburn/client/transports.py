@@ -1,10 +1,9 @@
 """Driving flows over HTTP.
 
-This uses httpcore, the lower level of httpx. It is quicker, and it neither follows a redirect, which
-would carry the token away, nor takes a proxy from the environment.
-
-Idle connections are kept in a plain list. The library's pool looks through all its connections for
-every request, and thousands may be waiting for a person.
+Nothing here follows a redirect, which would carry the token away, or takes a proxy from the
+environment. httpx and httpcore are not used: they take a sixth of `backburn run`'s start to import,
+and their pool looks through all its connections for every request, while thousands may be waiting for
+a person.
 """
 
 import asyncio
@@ -12,36 +11,36 @@ import os
 import ssl
 import time
 from collections.abc import AsyncGenerator
+from contextlib import suppress
+from typing import TypeVar
 from urllib.parse import quote, urlsplit
 
-import httpcore2
-from httpcore2 import AsyncHTTPConnection, ConnectionNotAvailable, HTTPConnection
+import h11
 
+from backburn.client.connections import AsyncConnection, BlockingConnection, Endpoint, Reply
 from backburn.client.flows import Flow, T
 from backburn.client.protocol import Send, adrive, drive
-from backburn.client.sockets import AsyncioSockets, BlockingSockets, deadline
+
+C = TypeVar("C", BlockingConnection, AsyncConnection)
 
 _MOST_IDLE = 64
-_IDLE_SECONDS = 60  # a router may silently forget a connection that is idle for longer
-_FAILURES = (httpcore2.NetworkError, httpcore2.ProtocolError, httpcore2.TimeoutException)
 
 
 class Transport:
     def __init__(self, url: str, token: str) -> None:
         parts = urlsplit(url)
-        host = parts.netloc.rpartition("@")[2].encode("idna")
-        self._url = httpcore2.URL(b"%b://%b" % (parts.scheme.encode(), host))
+        tls = ssl.create_default_context() if parts.scheme == "https" else None
+        self._endpoint = Endpoint(parts.hostname or "", parts.port or (443 if tls else 80), tls)
         self._prefix = quote(parts.path, safe="/%")
-        self._tls = ssl.create_default_context() if parts.scheme == "https" else None
         self._headers = [
-            (b"Host", host),
+            (b"Host", parts.netloc.rpartition("@")[2].encode("idna")),
             (b"User-Agent", b"backburn"),
             (b"Authorization", b"Bearer " + token.encode()),
             (b"Content-Type", b"application/json"),
         ]
         # A forked process that shared its parent's connection could read the other's verdict.
-        self._idle_by_process: dict[int, list[HTTPConnection]] = {}
-        self._idle_by_loop: dict[object, tuple[list[AsyncHTTPConnection], object]] = {}
+        self._idle_by_process: dict[int, list[BlockingConnection]] = {}
+        self._idle_by_loop: dict[object, tuple[list[AsyncConnection], object]] = {}
 
     def run(self, flow: Flow[T]) -> T:
         return drive(flow, self._send)
@@ -53,76 +52,63 @@ class Transport:
         for connection in self._idle_by_process.pop(os.getpid(), []):
             connection.close()
 
-    def _request(self, send: Send) -> httpcore2.Request:
-        return httpcore2.Request(
-            b"GET" if send.body is None else b"POST",
-            self._url,
-            headers=[*self._headers, (b"Content-Length", b"%d" % len(send.body or b""))],
-            content=send.body,
-            extensions={"target": (self._prefix + send.path).encode()},
-        )
+    def _request(self, send: Send) -> h11.Request:
+        headers = [*self._headers, (b"Content-Length", b"%d" % len(send.body or b""))]
+        method = b"GET" if send.body is None else b"POST"
+        try:
+            return h11.Request(method=method, target=self._prefix + send.path, headers=headers)
+        except h11.ProtocolError:  # its message would show the token
+            raise OSError("the address or the token cannot be sent in HTTP") from None
 
-    def _send(self, send: Send) -> tuple[int, bytes]:
+    def _send(self, send: Send) -> Reply:
         idle = self._idle_by_process.setdefault(os.getpid(), [])
-        deadline.set(time.monotonic() + send.timeout)
+        deadline = time.monotonic() + send.timeout
+        connection = _take(idle) or BlockingConnection(self._endpoint, deadline)
         try:
-            connection = idle.pop()
-        except IndexError:
-            connection = HTTPConnection(
-                self._url.origin, self._tls, _IDLE_SECONDS, network_backend=BlockingSockets()
-            )
-        if connection.has_expired():
+            reply = connection.exchange(self._request(send), send.body or b"", deadline)
+        except BaseException:
             connection.close()
-        try:
-            reply = connection.handle_request(self._request(send))
-            body = reply.read()
-            reply.close()
-        except ConnectionNotAvailable:  # it was closed while idle, and nothing was sent
-            return self._send(send)
-        except _FAILURES as error:
-            raise OSError(str(error)) from error
-        if len(idle) < _MOST_IDLE:
-            idle.append(connection)
-        else:
-            connection.close()
-        return reply.status, body
+            raise
+        _put_back(idle, connection)
+        return reply
 
-    async def _asend(self, send: Send) -> tuple[int, bytes]:
+    async def _asend(self, send: Send) -> Reply:
         loop = asyncio.get_running_loop()
         if loop not in self._idle_by_loop:
             holder = self._idle_until_loop_ends(loop)
             self._idle_by_loop[loop] = await anext(holder), holder
-        if idle := self._idle_by_loop[loop][0]:
-            connection = idle.pop()
-        else:
-            connection = AsyncHTTPConnection(
-                self._url.origin, self._tls, _IDLE_SECONDS, network_backend=AsyncioSockets()
-            )
-        if connection.has_expired():
-            await connection.aclose()
-        try:
-            async with asyncio.timeout(send.timeout):
-                reply = await connection.handle_async_request(self._request(send))
-                body = await reply.aread()
-                await reply.aclose()
-        except ConnectionNotAvailable:
-            return await self._asend(send)
-        except _FAILURES as error:
-            raise OSError(str(error)) from error
-        if len(idle) < _MOST_IDLE:
-            idle.append(connection)
-        else:
-            await connection.aclose()
-        return reply.status, body
+        idle = self._idle_by_loop[loop][0]
+        async with asyncio.timeout(send.timeout):
+            connection = _take(idle) or await AsyncConnection.open(self._endpoint)
+            try:
+                reply = await connection.exchange(self._request(send), send.body or b"")
+            except BaseException:
+                connection.close()
+                raise
+        _put_back(idle, connection)
+        return reply
 
-    async def _idle_until_loop_ends(
-        self, loop: object
-    ) -> AsyncGenerator[list[AsyncHTTPConnection]]:
+    async def _idle_until_loop_ends(self, loop: object) -> AsyncGenerator[list[AsyncConnection]]:
         """A loop closes its generators as it ends, so the caller has nothing to close."""
-        idle: list[AsyncHTTPConnection] = []
+        idle: list[AsyncConnection] = []
         try:
             yield idle
         finally:
             self._idle_by_loop.pop(loop, None)
             while idle:
-                await idle.pop().aclose()
+                idle.pop().close()
+
+
+def _take(idle: list[C]) -> C | None:
+    with suppress(IndexError):  # another thread may take the last one at any time
+        while not (connection := idle.pop()).is_reusable():
+            connection.close()
+        return connection
+    return None
+
+
+def _put_back(idle: list[C], connection: C) -> None:
+    if len(idle) < _MOST_IDLE:
+        idle.append(connection)
+    else:
+        connection.close()
