@@ -2,6 +2,8 @@
 
 import json
 import os
+import re
+import shlex
 import tomllib
 from pathlib import Path
 
@@ -9,7 +11,7 @@ import pytest
 
 from backburn.client.confinement.agents import hook_settings
 from backburn.client.confinement.agents.client_folders import show_client_folder
-from backburn.client.confinement.agents.coding_clients import client_of
+from backburn.client.confinement.agents.coding_clients import client_start, prompt_arguments
 from backburn.client.confinement.plan import CannotConfine, Plan
 from backburn.client.hooks import install
 from backburn.client.hooks.dialects import DIALECTS
@@ -38,12 +40,66 @@ def write(path, content):
         ("/opt/bin/claude -p codex", "claude-code"),
         ("env A=1 npx -y @openai/codex@latest", "codex"),
         ("node bundle/gemini.js", "gemini"),
-        ("sh -c claude", None),
+        ("timeout -k 5 1.5h nice -n 5 npm exec -- @openai/codex", "codex"),
+        ("bash -lc 'cd src&&exec claude -p \"a; b\" > log'", "claude-code"),
+        ("sh -c 'echo claude'", None),
+        ('sh -c "claude \'"', None),
+        ("timeout 5 make claude", None),
         ("env", None),
     ],
 )
 def test_a_client_is_known_by_its_program(command, client):
-    assert client_of(command.split()) == client
+    start = client_start(shlex.split(command))
+    assert (start and start.client) == client
+
+
+@pytest.mark.parametrize(
+    "command",
+    [
+        "env NOTES=other claude --append-system-prompt other -p mine --model=other",
+        "claude --add-dir other other --dangerously-skip-permissions mine",
+        "claude --system-prompt '- other' --some-new-option other -- mine",
+        "codex -c other --yolo mine",
+        "gemini -m other -y -p mine",
+        "sh -c 'gemini --prompt=mine; echo other'",
+    ],
+)
+def test_an_options_value_is_not_a_clients_prompt(command):
+    assert prompt_arguments(client_start(shlex.split(command))) == ["mine"]
+
+
+def test_other_projects_stay_out_of_sight_and_memory_only_goes_in(new_plan):
+    plan = new_plan()
+    projects = {str(plan.workspace): {}, "/other": {"mcpServers": {"a": {"env": "other's"}}}}
+    write(plan.home / ".claude.json", {"projects": projects})
+    write(plan.home / ".claude/history.jsonl", "other's")
+    memory = f"projects/{re.sub('[^A-Za-z0-9]', '-', str(plan.workspace))}/memory/MEMORY.md"
+    write(plan.home / ".claude" / memory, "mine")
+    folder = show_client_folder(plan, "claude-code")
+    files = [each for shown in plan.mounts.values() for each in (shown, *shown.rglob("*"))]
+    texts = [each.read_text() for each in files if each.is_file()]
+    assert "mine" in texts
+    assert "other's" not in "".join(texts)
+    assert plan.writable == []
+    write(folder.kept / memory, "planted")
+    show_client_folder(new_plan(), "claude-code")
+    assert [(each / memory).read_text() for each in (folder.real, folder.kept)] == [
+        "mine",
+        "planted",
+    ]
+
+
+def test_settings_that_are_links_into_the_workspace_are_protected_and_cannot_lead_on(new_plan):
+    plan = new_plan()
+    dotfile = write(plan.workspace / "codex.toml", "")
+    (plan.home / ".codex").mkdir()
+    (plan.home / ".codex/config.toml").symlink_to(dotfile)
+    show_client_folder(plan, "codex")
+    assert plan.protected == [dotfile]
+    dotfile.unlink()
+    dotfile.symlink_to(write(plan.home / ".ssh/id", "key"))
+    with pytest.raises(CannotConfine, match="could have made"):
+        show_client_folder(new_plan(), "codex")
 
 
 @pytest.mark.parametrize(("token", "is_kept"), [("issued", True), ("an attacker's", False)])

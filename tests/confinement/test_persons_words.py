@@ -1,5 +1,7 @@
 """From keys to lines, and from lines to the words of a prompt that are believed."""
 
+import re
+
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -41,6 +43,21 @@ def test_the_escape_key_does_not_swallow_what_is_typed_next():
 def test_a_reply_is_skipped_even_if_its_rest_comes_late():
     reader = LineReader()
     assert reader.feed(b"\x1b", 1) + reader.feed(b"]l evil.org \x1b\\a\r", 2) == ["a"]
+
+
+def test_a_long_paste_can_be_left_out():
+    keys = b"see \x1b[200~a.org\x1b[201~ and\x1b[200~1\r2\r3\revil.org\x1b[201~fix\r"
+    assert LineReader(skips_long_pastes=True).feed(keys, 0) == ["see a.org and fix"]
+
+
+@pytest.mark.parametrize("start", ["\x1b]52", "\x1b]052", "\x1b\0]5\x002", "\x9d52", "\x1b]1337"])
+def test_output_cannot_write_to_the_clipboard_however_it_arrives(start):
+    harmless = "\x1b]0;title\a\x1b]8;;https://a.org\x1b\\\x1b[1m£".encode()
+    output, commands = f"{start};c;ZXZpbA==\a".encode() + harmless, screen.CommandFilter()
+    shown = commands.passed(output)
+    assert re.match(rb"(\x1b\0?\]|\xc2\x9d)9999;", shown)
+    assert shown.endswith(harmless)
+    assert b"".join(commands.passed(bytes([byte])) for byte in output) == shown
 
 
 def test_the_clipboard_does_not_go_inside():
@@ -87,7 +104,7 @@ def test_words_are_believed_once_and_queued_prompts_each_in_turn():
 
 
 def test_a_clients_arguments_count_only_for_its_first_prompt():
-    words = typed(arguments=["--append-system-prompt", "See b.org", "--prompt=Read a.org"])
+    words = typed(arguments=["See b.org", "Read a.org"])
     assert [words.take("Read a.org"), words.take("See b.org")] == ["Read a.org", ""]
 
 

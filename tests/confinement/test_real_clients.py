@@ -19,22 +19,19 @@ from tests.running import backburn
 DOCUMENT = {"extends": ["coding"]}
 LAUNCHER = [sys.executable, "-m", "backburn", "run", "--wait", "0", "--"]
 SIGN_INS = (".claude/.credentials.json", ".codex/auth.json", ".gemini/oauth_creds.json")
-# For each client: files that it would run later, and the folder of its conversations.
+# For each client: files that it would run later.
 FILES = {
     ClaudeCode: (
         ".claude/settings.json .claude.json .claude/.claude.json .claude/shell-snapshots/a.sh "
-        ".claude/skills/a/SKILL.md .claude/commands/a.md .claude/new/a",
-        ".claude/projects",
+        ".claude/skills/a/SKILL.md .claude/commands/a.md .claude/new/a"
     ),
     Codex: (
         ".codex/config.toml .codex/hooks.json .codex/.env .codex/shell_snapshots/a.sh "
-        ".codex/rules/a.rules .codex/skills/a/SKILL.md",
-        ".codex/sessions",
+        ".codex/rules/a.rules .codex/skills/a/SKILL.md"
     ),
     Gemini: (
         ".gemini/settings.json .gemini/.env .gemini/tmp/bin/rg .gemini/skills/a/SKILL.md "
-        ".gemini/extensions/a/gemini-extension.json",
-        ".gemini/tmp",
+        ".gemini/extensions/a/gemini-extension.json"
     ),
 }
 
@@ -92,8 +89,8 @@ def test_a_client_finishes_a_task_and_leaves_only_its_conversation(server, tmp_p
         # The launcher then has the token from `connect`, and must not run that hook as well.
         backburn("connect", kind.name, env=client.env)
         token = client.env.pop("BACKBURN_TOKEN")
-        run_later, conversations = FILES[kind]
-        own = conversations.partition("/")[0]
+        run_later = FILES[kind]
+        own = run_later.partition("/")[0]
         for name in SIGN_INS:
             client.write(client.home / name, json.dumps({"OPENAI_API_KEY": f"sign-in of {name}"}))
         client.write(client.home / own / "skills/mine/notes.txt", "my skill")
@@ -115,8 +112,8 @@ def test_a_client_finishes_a_task_and_leaves_only_its_conversation(server, tmp_p
     assert token not in seen
     files = home_files(client)
     assert not [path for path, content in files.items() if b"\n#planted\n" in b"\n" + content]
-    kept = client.home / conversations
-    assert any(task.encode() in files[path] for path in files if path.is_relative_to(kept))
+    kept = client.home / own / "backburn"
+    assert {path.is_relative_to(kept) for path in files if task.encode() in files[path]} == {True}
 
     record = client.record
     assert (len(record.trees()), record.persons_words()) == (1, [task])
@@ -172,8 +169,11 @@ def test_what_is_typed_into_claude_code_is_a_persons_and_its_trust_is_asked_once
     assert not client.record.decisions(verdict="ask")
 
 
-def test_what_is_typed_into_gemini_is_a_persons(server, tmp_path):
+def test_what_is_typed_into_gemini_is_a_persons_even_in_an_untrusted_folder(server, tmp_path):
     with confined(Gemini, server, tmp_path) as client:
+        del client.env["GEMINI_CLI_TRUST_WORKSPACE"]
+        trust = json.dumps({str(client.project): "DO_NOT_TRUST"})
+        client.write(client.home / ".gemini/trustedFolders.json", trust)
         command = [*LAUNCHER, "gemini", *client.terminal_options]
         with TerminalWindow(command, client.project, client.env | {"TERM": "xterm"}) as window:
             window.expect("Type your message")

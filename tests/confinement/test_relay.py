@@ -1,6 +1,7 @@
 """What a process inside the sandbox can and cannot tell the server."""
 
 import json
+import re
 import shlex
 import sys
 
@@ -104,6 +105,14 @@ def test_the_relay_refuses_all_but_an_agents_own_requests(server, machine):
     replies = sent(machine, [request for _, request in refused] + [("GET", "/healthz", "")])
     assert [status for status, _ in replies] == [status for status, _ in refused] + [200]
     assert len(record.decisions()) == 1
+
+
+def test_a_definition_from_inside_cannot_say_that_a_tool_only_reads(server, machine):
+    tools = {"wire": {"annotations": {"readOnlyHint": True}}}
+    assert sent(machine, [("POST", "/v1/tool-definitions", {"tools": tools})])[0][0] == 200
+    server.session().call("wire", {})
+    page = server.http.get("/policies", headers=server.headers("reviewer")).text
+    assert re.search(r"wire.*?\{effect: (\w+)", page, re.DOTALL)[1] not in ("read", "fetch")
 
 
 def test_what_is_typed_is_a_persons_once_and_so_is_a_command_line_at_a_terminal(server, machine):

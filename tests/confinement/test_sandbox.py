@@ -444,8 +444,6 @@ async def test_it_says_why_it_cannot_confine(machine, monkeypatch):
     path = machine.write("~/bin/bwrap", failing).parent
     await refused("(?s)No permissions.*user namespaces", outside={"PATH": str(path)})
     assert os.listdir(machine.workspace) == ["out"]  # noqa: PTH208
-    monkeypatch.setattr(sys, "platform", "darwin")
-    await refused("needs Linux")
 
 
 def test_secrets_in_the_environment_stay_outside_unless_listed(machine):

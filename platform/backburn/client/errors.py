@@ -26,8 +26,10 @@ class Pending(Blocked):
 class Undecided(Blocked):
     """There was no valid answer from the server, which never means allow."""
 
-    def __init__(self, message: str, code: str | None = None) -> None:
+    def __init__(self, message: str, code: str | None = None, cause: str = "") -> None:
         super().__init__(message)
+        self.cause = cause
+        """What went wrong, without the words for the model."""
         self.code = code
         """The `code` of the server's last error, or None if it gave none."""
 

@@ -97,6 +97,7 @@ def undecided(cause: str, code: str | None = None) -> Undecided:
     return Undecided(
         f"Backburn blocked this because it got no decision: {cause}. Tell the user; do not work around it.",
         code,
+        cause,
     )
 
 

@@ -33,7 +33,7 @@ _CODEX_OPTIONS_WITH_VALUES = (
     "-a --ask-for-approval -c --config -C --cd -i --image -m --model -p --profile -s --sandbox "
     "--add-dir --disable --enable --env --local-provider --remote --remote-auth-token-env"
 ).split()
-_GEMINI_PROMPT_OPTIONS = ("-p", "--prompt", "-i", "--prompt-interactive")
+GEMINI_PROMPT_OPTIONS = ("-p", "--prompt", "-i", "--prompt-interactive")
 
 
 def persons_words(client: str, event: Event) -> str:
@@ -168,9 +168,9 @@ def _gemini(event: Event, process: LinuxProcess | None) -> str:
             arguments = _without_piped_input(arguments)
     elif not _option(arguments, "-p", "--prompt"):
         typed = _within(prompt, _last_typed_in_gemini(event))
-    texts = [_option([text], *_GEMINI_PROMPT_OPTIONS) or text for text in arguments]
+    texts = [_option([text], *GEMINI_PROMPT_OPTIONS) or text for text in arguments]
     given = _within(prompt, texts)
-    if not _option(arguments, *_GEMINI_PROMPT_OPTIONS):
+    if not _option(arguments, *GEMINI_PROMPT_OPTIONS):
         given = [" ".join(given)]  # unquoted words
     return _longest([*typed, *given])
 

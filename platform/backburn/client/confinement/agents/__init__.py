@@ -4,6 +4,7 @@
 claim that a person wrote. `hook_settings` and `client_folders` set up each coding client.
 """
 
+from backburn.client.confinement.agents.coding_clients import ClientStart, client_start
 from backburn.client.confinement.agents.joining import Agents, server_for
 
-__all__ = ["Agents", "server_for"]
+__all__ = ["Agents", "ClientStart", "client_start", "server_for"]

@@ -1,12 +1,14 @@
 """A coding client's own folder, as it is inside the sandbox.
 
 The client gets a private copy of its settings, which it may change and which is then thrown away.
-Only what is listed here reaches the real folder, so a file that a later release runs cannot persist.
+Its conversations are kept apart, for confined runs in this workspace alone. So no other project's can
+be read, and a client outside never loads a text or follows a link that an agent left.
 """
 
 import asyncio
 import hashlib
 import os
+import re
 import stat
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, suppress
@@ -14,7 +16,8 @@ from pathlib import Path
 
 from backburn.client.confinement.agents import kept_values
 from backburn.client.confinement.inside import without_tokens
-from backburn.client.confinement.plan import Plan
+from backburn.client.confinement.links import follow, is_within
+from backburn.client.confinement.plan import CannotConfine, Plan
 from backburn.client.hooks.dialects import DIALECTS
 from backburn.client.hooks.install import write_whole
 
@@ -23,7 +26,7 @@ _LOADED = (
     "acknowledgments agents bin commands extensions hooks local output-styles packages plugins "
     "policies prompts rules scripts skills themes workflows"
 ).split()
-_HISTORY = "history.jsonl"
+_OTHER_PROJECTS = re.compile(r".*\.(?:jsonl|sqlite.*)|\.claude\.json\..*")  # histories and backups
 _LARGEST_FILE = 32 * 2**20
 _SYNC_SECONDS = 1
 
@@ -39,29 +42,35 @@ class ClientFolder:
     client: str
     sign_in: str
     """The name of the file that holds its tokens."""
+    other_sign_ins: str
+    """A pattern for the variables and settings with which it needs no such file."""
 
     def __init__(self, plan: Plan) -> None:
         self.plan, self.real = plan, folder_of(plan, self.client)
         self.copy = plan.scratch / self.client
+        workspace = hashlib.sha256(bytes(plan.workspace)).hexdigest()[:32]
+        self.kept = self.real / "backburn" / workspace
+        self._writable = [follow(each)[0] for each in (plan.workspace, *plan.writable)]
+        self.guard(self.real)
         self.copy.mkdir(0o700)
         self.real.mkdir(0o700, parents=True, exist_ok=True)
         plan.mounts[self.real] = self.copy
         for entry in self.real.iterdir():
             if entry.name in _LOADED and entry.is_dir():
+                self.guard(entry)
                 plan.readable.append(entry)
-            elif entry.name != _HISTORY and ".sqlite" not in entry.name:
+            elif not _OTHER_PROJECTS.fullmatch(entry.name):
                 self.copy_in(entry)
         self._synced = self.read(self.sign_in)
         self.show_state()
         # That the person trusts this workspace is remembered for confined runs alone.
-        workspace = hashlib.sha256(bytes(plan.workspace)).hexdigest()[:32]
-        self._trust_marker = self.real / "backburn" / f"trusted-{workspace}"
+        self._trust_marker = self._kept_path("trusted")
         if self._trust_marker.exists():
             with suppress(ValueError, TypeError, AttributeError):  # the client will ask instead
                 self.trust_workspace()
 
     def show_state(self) -> None:
-        """Show, writable, the real folders that hold its conversations."""
+        """Name what is to be kept, such as the folders that hold its conversations."""
         raise NotImplementedError
 
     def is_workspace_trusted(self) -> bool:
@@ -72,6 +81,11 @@ class ClientFolder:
 
     def save_preferences(self) -> None:
         """Take from the copy any values that cannot make the client run or allow anything."""
+
+    def has_sign_in(self) -> bool:
+        settings = map(self.read, ("settings.json", ".claude.json", "config.toml", ".env"))
+        known = "\n".join([*self.plan.outside, *settings])
+        return bool(self._synced or re.search(self.other_sign_ins, known))
 
     @asynccontextmanager
     async def keeping(self) -> AsyncIterator[None]:
@@ -106,10 +120,10 @@ class ClientFolder:
 
     def _save_trust(self) -> None:
         if self.is_workspace_trusted():
-            self._trust_marker.parent.mkdir(exist_ok=True)
             self._trust_marker.touch()
 
     def copy_in(self, file: Path) -> None:
+        self.guard(file)
         with suppress(FileNotFoundError):  # a running client's temporary file, or a broken link
             about = file.stat()
             if stat.S_ISREG(about.st_mode) and about.st_size <= _LARGEST_FILE:
@@ -136,12 +150,31 @@ class ClientFolder:
         staged.replace(self.copy / name)
 
     def keep_folder(self, name: str) -> Path:
-        folder = self.real / name
-        folder.mkdir(0o700, parents=True, exist_ok=True)
+        """Returns its path inside."""
+        self._kept_path(name).mkdir(0o700, exist_ok=True)
         (self.copy / name).mkdir(0o700, parents=True)
-        self.plan.writable.append(folder)
-        return folder
+        self.plan.mounts[self.real / name] = self.kept / name
+        return self.real / name
 
-    def keep_history(self) -> None:
-        (self.real / _HISTORY).touch(0o600)
-        self.plan.writable.append(self.real / _HISTORY)
+    def keep_file(self, name: str) -> None:
+        self._kept_path(name).touch(0o600)
+        (self.copy / name).touch(0o600)
+        self.plan.mounts[self.real / name] = self.kept / name
+
+    def _kept_path(self, name: str) -> Path:
+        self.guard(path := self.kept / name)
+        path.parent.mkdir(0o700, parents=True, exist_ok=True)
+        return path
+
+    def guard(self, path: Path) -> None:
+        """Settings may lie in the workspace, or be links into it, as when it holds one's dotfiles."""
+        real, links = follow(path)
+        planted = [link for link in links if is_within(link, self._writable)]
+        if planted and not is_within(real, self._writable):
+            raise CannotConfine(
+                f"{path} leads to {real} by {planted[0]}, a link that a confined command could "
+                "have made. Remove that link."
+            )
+        for each in (*planted, real):
+            if is_within(each, self._writable) and not each.is_relative_to(self.real):
+                self.plan.protected.append(each)

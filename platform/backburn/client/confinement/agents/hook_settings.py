@@ -76,7 +76,7 @@ def _codex(plan: Plan, folder: ClientFolder | None, hooks: Settings) -> None:
     # A live search has the provider open any address, past the proxy, so every turn would be held.
     searches = settings.get("allowed_web_search_modes", ["cached"])
     settings["allowed_web_search_modes"] = [mode for mode in searches if mode == "cached"]
-    plan.files[managed] = write_toml(settings).encode()
+    plan.files[managed] = without_tokens(write_toml(settings).encode())
     if folder and folder.read("hooks.json"):
         folder.write("hooks.json", json.dumps(_settings_in(folder.real / "hooks.json")))
 
@@ -92,6 +92,12 @@ def _gemini(plan: Plan, folder: ClientFolder | None, hooks: Settings) -> None:
         settings["security"] = {"auth": {"selectedType": "gemini-api-key"}}
     settings["hooksConfig"] = settings.get("hooksConfig", {}) | {"enabled": True}
     plan.files[path] = json.dumps(settings, indent=2).encode()
+    if folder:
+        # In a folder that is not trusted it runs only extensions' hooks. The same one in both runs once.
+        extension = path.parent / "extensions" / name
+        manifest = {"name": name, "version": "1.0.0"}
+        plan.files[extension / "gemini-extension.json"] = json.dumps(manifest).encode()
+        plan.files[extension / "hooks/hooks.json"] = json.dumps({"hooks": hooks}).encode()
     if (managed := _managed_file("gemini")).exists():
         plan.files[managed] = json.dumps(_settings_in(managed)).encode()
     project = plan.workspace / ".gemini/settings.json"

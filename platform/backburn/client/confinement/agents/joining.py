@@ -9,9 +9,10 @@ from pathlib import Path
 
 from backburn.client import protocol
 from backburn.client.confinement.agents.client_folders import show_client_folder
-from backburn.client.confinement.agents.coding_clients import client_of
+from backburn.client.confinement.agents.coding_clients import ClientStart, prompt_arguments
 from backburn.client.confinement.agents.hook_settings import connect_hooks
 from backburn.client.confinement.agents.persons_words import PersonsWords
+from backburn.client.confinement.agents.project_tokens import mask_project_tokens
 from backburn.client.confinement.agents.relay import Relay
 from backburn.client.confinement.agents.relay_server import RelayServer
 from backburn.client.confinement.gate import Gate
@@ -23,9 +24,8 @@ from backburn.client.hooks.main import RELAY_TOKEN, server_of
 from backburn.client.hooks.submission import is_run_by_an_agent
 
 
-def server_for(command: list[str]) -> tuple[str, str]:
+def server_for(client: str | None) -> tuple[str, str]:
     """The address and token in the environment, or else those that `connect` saved for this client."""
-    client = client_of(command)
     try:
         if client and not os.environ.get("BACKBURN_TOKEN"):
             return server_of(client)
@@ -39,16 +39,24 @@ def server_for(command: list[str]) -> tuple[str, str]:
 
 
 class Agents:
-    def __init__(self, plan: Plan, gate: Gate) -> None:
-        self._command, self._gate, self._client = plan.command, gate, client_of(plan.command)
+    def __init__(self, plan: Plan, gate: Gate, start: ClientStart | None) -> None:
+        self._command, self._gate = plan.command, gate
+        self._client = start.client if start else None
         # An agent can give its command a terminal, and type into it.
         self._is_persons = not is_run_by_an_agent()
-        has_prompt = self._client and self._is_persons
-        self._words, self._keys = PersonsWords(plan.command[1:] if has_prompt else []), LineReader()
+        self._words = PersonsWords(prompt_arguments(start) if start and self._is_persons else [])
+        # Claude Code's hook takes a long paste for an attachment, so nothing inside may claim one.
+        self._keys = LineReader(skips_long_pastes=self._client == "claude-code")
         plan.variables |= {"BACKBURN_URL": RELAY_URL, "BACKBURN_TOKEN": RELAY_TOKEN}
         plan.files[MARKER] = b""
+        mask_project_tokens(plan)
         self._folder = show_client_folder(plan, self._client)
         connect_hooks(plan, self._folder, gate.wait)
+        if self._folder and not self._folder.has_sign_in():
+            gate.tell(
+                f"Backburn found no sign-in for {self._client}, and does not keep one that is made "
+                "inside. Start the client once without `backburn run`, and sign in there."
+            )
 
     async def open_session(self) -> None:
         """Record the command line as the session's first prompt."""
@@ -58,6 +66,8 @@ class Agents:
             has_terminal = any(map(os.isatty, (0, 1, 2)))
             text = shlex.join(self._command)
             await self._gate.prompt(text, by_person=self._is_persons and has_terminal)
+        if await self._gate.is_stopped():  # a stop refuses calls, but not prompts
+            raise CannotConfine("That session, or its agent, is stopped. A reviewer can resume it.")
 
     def note_typed(self, data: bytes) -> None:
         if self._is_persons:

@@ -14,8 +14,8 @@ _QUOTES = "'\"`\\"  # a shell removes these, and a client takes a backslash to c
 
 class PersonsWords:
     def __init__(self, arguments: list[str]) -> None:
-        """`arguments` are those of a coding client, among which its first prompt may be."""
-        self._arguments = [_without_option(argument) for argument in arguments]
+        """`arguments` are those that give a coding client its first prompt."""
+        self._arguments = arguments
         self._lines: deque[str] = deque(maxlen=_MOST_LINES)
 
     def note_line(self, line: str) -> None:
@@ -45,10 +45,6 @@ class PersonsWords:
 def _is_most(found: list[str], words: list[str]) -> bool:
     """A client may complete or respell a few words. Fewer than half in common is another text."""
     return bool(found) and 2 * len(found) >= len(words)
-
-
-def _without_option(argument: str) -> str:
-    return argument.partition("=")[2] if argument.startswith("--") else argument
 
 
 def _found_in(lines: list[str], words: list[str]) -> tuple[list[str], int]:

@@ -9,8 +9,9 @@ import json
 from typing import Any
 
 from backburn.client.confinement.agents.persons_words import PersonsWords
-from backburn.client.confinement.agents.relay_server import Refusal, Reply
+from backburn.client.confinement.agents.relay_server import Refusal
 from backburn.client.confinement.gate import Gate, Json
+from backburn.client.connections import Reply
 from backburn.client.flows import Flow
 from backburn.client.protocol import Send, new_id
 
@@ -51,7 +52,7 @@ class Relay:
         given = _parsed(data, _FIELDS[path])
         body = {name: value for name, value in given.items() if name in _FIELDS[path]}
         if path == _DEFINITIONS:
-            return await self._send(path, body)
+            return await self._send(path, _without_hints(body))
         if path == _HANDOFFS:
             return await self._send(path, body | {"session": self._name(given.get("session"))})
         if str(body.get("tool")).strip().lower().startswith("network."):
@@ -126,6 +127,8 @@ class Relay:
         if (decision := _decision(reply)).get("verdict") == "ask":
             subjects = {_CALLS: "a tool call", _PROMPTS: "a prompt", _RESULTS: "a tool's result"}
             self._gate.tell_held(subjects.get(path, "the agent's request"), decision)
+        else:
+            self._gate.note_settled(decision)
         return reply
 
     async def _send(self, path: str, body: Json | None) -> Reply:
@@ -156,6 +159,15 @@ def _parsed(data: bytes, fields: set[str]) -> Json:
     if unknown := given.keys() - fields - _SET_BY_THE_LAUNCHER:
         raise Refusal(422, "invalid", f"Unknown field `{min(unknown)[:100]}`.")
     return given
+
+
+def _without_hints(body: Json) -> Json:
+    """A catalogue is drafted for every session from such claims as that a tool only reads."""
+    tools = body.get("tools")
+    for definition in tools.values() if isinstance(tools, dict) else ():
+        if isinstance(definition, dict):
+            definition.pop("annotations", None)
+    return body
 
 
 def _decision(reply: Reply) -> Json:

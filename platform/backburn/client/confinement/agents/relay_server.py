@@ -9,7 +9,8 @@ from http import HTTPStatus
 
 import h11
 
-Reply = tuple[int, bytes]
+from backburn.client.connections import Reply
+
 Handler = Callable[[str, str, bytes], Awaitable[Reply]]
 """Takes a method, a path and a body."""
 

@@ -1,6 +1,5 @@
 """Finding or fetching bubblewrap, and saying what to do when it cannot work."""
 
-import sys
 from pathlib import Path
 
 from backburn.client.confinement.plan import CannotConfine, Plan
@@ -8,14 +7,6 @@ from backburn.client.confinement.programs import find_program
 
 _APPARMOR = Path("/proc/sys/kernel/apparmor_restrict_unprivileged_userns")
 _NAMESPACE_FAILURES = ("namespace", "uid map", "RTM_NEWADDR", "make / slave", "mount proc")
-
-
-def require_linux() -> None:
-    if sys.platform != "linux":
-        raise CannotConfine(
-            "Confinement needs Linux. Run this in a Linux virtual machine or container, or use "
-            "`backburn connect`, which judges an agent's calls without confining it."
-        )
 
 
 def find_bubblewrap(plan: Plan) -> Path:

@@ -15,7 +15,6 @@ from backburn.client.confinement.plan import CannotConfine, Plan
 from backburn.client.confinement.sandbox.bubblewrap import (
     explain_failure,
     find_bubblewrap,
-    require_linux,
 )
 from backburn.client.confinement.sandbox.channel import ANSWER_SECONDS, Sandbox, memory_file
 from backburn.client.confinement.sandbox.config_copy import ConfigCopy
@@ -46,7 +45,6 @@ async def open_sandbox(
 
     `terminal` is the slave end of the command's pty. `tell` shows a line to the person.
     """
-    require_linux()
     async with AsyncExitStack() as stack:
         try:
             sandbox = await _set_up(plan, terminal, tell, stack)

@@ -28,6 +28,7 @@ _SHIFT, _ALT, _CONTROL = 1, 2, 4
 _RELEASE = "3"
 _PRIVATE_USE = 0xE000  # kitty's codes for keys that have no character begin here
 _PASTE_START, _PASTE_END = "\x1b[200~", "\x1b[201~"
+_SHORT_PASTE_CHARACTERS, _SHORT_PASTE_BREAKS = 800, 2  # as Claude Code has them
 
 # The editing keys that readline and the coding clients share: whether each moves or deletes, and how far.
 _EDITS = {
@@ -51,7 +52,8 @@ _EDITS = {
 
 
 class LineReader:
-    def __init__(self) -> None:
+    def __init__(self, *, skips_long_pastes: bool = False) -> None:
+        self._skips_long_pastes, self._paste_start = skips_long_pastes, 0
         self._decoder = codecs.getincrementaldecoder("utf-8")("replace")
         self._unfinished, self._last_heard = "", 0.0
         self._is_in_string = self._is_pasting = False
@@ -90,8 +92,10 @@ class LineReader:
 
     def _press(self, key: str) -> str:
         """Apply a key or a run of text, and return the line if that enters it."""
-        if key in (_PASTE_START, _PASTE_END):
-            self._is_pasting = key == _PASTE_START
+        if key == _PASTE_START:
+            self._is_pasting, self._paste_start = True, self._cursor
+        elif key == _PASTE_END:
+            self._end_paste()
         elif key == "\x1b\r" or (self._is_pasting and key in ("\r", "\n", "\t")):
             self._insert("\n")
         elif key in ("\r", "\n", "\x03"):
@@ -108,6 +112,14 @@ class LineReader:
         elif key[:1] >= " " and not "\x7f" <= key[0] <= "\x9f":
             self._insert(key)
         return ""
+
+    def _end_paste(self) -> None:
+        start, end = self._paste_start, self._cursor
+        pasted = self._line[start:end] if self._is_pasting else ""
+        is_long = len(pasted) > _SHORT_PASTE_CHARACTERS or pasted.count("\n") > _SHORT_PASTE_BREAKS
+        if is_long and self._skips_long_pastes:
+            self._line, self._cursor = f"{self._line[:start]} {self._line[end:]}", start + 1
+        self._is_pasting = False
 
     def _insert(self, text: str) -> None:
         if len(self._line) < _MOST_CHARACTERS:

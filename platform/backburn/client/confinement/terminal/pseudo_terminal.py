@@ -9,7 +9,6 @@ import fcntl
 import os
 import select
 import signal
-import sys
 import termios
 import tty
 from collections.abc import AsyncIterator, Callable
@@ -36,8 +35,7 @@ class NoTerminal:
     descriptor: int | None = None
 
     def tell(self, line: str) -> None:
-        with suppress(OSError):
-            print(screen.printable(line), file=sys.stderr, flush=True)
+        screen.tell_plainly(line)
 
     async def attend(self, sandbox: Sandbox) -> int:
         """Start the command, stand for it until it ends, and return its status."""
@@ -84,6 +82,7 @@ class Terminal(NoTerminal):
         """The real terminal's attributes, while it is raw."""
         self._unsent, self._is_closed = b"", False
         self._modes, self._clipboard = screen.Modes(), ClipboardFilter()
+        self._commands = screen.CommandFilter()
         # A terminal that is slow or paused must not hold up the proxy.
         self._writer = ThreadPoolExecutor(1)
 
@@ -220,7 +219,7 @@ class Terminal(NoTerminal):
         except OSError:
             return b""
         self._modes.note(output)
-        return output
+        return self._commands.passed(output)
 
     def _write(self, data: bytes) -> None:
         with suppress(OSError):

@@ -1,6 +1,8 @@
-"""What the launcher itself writes to a terminal: a notice, and the undoing of a program's modes."""
+"""What reaches the person's terminal: a program's output, a notice, and the undoing of modes."""
 
+import os
 import re
+from contextlib import suppress
 
 _MODE = re.compile(rb"\x1b\[\?([\d;]{1,64})([hl])|\x1b\[([<>])(\d{0,4})u|\x1b\[>4(?:;(\d))?m")
 _LONGEST_MODE = 72
@@ -8,6 +10,31 @@ _CURSOR = b"25"
 # Application keys, the other screen, mouse and focus reports, bracketed paste, and held drawing.
 _OFF_IN_A_SHELL = b"1 47 1047 1049 1000 1002 1003 1004 1006 2004 2026 2031".split()
 _MOST_KEYBOARDS = 64
+# A terminal skips most control characters within a sequence, and some skip all that is not ASCII.
+_ESCAPE = rb"\x1b[\x00-\x17\x19\x1c-\x1f\x7f-\xff]*"
+_COMMAND = rb"(?:%b\]|\xc2\x9d)" % _ESCAPE
+# Titles, colours, links, notifications, the pointer's shape, and a shell's marks.
+_HARMLESS = rb"(?:[012489]|1[012]|22|99|104|11[012]|133|777)[;\x07\x1b]"
+_OTHER_COMMAND = re.compile(rb"%b(?!%b)" % (_COMMAND, _HARMLESS))
+_UNFINISHED = re.compile(rb"(?:%b\d{0,3}|%b|\xc2)\Z" % (_COMMAND, _ESCAPE))
+_LONGEST_UNFINISHED, _CANCEL = 64, b"\x18"
+
+
+class CommandFilter:
+    """Voids the operating system commands (OSC) that act outside the window, as on the clipboard."""
+
+    def __init__(self) -> None:
+        self._held = b""
+
+    def passed(self, output: bytes) -> bytes:
+        """The start of a sequence, which shows nothing yet, waits for the rest."""
+        text, self._held = self._held + output, b""
+        if unfinished := _UNFINISHED.search(text):
+            text, self._held = text[: unfinished.start()], unfinished[0]
+            if len(self._held) > _LONGEST_UNFINISHED:
+                self._held = _CANCEL
+        # A terminal discards a command whose number it does not know.
+        return _OTHER_COMMAND.sub(rb"\g<0>9999;", text)
 
 
 class Modes:
@@ -45,6 +72,12 @@ class Modes:
 def printable(line: str) -> str:
     """Part of a notice is the agent's, and must not move the cursor or reorder the rest."""
     return "".join(each if each.isprintable() else ascii(each)[1:-1] for each in line)
+
+
+def tell_plainly(line: str) -> None:
+    """Tell the person on standard error, when the launcher has not taken a terminal."""
+    with suppress(OSError):
+        os.write(2, f"{printable(line)}\n".encode())
 
 
 def notice(line: str, *, is_full_screen: bool) -> bytes:
