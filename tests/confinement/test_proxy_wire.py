@@ -15,12 +15,13 @@ import pytest
 from websockets.sync.client import connect
 from websockets.sync.server import serve
 
+from backburn.client.confinement.ip_addresses import is_public
 from backburn.client.confinement.messages import Origin, Recognition
 from backburn.client.confinement.plan import CannotConfine
 from backburn.client.confinement.proxy import connections, server, sniff
 from backburn.client.confinement.proxy.authority import Authority
 from backburn.client.confinement.proxy.company import CompanyProxies
-from backburn.client.confinement.proxy.hosts import is_public, parse_origin
+from backburn.client.confinement.proxy.hosts import parse_origin
 from backburn.client.errors import Denied, Pending, Undecided
 from tests.confinement.proxy_alone import ProxyAlone, response_from, rest_of
 from tests.confinement.web import PIECE, CompanyProxy, Listener, Site, echo

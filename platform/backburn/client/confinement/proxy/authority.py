@@ -13,7 +13,7 @@ from cryptography.hazmat.primitives.asymmetric import ec
 from cryptography.hazmat.primitives.serialization import Encoding, NoEncryption, PrivateFormat
 from cryptography.x509.oid import ExtendedKeyUsageOID, NameOID
 
-from backburn.client.confinement.proxy.hosts import address_of, is_localhost
+from backburn.client.confinement.ip_addresses import address_of, is_localhost
 
 _MOST_HOSTS = 256
 

@@ -9,9 +9,9 @@ from urllib.parse import unquote, urlsplit
 
 import h11
 
+from backburn.client.confinement.ip_addresses import address_of, is_loopback
 from backburn.client.confinement.messages import Headers, Origin
 from backburn.client.confinement.plan import CannotConfine
-from backburn.client.confinement.proxy.hosts import address_of, is_loopback
 from backburn.client.confinement.proxy.peers import Peer
 from backburn.client.confinement.proxy.streams import Stream
 

@@ -8,8 +8,9 @@ import re
 
 import h11
 
+from backburn.client.confinement.ip_addresses import is_localhost
 from backburn.client.confinement.messages import Headers, Origin, Outbound
-from backburn.client.confinement.proxy.hosts import is_localhost, parse_origin
+from backburn.client.confinement.proxy.hosts import parse_origin
 from backburn.client.confinement.proxy.refusals import Refusal, malformed
 
 _ABSOLUTE = re.compile(r"(https?)://([^/?]*)(.*)", re.IGNORECASE)

@@ -15,16 +15,16 @@ from urllib.parse import urlsplit
 from weakref import WeakSet
 
 from backburn.client.confinement.gate import Gate
-from backburn.client.confinement.messages import Headers, Origin
-from backburn.client.confinement.plan import PROXY_PORT
-from backburn.client.confinement.proxy.company import CompanyProxies, CompanyProxy
-from backburn.client.confinement.proxy.hosts import (
+from backburn.client.confinement.ip_addresses import (
     Address,
     address_of,
     is_localhost,
     is_loopback,
     is_public,
 )
+from backburn.client.confinement.messages import Headers, Origin
+from backburn.client.confinement.plan import PROXY_PORT
+from backburn.client.confinement.proxy.company import CompanyProxies, CompanyProxy
 from backburn.client.confinement.proxy.refusals import Refusal, unreachable
 from backburn.client.confinement.proxy.streams import SocketStream, Stream, TlsStream
 from backburn.client.confinement.proxy.trust import Roots

@@ -8,10 +8,10 @@ from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 
 from backburn.client.confinement.gate import Gate
+from backburn.client.confinement.ip_addresses import is_loopback
 from backburn.client.confinement.messages import Headers, Outbound, Recognition
 from backburn.client.confinement.plan import Plan
 from backburn.client.confinement.sandbox import Sandbox
-from backburn.client.confinement.services.addresses import is_loopback
 from backburn.client.confinement.services.cargo_registries import cargo_registries
 from backburn.client.confinement.services.credentials import carried, in_body, owner
 from backburn.client.confinement.services.go_registries import go_registries

@@ -55,10 +55,6 @@ def address(url: str) -> Address:
     return parsed
 
 
-def is_loopback(host: str) -> bool:
-    return host in ("localhost", "::1") or bool(re.fullmatch(r"127(\.\d+){3}", host))
-
-
 def basic(user: bytes, password: bytes) -> bytes:
     return b"Basic " + b64encode(user + b":" + password)
 

@@ -68,7 +68,9 @@ class GitSettings:
         return next((entry.value for entry in reversed(self.entries) if entry.name == name), "")
 
     def remote_for(self, repository: Repository) -> Remote | None:
-        """Forges take a path with or without `.git`, and some redirect from one to the other."""
+        """Over HTTP, forges take a path with or without `.git`, and some redirect to the other."""
+        if repository.origin.scheme == "ssh":  # there they may be two folders
+            return self.remotes.get(repository)
         bare = repository.path.removesuffix(".git")
         paths = (repository.path, bare, f"{bare}.git")
         found = (self.remotes.get(repository._replace(path=path)) for path in paths)
@@ -130,7 +132,7 @@ class GitSettings:
             if entry.scope in ("system", "global") and _CARRIED.fullmatch(entry.name)
         ]
         if self.last("push.default") in ("", "simple"):
-            # A new branch cannot be given an upstream inside, and `git push` would want one.
+            # So that a plain `git push` works on a new branch, which has no upstream.
             carried.append(("push.default", "current"))
         # When a remote asks who is there, git answers with the placeholder.
         helper = f"!printf 'username=backburn\\npassword={PLACEHOLDER}\\n' #"
