@@ -73,8 +73,8 @@ def answer(server, card, decision="approve"):
 
 
 def test_programs_show_why_they_are_held_and_work_once_it_is_approved(server, machine, secure):
-    url = secure.url
-    with Confined(machine) as run:
+    url, secret = secure.url, "outside-77ab12cd34ef"
+    with Confined(machine, env={"SHOP_TOKEN": secret}) as run:
         refusals = [
             run(f"curl -s {url}/a"),
             run(f"{PIP} download --disable-pip-version-check -i {url}/simple a"),
@@ -101,6 +101,10 @@ def test_programs_show_why_they_are_held_and_work_once_it_is_approved(server, ma
         assert "holding" in run(f"curl -s {url}/in -d two")
         assert run(f"curl -s {url}/in -d one") == "ok"
         assert "holding" in run(f"curl -s {url}/in -d one")
+
+        # Nor does it approve a read with a secret that stayed outside, of which a file had a copy.
+        assert "SHOP_TOKEN" in run(f"curl -s {url}/a?q={secret}")
+        assert secret not in json.dumps(cards_for(server, secure))
     assert [each.size for each in secure.received if each.method == "POST"] == [3]
     assert run.told.count(f"/approvals/{card['id']}") == 1
 
