@@ -66,6 +66,7 @@ class Mounts:
         # Git would commit an empty file in a hidden one's place, but passes over or refuses a socket.
         os.mknod(dead := self._scratch / "socket", stat.S_IFSOCK)
         self._table[DEAD_SOCKET] = Mount(Kind.FILE, dead)
+        self._empty_file = self._file(b"")
         self._links: set[Path] = set()
         self.guards: dict[Path, Path] = {}
         """Each path that is protected or covered on the host, and where its cover is inside."""
@@ -179,7 +180,8 @@ class Mounts:
                 self._table[real] = Mount(shown[real])
 
     def _hide(self, path: Path) -> None:
-        for place in {follow(path)[0], self._place(path)[0]}:
+        real, links = follow(path)
+        for place in {real, self._place(path)[0]} if links else [real]:
             if self._kind_at(place) not in _OF_THE_HOST:
                 continue
             if not os.access(source := self.source(place), os.F_OK):
@@ -188,7 +190,7 @@ class Mounts:
                 self._table[place], self.guards[place] = Mount(Kind.EMPTY), EMPTY_FOLDER
             else:
                 is_work = self._kind_at(place) is Kind.WRITABLE
-                self._table[place] = self._table[DEAD_SOCKET] if is_work else self._file(b"")
+                self._table[place] = self._table[DEAD_SOCKET] if is_work else self._empty_file
                 self.guards[place] = DEAD_SOCKET
 
     def _protect(self, path: Path, content: bytes | None) -> None:
@@ -249,9 +251,10 @@ class Mounts:
             for path, mount in self._table.items()
             if mount.source or mount.kind is Kind.PRIVATE
         ]
-        for path in (*added, *filter(os.path.lexists, self.guards)):
-            for folder in path.parents:
-                if self._kind_at(folder) is Kind.WRITABLE:
-                    self._bind(folder, Kind.WRITABLE)
-                elif self._kind_at(folder) is Kind.PRIVATE:
-                    self._table[folder] = Mount(Kind.PRIVATE)
+        paths = (*added, *filter(os.path.lexists, self.guards))
+        parents = {path.parent for path in paths}
+        for folder in parents.union(*(parent.parents for parent in parents)):
+            if (kind := self._kind_at(folder)) is Kind.WRITABLE:
+                self._bind(folder, Kind.WRITABLE)
+            elif kind is Kind.PRIVATE:
+                self._table[folder] = Mount(Kind.PRIVATE)
