@@ -150,6 +150,29 @@ def test_what_waits_behind_a_card_is_denied_with_it_and_has_its_own_after_an_exp
     assert told(request(spec, "d", method="POST")) == ["ask"] and len(cards(spec)) == 3
 
 
+def test_reads_stop_waiting_behind_a_send_that_nobody_answers(spec):
+    for id, method in zip("abc", ("POST", "GET", "POST"), strict=True):
+        request(spec, id, method=method)
+    spec.wait(seconds=30)
+    assert told(request(spec, "c", method="POST")) == ["ask"] and len(cards(spec)) == 1
+    assert told(request(spec, "c", method="POST")) == []
+    assert told(request(spec, "b")) == ["ask"] and spec.reply.decision.for_site
+    spec.answer()
+    assert told(request(spec, "b")) == ["allow"]
+    for id in "ac":
+        request(spec, id, method="POST")
+        assert spec.reply.decision.verdict == "ask" and len(cards(spec)) == 2
+
+
+def test_a_read_that_is_granted_leaves_the_sites_next_card_waiting(spec):
+    request(spec, "a")
+    spec.answer()
+    request(spec, "a")
+    request(spec, "b", says("ask", judgement=ABOUT_SITE, topics=("site", "masked")))
+    assert told(request(spec, "c")) == ["allow"]
+    assert spec.state.approvals[cards(spec)[1]].is_waiting
+
+
 def test_after_a_few_denials_sends_that_all_differ_get_no_card(spec):
     for n in range(limits.DENIALS_PER_SITE):
         request(spec, f"a{n}", method="POST")

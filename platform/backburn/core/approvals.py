@@ -27,6 +27,7 @@ from backburn.core.records import Record
 
 ANY_APPROVER = ApprovalRule()
 _DENIAL_STANDS = timedelta(hours=1)
+_DELAYS_READS = timedelta(seconds=30)
 
 Ending = Literal[
     "released",  # the agent collected the approval
@@ -101,11 +102,14 @@ class Approval(Struct):
     confined: bool = False
     for_site: bool = False
     """It is for every read from one site, or connection to it, so different requests share it."""
+    delays_reads_until: datetime | None = None
+    """For one exact request to a site: when that site's reads stop waiting behind it."""
 
     @staticmethod
     def opened_by(record: Record) -> "Approval":
         event = record.event
         assert isinstance(event, Decided) and event.expires_at
+        is_exact_request = event.site and not event.for_site
         return Approval(
             record.version,
             event.kind,
@@ -119,6 +123,7 @@ class Approval(Struct):
             [Waiter(record.version, event.session, event.request_id)],
             confined=event.confined,
             for_site=event.for_site,
+            delays_reads_until=record.at + _DELAYS_READS if is_exact_request else None,
         )
 
     def evolve(self, record: Record) -> None:
@@ -205,6 +210,12 @@ class Approval(Struct):
     def is_open(self, now: datetime) -> bool:
         """Whether a request can still wait for it, or collect it."""
         return not self.ending and now < self.deadline
+
+    def wait_ends(self, asked_at: datetime) -> datetime:
+        """When a request that has waited behind it since `asked_at` is to be judged again."""
+        if self.delays_reads_until and asked_at < self.delays_reads_until:
+            return min(self.delays_reads_until, self.expires_at)
+        return self.expires_at
 
     def denial_stands(self, last_prompt: int, now: datetime) -> bool:
         """For a program's retries. A person's next prompt ends it, as they may have said to try again."""

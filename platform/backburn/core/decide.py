@@ -83,7 +83,7 @@ def prepare(
         refusal = refusal or _refusal_of_repeat(state, submission, earlier, awaited, now)
         if not refusal and earlier.decision.verdict == "allow":
             return Change(stands=earlier)
-        if not refusal and sites.is_still_behind(control, state, earlier.decision, now):
+        if not refusal and sites.is_still_behind(control, state, earlier, now):
             return Change(stands=earlier)
         if not refusal and awaited and awaited.is_waiting:
             if not any(changed_asks(control, past, awaited)):
@@ -145,9 +145,8 @@ def weigh(state: SessionState, pending: Pending, findings: Findings) -> Outcome:
         return _allow_or_ask(state, pending, rulings, granted, findings.shown, found)
     # A confined program may make a thousand requests, and retry each.
     for_site = replace(findings, each=found).are_only_about_site
-    joined = replace(
-        pending, approval=pending.approval or (pending.site.shared if for_site else None)
-    )
+    shared_card = sites.card_to_join(pending.site, rulings) if for_site else None
+    joined = replace(pending, approval=pending.approval or shared_card)
     outcome = _allow_or_ask(state, joined, rulings, granted, findings.shown, found)
     return sites.with_fewest_cards(outcome, pending.site, for_site=for_site)
 

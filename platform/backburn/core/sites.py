@@ -1,7 +1,8 @@
 """Keeping a confined program's many requests to one site from making many cards.
 
 A site has one waiting card at a time. Asks that are about the site alone share it, and its approval
-brings a grant. Any other waits behind it, and is judged again once it is answered. A denial stands
+brings a grant. Any other waits behind it, and is judged again once it is answered. Only reads stop
+waiting behind an exact card, after a burst's time, since nobody may ever answer it. A denial stands
 for a while, because a program retries and a model would not.
 """
 
@@ -13,7 +14,7 @@ from msgspec.structs import replace
 from backburn.core import limits
 from backburn.core.approvals import Approval
 from backburn.core.control import Control
-from backburn.core.events import Decided
+from backburn.core.events import Decided, Ruling
 from backburn.core.outcomes import Outcome, denied_by
 from backburn.core.past import Past
 from backburn.core.policy_changes import without_edited_asks
@@ -39,6 +40,8 @@ class SiteCards(Struct, frozen=True):
     denials: int = 0
     waited_with: Approval | None = None
     """A shared card that it waited for, and that another request has collected."""
+    delays_reads: bool = False
+    """The waiting card is so new that even a read waits behind it."""
 
 
 def cards_for(
@@ -67,14 +70,23 @@ def cards_for(
             waiting = card
     is_collected = awaited and awaited.for_site and awaited.ending == "released"
     denials = sum(card.ending == "denied" for card in cards)
-    return SiteCards(shared, waiting, denial, denials, awaited if is_collected else None)
+    delays_reads = bool(waiting and now < (waiting.delays_reads_until or waiting.expires_at))
+    waited_with = awaited if is_collected else None
+    return SiteCards(shared, waiting, denial, denials, waited_with, delays_reads=delays_reads)
 
 
-def is_still_behind(control: Control, state: SessionState, ask: Decided, now: datetime) -> bool:
+def is_still_behind(control: Control, state: SessionState, earlier: Entry, now: datetime) -> bool:
+    ask = earlier.decision
     if not ask.behind or ask.policy_set != control.policy_set:
         return False
     card = state.approvals[ask.behind]
-    return card.is_waiting and card.is_open(now)
+    return card.is_waiting and card.is_open(now) and now < card.wait_ends(earlier.record.at)
+
+
+def card_to_join(cards: SiteCards, rulings: tuple[Ruling, ...]) -> Approval | None:
+    """For a read. One that grants let pass must not close a card that others still wait for."""
+    is_asking = any(ruling.is_asking for ruling in rulings)
+    return cards.shared if cards.shared and (is_asking or not cards.shared.is_waiting) else None
 
 
 def with_fewest_cards(outcome: Outcome, cards: SiteCards, *, for_site: bool) -> Outcome:
@@ -92,7 +104,9 @@ def with_fewest_cards(outcome: Outcome, cards: SiteCards, *, for_site: bool) -> 
         return replace(cards.denial, rulings=outcome.rulings)
     if cards.denials >= limits.DENIALS_PER_SITE and not for_site:
         return Outcome("deny", f"{outcome.reason} {_DENIED_TOO_OFTEN}", outcome.rulings)
-    return _behind(cards.waiting, outcome) if cards.waiting else replace(outcome, for_site=for_site)
+    if cards.waiting and (cards.delays_reads or not for_site):
+        return _behind(cards.waiting, outcome)
+    return replace(outcome, for_site=for_site)
 
 
 def _behind(card: Approval, ask: Outcome) -> Outcome:

@@ -146,7 +146,8 @@ async def _hold(
     if left <= 0 or waiting.closing:
         return False
     approval = cached.state.approvals[ask.decision.behind or ask.record.awaited_approval]
-    left = min(left, (approval.expires_at - engine.clock()).total_seconds())
+    until = approval.wait_ends(ask.record.at) if ask.decision.behind else approval.expires_at
+    left = min(left, (until - engine.clock()).total_seconds())
     # Nothing has been awaited since the verdict was reached, so no answer can be missed.
     with engine.cache.session(stream):
         await waiting.wait(stream, approval.version, max(left, 0.01), hung_up)
