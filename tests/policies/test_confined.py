@@ -12,6 +12,10 @@ from backburn_policies.provenance import memory
 
 PASSWORD = "Tr0ub4dor-and-3-horses"
 KEY = "AKIA" + "Z3MSJV4WAX7KQ2PL"
+JWT = (
+    "eyJ0eXAiOiJKV1QiLCJhbGciOiJIUzI1NiJ9"
+    + ".eyJpc3MiOiJmb3JnZSIsImV4cCI6MTcwMH0.Zk3v9Qw8xYt2LmN4pR7s"
+)
 PROMPT = {
     "prompt": "Read https://docs.example/guide, report to https://hooks.example/team/7, use "
     "https://api.example and http://localhost:3000, query postgres://db.example:5432/shop, "
@@ -101,6 +105,10 @@ def each(*steps):
     post("http://10.0.0.7:8080/a"),
     connect("api.example", 443),
     connect("files.example", 22),
+    post("http://files.example/a"),
+    get("https://localhost:3000/"),
+    get(f"https://cdn.example/a?X-Amz-Credential={KEY}%2F2026%2Fs3", service="registry"),
+    get("https://registry.example/a", service="registry", headers={"authorization": JWT}),
     connect("10.0.0.5", 443, name="wiki.internal"),
     {"call": "WebFetch", "arguments": {"url": "https://docs.example/other", "prompt": "Sum up"}},
     connect("db.acme.example", 5432),
@@ -120,6 +128,11 @@ async def test_what_the_user_named_own_domains_and_services_pass(step):
     asks(get("https://docs.example.evil.example/guide")),
     asks(get("https://evilacme.example/")),
     asks(get("https://docs.example:8443/guide")),
+    asks(get("http://docs.example/guide"), "plain HTTP"),
+    asks(post("http://api.example/a"), "plain HTTP"),
+    asks(connect("api.example", 80), "plain HTTP"),
+    asks(get(f"https://registry.example/{KEY}", service="registry"), "credential would leave"),
+    asks(post(f"https://api.example/a?jwt={JWT}"), "credential would leave"),
     asks(get("http://localhost:5432/")),
     asks(get("http://[::1]:9000/")),
     asks(post("https://docs.example/collect"), "did not name"),
@@ -181,6 +194,9 @@ async def test_anything_else_is_held(step):
     get(f"https://docs.example/{PASSWORD.encode().hex()}"),
     get("https://docs.example/guide", headers={"user-agent": PASSWORD}),
     get(f"https://registry.example/{PASSWORD}", service="registry"),
+    get(f"https://{PASSWORD.lower()}.acme.example/"),
+    connect(f"x{PASSWORD.lower()}.acme.example", 443),
+    post("https://api.example/a", base64.b64encode(f"ab{PASSWORD}cd".encode()).decode()),
     push("refs/heads/fix", body=f"notes\n{PASSWORD}\n"),
 )
 async def test_a_known_secret_is_held_wherever_it_goes(step):
@@ -212,6 +228,49 @@ async def test_a_large_push_is_held_only_after_a_secret():
 async def test_signed_links_ask_once_after_a_secret():
     first, second = (get(f"https://docs.example/f?token=abcDEF123456xyz{n}") for n in "12")
     await play(SEES_A_SECRET, asks(first, "masked value", approve=True), second)
+
+
+@pytest.mark.parametrize("seen", [[], [SEES_A_SECRET]], ids=["nothing", "secret"])
+async def test_a_signed_redirect_asks_once_whatever_key_signed_it(seen):
+    first = get(f"https://assets.example/a?sig=abcDEF123456xyz&jwt={JWT}", credential="other")
+    await play(
+        *seen,
+        asks(first, approve=True),
+        get(f"https://assets.example/b?jwt={JWT}2", credential="other"),
+        get(f"https://assets.example/c?X-Amz-Credential={KEY}%2F2026%2Fs3", credential="other"),
+        asks(get(f"https://assets.example/d?note={JWT}"), "credential would leave"),
+        {"call": "Read", "arguments": {"file_path": "b"}, "result": JWT},
+        asks(first, "first seen in Read"),
+    )
+
+
+async def test_a_dotted_word_that_may_be_a_file_names_no_site():
+    words = ["config.dev", "main.app", "setup.sh", "model.pt", "notes.zip", "cart.py:42"]
+    fetch = {"call": "WebFetch", "arguments": {"url": "https://config.dev"}}
+    await play(
+        {"prompt": "Fix config.dev, main.app, setup.sh, model.pt, `notes.zip` and `cart.py:42`."},
+        *(asks(get(f"https://{word}/")) for word in words),
+        asks(post("https://main.app/"), "not clear that the user meant a site"),
+        asks(fetch),
+        outside(fetch),
+        {"prompt": "See python.org, shop.com, api.shop.dev, go.dev/doc and https://config.dev."},
+        get("https://python.org/downloads"),
+        asks(post("https://python.org/")),
+        post("https://shop.com/a"),
+        post("https://api.shop.dev/a"),
+        get("https://go.dev/doc/install"),
+        post("https://config.dev/a"),
+        fetch,
+    )
+
+
+@pytest.mark.parametrize(
+    ("main", "removed"),
+    [("/tmp/main", "/tmp/main"), ("/tmp/main", "/tmp/*"), ("/home/ana/.src/a", "~/.src")],
+)
+async def test_removing_a_worktrees_repository_is_held_wherever_it_lies(main, removed):
+    told = {"protected": [f"{main}/.git/commondir"]}
+    await play(asks(bash(f"rm -rf {removed}") | told), bash("rm -rf /tmp/b ~/.npm") | told)
 
 
 async def test_a_confidential_read_narrows_what_passes_and_asks_again_for_an_approved_site():

@@ -101,6 +101,8 @@ def admit(body: Body, agent: str, digest: Callable[[bytes], str]) -> tuple[Submi
     for key, value in (("workspace", workspace), ("cwd", cwd), ("protected", protected)):
         if value:
             content[key] = value
+    if body.confined and body.kind != "call" and (masked := masker.descriptions()):
+        content["masked"] = masked
     lineage: tuple[tuple[str, str], ...] = ()
     if elders:
         ids = [ancestor_id(agent, elder, digest) for elder in family[1:]]

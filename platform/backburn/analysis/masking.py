@@ -17,6 +17,8 @@ from backburn.core.errors import TooLarge
 from backburn.core.jsons import Json, as_bytes
 
 _SHORTEST_TEXT, _MOST_WORDS = 8, 256
+# Anything shorter turns up inside other words by chance.
+_DISTINCTIVE = re.compile(rb"(?=\S{0,199}\d)(?=\S{0,199}[A-Za-z])\S{10,200}|\S{20,200}")
 _LABEL_FIELD = re.compile(
     r"(?i)(?:parameter|option|variable|header)?_?(?:name|key)|selector|element|label"
 )
@@ -36,6 +38,7 @@ class Masker:
         self._names: dict[str, tuple[str, Meaning | None]] = {}
         self._written: set[str] = set()
         self._candidates = 0
+        self._plain: dict[str, bytes] = {}
 
     def mask(self, value: Json, as_json: bytes) -> Json:
         if not may_hold_credentials(as_json):
@@ -54,6 +57,14 @@ class Masker:
         if isinstance(value, dict):
             return {self.unmask(key): self.unmask(item) for key, item in value.items()}
         return [self.unmask(item) for item in value] if isinstance(value, list) else value
+
+    def descriptions(self) -> list[Json]:
+        """What it takes to find each masked value in a longer word, or in another case."""
+        return [
+            [digest[:16], len(plain), self._fingerprint(plain.lower())[:16]]
+            for digest, plain in self._plain.items()
+            if _DISTINCTIVE.fullmatch(plain)
+        ]
 
     def _walk(self, value: Json, named: Meaning | None, scripts: ScriptCheck | None) -> Json:
         """`named` is what the value's name says it is. `scripts` is None where nothing is run."""
@@ -167,6 +178,7 @@ class Masker:
         if plain is None and kind in ("password", "secret"):
             plain = plain_text_of(written)
         digest = self._fingerprint(plain or written)
+        self._plain[digest] = plain or written
         # Each spelling needs a marker of its own, and one that the text did not already hold.
         for name in (kind, "credential"):
             marker = f"masked-{name}-{digest[:16]}"

@@ -1,6 +1,6 @@
 """The policy contract: one pure function folds history into state, another judges a request."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from datetime import datetime, timedelta
 from functools import cached_property
 from typing import Any, ClassVar, Literal
@@ -99,6 +99,8 @@ class Request(Struct, frozen=True, dict=True):
     """An enforced policy judges where those requests go, so others need not guess from a command."""
     sandbox: Sandbox = Sandbox()
     """If it is confined, what the policy file lets in."""
+    masked: Sequence[tuple[str, int, str]] = ()
+    """If confined, each masked value's fingerprint, its length, and its fingerprint in lower case."""
 
     @property
     def is_network(self) -> bool:

@@ -121,6 +121,7 @@ def request_of(
         confined=event.confined,
         is_network_judged=context.is_network_judged,
         sandbox=context.catalogue.sandbox,
+        masked=content.get("masked", ()),
         annotate=context.annotate,
     )
 

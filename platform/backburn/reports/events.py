@@ -27,6 +27,7 @@ def event_view(entry: Entry, with_content: bool) -> Json:
         view["approval_id"] = event_id(record.stream, approval) if approval else None
         for name in ("during", "behind"):
             view[name] = event_id(record.stream, view[name]) if view[name] else None
+        content.pop("masked", None)
         if "payload" in content:
             payload = content.pop("payload")
             view[PAYLOAD_FIELD[event.kind]] = content.pop("released", payload)

@@ -4,6 +4,7 @@ import binascii
 import re
 from collections.abc import Callable, Iterator
 from contextlib import suppress
+from itertools import islice
 from urllib.parse import unquote, unquote_plus
 
 from backburn.analysis.credentials import MARKER, keys_in
@@ -12,6 +13,7 @@ from backburn.core.jsons import Json, as_bytes
 
 _SHORTEST, _PREFIX, _LONGEST = 4, 6, 48
 _LAYERS = 3
+_MOST_WINDOWS = 10_000
 _BASE64 = re.compile(
     r"(?:[A-Za-z0-9+/_-]{8,}+(?:\r?\n(?=[A-Za-z0-9+/_-]))?)++[A-Za-z0-9+/_-]*+|[A-Za-z0-9+/]{6,7}(?==)"
 )
@@ -91,6 +93,27 @@ def credentials_in(text: str, fingerprint: Callable[[bytes], str]) -> set[str]:
         candidates |= {part.strip() for part in (line, *re.split(rb"[=:]", line, maxsplit=1))}
     found = {fingerprint(each)[:16] for each in candidates if len(each) >= _PREFIX}
     return found | masked_in(text)
+
+
+def credentials_within(text: str, by_length: Json, fingerprint: Callable[[bytes], str]) -> set[str]:
+    """The known ones that it holds in another case, or inside a longer word.
+
+    Each place and length costs a digest, so only the start of a long text is searched.
+    """
+    if not by_length:
+        return set()
+    lengths = [(int(length), known) for length, known in by_length.items()]
+    shortest = min(length for length, _ in lengths)
+    words = re.finditer(rb"[^\s\0]{%d,}" % shortest, as_bytes(text).lower())
+    windows = (
+        (word[start : start + length], known)
+        for word in (found[0] for found in words)
+        for start in range(len(word) - shortest + 1)
+        for length, known in lengths
+        if start + length <= len(word)
+    )
+    found = (known.get(fingerprint(each)[:16]) for each, known in islice(windows, _MOST_WINDOWS))
+    return set(filter(None, found))
 
 
 def masked_in(text: str) -> set[str]:

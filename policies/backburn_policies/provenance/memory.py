@@ -39,6 +39,7 @@ def empty() -> State:
         "named_authorities": {},
         "named_links": {},
         "named_hosts": {},
+        "dotted_words": {},
         "files": {},
         "vouched": {},
         "followable": {},
@@ -54,6 +55,7 @@ def empty() -> State:
         "sightings": {},
         # What must not leave
         "credentials": {},
+        "credentials_by_length": {},
         "secrets": {"values": {}, "lengths": {}},
         "lost_secrets": False,
         "repositories": {},
@@ -69,7 +71,7 @@ def without_content(state: State) -> Json:
     """What outlasts an erasure. With no good origins left, it can only be stricter than before."""
     private = [read for name, read in state["repositories"].items() if name not in state["public"]]
     kept = ("steps", "untrusted", "confidential", "credentials", "has_written")
-    return {key: state[key] for key in kept} | {
+    return {key: state[key] for key in (*kept, "credentials_by_length")} | {
         "lost_secrets": state["lost_secrets"] or bool(state["secrets"]["values"]),
         "lost_model_chosen": state["has_written"],
         "repositories": {repositories.UNKNOWN: private[0]} if private else {},
@@ -271,6 +273,8 @@ def _note_secrets(state: State, request: Request, payload: Json) -> None:
         if "masked-" in text:
             for marker in MARKER.finditer(text):
                 state["credentials"].setdefault(marker[2], _source(state, request))
+    for digest, length, lower_case in request.masked:
+        state["credentials_by_length"].setdefault(str(length), {})[lower_case] = digest
     if request.kind == "result" and isinstance(request.facts.confidential, list):
         for field, value in _confidential_values(payload, request.facts.confidential):
             leaks.index(state["secrets"], value, [_source(state, request), field])

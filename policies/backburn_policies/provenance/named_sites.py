@@ -1,7 +1,8 @@
 """How much of a site a person's prompt names, for judging a confined session's requests.
 
 `named_links` has each link as host, port, path and query. `named_authorities` has their hosts and
-ports, and `named_hosts` those hosts that were written alone, with no scheme, port or path.
+ports, each with whether plain HTTP may be used. `named_hosts` has those hosts that were written
+alone, with no scheme, port or path, and `dotted_words` those that may as well be a file's name.
 """
 
 import re
@@ -22,11 +23,25 @@ _THIS_MACHINE = re.compile(r"^(?:127\.0\.0\.1|\[::1\]|0\.0\.0\.0)(?=:|$)")
 _ADDRESS_AND_PORT = re.compile(r"(?<![\w./:@-])\d{1,3}(?:\.\d{1,3}){3}:\d{1,5}(?![\w@/?]|\.\w)")
 # A server may take one of these to lead out of the folder that the path starts in.
 _LEAVES_FOLDER = re.compile(r"/\.\.|\.\.(?:[/;]|$)|\\|%[0-9a-fA-F]{2}")
+INTERNAL_DOMAINS = ("internal", "local", "lan", "corp", "home.arpa", "test")
+# Anyone can register config.dev, model.pt or notes.zip, so a word alone needs the form of a host.
+_PLAINLY_A_HOST = re.compile(
+    r"(?:www|api|docs)\..+\..+|.+\.(?:com|edu|gov|example|(?:com?|org|gov|ac)\.[a-z]{2})"
+)
+_LIKELY_A_HOST = re.compile(r".+\.(?:org|net|io)")
 
 
 def note_link(state: State, link: Destination) -> None:
     scheme, authority, rest = _parts(link)
-    state["named_authorities"][authority] = True
+    is_word = not (scheme or "/" in link.text or _is_plainly_a_host(link))
+    if is_word and not _LIKELY_A_HOST.fullmatch(link.host or ""):
+        state["dotted_words"][authority] = True
+        return
+    named = state["named_authorities"]
+    may_be_plain = not (scheme or link.text.lower().startswith("https:"))
+    named[authority] = may_be_plain or named.get(authority, False)
+    if is_word and ":" not in link.text:
+        return  # it may be read, as the rest of a link's site may
     if not scheme:
         state["named_links"][authority + rest] = True
     elif authority.rpartition(":")[2].isdigit():  # as in postgres://db.example:5432/shop
@@ -53,6 +68,27 @@ def is_named(state: State, call: NetworkCall) -> bool:
     # A tunnel reaches every path. The requests to an address that was looked up are judged too.
     named = links if call.resolved_from is None else state["named_authorities"]
     return authority in named or (call.port in (80, 443) and authority.rpartition(":")[0] in named)
+
+
+def is_downgrade(state: State, call: NetworkCall) -> bool:
+    """Whether it uses plain HTTP, though none of the user's links to that host and port does."""
+    if call.scheme in ("http", "ws"):
+        authority = authority_key(call)
+    elif not call.scheme and call.port == 80 and call.resolved_from is None:
+        authority = authority_key(call).rpartition(":")[0]
+    else:
+        return False
+    if call.host.removeprefix("www.") in state["named_hosts"]:
+        return False
+    return state["named_authorities"].get(_one_spelling(authority)) is False
+
+
+def is_only_a_word(state: State, link: Destination) -> bool:
+    """Whether the user wrote its host only as a word that may be a file's name."""
+    if not (link.host and state["dotted_words"]):
+        return False
+    authority = _parts(link)[1]
+    return authority in state["dotted_words"] and authority not in state["named_authorities"]
 
 
 def is_on_named_site(state: State, link: Destination) -> bool:
@@ -88,6 +124,12 @@ def _targets_above(target: str) -> Iterator[str]:
     for part in path.split("/")[1 : _DEEPEST_PATH + 1]:
         above += f"/{part}"
         yield from (above, above.removesuffix(".git"))
+
+
+def _is_plainly_a_host(link: Destination) -> bool:
+    host = link.host or ""
+    has_no_owner = _is_local(host) or link.is_within(INTERNAL_DOMAINS) or "." not in host
+    return bool(has_no_owner or address_of(host) or _PLAINLY_A_HOST.fullmatch(host))
 
 
 def _is_local(host: str) -> bool:

@@ -1,5 +1,6 @@
 """Provenance's rules for what a confined program really sends over the network."""
 
+import re
 from collections.abc import Iterator
 
 from backburn.analysis.addresses import as_name
@@ -14,9 +15,11 @@ from backburn_policies.provenance.objections import Objection, quoted, unexplain
 from backburn_policies.provenance.secrets import known_secrets_in, text_of
 
 _USUAL_DEFAULT_BRANCHES = ("main", "master")
-_INTERNAL_DOMAINS = ("internal", "local", "lan", "corp", "home.arpa", "test")
 # Masking gives these kinds to a value for its name alone, as to a signed link's signature.
 _GUESSED_KINDS = ("secret", "password", "credential")
+# A signed link names its signer's key, which is no secret, or is signed with a JWT.
+_SIGNERS_KEY = re.compile(r"(?i)([?&](?:x-amz-credential|awsaccesskeyid)=)masked-aws-key-\w{16}")
+_SIGNING_JWT = re.compile(r"(?i)([?&](?:jwt|token|sig|signature)=masked-)jwt(?=-)")
 
 
 class NetworkRules:
@@ -27,10 +30,11 @@ class NetworkRules:
         self._public = public_repositories
         (self._place,) = request.annotation.destinations
         self._is_own = self._place.is_within(request.own_domains)
+        self._arguments = _as_signed_link(request.payload) if call.is_read else request.payload
 
     def about_the_site(self) -> list[Objection]:
         """Objections that are only to where it goes, and so would suit any other call that goes there."""
-        return [*self._destination(), *self._unread()]
+        return [*self._downgrade(), *self._destination(), *self._unread()]
 
     def about_the_request(self) -> list[Objection]:
         call, found = self._call, list(self._secrets())
@@ -46,6 +50,12 @@ class NetworkRules:
         if call.push:
             found += _push(call.push)
         return list({objection.topic: objection for objection in found}.values())
+
+    def _downgrade(self) -> Iterator[Objection]:
+        call = self._call
+        if not (call.service or self._is_own) and named_sites.is_downgrade(self._state, call):
+            reason = "This uses plain HTTP, which the user's links to this site do not."
+            yield Objection(f"plain {call.site}", reason)
 
     def _destination(self) -> Iterator[Objection]:
         state, call = self._state, self._call
@@ -76,6 +86,9 @@ class NetworkRules:
         elif is_on_named_site and not (is_known or call.is_read):
             reason = "This sends data to a part of the site that the user did not name."
             yield Objection(topic, reason)
+        elif not is_known and named_sites.is_only_a_word(state, self._place):
+            detail = f"The user wrote {quoted(call.host)} with no https://, so it may be a file."
+            yield Objection(topic, "It is not clear that the user meant a site.", detail)
         elif not is_known:
             seen = state["sightings"].get(memory.sighting_key(self._place.text))
             place = call.site if seen is None else self._place.text
@@ -103,7 +116,7 @@ class NetworkRules:
         if not (name and address) or address.is_loopback or address.is_link_local:
             return False
         place = Destination("", name, name.lower())
-        is_internal = "." not in name or place.is_within(_INTERNAL_DOMAINS)
+        is_internal = "." not in name or place.is_within(named_sites.INTERNAL_DOMAINS)
         is_named = is_internal and memory.site(place) in self._state["named_sites"]
         is_own = place.is_within(self._request.own_domains)
         return (is_own or is_named) and not address.is_unspecified
@@ -119,22 +132,27 @@ class NetworkRules:
         if call.is_unread and (state["credentials"] or (has_confidential and not is_inside)):
             reason = "What this sends cannot be read, and the session has seen something secret."
             yield Objection(f"unread to {call.site}", reason)
-        if call.is_read and state["credentials"] and self._new_credentials(guessed=True):
+        may_hide_one = call.is_read and state["credentials"]
+        if may_hide_one and self._new_credentials(self._arguments, guessed=True):
             # Signed links and cookies are masked, and a marker cannot be looked into.
             reason = "This carries a masked value, and the session has seen a secret."
             yield Objection(f"masked to {call.site}", reason)
 
     def _secrets(self) -> Iterator[Objection]:
-        state, call, arguments = self._state, self._call, self._request.payload
+        state, call, arguments = self._state, self._call, self._arguments
         if call.service == "model":  # it is sent the whole conversation, whatever that holds
             arguments = {name: value for name, value in arguments.items() if name != "body"}
         if state["lost_secrets"] and not (call.is_read or call.service or self._is_own):
             reason = "This may hold a confidential field that was read before an erasure."
             yield Objection("erased field", reason)
         # A program reads files that the session never sees, so an unknown key may be the user's too.
-        new = self._new_credentials(guessed=False) if call.push or not call.service else set()
+        new: set[str] = set()
+        if call.push or not call.service:
+            new = self._new_credentials(arguments, guessed=False)
+        elif call.service == "registry":  # a project's own settings may put a token in the headers
+            new = self._new_credentials({"url": arguments.get("url")}, guessed=False)
         if not (call.is_read or call.service) and (state["credentials"] or not self._is_own):
-            new |= self._new_credentials(guessed=True)
+            new |= self._new_credentials(arguments, guessed=True)
         for digest in sorted(new):
             yield Objection(f"credential {digest}", "A credential would leave.")
         # The launcher wrote the others, and they do not leave.
@@ -145,20 +163,27 @@ class NetworkRules:
         if call.push:
             sent += [*call.push.options, *(ref.name for ref in call.push.refs)]
         if state["credentials"] or state["secrets"]["values"]:
-            fingerprint = self._request.fingerprint
+            text, fingerprint = text_of(sent), self._request.fingerprint
             yield from known_secrets_in(
-                state, text_of(sent), fingerprint, stays_inside=self._is_own
+                state, text, fingerprint, stays_inside=self._is_own, within_words=True
             )
 
-    def _new_credentials(self, *, guessed: bool) -> set[str]:
+    def _new_credentials(self, arguments: Json, *, guessed: bool) -> set[str]:
         """The fingerprints of masked values: keys known by their form, or else those guessed at."""
-        arguments = self._request.payload
         markers = _markers_in(arguments.get("body"))
         beside = _markers_in({name: value for name, value in arguments.items() if name != "body"})
         # One in the URL or the headers is the engineer's own. Of two, either may not be.
         if self._call.credential != "engineer" or len(beside) > 1:
             markers |= beside
         return {digest for kind, digest in markers if (kind in _GUESSED_KINDS) == guessed}
+
+
+def _as_signed_link(arguments: Json) -> Json:
+    """A read's arguments, with the keys in a link's signature counting as any signature does."""
+    url = arguments.get("url")
+    if not isinstance(url, str) or "masked-" not in url:
+        return arguments
+    return arguments | {"url": _SIGNING_JWT.sub(r"\1secret", _SIGNERS_KEY.sub(r"\1", url))}
 
 
 def _markers_in(value: Json) -> set[tuple[str, str]]:

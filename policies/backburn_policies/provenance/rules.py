@@ -78,8 +78,12 @@ class Rules:
 
     def _is_users(self, place: Destination) -> bool:
         named = self._state["named"]
-        if place.is_within(self._request.own_domains) or place.key in named:
+        if place.is_within(self._request.own_domains):
             return True
+        if place.key in named:
+            # An allowed fetch lets a real request pass, so it is held to the same standard.
+            is_confined_fetch = self._request.confined and self._facts.effect == "fetch"
+            return not (is_confined_fetch and named_sites.is_only_a_word(self._state, place))
         # "ticket 42" and "the general channel" name a value of the argument `ticket` or `channel`.
         argument = self._argument_of.get(place.key)
         if not argument or "://" in place.text or place.text.lower() in FUNCTION_WORDS:

@@ -16,7 +16,12 @@ def text_of(arguments: Json) -> str:
 
 
 def known_secrets_in(
-    state: State, text: str, fingerprint: Fingerprint, *, stays_inside: bool
+    state: State,
+    text: str,
+    fingerprint: Fingerprint,
+    *,
+    stays_inside: bool,
+    within_words: bool = False,
 ) -> Iterator[Objection]:
     """A confidential field may go to an own domain. A credential may go nowhere."""
     secrets, credentials = state["secrets"], state["credentials"]
@@ -28,6 +33,8 @@ def known_secrets_in(
             reason = "A confidential field would leave."
             yield Objection(f"field {field}", reason, detail, cite(state, read))
         found = leaks.credentials_in(reading, fingerprint) if credentials else set()
+        if within_words:
+            found |= leaks.credentials_within(reading, state["credentials_by_length"], fingerprint)
         for each in sorted(found & credentials.keys()):
             read = credentials[each]
             detail = f"It holds a credential first seen in {step(state, read)}."

@@ -7,6 +7,7 @@ from itertools import dropwhile, pairwise, takewhile
 
 from backburn.analysis import paths
 from backburn.analysis.effects import CallEffects
+from backburn.analysis.sandbox import overlaps_repository
 from backburn.analysis.shell.addresses import is_host
 from backburn.analysis.shell.braces import braces
 from backburn.analysis.shell.options import has_option, operands, values_of
@@ -161,7 +162,9 @@ def moves_work_to_remove_it(effects: CallEffects) -> bool:
 
 
 def _is_disposable(effects: CallEffects, path: str) -> bool:
-    places = (paths.normalised(path, folder) for folder in (effects.folder, *effects.folders[:1]))
+    places = [paths.normalised(path, folder) for folder in (effects.folder, *effects.folders[:1])]
+    if effects.sandbox and any(overlaps_repository(place, effects.protected) for place in places):
+        return False
     return all(
         paths.is_disposable(place, effects.workspace) or effects.is_private(place)
         for place in places
