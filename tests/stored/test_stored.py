@@ -77,6 +77,9 @@ async def test_the_log_restores_verifies_exports_and_decides(folder, tmp_path, c
             assert tree.has_confined and [card.for_site for card in tree.approvals.values()] == [
                 True
             ]
+            steps = [await timelines.step_detail(engine, tree, n + 1) for n in range(tree.events)]
+            for field in ("confined", "during", "site", "for_site", "behind"):
+                assert any(getattr(step.entry.record.event, field, None) for step in steps), field
         held = "send_report", MAIL | {"body": "again"}, "pending"
         assert await verdict("waiting", *held) == "ask"
         await agent.answer({"approval_id": facts["pending"]}, by="ana")
