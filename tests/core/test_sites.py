@@ -4,7 +4,7 @@ import pytest
 
 from backburn.core import limits
 from backburn.core.errors import IdReused, Invalid
-from backburn.core.events import ApprovalRule, PersonRemoved, PersonSaved
+from backburn.core.events import ApprovalRule, PersonRemoved, PersonSaved, SessionStopped
 from backburn.core.verdicts import Judgement
 from tests.core.specification import says, told
 
@@ -148,6 +148,15 @@ def test_what_waits_behind_a_card_is_denied_with_it_and_has_its_own_after_an_exp
         request(spec, id, method="POST")
     spec.wait(hours=1)
     assert told(request(spec, "d", method="POST")) == ["ask"] and len(cards(spec)) == 3
+
+
+def test_what_waits_behind_a_card_is_judged_again_after_a_policy_change_or_a_stop(spec):
+    for id in "abc":
+        request(spec, id, method="POST")
+    spec.activate(guard="other terms")
+    assert told(request(spec, "b", says("deny"), method="POST")) == ["deny"]
+    spec.happened(SessionStopped("bo"), {"comment": "A drill."})
+    assert told(request(spec, "c", method="POST")) == ["deny"]
 
 
 def test_reads_stop_waiting_behind_a_send_that_nobody_answers(spec):
