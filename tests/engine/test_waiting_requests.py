@@ -188,3 +188,11 @@ async def test_a_call_that_another_policy_holds_goes_on_waiting(engine, agent):
     await activate(engine, ASKS)
     assert (await agent.call("send_report", MAIL, "c"))["id"] == ask["id"]
     assert await state(engine, ask) == ("pending", None)
+
+
+async def test_a_card_settles_its_own_session_and_no_other(engine, agent, clock):
+    asks = [await agent.session().call("send_report", MAIL) for _ in range(2)]
+    clock.advance(hours=2)
+    assert (await card(engine, asks[0]))["status"] == "expired"
+    own, other = [(await read.head_of(engine.database, a["session_id"])).version for a in asks]
+    assert own == other + 2  # its expiry and its refusal

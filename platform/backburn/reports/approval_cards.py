@@ -12,7 +12,7 @@ from backburn.core.events import ApprovalAnswered, ApprovalStatus, ApprovalUncov
 from backburn.core.jsons import Json
 from backburn.core.outcomes import signers
 from backburn.core.policy_changes import changed_asks
-from backburn.core.records import Entry
+from backburn.core.records import Entry, split_event_id
 from backburn.engine.approvals import find_ask
 from backburn.engine.engine import Engine
 from backburn.engine.past import with_past
@@ -21,7 +21,7 @@ from backburn.reports import lists, statistics
 from backburn.reports.approval_histories import History, histories
 from backburn.reports.events import event_view
 from backburn.reports.lists import Page, Window
-from backburn.reports.sweep import bring_up_to_date
+from backburn.reports.sweep import bring_session_up_to_date, bring_up_to_date
 
 _LISTED_CONTENT_BYTES = 2**20
 _ENDINGS: dict[Ending | None, str] = {
@@ -151,7 +151,7 @@ async def list_cards(
 
 async def get_card(engine: Engine, person: Principal, approval_id: str) -> Card:
     person.require("list_approvals")
-    await bring_up_to_date(engine)
+    await bring_session_up_to_date(engine, split_event_id(approval_id)[0])
     return (await _cards(engine, person, [await find_ask(engine, approval_id)]))[0]
 
 

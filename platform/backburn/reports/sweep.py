@@ -5,6 +5,7 @@ enforcement is exact on every server, and the sweep only keeps the record curren
 """
 
 import asyncio
+from contextlib import suppress
 from time import monotonic
 
 import sqlalchemy as sa
@@ -43,13 +44,9 @@ async def sweep(engine: Engine, *, skip_busy: bool = False) -> bool:
     deadline = monotonic() + (0 if skip_busy else _BUSY_SECONDS)
     has_skipped, failures = False, list[Exception]()
     for stream in streams:
-        while engine.cache.is_busy(stream) and monotonic() < deadline:
-            await asyncio.sleep(0.01)
-        if engine.cache.is_busy(stream):
-            has_skipped = True
-            continue
         try:
-            await settle_session(engine, stream)
+            if not await _settle_when_free(engine, stream, deadline):
+                has_skipped = True
         except Unavailable:
             raise
         except Exception as error:
@@ -59,6 +56,16 @@ async def sweep(engine: Engine, *, skip_busy: bool = False) -> bool:
     if failures:
         raise failures[0]
     return bool(streams)
+
+
+async def _settle_when_free(engine: Engine, stream: str, deadline: float) -> bool:
+    """False if the session tree stayed busy until the deadline."""
+    while engine.cache.is_busy(stream):
+        if monotonic() >= deadline:
+            return False
+        await asyncio.sleep(0.01)
+    await settle_session(engine, stream)
+    return True
 
 
 async def catch_up_for_reading(engine: Engine) -> None:
@@ -77,6 +84,13 @@ async def bring_up_to_date(engine: Engine) -> None:
     except Exception:
         pass  # a log that is full or damaged can still be read, and the chore reports it
     await PROJECTIONS.catch_up(engine.database)
+
+
+async def bring_session_up_to_date(engine: Engine, stream: str) -> None:
+    """The same for one session tree, so that a card does not wait for every other open approval."""
+    with suppress(Exception):
+        await _settle_when_free(engine, stream, monotonic() + _BUSY_SECONDS)
+    await catch_up_for_reading(engine)
 
 
 async def stop_agent(engine: Engine, person: Principal, agent: str, reason: str) -> None:
