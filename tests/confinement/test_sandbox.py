@@ -252,7 +252,7 @@ def test_protection_outlasts_another_run_and_changes_made_outside(each_account):
     before = set(machine.workspace.rglob("*"))
     script = """
         echo started; read line
-        for _ in $(seq 100); do test -L .git/config -a ! -w late.sock && break; sleep 0.1; done
+        for _ in $(seq 500); do test -L .git/config -a ! -w late.sock && break; sleep 0.1; done
         may 'rm .git/config'; may 'test -w late.sock'; may 'rmdir .envrc'; may 'touch .vscode/x'
     """
     with machine.start_outside(*confined("echo started; read line")) as first:
@@ -263,9 +263,10 @@ def test_protection_outlasts_another_run_and_changes_made_outside(each_account):
         ):
             assert second.stdout.readline() == "started\n"
             first.communicate("\n", timeout=30)
-            machine.outside("git", "config", "user.name", "Grace", check=True)
+            everyday = "git config core.fsmonitor false; git config rerere.enabled true"
+            machine.outside("sh", "-ec", everyday, check=True)
             late.bind(str(machine.path("late.sock")))
-            assert second.communicate("\n", timeout=30) == ("", "")
+            assert second.communicate("\n", timeout=90) == ("", "")
     assert set(machine.workspace.rglob("*")) - before == {machine.path("late.sock")}
 
 
@@ -291,6 +292,23 @@ def test_git_changes_its_settings_inside_and_only_upstreams_are_saved(each_accou
         "branch.feature.remote origin",
         "branch.main.remote origin",
     ]
+
+
+def test_settings_changed_outside_and_by_two_runs_are_all_kept(machine):
+    prepare = "git init -qb main; git commit -q --allow-empty -m x"
+    machine.outside("sh", "-ec", prepare, check=True)
+    script = "git branch -qt {} main; echo started; read line"
+    with (
+        machine.start_outside(*confined(script.format("one"))) as one,
+        machine.start_outside(*confined(script.format("two"))) as two,
+    ):
+        assert one.stdout.readline() == two.stdout.readline() == "started\n"
+        with machine.path(".git/config").open("a") as file:  # in place, so it stays covered
+            file.write("[alias]\nst = !git status\n")
+        print(file=two.stdin, flush=True)
+        assert one.communicate("\n", timeout=60) == two.communicate(timeout=60) == ("", "")
+    keys = machine.outside("git", "config", "--list", "--name-only").stdout.split()
+    assert {"alias.st", "branch.one.merge", "branch.two.merge"} <= set(keys)
 
 
 def test_no_work_is_lost_in_silence(each_account):

@@ -40,7 +40,8 @@ class _ClaudeCode(ClientFolder):
         memory = f"projects/{re.sub('[^A-Za-z0-9]', '-', str(self.plan.workspace))}/memory"
         self.guard(self.real / memory)
         if is_first_run and (self.real / memory).is_dir():
-            shutil.copytree(self.real / memory, self.kept / memory, symlinks=True)
+            with suppress(FileExistsError):  # another first run is copying it
+                shutil.copytree(self.real / memory, self.kept / memory, symlinks=True)
 
     def _drop_other_projects(self) -> None:
         """Their entries hold prompts, and the keys of their MCP servers."""
@@ -63,7 +64,9 @@ class _ClaudeCode(ClientFolder):
     def save_preferences(self) -> None:
         changed = kept_values.changed_preferences(self._config_at_start, self.read(self._CONFIG))
         if changed:
-            text = self._config.read_text() if self._config.exists() else ""
+            text = self._config.read_text("utf-8") if self._config.exists() else "{}"
+            if not text:  # a client outside is rewriting it
+                return
             for key, value in changed.items():
                 text = kept_values.with_value(text, [key], value)
             write_whole(self._config, text)

@@ -5,6 +5,7 @@ that is a link to the copy, which git follows. Only branches' upstreams are save
 """
 
 import re
+import time
 from pathlib import Path
 
 from backburn.client.confinement.plan import GENERATED, Plan
@@ -14,7 +15,7 @@ from backburn.client.confinement.sandbox.mounts import View
 
 _INSIDE = GENERATED / "git"
 _UPSTREAM = re.compile(r"branch\..*\.(?:remote|merge)")
-_MOST_SAVED = 200
+_MOST_SAVED, _LOCK_SECONDS = 200, 5
 
 
 class ConfigCopy:
@@ -38,7 +39,7 @@ class ConfigCopy:
         # A branch's remote may be any address, to which the engineer's next `git push` would go.
         remotes = {".", *(key[7:-4] for key, _ in before if re.fullmatch(r"remote\..*\.url", key))}
         values, saved = dict(after), dict[str, str | None]()
-        for key in filter(_UPSTREAM.fullmatch, sorted(changed)[:_MOST_SAVED]):
+        for key in sorted(filter(_UPSTREAM.fullmatch, changed))[:_MOST_SAVED]:
             remote = values.get(f"{key.rpartition('.')[0]}.remote", ".")
             if remote in remotes and Setting(key, values.get(key, "")).is_harmless:
                 saved[key] = values.get(key)
@@ -49,7 +50,7 @@ class ConfigCopy:
     def _write(self, values: dict[str, str | None]) -> None:
         """In place, under git's own lock: a new file would not be protected from another run."""
         lock, draft = self._real.with_name("config.lock"), self._plan.scratch / "config.draft"
-        lock.touch(exist_ok=False)
+        _take_lock(lock)
         try:
             if not (content := read_plain_file(self._real)):
                 return
@@ -62,3 +63,15 @@ class ConfigCopy:
                 file.truncate()
         finally:
             lock.unlink()
+
+
+def _take_lock(lock: Path) -> None:
+    """Git, or another run that ends at the same time, may hold it for a moment."""
+    deadline = time.monotonic() + _LOCK_SECONDS
+    while True:
+        try:
+            return lock.touch(exist_ok=False)
+        except FileExistsError:
+            if time.monotonic() > deadline:
+                raise
+        time.sleep(0.02)

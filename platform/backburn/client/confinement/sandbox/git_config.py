@@ -20,8 +20,12 @@ _HARMLESS = re.compile(
     r"|remote\..*\.(?:url|pushurl|fetch|tagopt|mirror|gh-resolved)"
     r"|branch\..*\.(?!mergeoptions$)[^.]*|submodule\.(?:.*\.)?(?:url|active)|commit\.gpgsign"
     r"|push\.(?:default|autosetupremote)|pull\.(?:rebase|ff)|lfs\.repositoryformatversion|gc\.auto"
-    r"|backburn\.madeinside"
+    r"|backburn\.madeinside|user\.signingkey|core\.(?:untrackedcache|quotepath|safecrlf|commentchar)"
+    r"|(?:color|advice|rerere)\..*|gui\.(?:geometry|wmstate)|maintenance\.(?:auto|strategy)"
+    r"|(?:fetch|remote\..*)\.prune|rebase\.(?:autostash|autosquash|updaterefs)"
+    r"|merge\.(?:ff|conflictstyle)|diff\.(?:algorithm|renames)|lfs\..*\.(?:access|locksverify)"
 )
+_BUILT_IN_MONITOR = (("core.fsmonitor", "true"), ("core.fsmonitor", "false"))
 
 
 class Setting(NamedTuple):
@@ -31,7 +35,7 @@ class Setting(NamedTuple):
     @property
     def is_harmless(self) -> bool:
         is_plain = "::" not in self.value and (self.key + self.value).isprintable()
-        return is_plain and bool(_HARMLESS.fullmatch(self.key))
+        return self in _BUILT_IN_MONITOR or (is_plain and bool(_HARMLESS.fullmatch(self.key)))
 
 
 def read_plain_file(path: Path) -> bytes | None:

@@ -9,7 +9,6 @@ import os
 import re
 import select
 import signal
-import stat
 import sys
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, suppress
@@ -123,7 +122,8 @@ class Guard:
             if not os.path.lexists(source) or source.parent.resolve() != source.parent:
                 continue
             if cover in _EMPTY:
-                cover = EMPTY_FOLDER if stat.S_ISDIR(source.lstat().st_mode) else DEAD_SOCKET
+                is_folder = not source.is_symlink() and source.is_dir()
+                cover = EMPTY_FOLDER if is_folder else DEAD_SOCKET
             covers[place] = cover
         if covers:
             async with start_remounter() as remounter:

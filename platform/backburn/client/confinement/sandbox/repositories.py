@@ -38,6 +38,7 @@ class Repositories:
         files = [folder / name for folder in protected for name in _SETTINGS]
         self._original = {path: read_plain_file(path) for path in files}
         self._checked = dict(self._original)
+        self._linked = {path for path in files if _has_second_name(path)}
         self.new_remotes: list[str] = []
         """The addresses that protected repositories have gained, as `disarm` finds them."""
 
@@ -46,6 +47,14 @@ class Repositories:
 
     def is_settings_file(self, path: Path) -> bool:
         return path in self._original
+
+    def could_have_changed(self, folder: Path, uncovered: set[Path]) -> bool:
+        """If not, any change to this git folder's settings was made outside.
+
+        One exposed file counts for every repository, since folders can be made to swap names.
+        """
+        is_exposed = self._linked or not uncovered.isdisjoint(self._original)
+        return bool(is_exposed) or not self.is_protected(folder)
 
     def check(self, path: Path) -> None:
         """Raise `OSError` if a protected file has gained a setting that git would run."""
@@ -56,7 +65,7 @@ class Repositories:
             raise OSError(f"{str(path)!a} is no longer an ordinary file.")
         before = parse_settings(self._plan, self._original[path]) or []
         for setting in parse_settings(self._plan, content) or []:
-            if setting not in before and names_a_program(setting.key):
+            if setting not in before and not setting.is_harmless and names_a_program(setting.key):
                 raise OSError(
                     f"{str(path)!a} gained {setting.key[:100]!a}, and the command could have "
                     "written that. If it was you, set it again and start a new run."
@@ -73,8 +82,7 @@ class Repositories:
     def _reduce(self, path: Path, original: bytes | None) -> list[Path]:
         """Leave only the original and harmless settings in a file, with the whole one beside it."""
         content = read_plain_file(path)
-        # Through a second name, a later run could write to it.
-        is_linked = bool(content) and path.lstat().st_nlink > 1
+        is_linked = bool(content) and _has_second_name(path)
         if (content == original and not is_linked) or (path.is_dir() and not path.is_symlink()):
             return []
         before = parse_settings(self._plan, original) or []
@@ -142,6 +150,11 @@ def unlock(folder: Path) -> None:
 def _is_address(key: str, value: str) -> bool:
     """A branch's remote is usually a remote's name, but need not be."""
     return key.endswith("url") or (key.endswith("remote") and (":" in value or "/" in value))
+
+
+def _has_second_name(path: Path) -> bool:
+    """No mount protects a file from a write through a hard link."""
+    return os.path.lexists(path) and path.lstat().st_nlink > 1
 
 
 def _identity(folder: Path) -> tuple[int, int]:

@@ -65,8 +65,7 @@ def main() -> None:
         duties.sweep.run(duties.guard.uncovered(), _tell)
     sys.stdin.buffer.read()  # ends only if the launcher dies
     with duties.placeholders:
-        if not problem:
-            duties.sweep.run(duties.guard.uncovered(), _tell)
+        duties.sweep.run(duties.guard.uncovered(), _tell)
     shutil.rmtree(duties.scratch, ignore_errors=True)
 
 

@@ -21,6 +21,7 @@ from backburn.client.confinement.sandbox.repositories import (
     unlock,
 )
 from backburn.client.confinement.sandbox.workspace import INSTALLED, RUN_LATER
+from backburn.client.file_locks import wait_for_lock
 
 _SWEEP_SECONDS, _MOST_NAMED = 120, 10
 _FAILURES = (OSError, subprocess.TimeoutExpired)
@@ -40,12 +41,20 @@ class Sweep:
 
     def run(self, uncovered: set[Path], tell: Callable[[str], None]) -> None:
         """`uncovered` are the protected paths that lost their mounts for a while."""
+        # The launcher and the standby may both get here, and must not rewrite one file together.
+        with (self._plan.scratch / "swept").open("a+") as record:
+            wait_for_lock(2 * _SWEEP_SECONDS, record)
+            if not os.fstat(record.fileno()).st_size:
+                self._sweep(uncovered, tell)
+                record.write("done")
+
+    def _sweep(self, uncovered: set[Path], tell: Callable[[str], None]) -> None:
         moved, made, stale = list[Path](), list[Path](), list[Path]()
         discarded = self.home.made() if self.home else []
         for folder, names in self._folders():
             if is_git_folder(names):
                 try:
-                    moved += self._disarm(Path(folder), names)
+                    moved += self._disarm(Path(folder), names, uncovered)
                     stale += self._left_behind(Path(folder))
                     discarded += self._lost_worktree(Path(folder))
                 except _FAILURES as error:
@@ -84,10 +93,13 @@ class Sweep:
             self._problems.append(f"Branches' upstreams could not be saved: {error}")
             return []
 
-    def _disarm(self, folder: Path, names: set[str]) -> list[Path]:
+    def _disarm(self, folder: Path, names: set[str], uncovered: set[Path]) -> list[Path]:
         moved, rebase = [], folder / "rebase-merge"
         parts = [folder, folder / "hooks", folder / "config", folder / "config.worktree"]
-        if any(map(self._is_changed, parts)) or any(map(self._is_changed, hooks_in(folder))):
+        is_changed = any(map(self._is_changed, parts)) or any(
+            map(self._is_changed, hooks_in(folder))
+        )
+        if is_changed and self._repositories.could_have_changed(folder, uncovered):
             moved += self._repositories.disarm(folder)
         if rebase.name in names and folder not in self._view.protected:  # as other checkouts are
             parts = [rebase, rebase / "git-rebase-todo", rebase / "strategy"]
