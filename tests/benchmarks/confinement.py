@@ -32,7 +32,7 @@ def run(bench):
         server = stack.enter_context(bench.server({"extends": ["coding"]}))
         machine = stack.enter_context(Machine(server))
         authority = Authority(machine.root)
-        roots = str(machine.write("roots.pem", authority.certificate.decode()))
+        roots = str(machine.write("~/roots.pem", authority.certificate.decode()))
         machine.env |= {"SSL_CERT_FILE": roots, "NODE_EXTRA_CA_CERTS": roots}
         plain = stack.enter_context(Site())
         secure = stack.enter_context(Site(authority.context_for("127.0.0.1")))

@@ -31,7 +31,7 @@ class ProxyAlone:
         )
         self.has_been_stopped = False
         self.are_names_known, self.inside, self.listeners = True, {}, {}
-        self.plan = Plan([], folder, folder, folder, {"PATH": ""} | (outside or {}))
+        self.plan = Plan([], folder / "project", folder, folder, {"PATH": ""} | (outside or {}))
         self.proxy = Proxy(self.plan, self, self)
         self.trust = ssl.create_default_context(
             cadata=self.plan.files[Path("/run/backburn/ca.pem")].decode()

@@ -3,6 +3,8 @@
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from backburn.client.confinement.links import follow
+
 # The sandbox has a loopback of its own, so these are always free.
 API_PORT, PROXY_PORT = 18470, 18471
 GENERATED = Path("/run/backburn")
@@ -42,3 +44,7 @@ class Plan:
     """Tokens that a provider has given, during this run, in exchange for the engineer's own."""
     tunnelled: list[str] = field(default_factory=list)
     """Patterns for hosts whose TLS is not ended, as programs pin their certificates or show their own."""
+
+    def writable_folders(self) -> list[Path]:
+        """The real paths of the workspace and the other folders that the command can change."""
+        return [follow(self.workspace / folder)[0] for folder in (self.workspace, *self.writable)]

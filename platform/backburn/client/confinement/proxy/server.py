@@ -38,7 +38,7 @@ class Proxy:
     def __init__(self, plan: Plan, gate: Gate, services: Services) -> None:
         self._plan, self._gate, self._services = plan, gate, services
         self._company = CompanyProxies(plan.outside)
-        self._roots = Roots(plan.outside, services.authorities)
+        self._roots = Roots(plan, services.authorities)
         self._authority = Authority(plan.scratch)
         self._serving: set[asyncio.Task[None]] = set()
         announce(plan, self._authority.certificate, self._roots)

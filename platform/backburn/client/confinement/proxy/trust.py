@@ -1,10 +1,16 @@
 """Whom TLS trusts: outside, the engineer's own roots; inside, the run's authority as well."""
 
 import asyncio
+import os
 import re
 import ssl
+import sys
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from pathlib import Path
+
+from backburn.client.confinement.links import passes_through
+from backburn.client.confinement.plan import Plan
 
 BUNDLE_VARIABLES = """
     SSL_CERT_FILE REQUESTS_CA_BUNDLE CURL_CA_BUNDLE GIT_SSL_CAINFO PIP_CERT NODE_EXTRA_CA_CERTS
@@ -28,16 +34,29 @@ def system_bundles() -> set[Path]:
     return {Path(name).resolve() for name in _SYSTEM_BUNDLES if Path(name).is_file()}
 
 
-class Roots:
-    """Read at launch, since a file that a variable names may be one that the agent can write."""
+def _own(plan: Plan, names: Iterable[str | None]) -> Iterator[Path]:
+    """Those to which no earlier run can have added an authority."""
+    for path in {plan.workspace / name for name in names if name}:
+        if not passes_through(path, plan.writable_folders()):
+            yield path
+        elif os.path.lexists(path):
+            print(
+                f"Backburn ignores the certificates in {str(path)!a}, since the command can change "
+                "them. If you need them, keep them outside the workspace.",
+                file=sys.stderr,
+            )
 
-    def __init__(self, environment: dict[str, str], more_files: list[Path]) -> None:
-        names = [environment.get(name) for name in BUNDLE_VARIABLES]
+
+class Roots:
+    """The system's, those that the engineer's variables name, and those in `more_files`."""
+
+    def __init__(self, plan: Plan, more_files: list[Path]) -> None:
+        names = [plan.outside.get(name) for name in BUNDLE_VARIABLES]
         names.append(ssl.get_default_verify_paths().openssl_cafile)
-        files = system_bundles() | {Path(name).resolve() for name in [*names, *more_files] if name}
-        for folder in environment.get("SSL_CERT_DIR", "").split(":"):
-            if folder and not any(file.parent == Path(folder) for file in files):
-                files.update(Path(folder).glob("*.[0-9]"))
+        files = system_bundles() | {path.resolve() for path in (*_own(plan, names), *more_files)}
+        for folder in _own(plan, plan.outside.get("SSL_CERT_DIR", "").split(":")):
+            if not any(file.parent == folder for file in files):
+                files.update(folder.glob("*.[0-9]"))
         found: list[bytes] = []
         for file in sorted(files):
             with suppress(OSError):
