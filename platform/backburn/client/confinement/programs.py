@@ -10,7 +10,7 @@ from backburn.client.confinement.plan import Plan
 
 def find_program(name: str, plan: Plan) -> Path | None:
     """The first on PATH that a confined command cannot have put there, as it could in `.venv/bin`."""
-    writable = [folder.resolve() for folder in (plan.workspace, *plan.writable)]
+    writable = plan.writable_folders()
     for folder in (*os.get_exec_path(plan.outside), "/usr/bin", "/bin"):
         found = shutil.which(name, path=folder) if folder.startswith("/") else None
         if found and not passes_through(Path(found), writable):

@@ -7,7 +7,6 @@ be read, and a client outside never loads a text or follows a link that an agent
 
 import asyncio
 import hashlib
-import os
 import re
 import stat
 from collections.abc import AsyncIterator
@@ -17,6 +16,7 @@ from pathlib import Path
 from backburn.client.confinement.agents import kept_values
 from backburn.client.confinement.inside import without_tokens
 from backburn.client.confinement.links import follow, is_within
+from backburn.client.confinement.plain_file import read_plain_file
 from backburn.client.confinement.plan import CannotConfine, Plan
 from backburn.client.hooks.dialects import DIALECTS
 from backburn.client.hooks.install import write_whole
@@ -50,7 +50,7 @@ class ClientFolder:
         self.copy = plan.scratch / self.client
         workspace = hashlib.sha256(bytes(plan.workspace)).hexdigest()[:32]
         self.kept = self.real / "backburn" / workspace
-        self._writable = [follow(each)[0] for each in (plan.workspace, *plan.writable)]
+        self._writable = plan.writable_folders()
         self.guard(self.real)
         self.copy.mkdir(0o700)
         self.real.mkdir(0o700, parents=True, exist_ok=True)
@@ -132,15 +132,7 @@ class ClientFolder:
 
     def read(self, name: str) -> str:
         """A file of the copy, or nothing if the agent has put a link or a pipe in its place."""
-        try:
-            descriptor = os.open(self.copy / name, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK)
-        except OSError:
-            return ""
-        try:
-            is_file = stat.S_ISREG(os.fstat(descriptor).st_mode)
-            return os.read(descriptor, _LARGEST_FILE).decode("utf-8", "replace") if is_file else ""
-        finally:
-            os.close(descriptor)
+        return (read_plain_file(self.copy / name, _LARGEST_FILE) or b"").decode(errors="replace")
 
     def write(self, name: str, text: str) -> None:
         """It is made outside the copy and moved in, so that no link there is followed."""

@@ -3,12 +3,13 @@
 import asyncio
 import json
 import socket
-from collections.abc import AsyncIterator, Awaitable, Callable
-from contextlib import asynccontextmanager, suppress
+from collections.abc import Awaitable, Callable
+from contextlib import AbstractAsyncContextManager, suppress
 from http import HTTPStatus
 
 import h11
 
+from backburn.client.confinement.stream_server import serve_streams
 from backburn.client.connections import Reply
 
 Handler = Callable[[str, str, bytes], Awaitable[Reply]]
@@ -33,29 +34,18 @@ class Refusal(Exception):
 class RelayServer:
     def __init__(self, handle: Handler) -> None:
         self._handle = handle
-        self._bodies: dict[asyncio.Task[None], bytearray] = {}
-        """Each connection's task, and the body that it has in hand."""
+        self._bodies: dict[_Connection, bytearray] = {}
+        """The body that each connection is reading or handling."""
 
-    @asynccontextmanager
-    async def serving(self, listener: socket.socket) -> AsyncIterator[None]:
-        server = await asyncio.start_server(self._accept, sock=listener)
+    def serving(self, listener: socket.socket) -> AbstractAsyncContextManager[object]:
+        return serve_streams(listener, self._attend, _MOST_CONNECTIONS)
+
+    async def _attend(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
+        connection = _Connection(reader, writer)
         try:
-            yield
+            await self._serve(connection, self._bodies.setdefault(connection, bytearray()))
         finally:
-            server.close()
-            for task in self._bodies:
-                task.cancel()
-            await asyncio.gather(*self._bodies, return_exceptions=True)
-
-    def _accept(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
-        if len(self._bodies) >= _MOST_CONNECTIONS:
-            writer.close()
-            return
-        body = bytearray()
-        task = asyncio.create_task(self._serve(_Connection(reader, writer), body))
-        self._bodies[task] = body
-        task.add_done_callback(self._bodies.pop)
-        task.add_done_callback(lambda _: writer.close())
+            del self._bodies[connection]
 
     async def _serve(self, connection: "_Connection", body: bytearray) -> None:
         with suppress(OSError, h11.ProtocolError):

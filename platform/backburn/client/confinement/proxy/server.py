@@ -21,7 +21,7 @@ from backburn.client.confinement.proxy.streams import SocketStream, Stream, spli
 from backburn.client.confinement.proxy.trust import Roots
 from backburn.client.confinement.sandbox import Sandbox
 from backburn.client.confinement.services import Services
-from backburn.client.confinement.stops import close_when_stopped
+from backburn.client.confinement.stops import closing_when_stopped
 
 Handler = Callable[[Stream], Awaitable[None]]
 
@@ -66,11 +66,11 @@ class Proxy:
                 listener = sockets.enter_context(self._publish(port))
                 handlers[listener] = partial(_pass_inside, sandbox, port)
             accepting = [asyncio.create_task(self._accept(*each)) for each in handlers.items()]
-            watching = asyncio.create_task(close_when_stopped(gate, routes.closers))
             try:
-                yield
+                async with closing_when_stopped(gate, routes.closers):
+                    yield
             finally:
-                tasks = [watching, *accepting, *self._serving]
+                tasks = [*accepting, *self._serving]
                 for task in tasks:
                     task.cancel()
                 await asyncio.wait(tasks)

@@ -1,16 +1,13 @@
 """Reading and writing one file of git's settings, which a confined command may have made."""
 
-import os
 import re
-import stat
 import tempfile
-from pathlib import Path
+from collections.abc import Iterable
 from typing import NamedTuple
 
 from backburn.client.confinement.plan import Plan
 from backburn.client.confinement.sandbox.git_folders import read_settings
 
-_LARGEST = 2**20
 # What `init`, `clone`, `submodule`, editors and everyday work write. None of it names a program.
 # A partial clone's settings are not here, since with them even `git status` contacts the remote.
 _HARMLESS = re.compile(
@@ -38,19 +35,6 @@ class Setting(NamedTuple):
         return self in _BUILT_IN_MONITOR or (is_plain and bool(_HARMLESS.fullmatch(self.key)))
 
 
-def read_plain_file(path: Path) -> bytes | None:
-    """Empty if it is missing. None if it is a link, a pipe, unreadable or over 1 MiB."""
-    try:
-        with os.fdopen(os.open(path, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK), "rb") as file:
-            status = os.fstat(file.fileno())
-            is_plain = stat.S_ISREG(status.st_mode) and status.st_size <= _LARGEST
-            return file.read(_LARGEST) if is_plain else None
-    except FileNotFoundError:
-        return b""
-    except OSError:
-        return None
-
-
 def parse_settings(plan: Plan, content: bytes | None) -> list[Setting] | None:
     """None if git cannot read them. Includes are not followed."""
     if not content:
@@ -62,7 +46,7 @@ def parse_settings(plan: Plan, content: bytes | None) -> list[Setting] | None:
     return None if found is None else [Setting(key, value) for _, key, value in found]
 
 
-def format_settings(settings: list[Setting]) -> bytes:
+def format_settings(settings: Iterable[tuple[str, str]]) -> str:
     def quoted(text: str) -> str:
         return '"' + re.sub(r'(["\\])', r"\\\1", text).replace("\n", "\\n") + '"'
 
@@ -72,4 +56,4 @@ def format_settings(settings: list[Setting]) -> bytes:
         subsection, _, name = rest.rpartition(".")
         heading = f"{section} {quoted(subsection)}" if subsection else section
         lines.append(f"[{heading}]\n\t{name} = {quoted(value)}\n")
-    return os.fsencode("".join(lines))
+    return "".join(lines)

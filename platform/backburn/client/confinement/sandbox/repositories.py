@@ -11,12 +11,12 @@ from itertools import count
 from pathlib import Path
 
 from backburn.client.confinement.links import follow, is_within
+from backburn.client.confinement.plain_file import read_plain_file
 from backburn.client.confinement.plan import Plan
 from backburn.client.confinement.sandbox.git_config import (
     Setting,
     format_settings,
     parse_settings,
-    read_plain_file,
 )
 from backburn.client.confinement.sandbox.git_folders import names_a_program
 
@@ -105,7 +105,9 @@ class Repositories:
         if kept == settings and not is_linked:
             return []
         is_original = bool(original) and kept == before
-        aside = _replace(path, original if original and is_original else format_settings(kept))
+        aside = _replace(
+            path, original if original and is_original else os.fsencode(format_settings(kept))
+        )
         if is_whole:
             aside.unlink()
         return [] if is_whole else [aside]

@@ -40,7 +40,7 @@ def view_of(plan: Plan) -> View:
     view = View(private=[*map(Path, _TEMPORARY), plan.home], files=dict(plan.files))
     view.substitutes = dict(plan.mounts)
     view.writable = [workspace, *(workspace / path for path in plan.writable)]
-    writable = [follow(path)[0] for path in view.writable]
+    writable = plan.writable_folders()
     for path, real in zip(view.writable, writable, strict=True):
         # What was written to a missing one would vanish at exit.
         if not os.path.lexists(path) and not any(

@@ -91,7 +91,7 @@ def _placeholder_patterns(workspace: Path) -> bytes:
 
 def _add_repository(protected: Protected, folder: Path, work_tree: Path, plan: Plan) -> list[Path]:
     workspace = plan.workspace.resolve()
-    writable = [(workspace / path).resolve() for path in (workspace, *plan.writable)]
+    writable = plan.writable_folders()
     folders = [folder, *inner_git_folders(folder)]
     for each in folders:
         tree = worktree_of(each) if each != folder else None

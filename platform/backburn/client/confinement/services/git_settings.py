@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from backburn.client.confinement.programs import find_program
+from backburn.client.confinement.sandbox.git_config import format_settings
 from backburn.client.confinement.sandbox.git_folders import inner_git_folders
 from backburn.client.confinement.services.addresses import without_userinfo
 from backburn.client.confinement.services.credentials import PLACEHOLDER
@@ -139,7 +140,7 @@ class GitSettings:
         origins = {each.origin for each in self.remotes if each.origin.scheme != "ssh"}
         carried += [(f"credential.{origin}.helper", helper) for origin in sorted(origins)]
         carried += [(f"url.{url}.insteadof", written) for written, url in self._folders.items()]
-        plan.files[plan.home / ".gitconfig"] = without_userinfo(_write(carried)).encode(
+        plan.files[plan.home / ".gitconfig"] = without_userinfo(format_settings(carried)).encode(
             errors="surrogateescape"
         )
         plan.variables |= {
@@ -202,16 +203,3 @@ def _entries(settings: Settings) -> list[Entry]:
         if not file or is_trusted[file]:
             entries.append(Entry(scope, file, name, value if has_value else "true"))
     return entries
-
-
-def _write(entries: list[tuple[str, str]]) -> str:
-    def quoted(text: str) -> str:
-        return '"' + re.sub(r'(["\\])', r"\\\1", text).replace("\n", "\\n") + '"'
-
-    lines = []
-    for name, value in entries:
-        section, _, rest = name.partition(".")
-        subsection, _, key = rest.rpartition(".")
-        lines.append(f"[{section} {quoted(subsection)}]" if subsection else f"[{section}]")
-        lines.append(f"\t{key} = {quoted(value)}")
-    return "\n".join(lines) + "\n"

@@ -39,8 +39,7 @@ class Settings:
         """The top of the working tree."""
         self.git_folder = linked_git_folder(self.top.resolve(), plan) or self.top.resolve() / ".git"
         """Where the repository keeps its objects and settings. For a worktree, that is elsewhere."""
-        writable = (plan.workspace, *plan.writable)
-        self._writable = [self.git_folder, *(folder.resolve() for folder in writable)]
+        self._writable = [self.git_folder, *plan.writable_folders()]
 
     def folder(self, variable: str, default: str) -> Path:
         return self.home / (self.variables.get(variable) or default)

@@ -30,7 +30,8 @@ from backburn.client.confinement.services.pushes import (
 from backburn.client.confinement.services.remotes import Remotes
 from backburn.client.confinement.services.repositories import Repository
 from backburn.client.confinement.services.ssh_inside import ERRORS, FAILED, FRAME, OUTPUT, STATUS
-from backburn.client.confinement.stops import close_when_stopped
+from backburn.client.confinement.stops import closing_when_stopped
+from backburn.client.confinement.stream_server import serve_streams
 from backburn.client.errors import Blocked, Pending
 
 SSH_PORT = 18472
@@ -81,7 +82,6 @@ class SshRelay:
     def __init__(self, plan: Plan, gate: Gate, remotes: Remotes) -> None:
         self._gate, self._remotes = gate, remotes
         self._slots = asyncio.Semaphore(_MOST_AT_ONCE)
-        self._tasks: set[asyncio.Task[None]] = set()
         self._retries: set[Repository] = set()
         """Where a held push may connect once more, since it used up the connection's approval."""
         inside = [sys.executable, "-I", "-S", ssh_inside.__file__, str(SSH_PORT)]
@@ -89,25 +89,11 @@ class SshRelay:
 
     @asynccontextmanager
     async def serving(self, listener: socket.socket) -> AsyncIterator[None]:
-        def accept(reader: StreamReader, writer: StreamWriter) -> None:
-            if len(self._tasks) >= _MOST_WAITING:
-                writer.close()
-                return
-            task = asyncio.create_task(self._attend(reader, writer))
-            self._tasks.add(task)
-            task.add_done_callback(self._tasks.discard)
-
-        server = await asyncio.start_server(accept, sock=listener)
-        watching = asyncio.create_task(
-            close_when_stopped(self._gate, lambda: [task.cancel for task in self._tasks])
-        )
-        try:
+        async with (
+            serve_streams(listener, self._attend, _MOST_WAITING) as tasks,
+            closing_when_stopped(self._gate, lambda: [task.cancel for task in tasks]),
+        ):
             yield
-        finally:
-            server.close()
-            for task in (tasks := [watching, *self._tasks]):
-                task.cancel()
-            await asyncio.gather(*tasks, return_exceptions=True)
 
     async def _attend(self, reader: StreamReader, writer: StreamWriter) -> None:
         try:
@@ -122,8 +108,6 @@ class SshRelay:
             await asyncio.wait_for(_discard(reader), _OPENING_SECONDS)
         except (OSError, ValueError):
             pass  # it left, stalled, or sent a line with no end
-        finally:
-            writer.close()
 
     async def _relay(self, opening: Opening, reader: StreamReader, writer: StreamWriter) -> int:
         repository, outside = opening.repository, self._remotes.outside
