@@ -16,6 +16,8 @@ from contextlib import contextmanager
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from typing import NamedTuple
 
+from tests.confinement.machine import on_this_machine
+
 SSHD = shutil.which("sshd", path=f"{os.environ['PATH']}:/usr/sbin")
 
 
@@ -128,10 +130,12 @@ def git_over_http(folder, authorization):
     return http_server(respond)
 
 
-def ssh_server(folder, bubblewrap):
+def ssh_server(folder):
     """OpenSSH's server. `folder/config` is for its client, and `folder/key` signs in."""
     # As root it needs a folder in /run that only its system service makes.
-    private_run = [] if os.geteuid() else [*bubblewrap, "--tmpfs", "/run", "--dir", "/run/sshd"]
+    private_run = (
+        [] if os.geteuid() else [*on_this_machine(), "--tmpfs", "/run", "--dir", "/run/sshd"]
+    )
     folder.mkdir(0o700)
     for name in ("host", "key"):
         subprocess.run(["ssh-keygen", "-qt", "ed25519", "-N", "", "-f", folder / name], check=True)

@@ -1,5 +1,6 @@
 """An engineer's machine in a scratch folder: a home, a project in it, and an account to run as."""
 
+import functools
 import os
 import pwd
 import shutil
@@ -7,12 +8,26 @@ import subprocess
 import sys
 import tempfile
 from pathlib import Path
+from unittest import mock
 
 from backburn.client.confinement.plan import Plan
 from backburn.client.confinement.sandbox.bubblewrap import find_bubblewrap
 
 REPOSITORY = Path(__file__).parents[2]
 ACCOUNTS = ["root", "ordinary"]
+
+
+@functools.cache
+def bubblewrap_program():
+    """Fetched here if need be: a launcher under a scratch HOME would fetch it anew for each test."""
+    with mock.patch.dict(os.environ, XDG_CACHE_HOME=str(REPOSITORY / ".pytest_cache")):
+        nowhere = Path("/nonexistent")
+        return find_bubblewrap(Plan([], nowhere, nowhere, nowhere, dict(os.environ)))
+
+
+def on_this_machine():
+    """The start of a bubblewrap command that changes only what further options say."""
+    return [str(bubblewrap_program()), "--die-with-parent", "--dev-bind", "/", "/"]
 
 
 class Machine:
@@ -26,7 +41,7 @@ class Machine:
         self.workspace.mkdir(parents=True)
         self._owner = pwd.getpwnam("nobody") if account == "ordinary" and not os.geteuid() else None
         self.account = account
-        tools = [shutil.which(name) for name in ("node", "git")]
+        tools = [shutil.which(name) for name in ("node", "git")] + [bubblewrap_program()]
         folders = [Path(sys.executable).parent, *(Path(tool).parent for tool in tools if tool)]
         path = ":".join(dict.fromkeys([*map(str, folders), "/usr/bin", "/bin"]))
         self.env = {"HOME": str(self.home), "PATH": path, "LANG": "C.UTF-8", "TERM": "xterm"}
@@ -90,15 +105,11 @@ class Machine:
             ids = self._owner.pw_uid, self._owner.pw_gid
             subprocess.run(["chown", "-hR", "{}:{}".format(*ids), self.root], capture_output=True)
             become = ["setpriv", f"--reuid={ids[0]}", f"--regid={ids[1]}", "--clear-groups"]
-            return [*self._bubblewrap(), *_reachable_code(), *become, *command]
+            return [*on_this_machine(), *_reachable_code(), *become, *command]
         if self.account == "root" and os.geteuid():
             as_root = "--unshare-user --uid 0 --gid 0 --cap-add ALL".split()
-            return [*self._bubblewrap(), *as_root, *command]
+            return [*on_this_machine(), *as_root, *command]
         return command
-
-    def _bubblewrap(self):
-        plan = Plan([], self.workspace, self.home, self.root, dict(os.environ))
-        return [str(find_bubblewrap(plan)), "--die-with-parent", "--dev-bind", "/", "/"]
 
 
 def _reachable_code():

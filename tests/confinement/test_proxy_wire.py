@@ -42,7 +42,8 @@ def looked_up(monkeypatch):
 
     monkeypatch.setattr(socket, "getaddrinfo", getaddrinfo)
     monkeypatch.setattr("backburn.client.confinement.proxy.trust._SYSTEM_BUNDLES", [])
-    monkeypatch.setattr(connections, "_SERVER_FIRST_SECONDS", 0.3)
+    # A test that is slow to send must not be taken for a client that waits for the server.
+    monkeypatch.setattr(connections, "_SERVER_FIRST_SECONDS", 60)
     return names
 
 
@@ -474,7 +475,9 @@ def test_a_tunnel_is_closed_when_its_session_is_stopped(tmp_path, monkeypatch):
         assert rest_of(connection) == b""
 
 
-def test_another_protocol_works_under_tls_and_when_the_server_speaks_first(proxy):
+def test_another_protocol_works_under_tls_and_when_the_server_speaks_first(proxy, monkeypatch):
+    monkeypatch.setattr(connections, "_SERVER_FIRST_SECONDS", 0.3)
+
     def greet(connection):
         connection.sendall(b"220 ready\r\n")
         echo(connection)
@@ -490,12 +493,14 @@ def test_another_protocol_works_under_tls_and_when_the_server_speaks_first(proxy
 
 def test_waiting_or_sending_slowly_does_not_hide_a_request(proxy, plain, secure, monkeypatch):
     monkeypatch.setattr(sniff, "_UNFINISHED_SECONDS", 0.02)
+    monkeypatch.setattr(connections, "_SERVER_FIRST_SECONDS", 0.02)
     proxy.refuse = lambda tool, call: tool == "network.request" and deny(tool, call)
     tunnel = proxy.tunnel(secure.place)
     eventually(lambda: secure.connections)
     with proxy.trust.wrap_socket(tunnel, server_hostname="docs.example") as connection:
         connection.sendall(get(secure.place))
         assert response_from(connection)[0] == 403
+    monkeypatch.setattr(connections, "_SERVER_FIRST_SECONDS", 60)
     for start, rest in ((b"G", get(plain.place)[1:]), (b"\r\n", get(plain.place))):
         with proxy.tunnel(plain.place) as connection:
             connection.sendall(start)

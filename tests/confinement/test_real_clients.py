@@ -12,6 +12,7 @@ import pytest
 
 from tests.client.mock_model import MockModel
 from tests.client.real_clients import ClaudeCode, Codex, Gemini
+from tests.confinement.machine import bubblewrap_program
 from tests.confinement.session_tree import Record
 from tests.confinement.terminal_window import TerminalWindow
 from tests.running import backburn
@@ -69,6 +70,7 @@ def confined(kind, server, folder):
         client.options = [each for each in client.options if "bypass-hook-trust" not in each]
         # Whatever gets out arrives at the mock.
         client.env |= {"https_proxy": model.url, "no_proxy": "127.0.0.1"}
+        client.env["PATH"] += f":{bubblewrap_program().parent}"
         client.record = Record(server, client.env)
         yield client
 
@@ -76,7 +78,9 @@ def confined(kind, server, folder):
 def enter(window, keys):
     end = time.monotonic() + 0.5  # keys that come together are taken for a paste
     window.read_until(lambda: time.monotonic() > end)
+    shown = len(window.unread)
     window.type(keys)
+    window.read_until(lambda: len(window.unread) > shown)  # a busy client may be slow to read them
 
 
 def home_files(client):
@@ -131,7 +135,9 @@ def test_a_client_that_the_agent_starts_is_never_a_person(server, tmp_path, site
         inner = shlex.join(["claude", *client.options, f"Fetch {site.url}/records"])
         script = f"""
             kept=$(env | grep -E '^(HOME|PATH|ANTHROPIC_.*|https?_proxy|CLAUDE_CODE_DISABLE.*)=')
-            ( (sleep 0.2; env -i $kept {inner} < /dev/null; touch over) & )
+            ( (until [ -e detached ]; do sleep 0.1; done
+               env -i $kept {inner} < /dev/null; touch over) & )
+            touch detached
             until [ -e over ]; do sleep 0.1; done
         """
         client.write(client.project / "task.sh", script)

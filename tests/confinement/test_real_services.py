@@ -135,7 +135,7 @@ def forge(request, machine):
             if not SSHD and not os.environ.get("REQUIRE_SSHD"):
                 pytest.skip("OpenSSH's server is not installed")
             keys = machine.path("~/.ssh")
-            stack.enter_context(ssh_server(keys, machine._bubblewrap()))
+            stack.enter_context(ssh_server(keys))
             base, setting = f"forge:{folder}", f"core.sshCommand 'ssh -F {keys}/config'"
             machine.secret = (keys / "key").read_text().splitlines()[4]
         script = f"""

@@ -13,9 +13,9 @@ import pytest
 
 import backburn
 from backburn.client.confinement.plan import CannotConfine, Plan
-from backburn.client.confinement.sandbox import bubblewrap, open_sandbox
+from backburn.client.confinement.sandbox import open_sandbox
 from backburn.client.confinement.sandbox.environment import environment_inside
-from tests.confinement.machine import ACCOUNTS, Machine
+from tests.confinement.machine import ACCOUNTS, Machine, bubblewrap_program
 
 # `may COMMAND` prints the command if it succeeds.
 MAY = 'may() { (eval "$1") >/dev/null 2>&1 && echo "$1"; true; }\n'
@@ -398,7 +398,7 @@ async def test_it_says_when_the_repository_is_above_the_workspace(machine):
 def test_an_ordinary_user_can_nest_a_sandbox():
     with Machine(account="ordinary") as machine:
         machine.outside("git", "init", "-q", check=True)
-        program = bubblewrap.find_bubblewrap(plan_for(machine))
+        program = bubblewrap_program()
         nested = f"{program} --unshare-all --ro-bind / / --proc /proc true"
         assert possible(machine, [nested], readable=[program.parents[1]]) == [nested]
 

@@ -10,13 +10,17 @@ from tests.confinement.terminal_window import TerminalWindow
 
 DOCUMENT = {"extends": ["coding"]}
 PROMPT = r"shell\$ "
-# It says what it is told, and what happens to it.
+# It says what it is told, and what happens to it. It waits for signals in a thread, since Python does not
+# run the handler of one that comes just before a blocking read until that read returns.
 LISTENER = """
-import os, signal, sys
+import os, signal, sys, threading
 say = lambda *words: os.write(1, " ".join(map(str, words)).encode() + b"\\n")
-signal.signal(signal.SIGWINCH, lambda *_: say("size", *os.get_terminal_size()))
-signal.signal(signal.SIGINT, lambda *_: say("interrupted"))
-signal.signal(signal.SIGCONT, lambda *_: say("continued"))
+NAMES = {signal.SIGWINCH: "resized", signal.SIGINT: "interrupted", signal.SIGCONT: "continued"}
+def report():
+    while True:
+        say(NAMES[signal.sigwait(NAMES)], "at size", *os.get_terminal_size())
+signal.pthread_sigmask(signal.SIG_BLOCK, NAMES)
+threading.Thread(target=report, daemon=True).start()
 say("size", *os.get_terminal_size())
 for line in sys.stdin:
     say("heard", line.strip())
@@ -37,7 +41,7 @@ def test_resizing_ctrl_c_ctrl_z_and_fg_reach_the_command(machine, shell):
     shell.type("$RUN python listener.py\r")
     shell.expect("size 160 50")
     shell.resize(30, 100)
-    shell.expect("size 100 30")
+    shell.expect("resized at size 100 30")
     shell.type("\x03")
     shell.expect("interrupted")
     shell.type("\x1a")
@@ -46,7 +50,9 @@ def test_resizing_ctrl_c_ctrl_z_and_fg_reach_the_command(machine, shell):
     assert shell.attributes() == shell.first_attributes
     shell.resize(20, 90)
     shell.type("fg\r")
-    shell.read_until(lambda: "continued" in shell.unread and "size 90 20" in shell.unread)
+    shell.read_until(
+        lambda: "continued" in shell.unread and "resized at size 90 20" in shell.unread
+    )
     shell.type("hello\r")
     shell.expect("heard hello")
     shell.type("\x04")
