@@ -10,8 +10,8 @@ from pathlib import Path
 
 from backburn.client.confinement.plain_file import read_plain_file
 from backburn.client.confinement.plan import GENERATED, Plan
+from backburn.client.confinement.programs import run_git
 from backburn.client.confinement.sandbox.git_config import Setting, parse_settings
-from backburn.client.confinement.sandbox.git_folders import run_git
 from backburn.client.confinement.sandbox.mounts import View
 
 _INSIDE = GENERATED / "git"

@@ -1,12 +1,14 @@
-"""Reading and writing one file of git's settings, which a confined command may have made."""
+"""Reading and writing git's settings, which a confined command may have made."""
 
+import os
 import re
 import tempfile
 from collections.abc import Iterable
+from pathlib import Path
 from typing import NamedTuple
 
 from backburn.client.confinement.plan import Plan
-from backburn.client.confinement.sandbox.git_folders import read_settings
+from backburn.client.confinement.programs import run_git
 
 # What `init`, `clone`, `submodule`, editors and everyday work write. None of it names a program.
 # A partial clone's settings are not here, since with them even `git status` contacts the remote.
@@ -33,6 +35,19 @@ class Setting(NamedTuple):
     def is_harmless(self) -> bool:
         is_plain = "::" not in self.value and (self.key + self.value).isprintable()
         return self in _BUILT_IN_MONITOR or (is_plain and bool(_HARMLESS.fullmatch(self.key)))
+
+
+def read_settings(plan: Plan, *source: str) -> list[tuple[Path, str, str]] | None:
+    """Each setting's file, key and value, by git's own reading. None if git cannot read them."""
+    if (listing := run_git(plan, *source, "--list", "--show-origin", "-z")) is None:
+        return None
+    fields, settings = os.fsdecode(listing).split("\0"), []
+    for origin, setting in zip(fields[::2], fields[1::2], strict=False):
+        key, has_value, value = setting.partition("\n")
+        settings.append(
+            (Path("/", origin.removeprefix("file:")), key, value if has_value else "true")
+        )
+    return settings
 
 
 def parse_settings(plan: Plan, content: bytes | None) -> list[Setting] | None:

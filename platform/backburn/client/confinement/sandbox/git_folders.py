@@ -2,7 +2,6 @@
 
 import os
 import re
-import subprocess
 from collections.abc import Collection, Iterator
 from contextlib import suppress
 from itertools import takewhile
@@ -10,7 +9,7 @@ from pathlib import Path
 
 from backburn.client.confinement.links import follow, is_within, passes_through
 from backburn.client.confinement.plan import Plan
-from backburn.client.confinement.programs import find_program
+from backburn.client.confinement.sandbox.git_config import read_settings
 
 Protected = dict[Path, bytes | None]
 
@@ -29,34 +28,6 @@ def is_git_folder(names: Collection[str]) -> bool:
 def names_a_program(key: str) -> bool:
     """Whether a setting is known to lead git to a program. There are others."""
     return key == "core.hookspath" or bool(_COMMAND.fullmatch(key) or _INCLUDE.fullmatch(key))
-
-
-def run_git(plan: Plan, *arguments: str, given: bytes = b"") -> bytes | None:
-    """What git prints, or None if it fails. It runs outside, and never in the workspace."""
-    if not (git := find_program("git", plan)):
-        return None
-    done = subprocess.run(
-        [git, "-c", "core.fsmonitor=", *arguments],
-        env=plan.outside | {"GIT_ALLOW_PROTOCOL": "none"},  # or it might fetch a missing object
-        cwd="/",
-        input=given,
-        capture_output=True,
-        timeout=10,
-    )
-    return None if done.returncode else done.stdout
-
-
-def read_settings(plan: Plan, *source: str) -> list[tuple[Path, str, str]] | None:
-    """Each setting's file, key and value, by git's own reading. None if git cannot read them."""
-    if (listing := run_git(plan, *source, "--list", "--show-origin", "-z")) is None:
-        return None
-    fields, settings = os.fsdecode(listing).split("\0"), []
-    for origin, setting in zip(fields[::2], fields[1::2], strict=False):
-        key, has_value, value = setting.partition("\n")
-        settings.append(
-            (Path("/", origin.removeprefix("file:")), key, value if has_value else "true")
-        )
-    return settings
 
 
 def protected_in(folder: Path, work_tree: Path, plan: Plan, *, is_main: bool) -> Protected:

@@ -7,7 +7,7 @@ from pathlib import Path
 from backburn.client.confinement.links import is_within
 from backburn.client.confinement.plain_file import read_plain_file
 from backburn.client.confinement.plan import Plan
-from backburn.client.confinement.sandbox.git_folders import run_git
+from backburn.client.confinement.programs import run_git
 
 _MOVE = re.compile(rb"(?m)^([0-9a-f]{40,64}) ([0-9a-f]{40,64}) [^\t\n]*> (\d{1,12}) ")
 _MOST_MOVES = 500
