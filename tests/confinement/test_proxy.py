@@ -156,7 +156,6 @@ def test_nothing_leaves_once_the_server_is_gone(postgres, tmp_path):
         fetch = f"curl -s -w %{{http_code}} http://127.0.0.1:{site.port}/simple/a/"
         assert run(fetch) == "ok200"
         server.kill()
-        run.begin(f"{fetch} & {fetch} --noproxy '*'; wait")
-        text = run.finish()
+        text = run(f"{fetch} > one & {fetch} --noproxy '*' > two; wait; cat one two")
         assert text.count("got no decision") == text.count("\n503") == 2
         assert len(site.received) == 1
