@@ -153,3 +153,13 @@ def test_a_commit_in_a_worktree_passes_and_its_repository_stays_protected(server
         assert (done.stdout, done.stderr) == ("", "")
         shown = machine.outside("git", "show", "--name-only", "--format=%s %an", "tree")
         assert shown.stdout.split() == ["two", "Ada", "argparse.py", "file"]
+
+
+def test_removing_a_worktrees_repository_is_held_even_in_a_temporary_folder(machine):
+    prepare = "git init -q; git commit -q --allow-empty -m one; git worktree add -q ../tree"
+    machine.outside("sh", "-ec", prepare, check=True)
+    removal = {"command": f"rm -rf {machine.workspace}"}  # it is only submitted
+    call = json.dumps({"session": "a", "call_id": "1", "tool": "Bash", "arguments": removal})
+    submit = 'curl -s "$BACKBURN_URL/v1/calls" -d "$0"'
+    done = machine.run("sh", "-c", submit, call, cwd=machine.path("~/tree"))
+    assert json.loads(done.stdout)["verdict"] == "ask"

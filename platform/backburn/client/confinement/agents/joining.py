@@ -19,6 +19,7 @@ from backburn.client.confinement.gate import Gate
 from backburn.client.confinement.inside import MARKER, RELAY_URL
 from backburn.client.confinement.plan import API_PORT, CannotConfine, Plan
 from backburn.client.confinement.sandbox import Sandbox
+from backburn.client.confinement.sandbox.git_folders import linked_git_folder
 from backburn.client.confinement.terminal.keys import LineReader
 from backburn.client.hooks.main import RELAY_TOKEN, server_of
 from backburn.client.hooks.submission import is_run_by_an_agent
@@ -48,6 +49,7 @@ class Agents:
         # Claude Code's hook takes a long paste for an attachment, so nothing inside may claim one.
         self._keys = LineReader(skips_long_pastes=self._client == "claude-code")
         plan.variables |= {"BACKBURN_URL": RELAY_URL, "BACKBURN_TOKEN": RELAY_TOKEN}
+        self._linked = linked_git_folder(plan.workspace.resolve(), plan)
         plan.files[MARKER] = b""
         mask_project_tokens(plan)
         self._folder = show_client_folder(plan, self._client)
@@ -76,7 +78,7 @@ class Agents:
 
     @asynccontextmanager
     async def serving(self, sandbox: Sandbox) -> AsyncIterator[None]:
-        relay = Relay(self._gate, self._words, is_client=bool(self._client))
+        relay = Relay(self._gate, self._words, self._linked, is_client=bool(self._client))
         async with RelayServer(relay.handle).serving(await sandbox.listen(API_PORT)):
             if self._folder:
                 async with self._folder.keeping():

@@ -6,6 +6,7 @@ in a session under the launcher's, before it goes on with the launcher's token.
 
 import hashlib
 import json
+from pathlib import Path
 from typing import Any
 
 from backburn.client.confinement.agents.persons_words import PersonsWords
@@ -29,14 +30,17 @@ _FIELDS = {
     _DEFINITIONS: {"tools"},
 }
 _SET_BY_THE_LAUNCHER = {"session", "parent", "ancestors", "user", "workspace", "confined", "during"}
-_NAME_CHARACTERS, _LONGEST_WAIT = 256, 3600  # the server's limits
+_NAME_CHARACTERS, _LONGEST_WAIT, _MOST_PROTECTED = 256, 3600, 16  # the server's limits
 _ANSWER_SECONDS = 60
 _MOST_REMEMBERED = 10_000
 
 
 class Relay:
-    def __init__(self, gate: Gate, words: PersonsWords, *, is_client: bool) -> None:
-        self._gate, self._words = gate, words
+    def __init__(
+        self, gate: Gate, words: PersonsWords, linked: Path | None, *, is_client: bool
+    ) -> None:
+        """`linked` is the workspace's git folder, if that is outside it."""
+        self._gate, self._words, self._linked = gate, words, linked
         self._awaits_client = is_client
         self._names = {gate.session: gate.session}
         """The names, as given inside, that mean the launcher's own session."""
@@ -116,6 +120,9 @@ class Relay:
 
     async def _call(self, body: Json) -> Reply:
         self._words.forget_arguments()
+        if self._linked and isinstance(paths := body.get("protected") or [], list):
+            # By this the server knows that removing the folder would destroy real work.
+            body["protected"] = [str(self._linked / "commondir"), *paths][:_MOST_PROTECTED]
         reply = await self._decide(_CALLS, body | {"workspace": str(self._gate.workspace)})
         if (decision := _decision(reply)).get("verdict") == "allow":
             session, call_id = body["session"], body["call_id"]
