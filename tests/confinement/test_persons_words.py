@@ -7,6 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from backburn.client.confinement.agents.persons_words import PersonsWords
+from backburn.client.confinement.notices import notice
 from backburn.client.confinement.running_calls import RunningCalls
 from backburn.client.confinement.terminal import screen
 from backburn.client.confinement.terminal.keys import ClipboardFilter, LineReader
@@ -120,5 +121,5 @@ def test_a_request_goes_under_the_running_call_that_names_its_host():
 
 
 def test_a_notice_shows_an_agents_control_characters_as_text():
-    shown = screen.notice("a\x1b[2J\r\u202e", is_full_screen=False)
+    shown = notice("a\x1b[2J\r\u202e", is_full_screen=False)
     assert shown == b"\r\na\\x1b[2J\\r\\u202e\r\n"

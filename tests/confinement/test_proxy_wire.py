@@ -435,14 +435,14 @@ def test_only_certificates_go_inside_and_no_password_of_a_proxy(tmp_path):
 # Other protocols
 
 
-def test_roots_that_the_command_could_have_written_are_not_trusted(tmp_path, capsys):
+def test_roots_that_the_command_could_have_written_are_not_trusted(tmp_path, capfd):
     planted = Authority(tmp_path).certificate.strip()
     (tmp_path / "project").mkdir()
     (tmp_path / "project/0.0").write_bytes(planted)
     outside = {"SSL_CERT_FILE": "0.0", "SSL_CERT_DIR": str(tmp_path / "project")}
     plan = ProxyAlone(tmp_path, outside).plan
     assert planted not in plan.files[Path(plan.variables["SSL_CERT_FILE"])]
-    assert "ignores the certificates" in capsys.readouterr().err
+    assert "ignores the certificates" in capfd.readouterr().err
 
 
 def test_another_protocol_is_judged_by_host_and_port(proxy):

@@ -8,8 +8,8 @@ from typing import Any
 from urllib.parse import quote
 
 from backburn.client import protocol
+from backburn.client.confinement.notices import tell_plainly
 from backburn.client.confinement.running_calls import RunningCalls
-from backburn.client.confinement.terminal.screen import tell_plainly
 from backburn.client.errors import Blocked, Denied, Pending
 from backburn.client.protocol import Patience, new_id
 from backburn.client.transports import Transport

@@ -4,12 +4,12 @@ import asyncio
 import os
 import re
 import ssl
-import sys
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from pathlib import Path
 
 from backburn.client.confinement.links import passes_through
+from backburn.client.confinement.notices import tell_plainly
 from backburn.client.confinement.plan import Plan
 
 BUNDLE_VARIABLES = """
@@ -40,10 +40,9 @@ def _own(plan: Plan, names: Iterable[str | None]) -> Iterator[Path]:
         if not passes_through(path, plan.writable_folders()):
             yield path
         elif os.path.lexists(path):
-            print(
+            tell_plainly(
                 f"Backburn ignores the certificates in {str(path)!a}, since the command can change "
-                "them. If you need them, keep them outside the workspace.",
-                file=sys.stderr,
+                "them. If you need them, keep them outside the workspace."
             )
 
 

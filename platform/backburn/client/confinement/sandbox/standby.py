@@ -13,6 +13,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
+from backburn.client.confinement.notices import tell_plainly
 from backburn.client.confinement.sandbox.channel import ANSWER_SECONDS, memory_file
 from backburn.client.confinement.sandbox.guard import Guard
 from backburn.client.confinement.sandbox.placeholders import Placeholders
@@ -61,11 +62,11 @@ def main() -> None:
     with os.fdopen(int(sys.argv[1]), "rb") as state:
         duties: Duties = pickle.load(state)
     if problem := asyncio.run(_guard(duties.guard)):
-        _tell(problem)
-        duties.sweep.run(duties.guard.uncovered(), _tell)
+        tell_plainly(problem)
+        duties.sweep.run(duties.guard.uncovered(), tell_plainly)
     sys.stdin.buffer.read()  # ends only if the launcher dies
     with duties.placeholders:
-        duties.sweep.run(duties.guard.uncovered(), _tell)
+        duties.sweep.run(duties.guard.uncovered(), tell_plainly)
     shutil.rmtree(duties.scratch, ignore_errors=True)
 
 
@@ -81,8 +82,3 @@ async def _guard(guard: Guard) -> str | None:
         while not guard.has_ended():
             await asyncio.sleep(_POLL_SECONDS)
     return keeping.result()
-
-
-def _tell(line: str) -> None:
-    with suppress(OSError):  # the terminal may have gone with the launcher
-        os.write(2, f"{line}\n".encode(errors="replace"))

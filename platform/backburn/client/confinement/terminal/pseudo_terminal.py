@@ -16,6 +16,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import asynccontextmanager, suppress
 from typing import Any
 
+from backburn.client.confinement.notices import notice, tell_plainly
 from backburn.client.confinement.sandbox import Sandbox
 from backburn.client.confinement.terminal import screen
 from backburn.client.confinement.terminal.keys import ClipboardFilter
@@ -35,7 +36,7 @@ class NoTerminal:
     descriptor: int | None = None
 
     def tell(self, line: str) -> None:
-        screen.tell_plainly(line)
+        tell_plainly(line)
 
     async def attend(self, sandbox: Sandbox) -> int:
         """Start the command, stand for it until it ends, and return its status."""
@@ -88,7 +89,7 @@ class Terminal(NoTerminal):
 
     def tell(self, line: str) -> None:
         is_full_screen = bool(self._saved) and not self._takes_lines(self._slave)
-        self._writer.submit(self._write, screen.notice(line, is_full_screen=is_full_screen))
+        self._writer.submit(self._write, notice(line, is_full_screen=is_full_screen))
 
     async def attend(self, sandbox: Sandbox) -> int:
         sandbox.on_stop = lambda: self._on_command_stopped(sandbox)

@@ -1,8 +1,6 @@
-"""What reaches the person's terminal: a program's output, a notice, and the undoing of modes."""
+"""What reaches the person's terminal: a program's output, and the undoing of modes."""
 
-import os
 import re
-from contextlib import suppress
 
 _MODE = re.compile(rb"\x1b\[\?([\d;]{1,64})([hl])|\x1b\[([<>])(\d{0,4})u|\x1b\[>4(?:;(\d))?m")
 _LONGEST_MODE = 72
@@ -67,22 +65,3 @@ class Modes:
             self._undoing[number] = b"" if is_on else b"\x1b[?25h"
         elif number in _OFF_IN_A_SHELL:
             self._undoing[number] = b"\x1b[?%bl" % number if is_on else b""
-
-
-def printable(line: str) -> str:
-    """Part of a notice is the agent's, and must not move the cursor or reorder the rest."""
-    return "".join(each if each.isprintable() else ascii(each)[1:-1] for each in line)
-
-
-def tell_plainly(line: str) -> None:
-    """Tell the person on standard error, when the launcher has not taken a terminal."""
-    with suppress(OSError):
-        os.write(2, f"{printable(line)}\n".encode())
-
-
-def notice(line: str, *, is_full_screen: bool) -> bytes:
-    """A program that draws the screen would lose its place after a new line, so it is drawn over."""
-    text = printable(line).encode()
-    if is_full_screen:
-        return b"\a\x1b7\x1b[H\x1b[0;7m%b\x1b[0m\x1b[K\x1b8" % text
-    return b"\r\n%b\r\n" % text
