@@ -3,7 +3,9 @@
 import gzip
 import json
 import subprocess
+import sys
 import tomllib
+from pathlib import Path
 from unittest.mock import AsyncMock, Mock
 
 import pytest
@@ -15,7 +17,6 @@ from backburn.client.confinement.services import Services
 from backburn.client.confinement.services.addresses import parse_address
 from backburn.client.confinement.services.credentials import PLACEHOLDER
 from backburn.client.confinement.services.pushes import parse_push, read_pack
-from backburn.client.confinement.services.registries import PUBLIC
 from backburn.client.confinement.services.ssh import parse_opening
 from backburn.client.errors import Blocked
 from tests.confinement.hosting import basic
@@ -35,14 +36,17 @@ def machine():
         yield machine
 
 
-def launch(machine, files=(), passed=(), gate=None, **variables):
+def launch(machine, files=(), passed=(), gate=None, asks_tools=False, **variables):
     for name, text in dict(files).items():
         machine.write(name, text if isinstance(text, str) else json.dumps(text))
     scratch = machine.root / "scratch"
     scratch.mkdir(exist_ok=True)
     plan = Plan(["sh"], machine.workspace, machine.home, scratch, machine.env | variables)
     plan.passed.update(passed)
-    return Services(plan, gate), plan
+    services = Services(plan, gate)
+    if not asks_tools:  # which takes most of a second
+        services._defaults.clear()
+    return services, plan
 
 
 def request(line, body=b"", **headers):
@@ -160,10 +164,35 @@ async def test_a_repository_that_an_agent_made_or_pointed_at_names_no_remote(mac
 
 async def test_a_damaged_file_is_reported_without_its_text(machine, capsys):
     files = {"~/.pip/pip.conf": SECRET, "~/.codex/auth.json": "[", "~/.yarnrc.yml": "a: ["}
-    services, _ = launch(machine, files | {"~/.cargo/config.toml": "registries = 1"})
+    launch(machine, files | {"~/.cargo/config.toml": "registries = 1"})
     said = capsys.readouterr().err
     assert said.count("cannot read") == 3 and SECRET not in said
-    assert await service(services, f"GET {PUBLIC['cargo'][0]}/config.json") == "registry"
+
+
+async def test_a_tool_with_no_setting_is_asked_for_its_registry_when_that_is_needed(machine):
+    machine.env["PATH"] += f":{Path(sys.base_prefix, 'bin')}"
+    machine.env["PATH"] = f"{machine.home}/bin:{machine.env['PATH']}"
+    machine.env["PIP_CONFIG_FILE"] = "/dev/null"
+    asked = machine.root / "asked"
+    files = {
+        "~/bin/go": f"#!/bin/sh\ntouch {asked}\n[ $2 = GOPROXY ] && echo {HOST}/go,direct",
+        "~/.cargo/registry/index/crates.example-1949cf8c6b5b557f/config.json": {},
+    }
+    services, _ = launch(machine, files, asks_tools=True)
+    assert not asked.exists()
+    npm = machine.outside("npm", "config", "get", "registry").stdout.strip().rstrip("/")
+    program = "from pip._internal.models.index import PyPI as p; print(p.simple_url, p.file_storage_domain)"
+    index, file_host = machine.outside(sys._base_executable, "-c", program).stdout.split()
+    for url in (
+        f"{npm}/left-pad",
+        f"{index}/six/",
+        f"https://{file_host}/packages/a/six.whl",
+        f"{HOST}/go/k8s.io/a/@v/list",
+        "https://crates.example/se/rd/serde",
+    ):
+        assert await service(services, f"GET {url}") == "registry", url
+    assert not await service(services, f"GET {index}/six/?q=secret")
+    assert not await service(services, "GET https://other.example/simple/six/")
 
 
 async def test_only_packages_are_read_unasked(machine):

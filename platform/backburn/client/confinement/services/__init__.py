@@ -4,6 +4,7 @@ The settings are read once, at launch. Inside, the tools get them with placehold
 and the real ones are added to a request only after it is allowed.
 """
 
+import asyncio
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 
@@ -14,12 +15,13 @@ from backburn.client.confinement.plan import Plan
 from backburn.client.confinement.sandbox import Sandbox
 from backburn.client.confinement.services.cargo_registries import cargo_registries
 from backburn.client.confinement.services.credentials import carried, in_body, owner
+from backburn.client.confinement.services.defaults import Default
 from backburn.client.confinement.services.go_registries import go_registries
 from backburn.client.confinement.services.incidental import SWITCHES, is_incidental
 from backburn.client.confinement.services.models import Models
 from backburn.client.confinement.services.node_registries import node_registries
 from backburn.client.confinement.services.python_registries import python_registries
-from backburn.client.confinement.services.registries import Registries
+from backburn.client.confinement.services.registries import Registries, Registry
 from backburn.client.confinement.services.remotes import Remotes
 from backburn.client.confinement.services.settings import Settings
 from backburn.client.confinement.services.ssh import SSH_PORT, SshRelay
@@ -29,7 +31,10 @@ class Services:
     def __init__(self, plan: Plan, gate: Gate) -> None:
         settings = Settings(plan)
         finders = (python_registries, node_registries, cargo_registries, go_registries)
-        registries = [each for find in finders for each in find(settings)]
+        found = [each for find in finders for each in find(settings)]
+        registries = [each for each in found if isinstance(each, Registry)]
+        self._defaults = [each for each in found if not isinstance(each, Registry)]
+        self._asking: asyncio.Task[None] | None = None
         self._registries, self.withheld = Registries(registries), settings.withheld
         for each in registries:
             authorization = (each.authorization or b"").decode(errors="replace")
@@ -53,7 +58,7 @@ class Services:
         known = (
             await self._remotes.recognise(request)
             or await self._models.recognise(request)
-            or self._registries.recognise(request)
+            or await self._as_registry(request)
             or Recognition({"credential": "other"})
         )
         if "service" not in known.arguments and is_incidental(request):
@@ -67,6 +72,21 @@ class Services:
                 known.arguments["credential"] = "other"
         return known
 
+    async def _as_registry(self, request: Outbound) -> Recognition | None:
+        known = self._registries.recognise(request)
+        is_usual = (request.origin.scheme, request.origin.port) == ("https", 443)
+        if (known and "service" in known.arguments) or not is_usual or is_incidental(request):
+            return known
+        self._asking = self._asking or asyncio.create_task(self._add_defaults())
+        await asyncio.shield(self._asking)
+        return self._registries.recognise(request)
+
+    async def _add_defaults(self) -> None:
+        asking = (asyncio.to_thread(_listed, default) for default in self._defaults)
+        for registries in await asyncio.gather(*asking):
+            self._registries.add(registries)
+        self._named |= {(origin.host, origin.port) for origin in self._registries.origins}
+
     def note_response(
         self, request: Outbound, status: int, headers: Headers, body_start: bytes
     ) -> None:
@@ -78,3 +98,7 @@ class Services:
     async def serving(self, sandbox: Sandbox) -> AsyncIterator[None]:
         async with self._ssh.serving(await sandbox.listen(SSH_PORT)):
             yield
+
+
+def _listed(default: Default) -> list[Registry]:
+    return list(default())

@@ -1,9 +1,12 @@
 """The registries that Cargo is set to use."""
 
 from collections.abc import Iterator
+from functools import partial
+from pathlib import Path
 
-from backburn.client.confinement.services.addresses import address, authorization_in, parse_address
-from backburn.client.confinement.services.registries import PUBLIC, Registry
+from backburn.client.confinement.services.addresses import authorization_in, parse_address
+from backburn.client.confinement.services.defaults import Default
+from backburn.client.confinement.services.registries import Registry
 from backburn.client.confinement.services.settings import (
     Settings,
     Table,
@@ -16,7 +19,7 @@ _CONFIG = r"/config\.json"
 _READS = rf"{_CONFIG}|/([12]|3/\w|[\w-]{{2}}/[\w-]{{2}})/[\w-]+"
 
 
-def cargo_registries(settings: Settings) -> Iterator[Registry]:
+def cargo_registries(settings: Settings) -> Iterator[Registry | Default]:
     folder = settings.folder("CARGO_HOME", ".cargo")
     registries: dict[str, Table] = {}
     sources: Table = {}
@@ -36,4 +39,11 @@ def cargo_registries(settings: Settings) -> Iterator[Registry]:
             authorization = token.encode() or authorization_in(url)
             yield Registry(index, authorization, _READS, indexes=_CONFIG)
     if not text_at(sources, "crates-io", "replace-with"):
-        yield from (Registry(address(url)) for url in PUBLIC["cargo"])
+        yield partial(_used_before, settings, folder)
+
+
+def _used_before(settings: Settings, folder: Path) -> Iterator[Registry]:
+    """Cargo cannot be asked, but it keeps each index that it has read in a folder named HOST-HASH."""
+    for config in filter(settings.is_trusted, folder.glob("registry/index/*/config.json")):
+        if index := parse_address(f"https://{config.parent.name.rpartition('-')[0]}"):
+            yield Registry(index, reads=_READS, indexes=_CONFIG)

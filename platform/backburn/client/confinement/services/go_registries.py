@@ -2,10 +2,12 @@
 
 import re
 from collections.abc import Iterator
+from functools import partial
 
 from backburn.client.confinement.services.addresses import authorization_in, parse_address
+from backburn.client.confinement.services.defaults import Default, ask
 from backburn.client.confinement.services.netrc_file import netrc_authorization
-from backburn.client.confinement.services.registries import PUBLIC, Registry
+from backburn.client.confinement.services.registries import Registry
 from backburn.client.confinement.services.settings import Settings, Table
 
 # A proxy fetches a module that it lacks from the host in the module's name, and so would carry
@@ -18,16 +20,28 @@ _MODULE_HOSTS = """
 """.split()
 
 
-def go_registries(settings: Settings) -> Iterator[Registry]:
+def go_registries(settings: Settings) -> Iterator[Registry | Default]:
     default = settings.folder("XDG_CONFIG_HOME", ".config") / "go/env"
     options = settings.carry(settings.folder("GOENV", str(default)), _parse, _write)
     options |= settings.carry_variables("GO(PROXY|SUMDB|PRIVATE)")
-    urls = re.split("[,|]", options.get("GOPROXY") or ",".join(PUBLIC["go"]))
-    database = options.get("GOSUMDB", "").split()  # NAME[+KEY] [URL]
-    if not database:
-        urls += PUBLIC["go checksums"]
-    elif database != ["off"]:
-        urls += database[1:] or [f"https://{database[0].partition('+')[0]}"]
+    for name in ("GOPROXY", "GOSUMDB"):
+        if options.get(name):
+            yield from _registries(settings, options, name, options[name])
+        else:
+            yield partial(_default, settings, options, name)
+
+
+def _default(settings: Settings, options: Table, name: str) -> Iterator[Registry]:
+    return _registries(settings, options, name, ask(settings, r"^(\S+)", f"go env {name}"))
+
+
+def _registries(settings: Settings, options: Table, name: str, value: str) -> Iterator[Registry]:
+    if name == "GOPROXY":
+        urls = re.split("[,|]", value)
+    elif value in ("", "off"):
+        urls = []
+    else:  # NAME[+KEY] [URL]
+        urls = value.split()[1:] or [f"https://{value.partition('+')[0]}"]
     own = [each.partition("/")[0] for each in options.get("GOPRIVATE", "").split(",") if each]
     hosts = "|".join(re.escape(host).replace(r"\*", "[^/]*") for host in [*_MODULE_HOSTS, *own])
     module = rf"({hosts})(/[^?]*)?"

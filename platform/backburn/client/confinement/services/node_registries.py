@@ -5,6 +5,7 @@ import re
 from base64 import b64decode
 from collections.abc import Iterator
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 
 from backburn.client.confinement.programs import find_program
@@ -14,7 +15,8 @@ from backburn.client.confinement.services.addresses import (
     basic,
     parse_address,
 )
-from backburn.client.confinement.services.registries import PUBLIC, Registry
+from backburn.client.confinement.services.defaults import Default, ask
+from backburn.client.confinement.services.registries import Registry
 from backburn.client.confinement.services.settings import Settings, Table, table_at, text_at
 
 # Only packages are read unasked. Other paths give out the account's details, and even its token.
@@ -28,17 +30,20 @@ _READS = (
 _AUDITS = r"/-/npm/v1/security/(advisories/bulk|audits(/quick)?)"
 
 
-def node_registries(settings: Settings) -> Iterator[Registry]:
+def node_registries(settings: Settings) -> Iterator[Registry | Default]:
     options = _npm_options(settings)
     urls = [url for name, url in options.items() if re.fullmatch("(@.*:)?registry", name)]
     if "registry" not in options:
-        urls += PUBLIC["npm"]
+        yield partial(_default, settings, options, "npm", "pnpm")
     # A credential is for a registry, even one that only a project's own settings choose.
     listed = {url.partition("//")[2].rstrip("/") for url in urls}
     signed = {name.rpartition(":")[0].rstrip("/") for name in options if name.startswith("//")}
     urls += [f"https:{prefix}" for prefix in sorted(signed) if _is_unlisted(prefix[2:], listed)]
     sources: list[tuple[str, bytes | None]] = [(url, None) for url in urls]
-    sources += _yarn(settings, has_own="registry" in options)
+    yarn, yarn_has_own = _yarn(settings)
+    sources += yarn
+    if not (yarn_has_own or "registry" in options):
+        yield partial(_default, settings, options, "yarn")
     corepack = settings.carry_variables("COREPACK_NPM_(REGISTRY|TOKEN)")
     if url := corepack.get("COREPACK_NPM_REGISTRY"):
         sources.append((url, _bearer(corepack.get("COREPACK_NPM_TOKEN", ""))))
@@ -46,6 +51,12 @@ def node_registries(settings: Settings) -> Iterator[Registry]:
         if place := parse_address(url):
             authorization = authorization or authorization_in(url) or _signature(place, options)
             yield Registry(place, authorization, _READS, _AUDITS)
+
+
+def _default(settings: Settings, options: dict[str, str], *tools: str) -> Iterator[Registry]:
+    url = ask(settings, r"^(https://\S+)", *(f"{tool} config get registry" for tool in tools))
+    if place := parse_address(url):
+        yield Registry(place, _signature(place, options), _READS, _AUDITS)
 
 
 def _is_unlisted(prefix: str, listed: set[str]) -> bool:
@@ -87,7 +98,8 @@ def _signature(place: Address, options: dict[str, str]) -> bytes | None:
     return None
 
 
-def _yarn(settings: Settings, *, has_own: bool) -> list[tuple[str, bytes | None]]:
+def _yarn(settings: Settings) -> tuple[list[tuple[str, bytes | None]], bool]:
+    """Its sources, and whether one of them replaces its default."""
     classic = settings.carry(settings.home / ".yarnrc", _parse_yarnrc, _write_yarnrc)
     modern = settings.carry(settings.home / ".yarnrc.yml", _parse_yaml, json.dumps)
     variables = settings.carry_variables("YARN_(REGISTRY|NPM_REGISTRY_SERVER|NPM_AUTH_TOKEN)")
@@ -111,9 +123,7 @@ def _yarn(settings: Settings, *, has_own: bool) -> list[tuple[str, bytes | None]
         user, colon, password = pair.encode().partition(b":")
         identity = basic(user, password) if colon else b"Basic " + user
         sources.append((url, identity if pair else _bearer(token)))
-    if not (has_own or "registry" in classic or "npmRegistryServer" in modern):
-        sources += [(url, None) for url in PUBLIC["yarn"]]
-    return sources
+    return sources, "registry" in classic or "npmRegistryServer" in modern
 
 
 def _bearer(token: str) -> bytes | None:

@@ -2,17 +2,18 @@
 
 import re
 from collections.abc import Iterator
+from functools import partial
 from pathlib import Path
 
 from backburn.client.confinement.programs import find_program
 from backburn.client.confinement.services.addresses import (
-    address,
     authorization_in,
     basic,
     parse_address,
 )
+from backburn.client.confinement.services.defaults import Default, ask
 from backburn.client.confinement.services.netrc_file import netrc_authorization
-from backburn.client.confinement.services.registries import PUBLIC, Registry
+from backburn.client.confinement.services.registries import Registry
 from backburn.client.confinement.services.settings import (
     Settings,
     Table,
@@ -25,29 +26,45 @@ _SOURCES = ("index-url", "extra-index-url", "find-links")
 _FILES = r"/[^?]*\.(whl|zip|egg|tgz|tar(\.\w+)?)(\.metadata)?"
 
 
-def python_registries(settings: Settings) -> Iterator[Registry]:
+def python_registries(settings: Settings) -> Iterator[Registry | Default]:
     pip, pip_has_own = _pip(settings)
     uv, uv_has_own = _uv(settings)
-    public = [address(url) for url in PUBLIC["python"]]
-    wants_public = not pip_has_own or (
-        not uv_has_own and find_program("uv", settings.plan) is not None
-    )
     for url, authorization in [*((url, None) for url in pip), *uv]:
-        index = parse_address(url)
-        if index == public[0]:
-            wants_public = True
-        elif index:
-            authorization = authorization or authorization_in(url)
-            authorization = authorization or netrc_authorization(settings, index.origin)
-            # An index keeps its files beside `simple`. Any others are known by its links.
-            folder = index._replace(path=re.sub(r"/\+?simple$", "", index.path))
-            end = "/?" if folder != index else "/"
-            pages = rf"/?|/[\w.-]+({end}|/index\.html)"
-            yield Registry(index, authorization, pages, indexes=pages)
-            yield Registry(folder, authorization, _FILES)
-    if wants_public:
-        yield from map(Registry, public)
-        yield Registry(public[0]._replace(path="/pypi"), reads="[^?]*/json")  # Poetry's way to ask
+        yield from _index(settings, url, authorization)
+    if not pip_has_own or (not uv_has_own and find_program("uv", settings.plan)):
+        yield partial(_default_index, settings)
+
+
+def _index(settings: Settings, url: str, authorization: bytes | None = None) -> Iterator[Registry]:
+    if not (index := parse_address(url)):
+        return
+    authorization = authorization or authorization_in(url)
+    authorization = authorization or netrc_authorization(settings, index.origin)
+    # An index keeps its files beside `simple`. Any others are known by its links.
+    folder = index._replace(path=re.sub(r"/\+?simple$", "", index.path))
+    end = "/?" if folder != index else "/"
+    pages = rf"/?|/[\w.-]+({end}|/index\.html)"
+    yield Registry(index, authorization, pages, indexes=pages)
+    yield Registry(folder, authorization, _FILES)
+
+
+def _default_index(settings: Settings) -> Iterator[Registry]:
+    pattern = r"(?i)package index \((?:by )?default:?\s+<?(https://[^\s>)]+)"
+    url = ask(settings, pattern, *(f"{pip} install --help" for pip in ("pip3", "pip", "uv pip")))
+    if not (index := parse_address(url)):
+        return
+    yield from _index(settings, url)
+    yield Registry(index._replace(path="/pypi"), reads="[^?]*/json")  # Poetry's way to ask
+    if files := parse_address(f"https://{_file_host(settings)}"):
+        yield Registry(files, reads=_FILES)
+
+
+def _file_host(settings: Settings) -> str:
+    """Where the default index keeps its files, to which a lock file leads without the index."""
+    folder = ask(settings, r"^pip \S+ from (/.*) \(python", "pip3 --version", "pip --version")
+    module = Path("/", folder, "_internal/models/index.py")
+    pattern = r'(?m)^(PyPI) = [^)]*file_storage_domain="([\w.-]+)"'
+    return text_at(settings.read(module, lambda text: dict(re.findall(pattern, text))), "PyPI")
 
 
 def _pip(settings: Settings) -> tuple[list[str], bool]:

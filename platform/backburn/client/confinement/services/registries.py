@@ -2,6 +2,7 @@
 
 import html
 import re
+from collections.abc import Iterable
 from dataclasses import dataclass
 from urllib.parse import unquote, urljoin, urlsplit
 
@@ -9,16 +10,6 @@ from backburn.client.confinement.codings import decode
 from backburn.client.confinement.messages import Headers, Origin, Outbound, Recognition
 from backburn.client.confinement.services.addresses import Address, is_rerouted, parse_address
 from backburn.client.confinement.services.credentials import PLACEHOLDER, carried, owner
-
-# Where each tool goes when it has no setting. None of them can be asked quickly.
-PUBLIC = {
-    "python": ["https://registry.example/simple", "https://registry.example"],
-    "npm": ["https://registry.example"],
-    "yarn": ["https://registry.example"],
-    "cargo": ["https://registry.example", "https://registry.example"],
-    "go": ["https://registry.example"],
-    "go checksums": ["https://registry.example"],
-}
 
 _MOST_LINKS = 100_000
 _LARGEST_INDEX = 32 * 2**20
@@ -47,6 +38,9 @@ class Registries:
         self._registries = registries
         self._links: dict[tuple[Origin, str], Registry] = {}
         """Exact URLs that a registry pointed to, so nothing can be added to one on its way out."""
+
+    def add(self, registries: Iterable[Registry]) -> None:
+        self._registries += registries
 
     @property
     def origins(self) -> set[Origin]:
