@@ -1,7 +1,9 @@
 """Real servers and commands, for tests and benchmarks."""
 
+import itertools
 import json
 import os
+import random
 import socket
 import subprocess
 import sys
@@ -18,6 +20,11 @@ from psycopg.conninfo import make_conninfo
 from backburn.cli.options import operator, run_on
 from backburn.deploy.deployment import Deployment
 from backburn.engine.accounts.tokens import create_token
+
+# Below the ports that the kernel gives to connections, one of which could take a port before its
+# server starts. Each test process has its own thousand.
+_FIRST_PORT = 20_000 + 1000 * (int(os.environ.get("PYTEST_XDIST_WORKER", "gw11")[2:]) % 12)
+_PORTS = itertools.cycle(random.sample(range(_FIRST_PORT, _FIRST_PORT + 1000), 1000))
 
 RISK = {
     "threshold": 50,
@@ -40,8 +47,10 @@ def new_id():
 
 
 def free_port():
-    with socket.create_server(("127.0.0.1", 0)) as probe:
-        return probe.getsockname()[1]
+    for port in itertools.islice(_PORTS, 1000):
+        with suppress(OSError), socket.create_server(("127.0.0.1", port)):
+            return port
+    raise AssertionError("no port is free")
 
 
 def eventually(check, seconds=20):
