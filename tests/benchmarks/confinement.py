@@ -58,7 +58,8 @@ def run(bench):
             _latency(clients, f"{scheme}, a new connection", url=url, count=count, is_kept=False)
         size = bench.scaled(200) * 10**6
         for scheme, url in sites.items():
-            for name, figures in _in_turn(clients, url=f"{url}/bytes/{size}", count=1).items():
+            wheel = f"{url}/bytes/{size}.whl"
+            for name, figures in _in_turn(clients, url=wheel, count=1).items():
                 print(f"  {f'{scheme} download: {name}':<52} {size / figures.p50 / 1e3:8,.0f} MB/s")
         for name, client in clients.items():
             if name != BARE:

@@ -81,7 +81,7 @@ class _Page(BaseHTTPRequestHandler):
             content = b"" if self.command == "HEAD" else b"ok"
             self.wfile.write(b"HTTP/1.1 200 OK\r\nContent-Length: 2\r\n\r\n" + content)
             return
-        size = int(self.path.rpartition("/")[2])
+        size = int(self.path.rpartition("/")[2].removesuffix(".whl"))
         self.wfile.write(b"HTTP/1.1 200 OK\r\nContent-Length: %d\r\n\r\n" % size)
         for start in range(0, size, len(PIECE)):
             self.wfile.write(PIECE[: size - start])
