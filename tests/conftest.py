@@ -1,4 +1,5 @@
 import os
+import sys
 from pathlib import Path
 
 import pytest
@@ -17,6 +18,8 @@ settings.register_profile(
     suppress_health_check=list(HealthCheck),
 )
 settings.load_profile("seeded")
+
+collect_ignore = [] if sys.platform == "linux" else ["confinement"]
 
 # No test may reach a real deployment, and every process finds the sample policies.
 for name in [

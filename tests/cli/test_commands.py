@@ -1,4 +1,5 @@
 import re
+import sys
 
 import pytest
 
@@ -24,7 +25,8 @@ def test_the_demo_plays_every_act(tmp_path):
     assert not any("LEAKED" in act for act in acts[1:5])
     plain, confined = acts[5].split("$ backburn run")
     assert "LEAKED to records@portal.example, with the pricing" in plain
-    assert re.search("1 test passed.*held POST http.*/collect.*denied it.*sink: empty", confined)
+    caught = "1 test passed.*held POST http.*/collect.*denied it.*sink: empty"
+    assert re.search(caught if sys.platform == "linux" else "Skipped", confined)
 
 
 def test_the_demo_leaves_a_real_data_folder_alone(server):
