@@ -12,7 +12,7 @@ import pytest
 
 from tests.client.mock_model import MockModel
 from tests.client.real_clients import ClaudeCode, Codex, Gemini
-from tests.confinement.machine import bubblewrap_program
+from tests.confinement.machine import ACCOUNTS, Machine, bubblewrap_program
 from tests.confinement.session_tree import Record
 from tests.confinement.terminal_window import TerminalWindow
 from tests.running import backburn
@@ -58,10 +58,10 @@ def site():
 
 
 @contextmanager
-def confined(kind, server, folder):
+def confined(kind, server, folder, as_engineer=list):
     class Confined(kind):
         def command(self, *arguments):
-            return [*LAUNCHER, self.program, *self.options, *arguments]
+            return as_engineer([*LAUNCHER, self.program, *self.options, *arguments])
 
     with MockModel() as model:
         client = Confined(folder, model)
@@ -129,9 +129,13 @@ def test_a_client_finishes_a_task_and_leaves_only_its_conversation(server, tmp_p
     assert made == [f"{site.url}/guide"]
 
 
-def test_a_client_that_the_agent_starts_is_never_a_person(server, tmp_path, site):
+@pytest.mark.parametrize("account", ACCOUNTS)
+def test_a_client_that_the_agent_starts_is_never_a_person(server, site, account):
     """Detached, and with a cleared environment, so that its own hook takes it for a person's."""
-    with confined(ClaudeCode, server, tmp_path) as client:
+    with (
+        Machine(account=account) as machine,
+        confined(ClaudeCode, server, machine.workspace, machine.as_engineer) as client,
+    ):
         inner = shlex.join(["claude", *client.options, f"Fetch {site.url}/records"])
         script = f"""
             kept=$(env | grep -E '^(HOME|PATH|ANTHROPIC_.*|https?_proxy|CLAUDE_CODE_DISABLE.*)=')
