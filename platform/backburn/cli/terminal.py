@@ -4,10 +4,12 @@ import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
+from backburn.client.confinement import notices
+
 
 def printable(text: str) -> str:
     """Escape whatever a terminal would act on or hide."""
-    return "".join(c if c.isprintable() or c == "\n" else ascii(c)[1:-1] for c in text)
+    return "\n".join(map(notices.printable, text.split("\n")))
 
 
 def show(text: str) -> None:

@@ -7,6 +7,8 @@ from typing import Any, NamedTuple
 Headers = list[tuple[bytes, bytes]]
 """In order. Names are in lower case."""
 
+USUAL_PORTS = {"http": 80, "https": 443}
+
 
 class Origin(NamedTuple):
     scheme: str
@@ -17,8 +19,7 @@ class Origin(NamedTuple):
     @property
     def authority(self) -> str:
         host = f"[{self.host}]" if ":" in self.host else self.host
-        is_usual = (self.scheme, self.port) in (("http", 80), ("https", 443))
-        return host if is_usual else f"{host}:{self.port}"
+        return host if self.port == USUAL_PORTS.get(self.scheme) else f"{host}:{self.port}"
 
     def __str__(self) -> str:
         return f"{self.scheme}://{self.authority}"

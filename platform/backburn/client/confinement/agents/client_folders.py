@@ -121,10 +121,10 @@ _FOLDERS = {kind.client: kind for kind in (_ClaudeCode, _Codex, _Gemini)}
 
 def show_client_folder(plan: Plan, client: str | None) -> ClientFolder | None:
     """Give the client that the command starts its own folder, and hide every other client's."""
+    shown = [follow(each)[0] for each in (plan.workspace, *plan.readable, *plan.writable)]
     for other in _FOLDERS.keys() - {client}:
         # Elsewhere it is out of sight already, and a nested client can make an empty one.
         folder = follow(folder_of(plan, other))[0]
-        shown = [follow(each)[0] for each in (plan.workspace, *plan.readable, *plan.writable)]
         if folder.exists() and any(
             folder.is_relative_to(each) and folder != each for each in shown
         ):

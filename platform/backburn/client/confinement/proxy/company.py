@@ -1,6 +1,5 @@
 """A company's own proxy, which the engineer's environment names and the way out must go through."""
 
-import base64
 from contextlib import suppress
 from dataclasses import dataclass
 from ipaddress import ip_network
@@ -10,12 +9,13 @@ from urllib.parse import unquote, urlsplit
 import h11
 
 from backburn.client.confinement.ip_addresses import address_of, is_loopback
-from backburn.client.confinement.messages import Headers, Origin
+from backburn.client.confinement.messages import USUAL_PORTS, Headers, Origin
 from backburn.client.confinement.plan import CannotConfine
 from backburn.client.confinement.proxy.peers import Peer
 from backburn.client.confinement.proxy.streams import Stream
+from backburn.client.confinement.services.addresses import basic
 
-_USUAL_PORTS = {"http": 80, "https": 443, "socks5": 1080, "socks5h": 1080}
+_PORTS = USUAL_PORTS | {"socks5": 1080, "socks5h": 1080}
 
 
 @dataclass(frozen=True)
@@ -32,8 +32,7 @@ class CompanyProxy:
     def headers(self) -> Headers:
         if not self.user:
             return []
-        pair = base64.b64encode(self.user + b":" + self.password)
-        return [(b"proxy-authorization", b"Basic " + pair)]
+        return [(b"proxy-authorization", basic(self.user, self.password))]
 
     async def open_tunnel(self, stream: Stream, to: Origin) -> None:
         """Turn a connection to this proxy into one to `to`, or raise `OSError`."""
@@ -106,8 +105,8 @@ class CompanyProxies:
 def _parse(name: str, url: str) -> CompanyProxy:
     with suppress(ValueError):
         parts = urlsplit(url if "://" in url else f"http://{url}")
-        if parts.hostname and parts.scheme in _USUAL_PORTS:
-            origin = Origin(parts.scheme, parts.hostname, parts.port or _USUAL_PORTS[parts.scheme])
+        if parts.hostname and parts.scheme in _PORTS:
+            origin = Origin(parts.scheme, parts.hostname, parts.port or _PORTS[parts.scheme])
             user, password = unquote(parts.username or ""), unquote(parts.password or "")
             return CompanyProxy(origin, user.encode(), password.encode())
     # The value is left out of the message, since it may hold a password.

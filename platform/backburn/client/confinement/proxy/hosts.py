@@ -4,7 +4,7 @@ import re
 import socket
 from ipaddress import IPv6Address
 
-from backburn.client.confinement.messages import Origin
+from backburn.client.confinement.messages import USUAL_PORTS, Origin
 from backburn.client.confinement.proxy.refusals import malformed
 
 _AUTHORITY = re.compile(
@@ -12,7 +12,6 @@ _AUTHORITY = re.compile(
     r"(?::(?P<port>[0-9]{0,5}))?"
 )
 _NUMBER = re.compile(r"[0-9]+|0x[0-9a-f]*")
-_USUAL_PORTS = {"http": 80, "https": 443}
 
 
 def parse_origin(scheme: str, authority: str) -> Origin:
@@ -20,7 +19,7 @@ def parse_origin(scheme: str, authority: str) -> Origin:
     found = _AUTHORITY.fullmatch(authority.lower())
     if not found or len(authority) > 260:
         raise malformed("its host is not a name or an address")
-    port = int(found["port"] or _USUAL_PORTS.get(scheme, 0))
+    port = int(found["port"] or USUAL_PORTS.get(scheme, 0))
     if not 0 < port < 2**16:
         raise malformed("it has no port from 1 to 65535")
     host = found["name"]

@@ -22,7 +22,7 @@ from backburn.client.confinement.ip_addresses import (
     is_loopback,
     is_public,
 )
-from backburn.client.confinement.messages import Headers, Origin
+from backburn.client.confinement.messages import USUAL_PORTS, Headers, Origin
 from backburn.client.confinement.plan import PROXY_PORT
 from backburn.client.confinement.proxy.company import CompanyProxies, CompanyProxy
 from backburn.client.confinement.proxy.refusals import Refusal, unreachable
@@ -55,7 +55,7 @@ class Routes:
         self._company, self._roots, self._published = company, roots, published
         url = urlsplit(gate.url)
         host = (url.hostname or "").rstrip(".").encode("idna").decode()
-        self._server = Origin(url.scheme, host, url.port or (443 if url.scheme == "https" else 80))
+        self._server = Origin(url.scheme, host, url.port or USUAL_PORTS[url.scheme])
         self._allowed_addresses: set[tuple[str, Address, int]] = set()
         self._outside = WeakSet[SocketStream]()
 

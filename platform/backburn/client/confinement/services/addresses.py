@@ -5,9 +5,8 @@ from base64 import b64encode
 from typing import NamedTuple
 from urllib.parse import unquote, unquote_to_bytes, urlsplit
 
-from backburn.client.confinement.messages import Origin, Outbound
+from backburn.client.confinement.messages import USUAL_PORTS, Origin, Outbound
 
-_PORTS = {"http": 80, "https": 443}
 _USERINFO = re.compile(r"(?<=://)[^/\s\"']*@")
 # Servers disagree about where such a path leads.
 _UNCLEAR_PATH = re.compile(r"/\.\.?(/|$)|//|[\\;%?#\x00-\x1f]")
@@ -42,7 +41,7 @@ def parse_address(url: str) -> Address | None:
     try:
         parts = urlsplit(url.strip())
         host = (parts.hostname or "").rstrip(".").encode("idna").decode()
-        origin = Origin(parts.scheme, host, parts.port or _PORTS[parts.scheme])
+        origin = Origin(parts.scheme, host, parts.port or USUAL_PORTS[parts.scheme])
     except (ValueError, KeyError):
         return None
     return Address(origin, unquote(parts.path).rstrip("/")) if host else None
