@@ -130,14 +130,26 @@ class Sandbox(Struct, frozen=True):
     has_secret_variables: bool = False
 
 
+class Tuning(Struct, frozen=True):
+    """What the policy file says of folders, sites and branches, for all policies."""
+
+    workspace_folders: tuple[str, ...] = ()
+    """Absolute, or under `~`. Each counts as part of every workspace."""
+    readable_sites: tuple[str, ...] = ()
+    """Domains, with their subdomains, that may be read and not sent to."""
+    protected_branches: tuple[str, ...] = ()
+    """Names or globs, besides a repository's default branch, `main` and `master`."""
+
+
 class Catalogue:
     def __init__(
         self,
         tools: dict[str, ToolEntry] | None = None,
         own_domains: list[str] | None = None,
         sandbox: Sandbox | None = None,
+        tuning: Tuning | None = None,
     ) -> None:
-        self.sandbox = sandbox or Sandbox()
+        self.sandbox, self.tuning = sandbox or Sandbox(), tuning or Tuning()
         self.own_domains = tuple(own_domains or ())
         self._entries = tools or {}
         globs = [name for name in self._entries if _WILDCARD.search(name)]

@@ -10,6 +10,7 @@ from typing import Literal
 from msgspec import Struct, field
 from msgspec.structs import replace
 
+from backburn.core.places import PlaceKind
 from backburn.core.policy import Kind
 from backburn.core.policy import Label as Label
 from backburn.core.verdicts import Verdict
@@ -17,6 +18,7 @@ from backburn.core.verdicts import Verdict
 Role = Literal["agent", "reviewer", "approver", "auditor", "admin", "monitor"]
 PersonRole = Literal["reviewer", "approver", "auditor", "admin"]
 ApprovalStatus = Literal["pending", "approved", "denied", "expired"]
+Scope = Literal["session", "user", "everyone"]
 
 
 class Part(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True, gc=False):
@@ -142,7 +144,8 @@ class SessionResumed(BaseEvent, frozen=True, tag="session.resumed"):
 class SessionErased(BaseEvent, frozen=True, tag="session.erased"):
     """The content of every earlier event in this stream is deleted.
 
-    Content: `states` and `has_lost_policy`, as `erasure` describes.
+    Content: `states` and `has_lost_policy`, as `erasure` describes. It also ends a destination that
+    was remembered from an erased session, and has no content there.
     """
 
     cause: Literal["request", "retention"]
@@ -195,7 +198,7 @@ class Decided(BaseEvent, frozen=True, tag="decision"):
     """A request and the verdict on it.
 
     Content: `payload`; `released` if it was rewritten; `details`; `workspace`; `cwd`;
-    `protected`; a person's `comment`.
+    `protected`; a person's `comment`; for an ask, the `places` that it offers, each a `kind` and a `name`.
     """
 
     kind: Kind
@@ -250,6 +253,10 @@ class Decided(BaseEvent, frozen=True, tag="decision"):
     """The approval that this opens is for every read from its site, or connection to it."""
     behind: int | None = None
     """For an ask with no card yet, the version of its site's card, which is to be answered first."""
+    places: tuple[str, ...] = ()
+    """Keyed digests: for an ask, of the places that it offers, in order; else of where it goes."""
+    known: tuple[str, ...] = ()
+    """The streams of the known destinations that answered a policy's ask, in whole or part."""
 
     @property
     def risk(self) -> tuple[int, int] | None:
@@ -274,6 +281,7 @@ class Decided(BaseEvent, frozen=True, tag="decision"):
             approved=(),
             call=None,
             shared=(),
+            known=(),
         )
 
 
@@ -287,6 +295,8 @@ class ApprovalAnswered(BaseEvent, frozen=True, tag="approval.answered"):
     """Still pending if another person has to approve too."""
     control: int = 0
     """The version of the control stream that was read."""
+    remembered: tuple[str, ...] = ()
+    """The streams of the destinations that this answer made known."""
 
 
 class ApprovalWithdrawn(BaseEvent, frozen=True, tag="approval.withdrawn"):
@@ -361,6 +371,36 @@ class Labelled(BaseEvent, frozen=True, tag="labelled"):
     label: Label
 
 
+# The stream of one place, for one session tree, one user or everyone. Its id is the destination's.
+
+
+class DestinationRemembered(BaseEvent, frozen=True, tag="destination.remembered"):
+    """It takes the place of any earlier one. Content: the place's `name`; the answer's `comment`."""
+
+    kind: PlaceKind
+    place: str
+    """A keyed digest of the place."""
+    scope: Scope
+    agent: str
+    user: str | None
+    approval: str
+    """The id of the approval that it came with. The agent and the user are that request's."""
+    by: str
+    control: int
+    """The version of the control stream that was read."""
+
+
+class DestinationRenewed(BaseEvent, frozen=True, tag="destination.renewed"):
+    """A call used it. At most one use an hour is written here; `Decided.known` has them all."""
+
+    remembered: int
+    """The version of the event that made it known."""
+
+
+class DestinationForgotten(BaseEvent, frozen=True, tag="destination.forgotten"):
+    by: str
+
+
 # The stream of tools' definitions
 
 
@@ -407,6 +447,9 @@ Event = (
     | ToolDefined
     | Counted
     | Labelled
+    | DestinationRemembered
+    | DestinationRenewed
+    | DestinationForgotten
     | SessionErased
     | ExportStarted
     | ExportFinished
@@ -445,4 +488,6 @@ def follows(event: Event) -> int | None:
         return event.approval or event.call
     if isinstance(event, ApprovalChange | GrantIssued):
         return event.approval
+    if isinstance(event, DestinationRenewed):
+        return event.remembered
     return event.export if isinstance(event, ExportFinished) else None

@@ -10,8 +10,9 @@ from msgspec.structs import replace
 
 from backburn.core import network, tally
 from backburn.core.annotation import Annotation
-from backburn.core.catalogue import UNKNOWN, Catalogue, Sandbox, Tool
+from backburn.core.catalogue import UNKNOWN, Catalogue, Sandbox, Tool, Tuning
 from backburn.core.jsons import Json
+from backburn.core.places import Place
 from backburn.core.settings import Settings
 from backburn.core.verdicts import Judgement, Verdict
 
@@ -47,6 +48,7 @@ class Context(Struct, frozen=True):
     protected: tuple[str, ...] = ()
     annotate: Callable[["Request"], Annotation] = _no_annotator
     is_network_judged: bool = False
+    are_commands_judged: bool = False
 
 
 class Label(Struct, frozen=True, gc=False):
@@ -101,6 +103,11 @@ class Request(Struct, frozen=True, dict=True):
     """If it is confined, what the policy file lets in."""
     masked: Sequence[tuple[str, int, str]] = ()
     """If confined, each masked value's fingerprint, its length, and its fingerprint in lower case."""
+    are_commands_judged: bool = False
+    """An enforced policy has a setting for each effect of a command, so others need not ask too."""
+    tuning: Tuning = Tuning()
+    known: frozenset[Place] = frozenset()
+    """Empty at first. If an ask names places that are known, its policy judges again with those."""
 
     @property
     def is_network(self) -> bool:
@@ -115,6 +122,10 @@ class Request(Struct, frozen=True, dict=True):
     def with_counts(self, policy: str, tallies: list[Json]) -> "Request":
         """A copy for a policy that `shares`, with the same annotation."""
         return replace(self, shared=(policy, tallies), annotate=lambda _: self.annotation)
+
+    def with_known(self, places: frozenset[Place]) -> "Request":
+        """A copy for a policy that has asked about these places, with the same annotation."""
+        return replace(self, known=places, annotate=lambda _: self.annotation)
 
     def shared_total(self, key: str, window: timedelta) -> int:
         assert self.shared
@@ -170,6 +181,8 @@ class Policy(Settings):
     """Change this whenever the code's behaviour changes, so that states are folded again."""
     judges_network: ClassVar[bool] = False
     """It decides where a confined program's requests may go. See `Request.is_network_judged`."""
+    judges_commands: ClassVar[bool] = False
+    """It decides what a shell command may do. See `Request.are_commands_judged`."""
 
     def start(self) -> State:
         """The state of a session in which nothing has happened."""

@@ -14,7 +14,7 @@ from backburn.core.errors import NotFound, TooNew
 from backburn.core.events import Decided, Event
 from backburn.core.jsons import Json
 
-SCHEMA = 3
+SCHEMA = 4
 """The version of the envelopes that are written. Each so far only adds fields, so all read alike."""
 SALT_BYTES = 16
 RECORD_BYTES = 300

@@ -120,6 +120,8 @@ def request_of(
         cwd=content.get("cwd", ""),
         confined=event.confined,
         is_network_judged=context.is_network_judged,
+        are_commands_judged=context.are_commands_judged,
+        tuning=context.catalogue.tuning,
         sandbox=context.catalogue.sandbox,
         masked=content.get("masked", ()),
         annotate=context.annotate,

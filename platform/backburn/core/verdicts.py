@@ -6,6 +6,8 @@ from typing import Literal
 
 from msgspec import Struct
 
+from backburn.core.places import Place
+
 Verdict = Literal["allow", "ask", "deny"]
 
 STRICTNESS: dict[Verdict, int] = {"allow": 0, "ask": 1, "deny": 2}
@@ -54,6 +56,10 @@ class Judgement(Struct, frozen=True):
     """For what this call writes to a shared store."""
     is_about_site: bool = False
     """It would ask the same of any read from this site, so those can share a card and its answer."""
+    places: tuple[Place, ...] = ()
+    """For an ask, those that its card offers to remember. For an allow, those that the call goes to."""
+    alternatives: tuple[Place, ...] = ()
+    """Other places that would answer an ask if they were known, such as a folder's parents."""
 
 
 ALLOW = Judgement("allow")

@@ -56,11 +56,14 @@ class PolicyRunner:
 
         With `keep_others`, those that go keep theirs too, for when their agent next acts.
         """
-        is_network_judged = any(
-            p.policy and p.policy.judges_network and not p.shadow for p in policies
-        )
+        judging = [p.policy for p in policies if p.policy and not p.shadow]
         self.context = Context(
-            catalogue, Fingerprint(self._digest), self._protected, annotate, is_network_judged
+            catalogue,
+            Fingerprint(self._digest),
+            self._protected,
+            annotate,
+            is_network_judged=any(policy.judges_network for policy in judging),
+            are_commands_judged=any(policy.judges_commands for policy in judging),
         )
         self._judged = None  # it has what the last catalogue said of its tool
         old = {folded.policy.key: folded for folded in self._others + self.states}

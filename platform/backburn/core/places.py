@@ -1,0 +1,26 @@
+"""A place: somewhere that a call goes, drawn as widely as one person's answer may cover."""
+
+from typing import Literal
+
+from msgspec import Struct
+
+PlaceKind = Literal[
+    "address", "account", "name", "link", "site", "host", "repository", "branch", "folder"
+]
+
+
+class Place(Struct, frozen=True, gc=False):
+    """Two places are the same only if they are equal, so `name` has one spelling.
+
+    | Kind | Name |
+    | address, account, name | A mail address; an account or phone number; a channel or the like |
+    | link | One exact link, inside what is sent |
+    | site | For reading: a registrable domain, or one host and port |
+    | host | For sending: one host and port |
+    | repository | For issues, comments and branches that are not protected |
+    | branch | For pushes that overwrite nothing: `BRANCH in REPOSITORY` |
+    | folder | An absolute path, and all that is under it |
+    """
+
+    kind: PlaceKind
+    name: str
