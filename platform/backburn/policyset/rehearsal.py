@@ -32,6 +32,8 @@ class Rehearsal:
 
     async def submit(self, submission: Submission, now: datetime) -> Entry:
         stream, agent = submission.event.session, submission.event.agent
+        if submission.lineage:  # a sub-agent's history is in the stream of its tree's root
+            stream = submission.lineage[-1][0]
         if stream not in self._sessions:
             runner = self._new_runner()
             runner.set_policies(self._policies.for_session(agent, ()), self._policies.catalogue)
@@ -62,6 +64,7 @@ class Rehearsal:
         await self._write(self._sessions[stream], Change([expired]), now)
 
     async def _write(self, session: _Session, change: Change, now: datetime) -> Entry:
+        self._shared.of([head.stream for head, _ in change.elsewhere])
         self._shared.add({head.stream: drafts for head, drafts in change.elsewhere}, now)
         entries = chain(session.state.head, now, change.events)
         for entry in entries:
