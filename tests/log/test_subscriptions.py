@@ -14,7 +14,7 @@ from backburn.core.errors import TooNew
 from backburn.core.records import SCHEMA, Head
 from backburn.deploy.server_settings import ServerSettings
 from backburn.engine.accounts import people
-from backburn.engine.upkeep import upkeep
+from backburn.engine.upkeep import following_the_log, upkeep
 from backburn.log import read, subscribe
 from backburn.log.erasure import ERASURE
 from backburn.log.locks import Lock
@@ -103,7 +103,7 @@ async def test_a_process_that_freezes_in_a_subscription_loses_its_lock(engine, c
 
 
 async def test_one_that_reads_only_some_events_still_stops_at_a_newer_one(engine, clock):
-    agent, caches = await agent_on(engine), LocalSubscription(forget=None)
+    agent, caches = await agent_on(engine), LocalSubscription(None, b"destination")
     await agent.call("search")
     await caches.advance(engine.database)
     head = await read.head_of(engine.database, agent.id)
@@ -117,7 +117,7 @@ async def test_one_that_reads_only_some_events_still_stops_at_a_newer_one(engine
 
 
 async def test_erasing_needs_no_read_model(engine, other_engine):
-    agent, forgetting = await agent_on(engine), erasure.forgetting_erased(other_engine)
+    agent, forgetting = await agent_on(engine), following_the_log(other_engine)
     await other_engine.control.refresh()
     await forgetting.work()
     await agent.through(other_engine).prompt("private words")

@@ -33,7 +33,7 @@ from backburn.deploy.deployment import Deployment
 from backburn.deploy.server_settings import ServerSettings, load_settings
 from backburn.engine.engine import Engine
 from backburn.engine.snapshotting import Snapshotter
-from backburn.engine.upkeep import Chore
+from backburn.engine.upkeep import Chore, keeping_up
 from backburn.log.schema import REVISION
 from backburn.log.work_limit import TooMuchWork, WorkLimit, work_limit
 from backburn_web import lifespan
@@ -70,7 +70,7 @@ def create_server() -> ASGIApp:
     queue = FairQueue(_WORK_PER_ROUND, is_paced=True)
 
     def chores_for(engine: Engine) -> list[Chore]:
-        chores = lifespan.cache_chores(engine) + lifespan.shared_chores(engine, settings)
+        chores = keeping_up(engine) + lifespan.shared_chores(engine, settings)
         return [replace(chore, work=partial(worker.run_chore, chore)) for chore in chores]
 
     @asynccontextmanager
@@ -282,9 +282,7 @@ def _create_worker(settings: ServerSettings) -> ASGIApp:
     """The worker's side: it answers forwarded requests, and runs a chore when it is asked to."""
     # A decision waits for its turn once its body has come, and not before.
     on_arrival, turns = FairQueue(math.inf), FairQueue(1)
-    app = create_app(
-        lambda _: lifespan.serving(settings, lifespan.cache_chores, on_arrival, _CACHE_BYTES)
-    )
+    app = create_app(lambda _: lifespan.serving(settings, keeping_up, on_arrival, _CACHE_BYTES))
 
     async def do_chore(engine: Engine, name: str) -> Response:
         try:

@@ -11,7 +11,6 @@ from typing import Any
 import structlog
 
 from backburn.audit.checkpoints import CheckpointSigner
-from backburn.audit.erasure import forgetting_erased
 from backburn.core.errors import Refusal
 from backburn.deploy.deployment import Deployment
 from backburn.deploy.garbage import collect_garbage_rarely
@@ -20,7 +19,7 @@ from backburn.engine.cache.streams import CACHE_BYTES
 from backburn.engine.engine import Engine
 from backburn.engine.opening import open_engine
 from backburn.engine.snapshotting import Snapshotter
-from backburn.engine.upkeep import Chore, keeping_up, upkeep
+from backburn.engine.upkeep import Chore, upkeep
 from backburn.subscriptions import log_chores
 from backburn_web.fair_queue import FairQueue
 from backburn_web.metrics import Metrics
@@ -30,11 +29,6 @@ _FINISHING_SECONDS = 3
 
 State = dict[str, Any]
 log = structlog.get_logger()
-
-
-def cache_chores(engine: Engine) -> list[Chore]:
-    """What each process must do for itself."""
-    return [*keeping_up(engine), forgetting_erased(engine)]
 
 
 def shared_chores(engine: Engine, settings: ServerSettings) -> list[Chore]:

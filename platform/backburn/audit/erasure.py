@@ -4,23 +4,24 @@ from collections.abc import Callable
 from datetime import datetime
 from typing import Literal
 
-from backburn.analysis.addresses import host_name
 from backburn.core.access import Principal
+from backburn.core.destinations import DestinationState
 from backburn.core.errors import NotFound
 from backburn.core.events import ApprovalExpired, GrantRevoked, SessionErased
-from backburn.core.records import Change, Draft, Record
+from backburn.core.records import Change, Draft
 from backburn.core.session import SessionState
 from backburn.engine.cache.session import CachedSession
+from backburn.engine.destinations import change_destinations
 from backburn.engine.engine import Engine
 from backburn.engine.execute import Attempt, execute
-from backburn.engine.upkeep import Chore
 from backburn.log.erasure import ERASURE
-from backburn.log.subscribe import LocalSubscription
 from backburn.policyset.policy_state import carried_by
 from backburn.reports import lists
 from backburn.reports.projections import PROJECTIONS
 
 Cause = Literal["request", "retention"]
+
+_DESTINATIONS_AT_ONCE = 500
 
 
 def _erasure(cached: CachedSession, now: datetime, cause: Cause, by: str) -> list[Draft]:
@@ -38,6 +39,14 @@ def _erasure(cached: CachedSession, now: datetime, cause: Cause, by: str) -> lis
     return [*drafts, (SessionErased(cause, by), carried_by(cached.runner.states, state))]
 
 
+async def erase_destinations(engine: Engine, streams: list[str], cause: Cause, by: str) -> None:
+    def erasure(state: DestinationState) -> list[Draft]:
+        return [(SessionErased(cause, by), None)] if state.has_content else []
+
+    for start in range(0, len(streams), _DESTINATIONS_AT_ONCE):
+        await change_destinations(engine, streams[start : start + _DESTINATIONS_AT_ONCE], erasure)
+
+
 async def erase_session_tree(
     engine: Engine,
     session: str,
@@ -48,6 +57,8 @@ async def erase_session_tree(
     async def decide(attempt: Attempt) -> Change | None:
         if not only_if(cached.state, attempt.now):
             return None
+        # First, so that after a crash the session is not yet erased, and erasing it finishes the job.
+        await erase_destinations(engine, cached.state.destinations_erased_by(cause), cause, by)
         await cached.catch_up_policies(cached.state.agent)
         return Change(_erasure(cached, attempt.now, cause, by))
 
@@ -75,14 +86,3 @@ async def erase_user(engine: Engine, admin: Principal, user: str) -> int:
     if not streams:
         raise NotFound(f"No session has acted for a user named exactly {user!r}.")
     return await _erase(engine, admin, streams)
-
-
-def forgetting_erased(engine: Engine) -> Chore:
-    """Drops what this process has cached of sessions that were erased through another."""
-
-    async def forget(erasure: Record) -> None:
-        await engine.cache.refresh(erasure.stream)
-        host_name.cache_clear()
-
-    caches = LocalSubscription(forget)
-    return Chore("forget erased sessions", 0.5, lambda: caches.advance(engine.database))

@@ -287,6 +287,14 @@ def is_barred(asks: tuple[Ruling, ...], person: str, users: Collection[str]) -> 
     return any(ask.rule and ask.rule.bar_user for ask in asks) and _among(person, users)
 
 
+def suffices_alone(rule: ApprovalRule | None, person: str, user: str | None) -> bool:
+    """Whether this person's approval would meet the rule, for an agent that acts for `user`."""
+    if rule is None:
+        return True
+    is_barred = rule.bar_user and _among(person, [user or ""])
+    return rule.quorum == 1 and _may_answer(rule, person) and not is_barred
+
+
 def _may_answer(rule: ApprovalRule, person: str) -> bool:
     return not rule.approvers or _among(person, rule.approvers)
 

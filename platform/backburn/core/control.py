@@ -23,6 +23,8 @@ from backburn.core.jsons import Json
 from backburn.core.records import CONTROL_STREAM, Entry, Head, Record
 from backburn.core.session import SessionState, Stop
 
+_TO_ANSWER: set[Permission] = {"approve", "administer"}
+
 
 class Token(Struct, frozen=True):
     id: str
@@ -67,6 +69,8 @@ class Control:
     stopped_agents: dict[str, Stop] = field(default_factory=dict)
     lost_rights: dict[str, LostRight] = field(default_factory=dict)
     """By casefolded name."""
+    losses: dict[tuple[str, Permission], list[int]] = field(default_factory=dict)
+    """The versions at which a casefolded name lost a permission, as a person or with a token."""
     unsettled_at: int = 0
     """The version of the latest event that may have ended an approval or a grant."""
     policy_set: int = 0
@@ -96,6 +100,13 @@ class Control:
         # A removed person's token could still answer then, so being later is not enough.
         return at > lost.at and self._may_approve(name)
 
+    def has_lost(
+        self, name: str, permission: Permission, *, after: int, upto: int | None = None
+    ) -> bool:
+        """Whether it lost this between two versions of this stream, even if it has it again."""
+        versions = self.losses.get((name.casefold(), permission), ())
+        return any(after < each and (upto is None or each <= upto) for each in versions)
+
     def _may_approve(self, name: str) -> bool:
         holders = [self.person(name), *self.tokens.values()]
         return any(
@@ -121,8 +132,8 @@ class Control:
                 for hash, token in list(self.tokens.items()):
                     if token.id == id:
                         del self.tokens[hash]
-                        if token.principal.may("approve"):
-                            self._end_answers(token.principal.name, record, by)
+                        holder = token.principal
+                        self._note_loss(holder.name, holder.permissions, record, by)
             case PersonSaved(name=name, roles=roles, subject=subject, by=by):
                 principal = Principal(name, roles, record.version)
                 since, password_hash = record.version, content and content["password_hash"]
@@ -159,13 +170,17 @@ class Control:
                     self.tokens[hash] = replace(token, principal=replace(holder, roles=tuple(kept)))
                 else:
                     del self.tokens[hash]
-        if "approve" in lost:
-            self._end_answers(name, record, by)
+        self._note_loss(name, lost, record, by)
 
-    def _end_answers(self, name: str, record: Record, by: str) -> None:
-        """End the answers given so far in this name. What it can still sign in with may give more."""
-        key, version = name.casefold(), record.version
-        self.lost_rights[key], self.unsettled_at = LostRight(version, record.at, by), version
+    def _note_loss(self, name: str, lost: set[Permission], record: Record, by: str) -> None:
+        """End the answers that needed these permissions. What it can still sign in with may give more."""
+        key, version, needed = name.casefold(), record.version, lost & _TO_ANSWER
+        if not needed:
+            return
+        for permission in needed:
+            self.losses.setdefault((key, permission), []).append(version)
+        if "approve" in lost:
+            self.lost_rights[key], self.unsettled_at = LostRight(version, record.at, by), version
         for hash, token in self.tokens.items():
             if token.principal.name.casefold() == key:
                 self.tokens[hash] = replace(

@@ -46,7 +46,7 @@ class Pending(Struct):
     comments: str = ""
     """What those who answered that approval said."""
     held: Entry | None = None
-    """An ask whose policy has changed. It goes on waiting, unless the request is now allowed."""
+    """An ask whose policy has changed, or whose places may be known by now. It waits on, unless allowed."""
     site: sites.SiteCards | None = None
     """Set for a confined program's use of the network."""
 
@@ -86,7 +86,7 @@ def prepare(
         if not refusal and sites.is_still_behind(control, state, earlier, now):
             return Change(stands=earlier)
         if not refusal and awaited and awaited.is_waiting:
-            if not any(changed_asks(control, past, awaited)):
+            if not (earlier.decision.places or any(changed_asks(control, past, awaited))):
                 return Change(stands=earlier)
             pending.held = earlier
 
@@ -123,7 +123,7 @@ def conclude(state: SessionState, pending: Pending, findings: Findings) -> Chang
     """The change that a request makes, given what the policies found."""
     outcome = weigh(state, pending, findings)
     if pending.held and outcome.verdict != "allow":
-        return Change(stands=pending.held)
+        return Change([], findings.destination_checks("ask", pending.at), stands=pending.held)
     return _record(state, pending, outcome, findings)
 
 
@@ -171,10 +171,7 @@ def _allow_or_ask(
         reason = f"Approved by {signers(approvers)}."
         return Outcome("allow", reason, tuple(cleared), approval, everyone)
     if not asks and pending.event.kind != "proposal":
-        reason = "No policy objects."
-        if granted:
-            reason = f"Granted for this session by {signers(granted)}."
-        return Outcome("allow", reason, rulings, approval, granted)
+        return Outcome("allow", outcomes.why_allowed(granted, found), rulings, approval, granted)
     reason = reasons(asks) or "A person has to approve a proposed policy."
     if is_on_card:
         return Outcome("ask", reason, rulings, approval)
@@ -257,6 +254,8 @@ def _record(
         if findings.shared:
             added = shared.additions(findings.request, findings.judgements, event, findings.shared)
             change.elsewhere = [(findings.shared[id].head, new) for id, new in added.items()]
+        if findings.destinations_read:
+            change.elsewhere += findings.destination_checks(event.verdict, pending.at)
     # A retry of an erased request would otherwise put its content back.
     change.events.append((event, None if outcome is outcomes.ERASED else content))
     for new in pending.opened:

@@ -297,6 +297,8 @@ class ApprovalAnswered(BaseEvent, frozen=True, tag="approval.answered"):
     """The version of the control stream that was read."""
     remembered: tuple[str, ...] = ()
     """The streams of the destinations that this answer made known."""
+    scope: Scope | None = None
+    """For whom it did."""
 
 
 class ApprovalWithdrawn(BaseEvent, frozen=True, tag="approval.withdrawn"):

@@ -20,6 +20,12 @@ DENIALS_PER_SITE = 5
 """While this many stand, a confined session's exact requests to that site get no card."""
 REQUESTS_PER_CARD = 1_000
 """Of a confined program's. Any more wait behind the card, which need not remember them."""
+PLACES_PER_CARD = 500
+"""A card that would have more offers none to remember."""
+PLACES_PER_LOOKUP = 2_000
+"""With their alternatives. An ask about more is not looked up."""
+PLACES_PER_ALLOW = 20
+"""How many of an allowed call's places are recorded as met."""
 QUEUED_PER_SESSION = 2_000
 QUEUED_PER_TOKEN = 10_000
 QUEUE_SECONDS = 2

@@ -6,11 +6,13 @@ from datetime import datetime, timedelta
 from msgspec import Struct
 from msgspec.structs import asdict, replace
 
-from backburn.core import network
+from backburn.core import limits, network
 from backburn.core.approvals import Approval
+from backburn.core.destinations import DestinationState, digest_of
 from backburn.core.events import Approver, Decided, Ruling
+from backburn.core.places import Place
 from backburn.core.policy import Request
-from backburn.core.records import Content
+from backburn.core.records import Content, Draft, Head
 from backburn.core.session import Stop
 from backburn.core.shared import SharedState
 from backburn.core.verdicts import Judgement, Verdict, strictest
@@ -24,6 +26,8 @@ class Finding(Struct, frozen=True):
     ruling: Ruling
     judgement: Judgement
     timeout: timedelta = APPROVAL_TIMEOUT
+    known: tuple[DestinationState, ...] = ()
+    """The known destinations that took away some or all of what it would have asked."""
 
 
 class Findings(Struct, frozen=True):
@@ -38,6 +42,18 @@ class Findings(Struct, frozen=True):
     """The shared streams that they read."""
     stateful: tuple[tuple[str, str], ...] = ()
     """The name and `use` of each enforced policy that depends on the session's past."""
+    destinations_read: tuple[Head, ...] = ()
+    """The stream of each destination that was looked up, known or not."""
+
+    @property
+    def known(self) -> dict[str, DestinationState]:
+        """The known destinations that enforced policies used, by stream."""
+        return {
+            state.head.stream: state
+            for finding in self.each
+            if not finding.ruling.shadow
+            for state in finding.known
+        }
 
     @property
     def judgements(self) -> dict[str, Judgement]:
@@ -66,6 +82,11 @@ class Findings(Struct, frozen=True):
                 details[finding.ruling.name] = {"detail": judgement.detail, "citations": citations}
         if self.shown:
             content["released"] = self.request.payload
+        digests: tuple[str, ...] = ()
+        if places := self._places_for(event):
+            digests = tuple([digest_of(place, self.request.fingerprint) for place in places])
+            if event.verdict == "ask":
+                content["places"] = [asdict(place) for place in places]
         return replace(
             event,
             judged=True,
@@ -74,7 +95,29 @@ class Findings(Struct, frozen=True):
             shared=tuple([(stream, state.head.version) for stream, state in self.shared.items()]),
             store_items=self.request.store_items,
             inherited=self.request.inherited,
+            places=digests,
+            known=tuple(self.known) if self.destinations_read else (),
         )
+
+    def _places_for(self, event: Decided) -> list[Place]:
+        """For an ask, those that its card offers. For any other verdict, where the call goes."""
+        is_ask, found = event.verdict == "ask", dict[Place, None]()
+        for finding, ruling in zip(self.each, event.policies, strict=False):
+            if finding.judgement.places and (ruling.is_asking or not is_ask):
+                found |= dict.fromkeys(finding.judgement.places)
+        if not is_ask:
+            return list(found)[: limits.PLACES_PER_ALLOW]
+        return list(found) if len(found) <= limits.PLACES_PER_CARD else []
+
+    def destination_checks(self, verdict: Verdict, now: datetime) -> list[tuple[Head, list[Draft]]]:
+        """The streams on which a verdict rests, each with what a use adds to it.
+
+        Without the check, a place that was forgotten through another server would still pass here,
+        and one that was remembered there would still be asked about.
+        """
+        if verdict == "allow":
+            return [(state.head, state.renewal(now)) for state in self.known.values()]
+        return [(head, []) for head in self.destinations_read]
 
 
 class Outcome(Struct, frozen=True):
@@ -125,6 +168,21 @@ def refusal_after(approval: Approval) -> Outcome | None:
 
 def signers(approvers: tuple[Approver, ...]) -> str:
     return " and ".join(dict.fromkeys(approver.by for approver in approvers))
+
+
+def why_allowed(granted: tuple[Approver, ...], found: list[Finding]) -> str:
+    """For a request that needed no approval of its own."""
+    if granted:
+        return f"Granted for this session by {signers(granted)}."
+    givers = {
+        state.remembered.by: None
+        for finding in found
+        for state in finding.known
+        if state.remembered and not finding.ruling.shadow
+    }
+    if givers:
+        return f"It goes to a known destination, remembered by {' and '.join(givers)}."
+    return "No policy objects."
 
 
 def enforced(rulings: Iterable[Ruling]) -> Verdict:

@@ -12,12 +12,14 @@ from backburn.core.approvals import Approval
 from backburn.core.erasure import ERASED_WORKSPACE, Resumption
 from backburn.core.errors import Conflict
 from backburn.core.events import (
+    ApprovalAnswered,
     ApprovalChange,
     Approver,
     Decided,
     GrantIssued,
     GrantRevoked,
     PolicyAttached,
+    Scope,
     SessionErased,
     SessionLinked,
     SessionOpened,
@@ -110,6 +112,8 @@ class SessionState(Struct):
     """The approvals that confined programs' requests have opened, by the digest of their site."""
     last_prompt: int = 0
     """The version of a person's latest prompt."""
+    remembered: dict[str, Scope] = {}
+    """The streams of the destinations that were remembered from its cards, and so have its content."""
 
     @property
     def users(self) -> set[str]:
@@ -123,6 +127,7 @@ class SessionState(Struct):
     def weight(self) -> int:
         """About how many bytes of memory it takes, on the high side."""
         records = len(self.requests.loose) + len(self.running.loose) + len(self.members)
+        records += len(self.remembered)
         return RECORD_BYTES * (records + 3 * len(self.approvals)) + 2 * self.packed_bytes
 
     def open_approval(self, request_digest: str, now: datetime) -> Approval | None:
@@ -147,6 +152,14 @@ class SessionState(Struct):
             if waiter.version > self.erased
             and waiter.version
             == self.requests.get(request_key(waiter.session, approval.kind, waiter.request_id))
+        ]
+
+    def destinations_erased_by(self, cause: Literal["request", "retention"]) -> list[str]:
+        """Those that outlive the session are still in use when it is merely old."""
+        return [
+            stream
+            for stream, scope in self.remembered.items()
+            if cause == "request" or scope == "session"
         ]
 
     def is_full_of_approvals(self, now: datetime) -> bool:
@@ -180,6 +193,8 @@ class SessionState(Struct):
                 self.root = root
             case event if isinstance(event, ApprovalChange):
                 self._follow_up(self.approvals[event.approval], record)
+                if isinstance(event, ApprovalAnswered) and event.scope:
+                    self.remembered |= dict.fromkeys(event.remembered, event.scope)
             case GrantIssued() as event if content := entry.content:
                 approval = self.approvals[event.approval]
                 self.grants[record.version] = Grant(
@@ -202,7 +217,9 @@ class SessionState(Struct):
                 self.stop = Stop.of("session", by, entry)
             case SessionResumed():
                 self.stop = None
-            case SessionErased():
+            case SessionErased(cause=cause):
+                for stream in self.destinations_erased_by(cause):
+                    del self.remembered[stream]
                 self.erased, self.attached, self.grants = record.version, (), {}
                 self.workspace, self.resumption = ERASED_WORKSPACE, Resumption.after(entry.content)
                 self.stop = self.stop and replace(self.stop, reason="")

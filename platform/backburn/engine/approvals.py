@@ -4,8 +4,9 @@ from typing import Literal
 
 from backburn.core.access import Principal
 from backburn.core.answering import AnswerCommand, take_answer
-from backburn.core.errors import NotFound
-from backburn.core.events import Decided, GrantRevoked
+from backburn.core.destinations import permission_for, streams_offered
+from backburn.core.errors import Invalid, NotFound
+from backburn.core.events import Decided, GrantRevoked, Scope
 from backburn.core.grants import GrantTerms
 from backburn.core.records import Change, Draft, Entry, split_event_id
 from backburn.core.session import SessionState
@@ -30,17 +31,28 @@ async def answer(
     decision: Literal["approve", "deny"],
     comment: str = "",
     grant: GrantTerms | None = None,
+    remember: Scope | None = None,
 ) -> None:
     person.require("approve")
+    if remember:
+        person.require(permission_for(remember))
+        if decision == "deny":
+            raise Invalid("Only an approval can be remembered. Deny it without `remember`.")
     ask = await find_ask(engine, approval_id)
-    given = AnswerCommand(person, ask, decision, engine.comment(comment), grant)
-    stream = ask.record.stream
+    given = AnswerCommand(person, ask, decision, engine.comment(comment), grant, remember)
+    stream, offered = ask.record.stream, streams_offered(ask, remember) if remember else []
 
     async def decide(attempt: Attempt) -> Change:
-        return await with_past(engine, stream, take_answer, cached.state, given, attempt.now)
+        destinations = await engine.destinations.current(offered) if offered else {}
+        return await with_past(
+            engine, stream, take_answer, cached.state, given, attempt.now, destinations
+        )
 
     async with engine.cache.visit(stream) as cached:
         await execute(engine, cached, decide)
+        engine.destinations.drop(offered)
+    for place in ask.decision.places if remember else ():
+        engine.waiting.wake_at(place)
     # More requests may share a denied card than fit one append, and a grant may cover other cards.
     if decision == "deny" or grant or ask.decision.for_site:
         await settle_session(engine, stream)

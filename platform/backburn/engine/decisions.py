@@ -23,6 +23,7 @@ from backburn.engine.handoffs import refuse_foreign_parent
 from backburn.engine.past import with_past
 from backburn.engine.proposals import check_attachable
 from backburn.log.work_limit import NO_LIMIT, TooMuchWork, work_limit
+from backburn.policyset.recall import Recall
 
 _MAY_LACK_ID = ("prompt", "usage")
 
@@ -122,7 +123,9 @@ async def _decide(
         for stream, needs in runner.count_needs(request).items():
             await complete_counts(engine.database, attempt.shared[stream], needs)
         shared = {stream: each.state for stream, each in attempt.shared.items()}
-    return conclude(state, pending, await runner.judge(request, shared))
+    load = engine.destinations.current if attempt.is_retry else engine.destinations.recent
+    recall = Recall(load, engine.control.state, state.head.stream)
+    return conclude(state, pending, await runner.judge(request, shared, recall))
 
 
 async def _stream_of_family(engine: Engine, submission: Submission) -> str:
@@ -150,5 +153,5 @@ async def _hold(
     left = min(left, (until - engine.clock()).total_seconds())
     # Nothing has been awaited since the verdict was reached, so no answer can be missed.
     with engine.cache.session(stream):
-        await waiting.wait(stream, approval.version, max(left, 0.01), hung_up)
+        await waiting.wait(stream, approval.version, max(left, 0.01), hung_up, ask.decision.places)
     return not (hung_up.done() or waiting.closing)

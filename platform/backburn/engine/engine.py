@@ -9,6 +9,7 @@ from backburn.analysis.masking import Masker
 from backburn.core import jsons, limits
 from backburn.core.errors import Invalid
 from backburn.deploy.keys import Keys
+from backburn.engine.cache.destinations import DestinationCache
 from backburn.engine.cache.stream import Sources
 from backburn.engine.cache.streams import StreamCache
 from backburn.log.append import Appender
@@ -21,6 +22,7 @@ class Engine(Sources):
     keys: Keys
     appender: Appender
     cache: StreamCache
+    destinations: DestinationCache
     workers: Workers
     clock: Callable[[], datetime]
 

@@ -8,6 +8,7 @@ from pathlib import Path
 
 from backburn.core.errors import Conflict
 from backburn.deploy.keys import load_keys
+from backburn.engine.cache.destinations import DestinationCache
 from backburn.engine.cache.stream import Sources
 from backburn.engine.cache.streams import CACHE_BYTES, StreamCache
 from backburn.engine.control_plane import ControlPlane
@@ -48,7 +49,8 @@ async def open_engine(
         snapshots, waiting = Snapshots(database, keys.digest, code_digest(__name__)), Waiting()
         sources = database, control, snapshots, waiting, new_runner
         cache = StreamCache(Sources(*sources), cache_bytes)
-        engine = Engine(*sources, data, keys, appender, cache, workers, clock)
+        destinations = DestinationCache(database)
+        engine = Engine(*sources, data, keys, appender, cache, destinations, workers, clock)
         await _agree_on_keys(engine)
         yield engine
 

@@ -7,12 +7,16 @@ from dataclasses import dataclass, field
 
 import structlog
 
+from backburn.analysis.addresses import host_name
 from backburn.core.errors import Refusal
+from backburn.core.events import DestinationRemembered, SessionErased
+from backburn.core.records import Record
 from backburn.engine.engine import Engine
 from backburn.engine.snapshotting import Snapshotter
 from backburn.log import deadlines, read
 from backburn.log.database import Database
 from backburn.log.sequence import sequence
+from backburn.log.subscribe import LocalSubscription
 
 log = structlog.get_logger()
 
@@ -48,8 +52,24 @@ def keeping_up(engine: Engine) -> list[Chore]:
 
     return [
         Chore("notice changes", 0.2, notice_changes),
+        following_the_log(engine),
         Chore("save snapshots", 0.25, Snapshotter(engine).save_due),
     ]
+
+
+def following_the_log(engine: Engine) -> Chore:
+    """Drops what is cached of erased sessions, and wakes the requests that wait at a place now known."""
+
+    async def notice(record: Record) -> None:
+        if isinstance(record.event, SessionErased):
+            await engine.cache.refresh(record.stream)
+            host_name.cache_clear()
+        elif isinstance(record.event, DestinationRemembered):
+            engine.destinations.drop([record.stream])
+            engine.waiting.wake_at(record.event.place)
+
+    following = LocalSubscription(notice, containing=b'"destination.remembered"')
+    return Chore("follow the log", 0.5, lambda: following.advance(engine.database))
 
 
 def sequencing(database: Database, *, wakes: list[Chore]) -> Chore:

@@ -2,7 +2,7 @@
 
 import asyncio
 
-from backburn.core.events import Decided, GrantIssued, follows
+from backburn.core.events import ApprovalAnswered, Decided, GrantIssued, follows
 from backburn.core.records import Record
 
 
@@ -10,20 +10,39 @@ class Waiting:
     def __init__(self) -> None:
         self.streams: dict[str, dict[asyncio.Future[None], int]] = {}
         """In each stream, the approval that each request waits for."""
+        self._places: dict[str, set[asyncio.Future[None]]] = {}
+        """The requests whose cards offer each place, by its digest."""
         self.closing = False
 
     async def wait(
-        self, stream: str, approval: int, seconds: float, gone: asyncio.Future[None]
+        self,
+        stream: str,
+        approval: int,
+        seconds: float,
+        gone: asyncio.Future[None],
+        places: tuple[str, ...] = (),
     ) -> None:
         """Return when an approval may have changed, the time is up, or the caller has gone."""
         waiter = asyncio.get_running_loop().create_future()
         self.streams.setdefault(stream, {})[waiter] = approval
+        for place in places:
+            self._places.setdefault(place, set()).add(waiter)
         try:
             await asyncio.wait([waiter, gone], timeout=seconds, return_when=asyncio.FIRST_COMPLETED)
         finally:
             del self.streams[stream][waiter]
             if not self.streams[stream]:
                 del self.streams[stream]
+            for place in places:
+                self._places[place].remove(waiter)
+                if not self._places[place]:
+                    del self._places[place]
+
+    def wake_at(self, place: str) -> None:
+        """Wake the requests, in any session, that a place which has become known may let through."""
+        for waiter in self._places.get(place, ()):
+            if not waiter.done():
+                waiter.set_result(None)
 
     def wake(self, stream: str, approval: int | None = None) -> None:
         for waiter, awaited in self.streams.get(stream, {}).items():
@@ -33,7 +52,7 @@ class Waiting:
     def wake_for(self, record: Record) -> None:
         """Wake the requests whose verdict this event may change."""
         event = record.event
-        if isinstance(event, GrantIssued):
+        if isinstance(event, GrantIssued) or (isinstance(event, ApprovalAnswered) and event.scope):
             self.wake(record.stream)  # it may cover other calls than its own
         elif not isinstance(event, Decided):
             self.wake(record.stream, follows(event))

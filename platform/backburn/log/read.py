@@ -49,6 +49,14 @@ _MOVED = sa.text(f"""
     SELECT stream FROM {_WANTED}
     WHERE (SELECT max(version) FROM events e WHERE e.stream = w.stream) <> w.version
 """).columns(stream=StreamId)
+_LAST_WITH_FOLLOWED = """
+    SELECT e.envelope, e.hash FROM unnest(CAST(%s AS uuid[])) AS w (stream), LATERAL (
+        SELECT version, follows FROM events WHERE stream = w.stream ORDER BY version DESC LIMIT 1
+    ) AS last, LATERAL (
+        SELECT * FROM events WHERE stream = w.stream AND version IN (last.version, last.follows) OFFSET 0
+    ) AS e
+    ORDER BY e.version
+"""
 
 EventKey = tuple[str, int]
 
@@ -137,6 +145,13 @@ async def follow_ups(database: Database, keys: Sequence[EventKey]) -> dict[Event
     for later in map(_entry, await _rows_for(database, _FOLLOW_UPS, keys)):
         found.setdefault((later.record.stream, follows(later.record.event) or 0), []).append(later)
     return found
+
+
+async def last_with_followed(database: Database, streams: Sequence[str]) -> list[Entry]:
+    """Each stream's last event, after any earlier one that it follows, without their content."""
+    with deadlines.waiting(deadlines.BRIEF):
+        rows = await database.binary_rows(_LAST_WITH_FOLLOWED, "{" + ",".join(streams) + "}")
+    return [_entry(row) for row in rows]
 
 
 async def moved_streams(database: Database, heads: Sequence[EventKey]) -> list[str]:

@@ -110,7 +110,9 @@ class Subscription:
 class LocalSubscription:
     """For what one process holds in memory. It needs no lock, and starts at the end of the log."""
 
-    forget: Callable[[Record], Awaitable[None]]
+    take: Callable[[Record], Awaitable[None]]
+    """Given every erasure, and each event with `containing` in its envelope. It may get others too."""
+    containing: bytes
     cursor: int | None = None
 
     async def advance(self, database: Database) -> None:
@@ -119,9 +121,9 @@ class LocalSubscription:
             self.cursor = size
         while self.cursor < size:
             async with database.transaction(autocommit=True) as connection:
-                end, batch = await _read(connection, self.cursor, size, containing=None)
-            for erasure in _erasures(batch):
-                await self.forget(erasure)
+                end, batch = await _read(connection, self.cursor, size, self.containing)
+            for placed in batch:
+                await self.take(placed.record)
             self.cursor = end
 
 

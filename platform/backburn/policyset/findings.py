@@ -5,6 +5,7 @@ from collections.abc import Callable
 from msgspec.structs import replace
 
 from backburn.core import jsons
+from backburn.core.destinations import DestinationState
 from backburn.core.events import Ruling
 from backburn.core.outcomes import Finding
 from backburn.core.verdicts import Judgement
@@ -31,6 +32,16 @@ def finding_of(
         reason = reason or "It gave no reason."
         ruling = replace(ruling, reason=reason, topics=tuple(sorted(topics)), rule=rule)
     return Finding(ruling, judgement, policy.entry.approval.timeout)
+
+
+def after_recall(first: Finding, second: Finding, known: tuple[DestinationState, ...]) -> Finding:
+    """What a policy says once it knows some places. Only if it then asks less have they been used."""
+    if second.ruling.error:
+        return second
+    asks_less = set(second.ruling.topics) < set(first.ruling.topics)
+    if second.ruling.verdict == "allow" or (second.ruling.verdict == "ask" and asks_less):
+        return replace(second, known=known)
+    return first
 
 
 def denial_for(policy: ActivePolicy, error: Exception) -> Finding:

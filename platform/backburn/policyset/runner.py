@@ -12,7 +12,7 @@ from backburn.core import jsons
 from backburn.core.catalogue import Catalogue
 from backburn.core.events import SessionErased
 from backburn.core.jsons import Json
-from backburn.core.outcomes import Findings
+from backburn.core.outcomes import Finding, Findings
 from backburn.core.policy import Context, Fingerprint, Request, State, Step
 from backburn.core.records import Entry
 from backburn.core.shared import (
@@ -26,10 +26,11 @@ from backburn.core.shared import (
 )
 from backburn.core.submissions import step_of
 from backburn.policyset import policy_calls
-from backburn.policyset.findings import as_failure, denial_for, finding_of
+from backburn.policyset.findings import after_recall, as_failure, denial_for, finding_of
 from backburn.policyset.isolation import PolicyFailure, PolicyTimeout, Workers
 from backburn.policyset.policy_set import ActivePolicy
 from backburn.policyset.policy_state import PolicyState
+from backburn.policyset.recall import Recall
 
 _STALL_SECONDS, _STALLS_APART_SECONDS = 0.1, 60
 _NO_CONTEXT = Context(Catalogue(), Fingerprint())
@@ -158,7 +159,9 @@ class PolicyRunner:
         for step in steps:
             folded.state = await self._call(folded, policy_calls.fold, [step])
 
-    async def judge(self, request: Request, shared: dict[str, SharedState]) -> Findings:
+    async def judge(
+        self, request: Request, shared: dict[str, SharedState], recall: Recall
+    ) -> Findings:
         """Apply the rewrites, then have every policy judge the rewritten request."""
         as_sent, rewrote, failed = request.payload, set(), {}
         for folded in self._rewriters:
@@ -180,26 +183,46 @@ class PolicyRunner:
         findings, self._judged = [], request
         for folded in self.states:
             policy = folded.policy
-            try:
-                if failed and policy in failed:
-                    raise failed[policy]
-                asked = request
-                if policy.counting and (scope := policy.shares(request)):
-                    counts = shared[scope_stream(scope, request)]
-                    tallies = counts.all_tallies(earlier_streams(scope, request))
-                    asked = request.with_counts(policy.name, tallies)
-                judgement = await self._call(folded, policy_calls.judge, asked)
-                if judgement.verdict == "ask":
-                    judgement = policy.answerable(judgement, request)
-                findings.append(
-                    finding_of(policy, judgement, self._digest, rewrote=policy in rewrote)
-                )
-            except Exception as error:
-                findings.append(denial_for(policy, error))
+            if failed and policy in failed:
+                findings.append(denial_for(policy, failed[policy]))
+                continue
+            finding = await self._find(folded, request, shared, rewrote=policy in rewrote)
+            judgement = finding.judgement
+            if judgement.verdict == "ask":
+                # Outside `_find`, as a database that fails is no failure of the policy.
+                known = await recall.known(request, judgement, policy.rule)
+                if known:
+                    knowing = request.with_known(frozenset(known))
+                    second = await self._find(folded, knowing, shared, rewrote=policy in rewrote)
+                    finding = after_recall(finding, second, tuple(known.values()))
+            findings.append(finding)
         shown = None
         if request.payload is not as_sent:
             shown = self._digest(jsons.canonical(request.payload))
-        return Findings(request, findings, shown, shared, self._stateful)
+        return Findings(
+            request, findings, shown, shared, self._stateful, tuple(recall.read.values())
+        )
+
+    async def _find(
+        self,
+        folded: PolicyState,
+        request: Request,
+        shared: dict[str, SharedState],
+        *,
+        rewrote: bool,
+    ) -> Finding:
+        policy = folded.policy
+        try:
+            if policy.counting and (scope := policy.shares(request)):
+                counts = shared[scope_stream(scope, request)]
+                tallies = counts.all_tallies(earlier_streams(scope, request))
+                request = request.with_counts(policy.name, tallies)
+            judgement = await self._call(folded, policy_calls.judge, request)
+            if judgement.verdict == "ask":
+                judgement = policy.answerable(judgement, request)
+            return finding_of(policy, judgement, self._digest, rewrote=rewrote)
+        except Exception as error:
+            return denial_for(policy, error)
 
     async def show(self) -> dict[str, Json]:
         shown = {}

@@ -10,6 +10,7 @@ from collections.abc import AsyncGenerator
 from contextlib import aclosing
 from dataclasses import dataclass, field
 from datetime import datetime
+from functools import partial
 from typing import Literal
 
 from msgspec import Struct
@@ -34,12 +35,15 @@ from backburn.log import read, scan
 from backburn.log.positions import first_position_at, log_size
 from backburn.policyset.policy_file import PolicyFile
 from backburn.policyset.policy_set import PolicySet
+from backburn.policyset.recall import Recall
 from backburn.policyset.runner import PolicyRunner
+from backburn.reports.past_destinations import PastDestinations
 from backburn.reports.sweep import catch_up_for_reading
 
 CAVEAT = "After its first changed verdict a session is hypothetical: the agent might have acted otherwise."
 _HELD_BYTES, _SESSION_BYTES = 96 * 2**20, 3_000
-# People's answers are left out on both sides: a backtest compares what the policies said.
+# Approvals and grants are left out on both sides: a backtest compares what the policies said.
+# Known destinations count, as they stood at the time, since policies judge with them.
 _UNANSWERED = SessionState(Head(""))
 
 
@@ -156,6 +160,7 @@ class _Replay:
     def __init__(self, engine: Engine, policies: PolicySet, progress: Progress) -> None:
         self._engine, self._policies, self.progress = engine, policies, progress
         self._shared = SharedStates()
+        self._destinations = PastDestinations(engine.database)
         self._sessions: OrderedDict[str, _Session] = OrderedDict()
         self._weight = 0
         self._changed: set[int] = set()
@@ -196,7 +201,10 @@ class _Replay:
         self, runner: PolicyRunner, record: Record, event: Decided, step: Step
     ) -> Step:
         request = step.as_sent
-        findings = await runner.judge(request, self._shared.of(runner.shared_streams(request)))
+        shared = self._shared.of(runner.shared_streams(request))
+        load = partial(self._destinations.as_at, record.at)
+        recall = Recall(load, self._engine.control.state, record.stream, upto=event.control)
+        findings = await runner.judge(request, shared, recall)
         judged = findings.request
         if findings.shared:  # what later requests count is what really happened
             added = additions(judged, findings.judgements, event, findings.shared)
