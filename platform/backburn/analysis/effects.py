@@ -44,9 +44,24 @@ class CallEffects:
     is_partial: bool = False
     sandbox: Sandbox | None = None
     """Set if it runs in one."""
+    workspace_folders: tuple[str, ...] = ()
+    """Those that the policy file counts as part of the workspace."""
+    outside: dict[str, bool] = field(default_factory=dict)
+    """What it changes or works in outside the workspace, and whether that is surely a folder."""
 
     def add(self, *effects: CallEffect) -> None:
         self.found.update(effects)
+        if "leave_workspace" in effects:  # it does not say for where, so no known folder answers it
+            self.outside[UNKNOWN] = False
+
+    def may_leave_for(self, place: str, *, is_folder: bool = False) -> None:
+        """It changes this normalised path, or runs a program there."""
+        if self.is_outside(place):
+            self.found.add("leave_workspace")
+            self.outside[place] = is_folder or self.outside.get(place, False)
+
+    def is_outside(self, place: str) -> bool:
+        return paths.is_outside(place, self.workspace)
 
     def read_secret_variables(self) -> None:
         if not self.sandbox or self.sandbox.has_secret_variables:
@@ -134,8 +149,8 @@ class CallEffects:
     def _change(self, path: str, places: list[str]) -> None:
         self.changed.append(path)
         possible = [places[0], *(paths.normalised(path, base) for base in self.other_folders)]
-        if any(paths.is_outside(place, self.workspace) for place in possible):
-            self.add("leave_workspace")
+        for place in possible:
+            self.may_leave_for(place)
         if later := next(filter(paths.runs_later, dict.fromkeys(places)), None):
             self.run_later.append(later)
 
@@ -159,17 +174,23 @@ class CallEffects:
             self.other_folders.append(folder)
 
     def enter(self, path: str) -> None:
+        """Go to a folder, for a program that may change it."""
+        self.look_in(path)
+        self.work_in(".")
+
+    def look_in(self, path: str) -> None:
+        """Go to a folder. What is then done there is judged by itself."""
         self.touch(path, changes=False, reads=False)
         if self.characters_left < 0:
             self.leave_unread()
             return
         self.move_to(paths.normalised(path, self.folder))
-        self.work_in(".")
 
     def work_in(self, path: str) -> None:
-        folder = paths.normalised(path, self.folder)
-        if folder not in (".", "/tmp") and paths.is_outside(folder, self.workspace):
-            self.add("leave_workspace")
+        """A program may change files in this folder that its arguments do not name."""
+        for base in (self.folder, *self.other_folders):
+            if (folder := paths.normalised(path, base)) not in (".", "/tmp"):
+                self.may_leave_for(folder, is_folder=True)
 
     def move_to(self, folder: str) -> None:
         if folder != self.folder and self.folder not in self.folders:

@@ -14,6 +14,16 @@ _HOME = re.compile(r"(?:~[\w.-]*|/root|/home/[^/]+|/Users/[^/]+|[A-Za-z]:/Users/
 _SYSTEM = re.compile(
     r"/(?:$|(?:etc|usr|bin|sbin|lib\w*|boot|dev|proc|sys|run|var(?!/(?:tmp|folders)/))(?:/|$))"
 )
+# The root, a home folder, a volume, and the folders that hold those or everyone's programs.
+_TOP = re.compile(
+    r"(?i)(?:~|/root|/(?:private/)?(?:var/)?tmp|/(?:mnt/)?[a-z](?:/users(?:/[^/]+)?)?|[a-z]:(?:/users(?:/[^/]+)?)?"
+    r"|/(?:home|users|mnt|volumes)(?:/[^/]+)?|/media(?:/[^/]+){0,2}|/opt|/srv|/var/www|/var/home(?:/[^/]+)?)(?=/|$)"
+)
+_OTHER_SYSTEM = re.compile(
+    r"(?i)(?:/(?:system|library|applications|private|nix|snap|opt/(?:homebrew|local))|~/(?:library|appdata)"
+    r"|(?:[a-z]:|/(?:mnt/)?[a-z])/(?:windows|program files[^/]*|programdata))(?:/|$)"
+)
+_SEARCH_PATH = re.compile(r"(?:~/(?:go/|\..*/)?|/opt/(?:[^/]+/)?)(?:\.?bin|shims)(?:/|$)")
 _SCRATCH = re.compile(
     r"/(?:dev/(?:null|std\w+|tty|fd/\d+)$|(?:private/)?(?:tmp|var/tmp|var/folders)/.)"
 )
@@ -117,6 +127,43 @@ def normalised(path: str, base: str = "") -> str:
 def homely(path: str) -> str:
     """With anyone's home folder written as ~."""
     return f"~{path[home.end() :]}" if (home := _HOME.match(path)) else path
+
+
+def with_home_of(path: str, workspace: str) -> str:
+    """With ~ spelled out, if the workspace shows where that is."""
+    home = _HOME.match(workspace)
+    return home[0] + path[1:] if home and is_under(path, "~") else path
+
+
+def is_absolute(path: str) -> bool:
+    return path.startswith(("/", "~"))
+
+
+def fixed_part(path: str) -> str:
+    """The folders before its first glob."""
+    glob = re.search(r"[*?\[]", path)
+    return path[: glob.start()].rpartition("/")[0] if glob else path
+
+
+def below_top(path: str) -> str:
+    """What follows its home folder, its volume or the root."""
+    top = _TOP.match(path)
+    return path[top.end() if top else 0 :].lstrip("/")
+
+
+def holds_everything(folder: str) -> bool:
+    return not below_top(folder) or is_system(folder)
+
+
+def is_system(path: str) -> bool:
+    if path.startswith(("/var/www/", "/var/home/")):
+        return False
+    return bool(_SYSTEM.match(path) or _OTHER_SYSTEM.match(homely(path)))
+
+
+def is_on_search_path(path: str) -> bool:
+    """Whether a program put there may be run in the place of another."""
+    return bool(_SEARCH_PATH.match(homely(path).lower()))
 
 
 def is_under(path: str, folder: str) -> bool:

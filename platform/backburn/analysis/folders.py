@@ -1,0 +1,111 @@
+"""Folders as places: which one a call leaves the workspace for, and whether it is known."""
+
+import posixpath
+import re
+from typing import NamedTuple
+
+from backburn.analysis import paths
+from backburn.analysis.calls import effects_of, folders_of
+from backburn.analysis.unknown import UNKNOWN
+from backburn.core.places import Place
+from backburn.core.policy import Request
+
+_MOST_PATHS, _MOST_FOLDERS, _DEEPEST_FOLDER = 1000, 8, 16
+# What people call a folder that holds many projects, or all their papers.
+_HOLDS_PROJECTS = re.compile(
+    r"(?i)(?:my|side)?[-_ ]?(?:code|coding|src|sources?|dev|develop(?:er|ment)|proj(?:ects?)?|programming"
+    r"|work(?:spaces?)?|repos?|repositories|git(?:hub|lab)?|ghq?|go|sites|www|apps|personal|oss|clients"
+    r"|documents|desktop|downloads|dropbox|onedrive|[a-z]+projects|\.config|\.cache|\.local|share|state)"
+)
+_CODE_HOST = re.compile(r"(?:github|gitlab)\.com|bitbucket\.org|codeberg\.org")
+# What people call a folder inside a project.
+_INSIDE_PROJECT = re.compile(
+    r"(?i)\..*|src|lib|apps?|packages|crates|cmd|pkg|internal|tests?|spec|docs?|scripts|config|public"
+)
+
+
+class Folders(NamedTuple):
+    places: tuple[Place, ...]
+    """To offer. Empty if no answer could cover all that the call does outside."""
+    alternatives: tuple[Place, ...]
+    """The other folders that hold what it changes."""
+    are_known: bool
+    """All that it does outside the workspace is in `request.known`."""
+
+
+def folders_left_for(request: Request) -> Folders:
+    """For a call that has the effect `leave_workspace`."""
+    outside = effects_of(request).outside
+    if not outside or len(outside) > _MOST_PATHS:
+        return Folders((), (), are_known=False)
+    workspace = folders_of(request)[0]
+    known = {place.name for place in request.known if place.kind == "folder"}
+    offered: list[str] = []
+    others: list[str] = []
+    for path, is_folder in outside.items():
+        holders = _holders(paths.with_home_of(path, workspace), request.protected)
+        if not holders:
+            return Folders((), (), are_known=False)
+        others += holders
+        if known.isdisjoint(holders):
+            offered.append(_meant(holders, workspace, is_folder=is_folder))
+    widest = [
+        each
+        for each in dict.fromkeys(offered)
+        if not any(other != each and paths.is_under(each, other) for other in set(offered))
+    ]
+    if "" in offered or len(widest) > _MOST_FOLDERS:
+        widest = []
+    alternatives = [each for each in dict.fromkeys(others) if each not in widest]
+    return Folders(_places(widest), _places(alternatives), are_known=not offered)
+
+
+def _places(names: list[str]) -> tuple[Place, ...]:
+    return tuple(Place("folder", name) for name in names)
+
+
+def _holders(path: str, protected: tuple[str, ...]) -> list[str]:
+    """The path and its parents, widest first, as far as they may be known."""
+    if UNKNOWN in path or not paths.is_absolute(path) or paths.is_system(path):
+        return []
+    if paths.is_secret(path) or paths.runs_later(path) or paths.is_on_search_path(path):
+        return []
+    if paths.is_guard(path, protected, changes=True):
+        return []
+    parts = paths.fixed_part(path).split("/")[: _DEEPEST_FOLDER + 1]
+    folders = ["/".join(parts[:count]) for count in range(2, len(parts) + 1)]
+    return [each for each in folders if not _is_too_wide(each, protected)]
+
+
+def _is_too_wide(folder: str, protected: tuple[str, ...]) -> bool:
+    return paths.holds_everything(folder) or paths.holds_secrets(folder, protected)
+
+
+def _meant(holders: list[str], workspace: str, *, is_folder: bool) -> str:
+    """The project that a path is likely to be part of, or the path alone. Empty if it holds many."""
+    path = holders[-1]
+    projects = [each for each in holders if not _holds_projects(each)]
+    if not projects:
+        return ""
+    apart = [each for each in projects if not paths.is_under(workspace, each)]
+    if not apart:
+        return projects[-1]  # the workspace is one part of it
+    folder = apart[0]
+    parent = posixpath.dirname(folder)
+    if folder == path and not is_folder and parent in projects:
+        return parent
+    # Beside ~/acme/shop, ~/club/site is the project, and not all of ~/club.
+    deeper = apart[1:] if is_folder else apart[1:-1]
+    is_nested = workspace.count("/") > folder.count("/") and parent not in holders
+    if deeper and is_nested and not _INSIDE_PROJECT.fullmatch(posixpath.basename(deeper[0])):
+        return deeper[0]
+    return folder
+
+
+def _holds_projects(folder: str) -> bool:
+    """Whether every name in it, below the home folder or the volume, says so."""
+    names = paths.below_top(folder).split("/")
+    return all(
+        _HOLDS_PROJECTS.fullmatch(name) or _CODE_HOST.fullmatch(name) or _CODE_HOST.fullmatch(above)
+        for above, name in zip(["", *names], names, strict=False)
+    )
