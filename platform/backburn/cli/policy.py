@@ -24,6 +24,7 @@ def check(file: Path, data: Data = None, database_url: DatabaseUrl = None) -> No
     """Check a policy file. It needs no server or database."""
     from backburn.policyset.policy_file import load_policy_file
     from backburn.policyset.policy_set import PolicySet
+    from backburn.policyset.summary import dropped_settings, tuning_in_words
 
     checked = load_policy_file(file)
     document = checked.document
@@ -31,8 +32,11 @@ def check(file: Path, data: Data = None, database_url: DatabaseUrl = None) -> No
         tell(
             "Note: its packs are pinned, so a deployment keeps its own. These counts use this release's."
         )
-    for doubt in PolicySet(document).doubts(None):
+    policies = PolicySet(document)
+    for doubt in [*policies.doubts(None), *dropped_settings(checked)]:
         tell(f"Note: {doubt}")
+    for line in tuning_in_words(checked, policies):
+        show(line)
     show(f"{file} is valid: {len(document['policies'])} policies, {len(document['tools'])} tools.")
 
 

@@ -12,12 +12,20 @@ from backburn.core import jsons
 from backburn.core.errors import Conflict, Invalid
 from backburn.core.jsons import Json
 from backburn.files.yaml_files import as_yaml
+from backburn.policyset.layers import LISTS
 from backburn.policyset.policy_file import written
 
 Key = tuple[str, str | None]
 """A section and a name in it, or a setting and None."""
 
-_NOUNS = {"policies": "the policy", "tools": "the tool", "own_domains": "the domain"}
+_NOUNS = {
+    "policies": "the policy",
+    "tools": "the tool",
+    "own_domains": "the domain",
+    "workspace_folders": "the workspace folder",
+    "readable_sites": "the readable site",
+    "protected_branches": "the protected branch",
+}
 _MOST_NAMED = 10
 
 
@@ -65,8 +73,8 @@ def _entries(value: Json) -> dict[Key, bytes]:
     for section, content in value.items():
         if isinstance(content, dict):
             found |= {(section, name): jsons.canonical(entry) for name, entry in content.items()}
-        elif section == "own_domains":
-            found |= {(section, domain): b"" for domain in content}
+        elif section in LISTS:
+            found |= {(section, item): b"" for item in content}
         elif content:
             found[section, None] = jsons.canonical(content)
     return found
@@ -105,10 +113,10 @@ def _carry(edits: list[Difference], source: Json, target: Json) -> Json:
     for edit in edits:
         section, name = edit.section, edit.name
         if name is not None and target.get(section) is None:
-            target[section] = [] if section == "own_domains" else {}
-        if section == "own_domains" and edit.change == "removes":
-            target[section] = [domain for domain in target[section] if domain != name]
-        elif section == "own_domains":
+            target[section] = [] if section in LISTS else {}
+        if section in LISTS and edit.change == "removes":
+            target[section] = [item for item in target[section] if item != name]
+        elif section in LISTS:
             target[section].append(name)
         elif name is None and edit.change == "removes":
             del target[section]

@@ -20,9 +20,11 @@ from backburn.core.spelling import suggestion
 from backburn.files.problems import Location, Problem, describe, problems_with
 from backburn.files.text_files import read_text
 from backburn.files.yaml_files import YamlFile, without_empty
+from backburn.policyset.layers import amended, merged
 from backburn.policyset.packs import Pack, installed_packs
-from backburn.policyset.policy_set import Document
+from backburn.policyset.policy_set import Document, PolicyEntry
 from backburn.policyset.registry import registry
+from backburn.policyset.tuning import why_not_a_site, why_not_a_workspace
 
 _MAY_BE_EMPTY = ("*", "policies.*.with", "policies.*.approval")
 _LONE_SURROGATE = re.compile("[\ud800-\udfff]")
@@ -41,8 +43,12 @@ class PolicyFile:
     @cached_property
     def document(self) -> Json:
         """What is enforced: the file, merged over its packs."""
-        layers = [self.packs[name].document for name in self.written.get("extends", [])]
-        return _merged([*layers, self.written])
+        return merged([self.inherited, self.written])
+
+    @cached_property
+    def inherited(self) -> Json:
+        """What its packs would enforce by themselves."""
+        return merged([self.packs[name].document for name in self.written.get("extends", [])])
 
     @property
     def pins_packs(self) -> bool:
@@ -80,7 +86,8 @@ def written(source: str) -> Json:
 
 def checked_policy_file(file: YamlFile, source: str, at: tuple[str, ...] = ()) -> PolicyFile:
     value = without_empty(reduce(getitem, at, file.value), *_MAY_BE_EMPTY)
-    if problems := _problems(value) or _mistakes(value):
+    whole, problems = _with_whole_entries(value)
+    if problems := problems or _problems(whole) or _mistakes(whole):
         raise file.error([((*at, *location), message) for location, message in problems])
     extended = {name: installed_pack(name) for name in value.get("extends", [])}
     return PolicyFile(source, value, extended)
@@ -101,9 +108,10 @@ def json_schema() -> Json:
     )
     entry = schema["$defs"]["PolicyEntry"]
     entry["properties"]["use"]["examples"] = list(installed)
+    del entry["required"]  # a file's entry may take its `use` from a pack
     entry["allOf"] = [
         {
-            "if": {"properties": {"use": {"const": name}}},
+            "if": {"properties": {"use": {"const": name}}, "required": ["use"]},
             "then": {"properties": {"with": refs[each.policy, "validation"]}},
         }
         for name, each in installed.items()
@@ -120,25 +128,38 @@ def check_document(document: Json) -> None:
         raise Invalid("\n".join(map(describe, problems)))
 
 
-def _merged(layers: list[Json]) -> Json:
-    """A later layer's tool or policy replaces an earlier one of the same name. Lists are joined."""
-    merged: Json = {
-        "own_domains": list(
-            dict.fromkeys(domain for layer in layers for domain in layer.get("own_domains", []))
-        ),
-        "tools": {
-            name: entry for layer in layers for name, entry in layer.get("tools", {}).items()
-        },
-        "policies": {
-            name: entry for layer in layers for name, entry in layer.get("policies", {}).items()
-        },
-    }
-    # It is left out when empty, so that a file without it keeps its digest.
-    for layer in layers:
-        for name, listed in layer.get("confinement", {}).items():
-            section = merged.setdefault("confinement", {})
-            section[name] = list(dict.fromkeys([*section.get(name, []), *listed]))
-    return merged
+def _with_whole_entries(value: Json) -> tuple[Json, list[Problem]]:
+    """A file's value with each entry that has no `use` filled in from its packs."""
+    entries = value.get("policies") if isinstance(value, dict) else None
+    if not isinstance(entries, dict):
+        return value, []
+    partial = [
+        name for name, each in entries.items() if isinstance(each, dict) and "use" not in each
+    ]
+    if not partial or not value.get("extends"):
+        return value, []
+    if problems := _problems({"extends": value["extends"]}):
+        return value, problems
+    theirs = merged([installed_pack(name).document for name in value["extends"]])["policies"]
+    for name in partial:
+        if name not in theirs:
+            # `shell` is what a pack's entry uses, and `commands` what it is called.
+            users = [each for each, entry in theirs.items() if entry["use"] == name]
+            hint = suggestion(users[0] if users else name, theirs) if theirs else ""
+            message = f"this is required, unless the entry changes a pack's of the same name.{hint}"
+            problems.append((("policies", name, "use"), message))
+            continue
+        parameters = registry().find(theirs[name]["use"]).policy.model_fields
+        problems += [
+            (
+                ("policies", name, key),
+                f"this goes under `with`, as in {name}: {{with: {{{key}: …}}}}.",
+            )
+            for key in entries[name]
+            if key in parameters and key not in PolicyEntry.model_fields
+        ]
+    filled = {name: amended(theirs.get(name, {}), entries[name]) for name in partial}
+    return value | {"policies": entries | filled}, problems
 
 
 def _problems(value: Json) -> list[Problem]:
@@ -155,10 +176,19 @@ def _problems(value: Json) -> list[Problem]:
 
 
 def _mistakes(value: Json) -> list[Problem]:
-    """Settings that are well formed and could never guard anything. A stored version may have them."""
+    """Settings that are well formed and could never guard anything, or open far too much.
+
+    A stored version may have them.
+    """
     found: list[Problem] = []
     if value.get("pin_packs") and not value.get("extends"):
         found.append((("pin_packs",), "there are no packs to pin; name them in `extends`."))
+    for name, why_not in [
+        ("workspace_folders", why_not_a_workspace),
+        ("readable_sites", why_not_a_site),
+    ]:
+        listed = getattr(Document.model_validate({name: value.get(name, [])}), name)
+        found += [((name, n), f"{why}.") for n, why in enumerate(map(why_not, listed)) if why]
     for name, entry in value.get("policies", {}).items():
         policy = registry().find(entry["use"]).policy.model_validate(entry.get("with", {}))
         found += [(("policies", name, "with"), f"{mistake}.") for mistake in policy.mistakes()]

@@ -11,7 +11,7 @@ from pydantic import Field, StringConstraints, model_validator
 
 from backburn.analysis.own_domains import OwnDomain
 from backburn.core import jsons
-from backburn.core.catalogue import Catalogue, ToolEntry
+from backburn.core.catalogue import Catalogue, ToolEntry, Tuning
 from backburn.core.events import ApprovalRule
 from backburn.core.jsons import Json
 from backburn.core.outcomes import APPROVAL_TIMEOUT
@@ -22,8 +22,10 @@ from backburn.core.spelling import folded_name, names_actor
 from backburn.core.verdicts import Judgement
 from backburn.policyset.confinement import Confinement
 from backburn.policyset.registry import registry
+from backburn.policyset.tuning import ProtectedBranch, ReadableSite, WorkspaceFolder
 
 DEADLINE = timedelta(seconds=2)
+TUNING_LISTS = Tuning.__struct_fields__
 
 
 class ApprovalSettings(Settings):
@@ -45,7 +47,7 @@ class ApprovalSettings(Settings):
 
 class PolicyEntry(Settings):
     use: str
-    """The installed policy to run."""
+    """The installed policy to run. Without it, this changes only what it gives of a pack's entry."""
     parameters: dict[str, Json] = Field({}, alias="with")
     agents: list[PlainName] = Field([], min_length=1)
     """The agents that it applies to, by their tokens' names or globs, in any case. By default, all."""
@@ -66,11 +68,21 @@ class Document(Settings):
     """Keep the packs as this deployment has them now. Otherwise an upgrade takes on corrected ones."""
     own_domains: list[OwnDomain] = []
     """Your organisation's domains, with their subdomains."""
+    workspace_folders: list[WorkspaceFolder] = []
+    """Folders, starting with / or ~/, that count as part of every workspace."""
+    readable_sites: list[ReadableSite] = []
+    """Sites, with their subdomains, that agents may read. Sending there is still held."""
+    protected_branches: list[ProtectedBranch] = []
+    """Names or globs to which a push is held, besides the default branch, `main` and `master`."""
     tools: dict[ToolPattern, ToolEntry] = {}
     """The catalogue: what each tool does, by name or glob."""
     policies: dict[Annotated[str, StringConstraints(pattern=POLICY_NAME)], PolicyEntry] = {}
     confinement: Confinement = Confinement()
     """What `backburn run` adds to every sandbox."""
+
+    @property
+    def tuning(self) -> Tuning:
+        return Tuning(*(tuple(dict.fromkeys(getattr(self, name))) for name in TUNING_LISTS))
 
 
 @dataclass(frozen=True, eq=False)
@@ -177,11 +189,12 @@ class PolicySet:
             ]
         else:
             self.catalogue = Catalogue(
-                checked.tools, checked.own_domains, checked.confinement.sandbox
+                checked.tools, checked.own_domains, checked.confinement.sandbox, checked.tuning
             )
             self.confinement = checked.confinement
             # What the sandbox shows decides which reads are secret, so states depend on it too.
             added = [document["confinement"]] if "confinement" in document else []
+            added += [{name: document[name]} for name in TUNING_LISTS if name in document]
             tools = document.get("tools", {})
             self._catalogue_digest = _digest(tools, checked.own_domains, *added)
             self.policies = [

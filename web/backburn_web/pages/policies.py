@@ -11,6 +11,7 @@ from backburn.engine.proposals import attach_policy
 from backburn.engine.stored_versions import Version, number_before
 from backburn.engine.tool_definitions import recent_changes
 from backburn.files.yaml_files import YamlFile, as_yaml
+from backburn.policyset.layers import LISTS
 from backburn.policyset.policy_edits import Difference, combined, differences, in_words
 from backburn.policyset.policy_file import PolicyFile, parse_off_the_loop, written
 from backburn.reports import catalogue_drafts
@@ -181,9 +182,9 @@ def _pack_changes(before: Version, after: Version) -> list[tuple[str, str]]:
 
     def lines(document: Json) -> list[str]:
         entries = {
-            each.what: document[each.section][each.name] if each.section != "own_domains" else True
+            each.what: True if each.section in LISTS else document[each.section][each.name]
             for each in by_packs
-            if each.name in document[each.section]
+            if each.name in document.get(each.section, ())
         }
         return as_yaml(dict(sorted(entries.items()))).splitlines() if entries else []
 
