@@ -102,7 +102,72 @@ policy_counts = sa.Table(
     required("count", sa.BigInteger),
 )
 
-READ_MODELS = [policy_counts, sessions, decisions, approvals, grants, decision_counts]
+# Each destination as it was last remembered. It stays when it ends, and goes when it is erased.
+destinations = sa.Table(
+    "destinations",
+    metadata,
+    key("stream", StreamId),
+    required("version", sa.BigInteger),
+    required("position", sa.BigInteger),
+    required("at", Time),
+    required("kind", sa.Text),
+    required("place", sa.Text),
+    required("scope", sa.Text),
+    # For whom it is known: see `audience_of`.
+    required("audience", StreamId),
+    required("agent", sa.Text),
+    sa.Column("user", sa.Text),
+    required("session", StreamId),
+    required("giver", sa.Text),
+    required("control", sa.BigInteger),
+    # Any approver could have answered its card, and so may see its name.
+    required("is_for_any_approver", sa.Boolean),
+    required("expires_at", Time),
+    required("uses", sa.BigInteger),
+    sa.Column("used_at", Time),
+    sa.Column("forgotten_at", Time),
+    sa.Column("forgotten_by", sa.Text),
+    # These three come from content. The last two are ids of spellings in `likenesses`.
+    sa.Column("name", sa.Text),
+    sa.Column("spelling", sa.BigInteger),
+    sa.Column("domain", sa.BigInteger),
+    sa.Index("destinations_recent", "position"),
+    sa.Index("destinations_by_place", "place"),
+    partial_index("destinations_by_spelling", "spelling", where="spelling IS NOT NULL"),
+    partial_index("destinations_by_domain", "domain", "audience", where="domain IS NOT NULL"),
+)
+
+# The keys under which a look-alike finds a spelling. They come from content.
+likenesses = sa.Table(
+    "likenesses",
+    metadata,
+    key("key", sa.BigInteger),
+    key("spelling", sa.BigInteger),
+    sa.Index("likenesses_by_spelling", "spelling"),
+)
+
+# How often calls were allowed to go to a place, and people refused that, by its keyed digest.
+place_counts = sa.Table(
+    "place_counts",
+    metadata,
+    key("place", sa.Text),
+    required("allowed", sa.BigInteger),
+    sa.Column("allowed_at", Time),
+    required("refused", sa.BigInteger),
+    sa.Column("refused_at", Time),
+)
+
+READ_MODELS = [
+    policy_counts,
+    sessions,
+    decisions,
+    approvals,
+    grants,
+    decision_counts,
+    destinations,
+    likenesses,
+    place_counts,
+]
 
 # Disposable: losing these costs a repeated notification.
 deliveries = sa.Table(
