@@ -11,7 +11,7 @@ import psycopg
 
 from backburn.cli.serve import allow_many_connections
 from backburn.deploy.deployment import open_deployment
-from tests.benchmarks import peer
+from tests.benchmarks import peer, recordings
 from tests.benchmarks.bench import Bench, environment_with
 
 NAMES = [
@@ -24,6 +24,7 @@ NAMES = [
     "integrations",
     "confinement",
     "defence",
+    "recordings",
 ]
 
 
@@ -41,9 +42,37 @@ def main():
     parser.add_argument(
         "--keep", type=Path, metavar="DIR", help="keep the large log here, and reuse it"
     )
+    group = parser.add_argument_group("recordings")
+    group.add_argument(
+        "--transcripts",
+        action="extend",
+        nargs="+",
+        type=Path,
+        metavar="FOLDER",
+        help="Claude Code's transcripts or Codex's rollouts, a folder for each user",
+    )
+    recordings.add_options(group)
     options = parser.parse_args()
-    allow_many_connections()
+    if unknown := [name for name in options.names if name not in NAMES]:
+        parser.error(f"there is no benchmark {unknown[0]!r}. Choose from {', '.join(NAMES)}.")
+    if "recordings" in options.names and not options.transcripts:
+        parser.error(recordings.NO_TRANSCRIPTS)
     names = options.names or NAMES
+    # It comes first, so that a mistyped folder is found at once.
+    if options.transcripts or "recordings" in names:
+        print("recordings", flush=True)
+        if options.transcripts:
+            recordings.run(options.transcripts, options)
+        else:
+            print(recordings.NO_TRANSCRIPTS, end="\n\n")
+    if options.names or not options.transcripts:
+        run_on_postgres([name for name in names if name != "recordings"], options)
+
+
+def run_on_postgres(names, options):
+    if not names:
+        return
+    allow_many_connections()
     with_peer = "deciding" in names and not options.no_peer
     if with_peer:
         environment_with(peer.REQUIREMENT, options.peer_venv, options.peer_python)

@@ -25,6 +25,8 @@ class ClaudeCodeReader(Reader):
         return kind in ("summary", "file-history-snapshot") or bool(kind and "sessionId" in entry)
 
     def requests(self, entry: Json, line: int) -> Iterator[Dated]:
+        if entry.get("type") == "progress" and entry["data"]["type"] == "agent_progress":
+            entry = _sub_agents_entry(entry)
         if entry.get("type") in ("user", "assistant"):
             marks, content = entry, entry["message"]["content"]
         elif entry.get("type") == "attachment" and entry["attachment"]["type"] == "queued_command":
@@ -49,6 +51,13 @@ class ClaudeCodeReader(Reader):
                 yield from self.prompt(
                     f"{entry['uuid']}/{index}", text, by_person=_by_person(marks)
                 )
+
+
+def _sub_agents_entry(progress: Json) -> Json:
+    """Some versions copy a sub-agent's entries into its parent's file, which is often shared alone."""
+    data = progress["data"]
+    marks = {"isSidechain": True, "agentId": data.get("agentId", "sub-agent")}
+    return progress | data["message"] | marks
 
 
 def _by_person(marks: Json) -> bool:

@@ -1,0 +1,83 @@
+"""Recorded sessions, put to the real decider as one user who approves every ask."""
+
+import hashlib
+from dataclasses import dataclass, field
+from datetime import UTC, datetime
+
+from msgspec.structs import replace
+
+from backburn.analysis.intake import admit
+from backburn.core.bodies import CallBody
+from backburn.core.errors import Refusal
+from backburn.core.records import Entry
+from backburn.importers.transcripts.files import read_transcripts
+from backburn.policyset.rehearsal import Rehearsal
+from backburn.policyset.runner import PolicyRunner
+
+
+@dataclass(frozen=True)
+class Hold:
+    where: str
+    entry: Entry
+
+
+@dataclass
+class Tally:
+    calls: int = 0
+    sessions: set[str] = field(default_factory=set)
+    """The trees that made a call."""
+    holds: list[Hold] = field(default_factory=list)
+
+    def __add__(self, other):
+        return Tally(
+            self.calls + other.calls, self.sessions | other.sessions, self.holds + other.holds
+        )
+
+
+def requests_in(path, problems):
+    """Each request of each session once, in order of time, and never ahead of an earlier line."""
+    timed, seen, file, latest = [], set(), None, None
+    for request in read_transcripts([path], problems):
+        if file != (file := request.where.rpartition(":")[0]):
+            latest = datetime.min.replace(tzinfo=UTC)
+        latest = max(latest, request.at)
+        key = (request.body.session, request.body.kind, _id_of(request.body))
+        if key not in seen:
+            seen.add(key)
+            timed.append((latest, request))
+    return sorted(timed, key=lambda each: each[0])
+
+
+async def replay(requests, policies, workers, *, confined, remember):
+    """A resumed or forked session starts with a copy of another. That is replayed, and not counted."""
+    rehearsal = Rehearsal(policies, lambda: PolicyRunner(workers, _digest))
+    tally, seen, problems = Tally(), set(), []
+    for now, request in requests:
+        body = replace(request.body, user="user", confined=confined)
+        try:
+            submission, _ = admit(body, request.client, _digest)
+            entry = await rehearsal.submit(submission, now)
+        except Refusal as refusal:
+            problems.append(f"{request.where}: {refusal}")
+            continue
+        # Some models number their calls from 1 in each session, so an id alone is not enough.
+        key = (body.kind, _id_of(body), _digest(repr(submission.content["payload"]).encode()))
+        if key not in seen:
+            seen.add(key)
+            if isinstance(body, CallBody):
+                tally.calls += 1
+                tally.sessions.add(entry.record.stream)
+            if entry.decision.verdict != "allow":
+                tally.holds.append(Hold(request.where, entry))
+        if entry.decision.verdict == "ask":
+            await rehearsal.approve(entry, now, remember="user" if remember else None)
+            await rehearsal.submit(submission, now)
+    return tally, problems
+
+
+def _id_of(body):
+    return body.prompt_id if body.kind == "prompt" else body.call_id
+
+
+def _digest(data):
+    return hashlib.sha256(data).hexdigest()[:32]
