@@ -31,6 +31,8 @@ def annotate(request: Request) -> Annotation:
         branches=tuple(effects.branches),
         repositories_read=tuple(repositories_read_by(request, effects)),
         run_later=tuple(effects.run_later),
+        outside=tuple(effects.outside.items()),
+        git=effects.git,
         is_partial=effects.is_partial,
         _find_outgoing=partial(outgoing, facts, request.payload, effects),
     )

@@ -7,7 +7,7 @@ from itertools import product
 from backburn.analysis import paths
 from backburn.analysis.sandbox import is_private
 from backburn.analysis.unknown import UNKNOWN
-from backburn.core.annotation import CallEffect, FilePath
+from backburn.core.annotation import CallEffect, FilePath, GitActions
 from backburn.core.catalogue import Sandbox
 
 _COST_OF_A_PATH = 100
@@ -30,6 +30,9 @@ class CallEffects:
     branches: list[str] = field(default_factory=list)
     repositories_read: list[str] = field(default_factory=list)
     """Each owner/name that it reads from a server: "" for the current folder's, "*" for any other."""
+    links: list[str] = field(default_factory=list)
+    """Those of `destinations` that are only links in a text that `gh` sends, once for each time."""
+    git: GitActions = field(default_factory=GitActions)
     run_later: list[str] = field(default_factory=list)
     folder: str = ""
     """Where the script is now, if each `cd` has worked."""

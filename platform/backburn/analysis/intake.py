@@ -5,6 +5,8 @@ import re
 from collections.abc import Callable
 from typing import Any
 
+import msgspec
+
 from backburn.analysis.credentials import may_hold_credentials
 from backburn.analysis.masking import Masker
 from backburn.core import jsons, limits, network
@@ -24,6 +26,7 @@ def admit(body: Body, agent: str, digest: Callable[[bytes], str]) -> tuple[Submi
     """Nothing after this sees a credential, except the masker that gives them back to the agent."""
     tool, workspace, cwd, by_person, is_error = "", "", "", False, False
     protected: list[str] = []
+    checkouts: list[Json] = []
     during: str | None = None
     request_id: str | None
     payload: Json
@@ -32,6 +35,8 @@ def admit(body: Body, agent: str, digest: Callable[[bytes], str]) -> tuple[Submi
             request_id, tool, payload = body.call_id, body.tool, body.arguments
             workspace, cwd, protected = body.workspace, body.cwd, list(body.protected)
             during = body.during
+            if body.checkouts:
+                checkouts = jsons.loads(jsons.dumps(msgspec.to_builtins(body.checkouts)))
         case ResultBody():
             request_id, tool, payload = body.call_id, body.tool, body.result
             is_error = body.is_error
@@ -72,6 +77,8 @@ def admit(body: Body, agent: str, digest: Callable[[bytes], str]) -> tuple[Submi
         names = masker.mask(names, all_names.encode())
         payload = masker.mask(payload, raw)
         workspace, cwd, protected = masker.mask([workspace, cwd, protected], raw)
+    if checkouts:  # they are not in the digest, as a retry of one call may find them changed
+        checkouts = masker.mask(checkouts, jsons.canonical(checkouts))
     user, request_id, tool, name, *elders = names
     request_id = request_id or request_digest
     site = None
@@ -98,9 +105,8 @@ def admit(body: Body, agent: str, digest: Callable[[bytes], str]) -> tuple[Submi
         judged=False,
     )
     content: Content = {"payload": payload}
-    for key, value in (("workspace", workspace), ("cwd", cwd), ("protected", protected)):
-        if value:
-            content[key] = value
+    given = {"workspace": workspace, "cwd": cwd, "protected": protected, "checkouts": checkouts}
+    content |= {key: value for key, value in given.items() if value}
     if body.confined and body.kind != "call" and (masked := masker.descriptions()):
         content["masked"] = masked
     lineage: tuple[tuple[str, str], ...] = ()

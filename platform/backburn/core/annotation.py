@@ -74,6 +74,65 @@ class FilePath(Struct, frozen=True, gc=False):
         return self.path
 
 
+class PushedRef(Struct, frozen=True, gc=False):
+    source: str
+    """`HEAD`, or what the command calls it. Empty if the ref is deleted."""
+    destination: str = ""
+    """Empty if Git works it out from the source."""
+
+
+class Switch(Struct, frozen=True, gc=False):
+    """A change of the branch that is checked out."""
+
+    folder: str = ""
+    branch: str = ""
+    """Empty if it is not certain which branch that leaves checked out, or where."""
+    may_be_path: bool = False
+    """As in `git checkout NAME`, which restores a file if there is no such branch."""
+
+
+class GitPush(Struct, frozen=True):
+    folder: str | None
+    """None if it is not certain in which folder it runs, or on which machine."""
+    remote: str
+    """A name or an address. Empty if Git's settings choose."""
+    refs: tuple[PushedRef, ...]
+    is_plain: bool
+    """No option makes it push more than `refs`, or do more than push."""
+    overwrites: bool
+    """It forces or deletes."""
+    after: Switch | None = None
+    """The script's own change of branch, if one may come first."""
+
+
+class Post(Struct, frozen=True, gc=False):
+    """An issue, a pull request, a comment or a label that `gh` writes."""
+
+    folder: str | None
+    repository: str
+    """As owner/name. Empty for the folder's own."""
+
+
+class GitActions(Struct, frozen=True):
+    """What a script does with `git` and `gh`."""
+
+    pushes: tuple[GitPush, ...] = ()
+    posts: tuple[Post, ...] = ()
+    other_effects: frozenset[CallEffect] = frozenset()
+    """The effects that it would have without those."""
+    is_otherwise_blind: bool = False
+    """Something else in it sends data without saying where."""
+    switch: Switch | None = None
+    """Its last change of branch, if it succeeds."""
+    tags: tuple[str, ...] = ()
+    """Those that it makes."""
+    changed_remotes: tuple[str, ...] = ()
+    """Those that it adds or changes. `*` is for a setting that could affect any."""
+    has_variables: bool = False
+    """It sets a variable that could send its own pushes or posts elsewhere."""
+    makes_repository: bool = False
+
+
 class Annotation(Struct, frozen=True, dict=True):
     """The facts about a request that policies share. Only a call has more than labels."""
 
@@ -90,6 +149,9 @@ class Annotation(Struct, frozen=True, dict=True):
     repositories_read: tuple[str, ...] = ()
     run_later: tuple[str, ...] = ()
     """The files that it changes which something will run later, unjudged, such as a Git hook."""
+    outside: tuple[tuple[str, bool], ...] = ()
+    """Each path outside the workspace that it changes or works in, and whether that is surely a folder."""
+    git: GitActions = GitActions()
     is_partial: bool = False
     """Some of its script was not read, so it may do anything else too."""
     network: NetworkCall | None = None

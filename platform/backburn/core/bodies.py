@@ -6,6 +6,7 @@ import msgspec
 from msgspec import Meta, Struct, field
 
 from backburn.core import jsons, limits
+from backburn.core.checkouts import Checkout
 from backburn.core.errors import Invalid
 from backburn.core.jsons import Json
 from backburn.core.policy import Kind
@@ -79,6 +80,12 @@ class CallBody(Body, kw_only=True):
         DecisionId | None,
         Meta(description="The decision on the command that made this call, in the same tree."),
     ] = None
+    checkouts: Annotated[
+        tuple[Checkout, ...],
+        Meta(
+            max_length=8, description="For a command that may push: the state of its repositories."
+        ),
+    ] = ()
 
 
 class ResultBody(Body, kw_only=True):

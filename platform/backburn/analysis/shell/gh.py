@@ -57,7 +57,10 @@ def gh(effects: CallEffects, words: list[str]) -> None:
     effects.repositories += repositories
     effects.sends_blind |= "" in repositories
     texts = [word for word in words[1:] if word not in given[:3]]
-    effects.destinations += [link.text for text in texts if "//" in text for link in links_in(text)]
+    links = [link.text for text in texts if "//" in text for link in links_in(text)]
+    effects.destinations += links
+    if group in _EVERYDAY_WRITES:
+        effects.links += links
     if group == "api":
         _api_write(effects, words, action)
     else:

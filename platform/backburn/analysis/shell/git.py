@@ -24,6 +24,25 @@ _FETCHES = {"clone", "fetch", "pull", "ls-remote"}
 _RISKY = {"push", "reset", "clean", "clone", "remote", "config", "branch"}
 _READS_FILES = {"add", "show", "diff", "log", "blame", "cat-file", "hash-object"}
 _CHANGES_FILES = {"rm", "mv", "checkout", "restore"}
+_READS = set(
+    "status log show diff blame grep shortlog describe rev-parse rev-list ls-files ls-tree ls-remote "
+    "cat-file check-ignore merge-base for-each-ref show-ref show-branch name-rev cherry range-diff "
+    "diff-tree count-objects whatchanged help version".split()
+)
+_READING_VERBS = {
+    "remote": ("", "show", "get-url"),
+    "stash": ("list", "show"),
+    "worktree": ("list",),
+    "submodule": ("", "status", "summary"),
+    "reflog": ("", "show"),
+}
+_LIST_VALUED = ("--contains", "--merged", "--no-merged", "--points-at", "--sort", "--format")
+_LIST_OPTION = re.compile(
+    r"-[alrv]+|-n\d*|--(?:list|all|remotes|verbose|show-current|contains|(?:no-)?merged|points-at"
+    r"|sort|format|(?:no-)?color)(?:=.*)?"
+)
+_CONFIG_READS = ("get", "list", "--get", "--get-all", "--get-regexp")
+_CONFIG_CHANGE = re.compile(r" -(?:e|-(?:un|re|e|a))")  # --unset, --remove-section, --edit, --add
 # Their arguments are messages, patterns, names of commits, or are examined here.
 _UNDERSTOOD = {
     *_PUSHES,
@@ -63,11 +82,16 @@ def _from_action(words: list[str]) -> list[str]:
     return words[index:] or [""]
 
 
+def split_at_action(words: list[str]) -> tuple[list[str], list[str]]:
+    """`git` with its own options, and the action with its arguments."""
+    rest = _from_action(words)
+    return words[: len(words) - len(rest)] if rest[0] else words, rest
+
+
 def git(effects: CallEffects, words: list[str]) -> None:
-    own, words = words, _from_action(words)
-    own = own[: len(own) - len(words)] if words[0] else own
+    own, words = split_at_action(words)
     if len(own) > 1:
-        _apply_own_options(effects, own)
+        _apply_own_options(effects, own, is_read=only_reads([*own, *words]))
     if words[0] in ("clone", "init"):
         _configure(effects, values_of(words, "c", "--config", "--template"))
     if words[:2] in (["subtree", "push"], ["lfs", "push"]):
@@ -101,9 +125,31 @@ def git(effects: CallEffects, words: list[str]) -> None:
     _touch_files(effects, words, given)
 
 
-def _apply_own_options(effects: CallEffects, own: list[str]) -> None:
+def only_reads(words: list[str]) -> bool:
+    """Whether a command leaves its repository as it is."""
+    own, words = split_at_action(words)
+    if values_of(own, "", "-c", "--config-env", "--exec-path"):
+        return False
+    if has_option(words, "", "--output", "--ext-diff", "--open-files-in-pager"):
+        return False
+    action, given = words[0], operands(words, _LIST_VALUED)
+    if action in ("branch", "tag"):
+        options = [word for word in words[1:] if word.startswith("-")]
+        is_listing = not given or bool({"-l", "--list"} & set(options))
+        return is_listing and all(map(_LIST_OPTION.fullmatch, options))
+    if action == "config":
+        is_one_key = (
+            len(given) == 1 and "." in given[0] and not _CONFIG_CHANGE.search(" ".join(words))
+        )
+        return is_one_key or "".join(words[1:2]) in _CONFIG_READS or words[-1] in ("-l", "--list")
+    if action in _READING_VERBS:
+        return "".join(given[:1]) in _READING_VERBS[action]
+    return action in _READS and not (action == "grep" and has_option(words, "O"))
+
+
+def _apply_own_options(effects: CallEffects, own: list[str], *, is_read: bool) -> None:
     for folder in values_of(own, "", "-C", "--work-tree"):
-        effects.enter(folder)
+        effects.look_in(folder) if is_read else effects.enter(folder)
     for folder in values_of(own, "", "--git-dir"):
         effects.work_in(folder)
     _configure(effects, values_of(own, "", "-c", "--config-env", "--exec-path"))
@@ -130,6 +176,9 @@ def _touch_files(effects: CallEffects, words: list[str], given: list[str]) -> No
         (written if len(given) > 2 else read).extend(values_of(words, "f", "--file"))
     elif action == "clone" or (action, *given[:1]) == ("worktree", "add"):
         written += given[1:2]
+    if action in ("init", "clone") or (action, *given[:1]) == ("worktree", "add"):
+        for folder in given[:1] if action == "init" else given[1:2]:
+            effects.work_in(as_if_known(folder))
     effects.read(*map(as_if_known, read), deep="--no-index" in words)
     for path in written:
         effects.write(path if action == "worktree" else as_if_known(path))
