@@ -2,7 +2,6 @@
 
 import hashlib
 from dataclasses import dataclass, field
-from datetime import UTC, datetime
 
 from msgspec.structs import replace
 
@@ -36,15 +35,13 @@ class Tally:
 
 def requests_in(path, problems):
     """Each request of each session once, in order of time, and never ahead of an earlier line."""
-    timed, seen, file, latest = [], set(), None, None
+    timed, seen, latest = [], set(), {}
     for request in read_transcripts([path], problems):
-        if file != (file := request.where.rpartition(":")[0]):
-            latest = datetime.min.replace(tzinfo=UTC)
-        latest = max(latest, request.at)
+        at = latest[request.file] = max(request.at, latest.get(request.file, request.at))
         key = (request.body.session, request.body.kind, _id_of(request.body))
         if key not in seen:
             seen.add(key)
-            timed.append((latest, request))
+            timed.append((at, request))
     return sorted(timed, key=lambda each: each[0])
 
 
@@ -57,8 +54,8 @@ async def replay(requests, policies, workers, *, confined, remember):
         try:
             submission, _ = admit(body, request.client, _digest)
             entry = await rehearsal.submit(submission, now)
-        except Refusal as refusal:
-            problems.append(f"{request.where}: {refusal}")
+        except (Refusal, OverflowError) as error:  # as from a date at the calendar's end
+            problems.append(f"{request.where}: {error}")
             continue
         # Some models number their calls from 1 in each session, so an id alone is not enough.
         key = (body.kind, _id_of(body), _digest(repr(submission.content["payload"]).encode()))

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from pathlib import PureWindowsPath
 
 from backburn.core.jsons import Json
 from backburn.importers.transcripts.reader import Dated, Reader
@@ -16,6 +17,10 @@ _COMMAND = re.compile(
 
 class ClaudeCodeReader(Reader):
     client = "claude-code"
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._first_folder = ""
 
     @staticmethod
     def recognises(entry: dict[str, Json]) -> bool:
@@ -38,10 +43,13 @@ class ClaudeCodeReader(Reader):
         sub_agent = entry.get("agentId", "sub-agent") if entry.get("isSidechain") else None
         self.set_session(entry["sessionId"], sub_agent)
         self.cwd = entry.get("cwd", "")
+        self._first_folder = self._first_folder or self.cwd
         blocks = [{"type": "text", "text": content}] if isinstance(content, str) else content
         for index, block in enumerate(blocks):
             if block["type"] == "tool_use":
-                yield self.call(block["id"], block["name"], block["input"])
+                yield self.call(
+                    block["id"], block["name"], block["input"], branch=self._branch(entry)
+                )
             elif block["type"] == "tool_result":
                 failed = bool(block.get("is_error"))
                 yield self.result(block["tool_use_id"], block.get("content"), is_error=failed)
@@ -51,6 +59,12 @@ class ClaudeCodeReader(Reader):
                 yield from self.prompt(
                     f"{entry['uuid']}/{index}", text, by_person=_by_person(marks)
                 )
+
+    def _branch(self, entry: Json) -> str:
+        """After a `cd` out of the project, `gitBranch` may still be the project's."""
+        branch = entry.get("gitBranch") or ""
+        is_in_project = PureWindowsPath(self.cwd).is_relative_to(self._first_folder)  # either slash
+        return branch if is_in_project and branch != "HEAD" else ""
 
 
 def _sub_agents_entry(progress: Json) -> Json:

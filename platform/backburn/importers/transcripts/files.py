@@ -21,8 +21,12 @@ class Recorded:
     body: Body
     at: datetime
     client: str
-    where: str
-    """Its file and line."""
+    file: Path
+    line: int
+
+    @property
+    def where(self) -> str:
+        return f"{self.file}:{self.line}"
 
 
 def read_transcripts(paths: list[Path], problems: list[str]) -> Iterator[Recorded]:
@@ -64,13 +68,12 @@ def _reader_for(file: Path) -> Reader | None:
 def _read(file: Path, reader: Reader, problems: list[str]) -> Iterator[Recorded]:
     with file.open("rb") as lines:
         for number, line in enumerate(lines, 1):
-            where = f"{file}:{number}"
             try:
                 for body, at in reader.requests(jsons.parse(line), number) if line.strip() else ():
-                    yield Recorded(body, at, reader.client, where)
+                    yield Recorded(body, at, reader.client, file, number)
             except Refusal as refusal:
-                problems.append(f"{where}: {refusal}")
+                problems.append(f"{file}:{number}: {refusal}")
             except (AttributeError, LookupError, OverflowError, TypeError, ValueError) as error:
                 problems.append(
-                    f"{where}: this is not a transcript entry ({type(error).__name__}: {error})."
+                    f"{file}:{number}: this is not a transcript entry ({type(error).__name__}: {error})."
                 )

@@ -50,11 +50,16 @@ class Reader:
             part_id = f"{prompt_id}/{number}" if number else prompt_id
             yield self._dated(PromptBody, prompt_id=part_id, text=part, author=author, cwd=self.cwd)
 
-    def call(self, call_id: str, tool: str, arguments: Json, cwd: str = "") -> Dated:
+    def call(
+        self, call_id: str, tool: str, arguments: Json, cwd: str = "", branch: str = ""
+    ) -> Dated:
+        """`branch` is the one checked out where the call starts, if the transcript says."""
         self.tools[call_id] = tool
-        return self._dated(
-            CallBody, call_id=call_id, tool=tool, arguments=arguments, cwd=cwd or self.cwd
-        )
+        fields = {"call_id": call_id, "tool": tool, "arguments": arguments, "cwd": cwd or self.cwd}
+        # The hook too describes a repository only to a command that may push.
+        if branch and "push" in str(arguments.get("command")):
+            fields["checkouts"] = [{"branch": branch}]
+        return self._dated(CallBody, **fields)
 
     def result(self, call_id: str, result: Json, *, is_error: bool = False) -> Dated:
         tool = self.tools.get(call_id, "unknown")
