@@ -24,7 +24,7 @@ from backburn.core.grants import GrantTerms
 from backburn.core.records import SCHEMA
 from backburn.deploy.deployment import open_deployment
 from backburn.deploy.notes import Checkpoint
-from backburn.engine import stops
+from backburn.engine import destinations, stops
 from backburn.engine.accounts import people, tokens
 from backburn.engine.opening import open_engine
 from backburn.engine.settling import settle_session
@@ -45,6 +45,7 @@ DOWNLOAD = {"method": "GET", "url": "https://cdn.example/a"}
 TOOLS = {
     "read_document": {"effect": "read", "trusted": True, "confidential": True},
     "remember": {"effect": "write", "trusted": True, "store": "memory", "targets": ["key"]},
+    "mail": {"effect": "send", "trusted": True, "destinations": ["to"]},
 }
 POLICIES = {
     "risk": risk("ask", entry={"approval": {"timeout": "1h"}}),
@@ -92,7 +93,19 @@ async def fork(engine):
     await checkpoints.fork(engine, ADMIN)
 
 
-async def work(engine, agent):
+async def remember(engine, scribe):
+    """Leaves one address known for ben, one forgotten and one erased."""
+    sessions = {name: scribe.session(name, user="ben") for name in ("known", "forgotten", "gone")}
+    for name, session in sessions.items():
+        ask = await session.call("mail", {"to": f"{name}@partner.example"})
+        await session.answer(ask, by="ana", comment="Our partner.", remember="user")
+    engine.clock.now += timedelta(hours=1)
+    await sessions["known"].call("mail", {"to": "known@partner.example"})
+    await destinations.forget(engine, ADMIN, *(await sessions["forgotten"].state()).remembered)
+    await erasure.erase_session(engine, ADMIN, sessions["gone"].id)
+
+
+async def work(engine, agent, scribe):
     """Leaves each named session in the state that test_stored.py decides from."""
     erased = await agent.session("erased").read_twice()
     ask = await erased.call("send_report", {"to": "forget me", "body": "text"})
@@ -112,9 +125,6 @@ async def work(engine, agent):
     await granted.call("send_report", MAIL, "send")
     await granted.call("pay")
 
-    scribe = Agent(
-        engine, token_hash(await tokens.create_token(engine, ADMIN, "scribe", ["agent"]))
-    )
     await scribe.call("read_document")
     await scribe.call("remember", {"key": "notes"})
 
@@ -153,7 +163,10 @@ async def make(deployment, folder):
         await fork(engine)
         saved = await checkpoints.CheckpointSigner(engine).sign_all()
         agent = Agent(engine, token_hash(token))
-        pending = await work(engine, agent)
+        scribe_token = await tokens.create_token(engine, ADMIN, "scribe", ["agent"])
+        scribe = Agent(engine, token_hash(scribe_token))
+        await remember(engine, scribe)
+        pending = await work(engine, agent, scribe)
         assert (await verify_and_record(engine, ADMIN)).problem is None
         decisions = await rows(engine, person=ADMIN, content=True)
         bundle, _ = await exported(engine, "bundle", person=ADMIN, content=True)
@@ -177,6 +190,7 @@ async def make(deployment, folder):
             "now": clock().isoformat(),
             "events": len(events),
             "token": token,
+            "scribe_token": scribe_token,
             "pending": pending["approval_id"],
         }
         (folder / "facts.json").write_text(json.dumps(facts, indent=2) + "\n")

@@ -80,6 +80,11 @@ async def test_the_log_restores_verifies_exports_and_decides(folder, tmp_path, c
             steps = [await timelines.step_detail(engine, tree, n + 1) for n in range(tree.events)]
             for field in ("confined", "during", "site", "for_site", "behind"):
                 assert any(getattr(step.entry.record.event, field, None) for step in steps), field
+        if "scribe_token" in facts:
+            ben = Agent(engine, token_hash(facts["scribe_token"]), user="ben")
+            for name, expected in {"known": "allow", "forgotten": "ask", "gone": "ask"}.items():
+                answer = await ben.call("mail", {"to": f"{name}@partner.example"})
+                assert answer["verdict"] == expected, name
         held = "send_report", MAIL | {"body": "again"}, "pending"
         assert await verdict("waiting", *held) == "ask"
         await agent.answer({"approval_id": facts["pending"]}, by="ana")
