@@ -67,9 +67,14 @@ async def erase_session_tree(
 
 
 async def _erase(engine: Engine, admin: Principal, sessions: list[str]) -> int:
+    has_destinations = False
     for session in sessions:
+        async with engine.cache.visit(session) as cached:
+            has_destinations |= bool(cached.state.remembered)
         await erase_session_tree(engine, session, "request", admin.name)
     await ERASURE.catch_up(engine.database)
+    if has_destinations:
+        await PROJECTIONS.catch_up(engine.database)  # the list of them holds their names
     return len(sessions)
 
 

@@ -62,6 +62,10 @@ class ToolEntry(Settings):
     read from one is confidential to it."""
     across_repositories: bool = False
     """A search or list whose result says which repository each item is from."""
+    web_search: bool = False
+    """A search of the public web. The links that its result lists may be read."""
+    unsent: list[Path] = []
+    """Arguments that the client uses itself, and that reach no destination."""
     servers: list[PlainName] = []
     """The MCP servers, by name or glob, under whose prefix this is the same tool."""
     shell: PlainName | None = None
@@ -77,6 +81,8 @@ class ToolEntry(Settings):
             raise ValueError("named_target_is_enough needs `targets`")
         if self.effect == "read" and self.destinations not in ([], ["*"]):
             raise ValueError("a read that has destinations is a `fetch`")
+        if self.web_search and self.effect != "fetch":
+            raise ValueError("a web_search is a `fetch`")
         return self
 
 
@@ -172,6 +178,8 @@ class Catalogue:
                 "known": False,
                 "trusted": False,
                 "vouches": [],
+                "web_search": False,
+                "unsent": [],
                 "named_target_is_enough": False,
             }
             return Tool.model_validate(entry.model_dump() | lost | {"effect": effect})

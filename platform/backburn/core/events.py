@@ -198,7 +198,8 @@ class Decided(BaseEvent, frozen=True, tag="decision"):
     """A request and the verdict on it.
 
     Content: `payload`; `released` if it was rewritten; `details`; `workspace`; `cwd`;
-    `protected`; a person's `comment`; for an ask, the `places` that it offers, each a `kind` and a `name`.
+    `protected`; `checkouts`; a person's `comment`; for an ask, the `places` that it offers, each a
+    `kind` and a `name`.
     """
 
     kind: Kind

@@ -5,7 +5,17 @@ from typing import Literal
 from msgspec import Struct
 
 PlaceKind = Literal[
-    "address", "account", "name", "link", "site", "host", "repository", "branch", "folder"
+    "address",
+    "account",
+    "name",
+    "link",
+    "site",
+    "host",
+    "repository",
+    "branch",
+    "folder",
+    "file",
+    "tool",
 ]
 
 
@@ -20,6 +30,8 @@ class Place(Struct, frozen=True, gc=False):
     | repository | For issues, comments and branches that are not protected |
     | branch | For pushes that overwrite nothing: `BRANCH in REPOSITORY` |
     | folder | An absolute path, and all that is under it |
+    | file | For edits to one CI workflow, by its absolute path |
+    | tool | For calls of one MCP tool that is not catalogued. Addresses in them are still judged |
     """
 
     kind: PlaceKind

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from datetime import datetime, timedelta
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any, ClassVar, Literal
 
 from msgspec import Struct, field
@@ -38,6 +38,11 @@ class Fingerprint:
 
 def _no_annotator(request: "Request") -> Annotation:
     raise LookupError("give this request an `annotate`: backburn.analysis.annotation.annotate")
+
+
+def _annotation_of(original: "Request", _: "Request") -> Annotation:
+    """Unlike a lambda, this can be sent to a third-party policy's process."""
+    return original.annotation
 
 
 class Context(Struct, frozen=True):
@@ -86,7 +91,7 @@ class Request(Struct, frozen=True, dict=True):
     workspace: str = ""
     """The folder that the agent works in, if its runtime says."""
     protected: tuple[str, ...] = ()
-    """The server's own data folder, and any settings that the call's runtime names."""
+    """The server's own data folder and URL, and any settings that the call's runtime names."""
     store_items: tuple[str, ...] = ()
     inherited: tuple[Label, ...] = ()
     """What other sessions left on the part of a shared store that this reads."""
@@ -106,6 +111,8 @@ class Request(Struct, frozen=True, dict=True):
     are_commands_judged: bool = False
     """An enforced policy has a setting for each effect of a command, so others need not ask too."""
     tuning: Tuning = Tuning()
+    checkouts: Sequence[Json] = ()
+    """What its runtime says of the Git repositories that it may push from, as `Checkout` describes."""
     known: frozenset[Place] = frozenset()
     """Empty at first. If an ask names places that are known, its policy judges again with those."""
 
@@ -121,11 +128,11 @@ class Request(Struct, frozen=True, dict=True):
 
     def with_counts(self, policy: str, tallies: list[Json]) -> "Request":
         """A copy for a policy that `shares`, with the same annotation."""
-        return replace(self, shared=(policy, tallies), annotate=lambda _: self.annotation)
+        return replace(self, shared=(policy, tallies), annotate=partial(_annotation_of, self))
 
     def with_known(self, places: frozenset[Place]) -> "Request":
         """A copy for a policy that has asked about these places, with the same annotation."""
-        return replace(self, known=places, annotate=lambda _: self.annotation)
+        return replace(self, known=places, annotate=partial(_annotation_of, self))
 
     def shared_total(self, key: str, window: timedelta) -> int:
         assert self.shared

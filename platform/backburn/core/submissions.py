@@ -123,6 +123,7 @@ def request_of(
         are_commands_judged=context.are_commands_judged,
         tuning=context.catalogue.tuning,
         sandbox=context.catalogue.sandbox,
+        checkouts=content.get("checkouts", ()),
         masked=content.get("masked", ()),
         annotate=context.annotate,
     )

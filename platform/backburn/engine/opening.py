@@ -1,5 +1,6 @@
 """Starting an engine on a deployment's database."""
 
+import os
 from collections.abc import AsyncIterator, Callable
 from contextlib import AsyncExitStack, asynccontextmanager
 from datetime import UTC, datetime
@@ -45,7 +46,9 @@ async def open_engine(
         control = ControlPlane(database)
         await control.refresh()
         keys = load_keys(data, create=control.state.created is None)
-        new_runner = partial(PolicyRunner, workers, keys.digest, (str(data),))
+        # `serve` sets the variable to its own address.
+        protected = str(data), *filter(None, [os.environ.get("BACKBURN_URL")])
+        new_runner = partial(PolicyRunner, workers, keys.digest, protected)
         snapshots, waiting = Snapshots(database, keys.digest, code_digest(__name__)), Waiting()
         sources = database, control, snapshots, waiting, new_runner
         cache = StreamCache(Sources(*sources), cache_bytes)

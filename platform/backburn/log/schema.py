@@ -5,7 +5,7 @@ from typing import Any
 import sqlalchemy as sa
 from sqlalchemy.dialects.postgresql import ARRAY
 
-REVISION = "0005"
+REVISION = "0006"
 IS_ERASURE = """position('"event":{"type":"session.erased"'::bytea IN envelope) > 0"""
 """A condition on `events`. Inside a JSON string the quotes are escaped, so no agent's text matches."""
 

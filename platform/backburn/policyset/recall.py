@@ -26,6 +26,8 @@ class Recall:
     """The stream of its session tree."""
     upto: int | None = None
     """For a request of the past, the version of the control stream that it read."""
+    given: frozenset[Place] = frozenset()
+    """For a scenario, places that count as known whatever their streams say."""
     read: dict[str, Head] = field(default_factory=dict)
     """Where each stream that was looked at ended."""
 
@@ -48,6 +50,6 @@ class Recall:
             state = states[stream]
             self.read.setdefault(stream, state.head)
             is_known = state.is_known(self.control, request.at, upto=self.upto)
-            if is_known and state.answers(rule, request.user):
+            if (is_known and state.answers(rule, request.user)) or place in self.given:
                 known[place] = state
         return known

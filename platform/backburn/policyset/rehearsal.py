@@ -11,6 +11,7 @@ from backburn.core.destinations import DestinationState, remembering, scopes_for
 from backburn.core.events import ApprovalAnswered, ApprovalExpired, Scope, SessionLinked
 from backburn.core.grants import issue_for_site
 from backburn.core.past import Past
+from backburn.core.places import Place
 from backburn.core.records import Change, Draft, Entry, Head, chain
 from backburn.core.session import SessionState
 from backburn.core.shared import SharedStates
@@ -35,7 +36,9 @@ class Rehearsal:
         self._control, self._shared = Control(), SharedStates()
         self._destinations: dict[str, DestinationState] = {}
 
-    async def submit(self, submission: Submission, now: datetime) -> Entry:
+    async def submit(
+        self, submission: Submission, now: datetime, known: frozenset[Place] = frozenset()
+    ) -> Entry:
         family = [submission.event.session, *(id for id, _ in submission.lineage)]
         stream = next(filter(None, map(self._roots.get, family)), family[-1])
         self._roots |= dict.fromkeys(family, stream)
@@ -50,7 +53,7 @@ class Rehearsal:
             if isinstance(change, Pending):
                 request = change.request(session.runner.context)
                 shared = self._shared.of(session.runner.shared_streams(request))
-                recall = Recall(self._load, self._control, stream)
+                recall = Recall(self._load, self._control, stream, given=known)
                 findings = await session.runner.judge(request, shared, recall)
                 change = conclude(session.state, change, findings)
             entry = change.stands or await self._write(session, change, now)
