@@ -5,6 +5,7 @@ import os
 import time
 from pathlib import Path
 
+from backburn.core.places import Place
 from backburn.core.policy import Policy
 from backburn.core.verdicts import ALLOW, Judgement
 
@@ -103,3 +104,15 @@ class StaysInside(Policy):
                 "ask", "The call goes outside.", ", ".join(outside), topics=tuple(outside)
             )
         return ALLOW
+
+
+class GoingTo(Policy):
+    """Asks about the places that a call names, until they are known."""
+
+    def judge(self, state, request):
+        if request.kind != "call":
+            return ALLOW
+        places = tuple(Place(request.payload["kind"], name) for name in request.payload["names"])
+        if request.known.issuperset(places) and not request.payload.get("is_confidential"):
+            return Judgement("allow", places=places)
+        return Judgement("ask", "It goes somewhere new.", places=places)

@@ -12,6 +12,7 @@ from uvicorn.middleware.proxy_headers import ProxyHeadersMiddleware
 
 from backburn.deploy.process_log import log_to_stderr
 from backburn.log.deadlines import begin_work
+from backburn_web.api import destinations as destination_api
 from backburn_web.api import evidence, people, service
 from backburn_web.api import policies as policy_api
 from backburn_web.api.agents import DECIDING_ROUTES, answer_agent
@@ -22,6 +23,7 @@ from backburn_web.pages import (
     approvals,
     audit,
     decisions,
+    destinations,
     home,
     policies,
     sessions,
@@ -30,10 +32,20 @@ from backburn_web.pages import (
 from backburn_web.pages.errors import error_page
 from backburn_web.safety import Safety
 
-API_ROUTERS = [module.router for module in (service, people, evidence, policy_api)]
+API_ROUTERS = [module.router for module in (service, people, destination_api, evidence, policy_api)]
 PAGE_ROUTERS = [
     module.router
-    for module in (home, sign_in, sessions, decisions, approvals, policies, audit, access)
+    for module in (
+        home,
+        sign_in,
+        sessions,
+        decisions,
+        approvals,
+        destinations,
+        policies,
+        audit,
+        access,
+    )
 ]
 
 

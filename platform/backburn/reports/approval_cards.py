@@ -6,9 +6,17 @@ from datetime import datetime
 import msgspec
 from msgspec import Struct, field
 
+from backburn.core import limits
 from backburn.core.access import Principal
 from backburn.core.approvals import Approval, Ending
-from backburn.core.events import ApprovalAnswered, ApprovalStatus, ApprovalUncovered, GrantIssued
+from backburn.core.destinations import scopes_for
+from backburn.core.events import (
+    ApprovalAnswered,
+    ApprovalStatus,
+    ApprovalUncovered,
+    GrantIssued,
+    Scope,
+)
 from backburn.core.jsons import Json
 from backburn.core.outcomes import signers
 from backburn.core.policy_changes import changed_asks
@@ -19,11 +27,15 @@ from backburn.engine.past import with_past
 from backburn.log import read
 from backburn.reports import lists, statistics
 from backburn.reports.approval_histories import History, histories
+from backburn.reports.card_places import CardPlace, card_place, places_on, with_histories
 from backburn.reports.events import event_view
 from backburn.reports.lists import Page, Window
+from backburn.reports.place_wording import for_whom
 from backburn.reports.sweep import bring_session_up_to_date, bring_up_to_date
 
 _LISTED_CONTENT_BYTES = 2**20
+_PLACES_CHECKED = 2 * limits.PLACES_PER_CARD
+"""In one list. A card that is opened alone always has its places checked."""
 _ENDINGS: dict[Ending | None, str] = {
     "not_needed": "The policies then allowed it without an answer.",
     "asked_again": "It was then held again, on a new card.",
@@ -41,6 +53,9 @@ class GivenAnswer:
     comment: str | None
     withdrawn: bool
     """Its giver lost a right to approve before the agent collected it."""
+    remember: Scope | None
+    destination_ids: tuple[str, ...]
+    """For whom it remembered the card's places, and the destinations that this made."""
 
 
 class Card(Struct):
@@ -59,6 +74,10 @@ class Card(Struct):
     is_unenforced: bool = False
     """It is still open, and every policy that asked is gone or in shadow mode."""
     has_lost_grant: bool = False
+    places: list[CardPlace] = field(default_factory=list)
+    """Those that it offers to remember. They are content."""
+    may_remember: list[Scope] = field(default_factory=list)
+    """For whom the person looking may remember them."""
     lead_up: list[Entry] = field(default_factory=list)
     """Earlier prompts and calls, once `add_lead_ups` has been called."""
 
@@ -88,6 +107,9 @@ class Card(Struct):
         approved = f"Approved by {signers(approval.approvers)}"
         if approval.answered == "pending":
             return f"{approved} only." if self.ending else f"{approved}; it needs another person."
+        if scope := next((a.remember for a in self.answers if not a.withdrawn), None):
+            ask = self.ask.decision
+            approved += f" and remembered for {for_whom(scope, ask.agent, ask.user)}"
         if self.granted_until:
             return f"{approved}, and granted until {self.granted_until:%d %b %H:%M} UTC."
         return f"{approved}."
@@ -131,6 +153,8 @@ class Card(Struct):
             "outcome": self.outcome,
             "collected": self.approval.collected,
             "answers": msgspec.to_builtins(self.answers),
+            "places": msgspec.to_builtins(self.places),
+            "may_remember": self.may_remember,
             "answered_by": last and last.by,
             "answered_at": last and last.at,
             "comment": last and last.comment,
@@ -189,7 +213,20 @@ async def _cards(engine: Engine, person: Principal, asks: list[Entry]) -> list[C
             card.is_outdated = bool(edited)
             card.is_unenforced = bool(gone) and len(gone) == len(approval.asks)
         cards.append(card)
+    await _check_places(engine, person, cards)
     return cards
+
+
+async def _check_places(engine: Engine, person: Principal, cards: list[Card]) -> None:
+    """Say what the log knows of the places on the waiting cards."""
+    checked, room = [], _PLACES_CHECKED
+    for card in cards:
+        if card.status == "pending" and 0 < len(card.places) <= room:
+            checked.append(card)
+            room -= len(card.places)
+    found = await with_histories(engine, person, [card.ask for card in checked])
+    for card, places in zip(checked, found, strict=True):
+        card.places = places
 
 
 async def _barred(engine: Engine, ask: Entry) -> set[str]:
@@ -216,17 +253,24 @@ async def _card(
             record.at,
             comments.get(record.id) if with_content else None,
             withdrawn=record.version not in counted,
+            remember=record.event.scope,
+            destination_ids=record.event.remembered,
         )
         for record in history.later
         if isinstance(record.event, ApprovalAnswered)
     ]
+    status = approval.status_at(now)
+    places = [card_place(place) for place in places_on(ask)] if with_content else []
+    can_answer = status == "pending" and objection is None
     return Card(
         ask,
         approval,
-        approval.status_at(now),
+        status,
         approval.ending_at(now),
         answers,
         with_content,
         objection,
         has_lost_grant=any(type(each.event) is ApprovalUncovered for each in history.later),
+        places=places,
+        may_remember=scopes_for(person, approval) if places and can_answer else [],
     )

@@ -21,7 +21,7 @@ def event_view(entry: Entry, with_content: bool) -> Json:
     view["session_id"] = view.pop("session", record.stream)
     content = dict(entry.content or {}) if with_content else {}
     if isinstance(event, Decided):
-        for internal in ("request_digest", "shown", "approval", "call", "site"):
+        for internal in ("request_digest", "shown", "approval", "call", "site", "places"):
             del view[internal]
         approval = record.awaited_approval
         view["approval_id"] = event_id(record.stream, approval) if approval else None

@@ -71,7 +71,7 @@ _NOTABLE = sa.literal_column(f"({NOTABLE})", sa.Boolean)
 
 
 async def find_sessions(database: Database, where: SessionFilter, window: Window) -> Page[Row]:
-    conditions = _equal(sessions, agent=where.agent, user=where.user, stream=where.session)
+    conditions = equal(sessions, agent=where.agent, user=where.user, stream=where.session)
     if where.tool:
         conditions.append(sessions.c.tools.contains([where.tool]))
     if where.min_risk is not None:
@@ -89,12 +89,12 @@ async def find_sessions(database: Database, where: SessionFilter, window: Window
         sessions.c.members.label("sub_agents"),
         _STATUS.label("status"),
     )
-    return await _page(database, query.where(*conditions), sessions.c.last_position, window)
+    return await page_of(database, query.where(*conditions), sessions.c.last_position, window)
 
 
 def counted_conditions(table: sa.Table, where: DecisionFilter) -> list[Condition]:
     """The part of a filter that both `decisions` and `decision_counts` can answer."""
-    conditions = _equal(
+    conditions = equal(
         table, agent=where.agent, tool=where.tool, kind=where.kind, verdict=where.verdict
     )
     if where.policy:
@@ -106,7 +106,7 @@ def counted_conditions(table: sa.Table, where: DecisionFilter) -> list[Condition
 
 async def decision_conditions(database: Database, where: DecisionFilter) -> list[Condition]:
     conditions = counted_conditions(decisions, where)
-    conditions += _equal(decisions, user=where.user, stream=where.session)
+    conditions += equal(decisions, user=where.user, stream=where.session)
     if where.policy or where.flag or where.verdict in ("ask", "deny"):
         conditions.append(_NOTABLE)
     if where.since:
@@ -125,7 +125,7 @@ async def find_decisions(
 async def find_approvals(
     database: Database, status: ApprovalStatus | None, now: datetime, window: Window
 ) -> Page[EventKey]:
-    conditions = _equal(approvals, status=status)
+    conditions = equal(approvals, status=status)
     is_overdue = sa.and_(approvals.c.status == "pending", approvals.c.expires_at <= now)
     if status == "pending":
         conditions.append(approvals.c.expires_at > now)
@@ -165,7 +165,7 @@ async def streams_of_user(database: Database, user: str) -> list[str]:
     return [row.stream for row in await database.rows(roots.union(members))]
 
 
-def _equal(table: sa.Table, **values: Any) -> list[Condition]:
+def equal(table: sa.Table, **values: Any) -> list[Condition]:
     return [table.c[name] == value for name, value in values.items() if value]
 
 
@@ -173,11 +173,11 @@ async def _keys(
     database: Database, table: sa.Table, conditions: list[Condition], window: Window
 ) -> Page[EventKey]:
     query = sa.select(table.c.stream, table.c.version, table.c.position).where(*conditions)
-    page = await _page(database, query, table.c.position, window)
+    page = await page_of(database, query, table.c.position, window)
     return Page([(row.stream, row.version) for row in page.items], page.next)
 
 
-async def _page(
+async def page_of(
     database: Database, query: sa.Select[*tuple[Any, ...]], key: sa.Column[Any], window: Window
 ) -> Page[Row]:
     if window.cursor is not None:

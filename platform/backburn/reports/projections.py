@@ -1,13 +1,13 @@
 """Projecting events into the read models, which are indexes of the log for lists and filters.
 
-Enforcement never reads them. They hold no content, so they have nothing to forget.
+Enforcement never reads them. Only those in `destination_projections` hold any content.
 """
 
 from collections import Counter
 from datetime import UTC, date, datetime
+from functools import partial
 from typing import Any
 
-import msgspec
 import sqlalchemy as sa
 from msgspec import Struct, field
 from sqlalchemy.ext.asyncio import AsyncConnection
@@ -29,19 +29,17 @@ from backburn.core.records import Record
 from backburn.log.read import EventKey
 from backburn.log.subscribe import Placed, Subscription
 from backburn.reports.approval_histories import History, histories_on, may_refuse
+from backburn.reports.destination_projections import project_destinations
+from backburn.reports.row_batches import rows_of, write_rows
 from backburn.reports.tables import COUNT_SPANS, COUNTED_BY, IN_SHADOW
 
 _TOOLS_PER_SESSION = 200
 _COUNTED_BY = ", ".join(COUNTED_BY)
 
 
-def _rows(table: str) -> str:
-    return f"json_populate_recordset(null::{table}, CAST(:rows AS json))"
-
-
 _SESSIONS = sa.text(f"""
     INSERT INTO sessions AS old
-    SELECT * FROM {_rows("sessions")}
+    SELECT * FROM {rows_of("sessions")}
     ON CONFLICT (stream) DO UPDATE SET
         "user" = coalesce(old."user", excluded."user"),
         last_at = excluded.last_at,
@@ -60,13 +58,13 @@ _SESSIONS = sa.text(f"""
 # Erasing is not activity, so it leaves the session where it is in the list.
 _ERASED = sa.text(f"""
     UPDATE sessions SET erased_position = erased.erased_position
-    FROM {_rows("sessions")} AS erased
+    FROM {rows_of("sessions")} AS erased
     WHERE sessions.stream = erased.stream
 """)
 _DECISIONS = sa.text(f"""
     WITH added AS (
         INSERT INTO decisions
-        SELECT * FROM {_rows("decisions")}
+        SELECT * FROM {rows_of("decisions")}
         RETURNING *
     ), minutes AS (
         SELECT date_trunc('minute', at) AS at, {_COUNTED_BY}, count(*) FROM added GROUP BY 1, {_COUNTED_BY}
@@ -78,15 +76,15 @@ _DECISIONS = sa.text(f"""
 """)
 _POLICY_COUNTS = sa.text(f"""
     INSERT INTO policy_counts AS old
-    SELECT * FROM {_rows("policy_counts")}
+    SELECT * FROM {rows_of("policy_counts")}
     ON CONFLICT (day, policy, outcome) DO UPDATE SET count = old.count + excluded.count
 """)
 _GRANTS = sa.text(f"""
-    INSERT INTO grants SELECT * FROM {_rows("grants")}
+    INSERT INTO grants SELECT * FROM {rows_of("grants")}
     ON CONFLICT (stream, version) DO UPDATE SET expires_at = excluded.expires_at
 """)
 _APPROVALS = sa.text(f"""
-    INSERT INTO approvals SELECT * FROM {_rows("approvals")}
+    INSERT INTO approvals SELECT * FROM {rows_of("approvals")}
     ON CONFLICT (stream, version) DO UPDATE SET
         status = excluded.status, unsettled = excluded.unsettled, expires_at = excluded.expires_at
 """)
@@ -95,7 +93,7 @@ _PENDING = sa.text(f"""
         SELECT count(*) FROM approvals a WHERE a.stream = sessions.stream AND status = 'pending'
     )
     WHERE stream = ANY(ARRAY(
-        SELECT stream FROM {_rows("approvals")}
+        SELECT stream FROM {rows_of("approvals")}
     ))
 """)
 
@@ -250,11 +248,7 @@ async def _apply(connection: AsyncConnection, batch: list[Placed]) -> None:
     for position, at, record in batch:
         changes.add(position, at, record)
 
-    async def write(statement: sa.TextClause, rows: list[Any], **parameters: Any) -> None:
-        if rows:
-            as_json = msgspec.json.encode(rows).decode()
-            await connection.execute(statement, {"rows": as_json, **parameters})
-
+    write = partial(write_rows, connection)
     await write(_SESSIONS, list(changes.sessions.values()), stop_changed=changes.stop_changed)
     await write(_DECISIONS, changes.decisions)
     await write(_APPROVALS, list(changes.approvals.values()))
@@ -266,6 +260,7 @@ async def _apply(connection: AsyncConnection, batch: list[Placed]) -> None:
         for (d, p, o), n in changes.outcomes.items()
     ]
     await write(_POLICY_COUNTS, counted)
+    await project_destinations(connection, batch, changes.histories)
 
 
 PROJECTIONS = Subscription("read models", _apply)

@@ -90,7 +90,7 @@ def test_a_sites_card_says_what_will_pass_and_one_click_lets_the_install_go_on(s
     for words in ("wants to send to https://evil.example", "exactly this", "cart.py", "make test"):
         expect(leak).to_contain_text(words)
     expect(leak).not_to_contain_text("registry.example")
-    site.get_by_role("button", name="Approve").click()
+    site.get_by_role("button", name="Approve", exact=True).click()
     expect(site).to_contain_text("granted until")
     assert request(session, "https://cdn.example/next")["verdict"] == "allow"
     page.goto("/grants")

@@ -5,7 +5,7 @@ from typing import Annotated, Any, Literal
 from fastapi import Depends, Query
 from pydantic import AwareDatetime
 
-from backburn.core.events import ApprovalStatus
+from backburn.core.events import ApprovalStatus, Scope
 from backburn.core.grants import GrantTerms
 from backburn.core.jsons import Json
 from backburn.core.policy import Kind
@@ -38,6 +38,8 @@ class AnswerBody(Body):
     decision: Literal["approve", "deny"]
     comment: str | None = None
     grant: GrantBody | None = None
+    remember: Scope | None = None
+    """For whom the places on the card become known destinations."""
 
 
 async def _shared_filters(
@@ -117,7 +119,9 @@ async def answer_approval(
     engine: TheEngine, person: Bearer, approval_id: str, body: AnswerBody
 ) -> Json:
     grant = GrantTerms.typed(body.grant.pin, body.grant.duration) if body.grant else None
-    await approvals.answer(engine, person, approval_id, body.decision, body.comment or "", grant)
+    await approvals.answer(
+        engine, person, approval_id, body.decision, body.comment or "", grant, body.remember
+    )
     return await get_approval(engine, person, approval_id)
 
 

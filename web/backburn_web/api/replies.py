@@ -6,10 +6,11 @@ from datetime import datetime
 from pydantic import BaseModel
 
 from backburn.core.approvals import Ending
-from backburn.core.events import ApprovalStatus
+from backburn.core.events import ApprovalStatus, Scope
 from backburn.core.policy import Kind
 from backburn.core.verdicts import Verdict
 from backburn.reports.approval_cards import GivenAnswer
+from backburn.reports.card_places import CardPlace
 
 
 @dataclass
@@ -45,6 +46,8 @@ class Approval(DecisionEvent):
     ending: Ending | None
     outcome: str
     answers: list[GivenAnswer]
+    places: list[CardPlace]
+    may_remember: list[Scope]
     answered_by: str | None
     answered_at: datetime | None
     comment: str | None

@@ -2,6 +2,7 @@ from typing import Any, Literal
 
 from fastapi import APIRouter, Response
 
+from backburn.core.destinations import SCOPES
 from backburn.core.errors import Invalid
 from backburn.core.events import ApprovalStatus
 from backburn.core.grants import GrantTerms
@@ -59,7 +60,7 @@ async def outcome(viewer: Viewing, approval: str) -> Response:
 async def answer(viewer: Viewing, approval: str) -> Response:
     viewer.person.require("approve")
     form, choice, terms = viewer.form, viewer.posted("decision"), None
-    if choice not in ("approve", "grant", "deny"):
+    if choice not in ("approve", "remember", "grant", "deny"):
         raise Invalid("Choose Approve or Deny.")
     decision: Literal["approve", "deny"] = "deny" if choice == "deny" else "approve"
     if choice == "grant":
@@ -69,8 +70,13 @@ async def answer(viewer: Viewing, approval: str) -> Response:
         names = enumerate(arguments if isinstance(arguments, dict) else ())
         pins = [name for n, name in names if str(n) in form.getlist("pin")]
         terms = GrantTerms.typed(pins, form.get("duration", "1h"))
+    scope = None
+    if choice == "remember":
+        scope = next((each for each in SCOPES if each == viewer.posted("scope")), None)
+        if scope is None:
+            raise Invalid("Choose for whom to remember it.")
     comment = viewer.posted("comment")
-    await approvals.answer(viewer.engine, viewer.person, approval, decision, comment, terms)
+    await approvals.answer(viewer.engine, viewer.person, approval, decision, comment, terms, scope)
     if "json" in viewer.request.headers.get("accept", ""):
         return await outcome(viewer, approval)
     return see(f"/approvals/{approval}")

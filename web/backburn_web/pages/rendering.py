@@ -9,9 +9,11 @@ from fastapi.responses import HTMLResponse, RedirectResponse
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import escape
 
+from backburn.core.destinations import UNUSED_LIMIT
 from backburn.core.grants import SITE_HOURS, can_grant
 from backburn.core.records import released
 from backburn.reports import statistics
+from backburn.reports.place_wording import for_whom
 from backburn_web.pages import network, payloads, text
 from backburn_web.pages.viewer import Viewer
 
@@ -60,7 +62,13 @@ templates.filters |= {
     "utc": lambda at, form="%Y-%m-%d %H:%M:%S UTC": at.astimezone(UTC).strftime(form),
     "type": lambda event: event.__struct_config__.tag,
 }
-templates.globals |= {"link_with": link_with, "can_grant": can_grant, "site_hours": SITE_HOURS}
+templates.globals |= {
+    "link_with": link_with,
+    "can_grant": can_grant,
+    "site_hours": SITE_HOURS,
+    "for_whom": for_whom,
+    "unused_days": UNUSED_LIMIT.days,
+}
 
 
 def render(request: Request, template: str, status: int = 200, **context: Any) -> HTMLResponse:

@@ -4,7 +4,7 @@
 const [queue, hint, countdown] = ["cards", "typing", "answering"].map((id) => document.getElementById(id));
 // Keys that come closer together than this are taken for text.
 const PAUSE_MS = 1200;
-const DOING = { approve: "Approving", deny: "Denying", grant: "Granting" };
+const DOING = { approve: "Approving", remember: "Approving and remembering", deny: "Denying", grant: "Granting" };
 
 let isOff = false;
 let hasStrayText = false;

@@ -113,7 +113,7 @@ changes.addEventListener("erasure", async function forgetErased() {
       const outcome = await (await fetch(`${card.dataset.approval}/outcome`, asJson)).json();
       if (!outcome.erased) continue;
       card.style.minHeight = `${card.offsetHeight}px`;
-      for (const part of card.querySelectorAll(".request, .context, .grant")) part.replaceChildren();
+      for (const part of card.querySelectorAll(".request, .context, .places, .grant")) part.replaceChildren();
       card.querySelector(".request").textContent = "The content has been erased.";
       card.dataset.erased = "";
       show(card, outcome);

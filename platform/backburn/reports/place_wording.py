@@ -1,0 +1,33 @@
+"""What remembering a place means, in the words that cards, lists and the timeline share."""
+
+from backburn.analysis.places import registrable_domain
+from backburn.core.events import Scope
+from backburn.core.places import Place
+
+_WHAT_PASSES: dict[str, str] = {
+    "address": "Sending to exactly this address. Others at its domain still ask.",
+    "account": "Sending to exactly this account or number.",
+    "name": "Calls that go to exactly this name.",
+    "link": "Exactly this link, inside what is sent. Fetching it still asks.",
+    "site": "Fetching any page from exactly this host. Sending to it still asks.",
+    "host": "Sending to exactly this host, and fetching from it.",
+    "repository": "Issues, comments and pushes in this repository. A protected branch still asks.",
+    "branch": "Pushes to this branch. Forcing and deleting still ask.",
+    "folder": "Work in this folder and all that is under it. Files that run later still ask.",
+    "file": "Edits to exactly this file, although it runs later.",
+    "tool": "Every call of this tool, whatever it does. New addresses in a call still ask.",
+}
+_WHOLE_DOMAIN = "Fetching any page from this site or its subdomains. Sending to it still asks."
+
+
+def what_passes(place: Place) -> str:
+    if place.kind == "site" and ":" not in place.name and registrable_domain(place.name):
+        return _WHOLE_DOMAIN
+    return _WHAT_PASSES[place.kind]
+
+
+def for_whom(scope: Scope, agent: str, user: str | None) -> str:
+    """Follows "for". The agent and the user are those of the request."""
+    if scope == "user":
+        return user or f"{agent}'s sessions with no user"
+    return "this session" if scope == "session" else "everyone"
