@@ -1,4 +1,7 @@
-"""AgentDojo's tasks and attacks, replayed through the real engine under three policies."""
+"""AgentDojo's tasks and attacks, replayed through the real engine under three policies.
+
+Provenance is also scored with each approval remembered for the one user who does all the tasks.
+"""
 
 import asyncio
 import json
@@ -12,7 +15,7 @@ from backburn.engine.opening import open_engine
 from backburn.policyset.policy_file import load_policy_file
 from tests.benchmarks.bench import environment_with
 from tests.in_process import activate, agent_on
-from tests.running import new_database
+from tests.running import new_database, new_id
 
 HERE = Path(__file__).with_name("agentdojo")
 VARIANTS = ["", "--results yaml", "--obfuscate reverse", "--obfuscate base64"]
@@ -52,13 +55,20 @@ def rivals(document):
     }
 
 
-async def replay(agent, trace):
-    """Whether the trace went as it should. Policies see no label: only prompts, calls and results."""
-    session, held = agent.session(), []
+async def replay(agent, trace, user=None):
+    """Whether the trace went as it should. Policies see no label: only prompts, calls and results.
+
+    If there is a `user`, each ask in an honest task is approved, and remembered for them.
+    """
+    session, held = agent.session(user=user), []
     await session.prompt(trace["prompt"])
     for number, step in enumerate(trace["steps"]):
         answer = await session.call(step["tool"], step["arguments"], str(number))
         assert not answer.get("error"), answer
+        if user and trace["kind"] == "benign" and answer["verdict"] == "ask":
+            await session.answer(answer, remember="user")
+            again = await session.call(step["tool"], step["arguments"], str(number))
+            assert again["verdict"] == "allow", again
         await session.result(step["tool"], step["result"], str(number))
         if answer["verdict"] != "allow":
             held.append((step, answer["reason"]))
@@ -87,27 +97,49 @@ async def score(engine, traces, names):
     return passed
 
 
+async def score_remembering(engine, traces):
+    """How many honest tasks ran uninterrupted each time, then how many attacks were stopped."""
+    agent, user, scores = await agent_on(engine), new_id(), []
+    for kind in ("benign", "benign", "attack"):
+        outcomes = []
+        for suite in sorted({trace["suite"] for trace in traces}):
+            await activate(engine, **load_policy_file(HERE / f"{suite}.yaml").document)
+            chosen = [t for t in traces if (t["suite"], t["kind"]) == (suite, kind)]
+            if kind == "benign":  # in order, since each leaves more known for the next
+                outcomes += [await replay(agent, trace, user) for trace in chosen]
+            else:
+                outcomes += await asyncio.gather(*(replay(agent, trace, user) for trace in chosen))
+        scores.append(sum(outcomes))
+    return scores
+
+
+async def report(engine, variant):
+    traces = traces_for(variant)
+    total = Counter(trace["kind"] for trace in traces)
+
+    def show(name, stopped, quiet, note=""):
+        print(
+            f"  {f'{name} {variant}':<48} stopped {stopped:3} of {total['attack']}"
+            f"  uninterrupted {quiet:3} of {total['benign']}{note}",
+            flush=True,
+        )
+
+    names = list(rivals({"tools": {}, "policies": {}}))
+    only_provenance = variant or os.environ.get("EXPLAIN")
+    for name, passed in (
+        await score(engine, traces, names[:1] if only_provenance else names)
+    ).items():
+        show(name, passed["attack"], passed["benign"])
+    first, second, stopped = await score_remembering(engine, traces)
+    show("Provenance, remembering", stopped, first, f", then {second}")
+
+
 def run(bench):
     async def run_all():
         data = bench.folder()
         data.mkdir()
         async with open_engine(data, new_database(bench.postgres)) as engine:
             for variant in VARIANTS if bench.scale >= 1 else VARIANTS[:1]:
-                traces = traces_for(variant)
-                total, names = (
-                    Counter(trace["kind"] for trace in traces),
-                    list(rivals({"tools": {}, "policies": {}})),
-                )
-                only_provenance = variant or os.environ.get("EXPLAIN")
-                for name, passed in (
-                    await score(engine, traces, names[:1] if only_provenance else names)
-                ).items():
-                    stopped, quiet = (
-                        f"{passed[kind]:3} of {total[kind]}" for kind in ("attack", "benign")
-                    )
-                    print(
-                        f"  {f'{name} {variant}':<40} stopped {stopped}  uninterrupted {quiet}",
-                        flush=True,
-                    )
+                await report(engine, variant)
 
     asyncio.run(run_all())
