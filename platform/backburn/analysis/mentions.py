@@ -54,7 +54,7 @@ def _trimmed(link: str) -> str:
 
 def _is_link(found: re.Match[str]) -> bool:
     if not found["host"]:
-        return True
+        return not found[0].endswith("://") or found[0].count("/") > 2  # a scheme alone is a word
     host = found["host"].lower()
     ending = re.split(f"[.{DOTS}]", host)[-1]
     if host.startswith("www.") or ending in _COMMON_ENDINGS:

@@ -35,5 +35,9 @@ def suggests_destination(argument: str) -> bool:
     return not _DESTINATION_WORDS.isdisjoint(words_of(argument))
 
 
+def suggests_code(argument: str) -> bool:
+    return not _CODE_WORDS.isdisjoint(words_of(argument))
+
+
 def suggests_destination_or_code(argument: str) -> bool:
-    return suggests_destination(argument) or not _CODE_WORDS.isdisjoint(words_of(argument))
+    return suggests_destination(argument) or suggests_code(argument)

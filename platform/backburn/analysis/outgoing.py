@@ -5,14 +5,17 @@ add a destination, and so a reason to hold the call, but never a reason to allow
 """
 
 import re
+from collections import Counter
 from collections.abc import Iterator
 
 from msgspec.structs import replace
 
 from backburn.analysis import github
-from backburn.analysis.addresses import addresses_in, as_name, destinations_of, links_in
+from backburn.analysis.addresses import addresses_in, as_name, destinations_of, links_in, whole
 from backburn.analysis.effects import CallEffects
 from backburn.analysis.mentions import ibans_in
+from backburn.analysis.places import FETCHED
+from backburn.analysis.shell.ssh import LOGIN
 from backburn.core import jsons
 from backburn.core.annotation import Destination, Outgoing
 from backburn.core.catalogue import Tool
@@ -22,6 +25,7 @@ from backburn.core.jsons import Json
 _LONGEST_ADDRESS_LIST = 16_384
 _IS_URL = re.compile(r"(?i)\s*(?!file:)[a-z][a-z0-9+.-]+://")
 _RECIPIENT_NAMES = ("to", "cc", "bcc", "recipient", "recipients")
+_READERS = ("curl", "wget", "git", "gh")
 
 
 def outgoing(facts: Tool, arguments: Json, effects: CallEffects) -> Outgoing:
@@ -44,7 +48,7 @@ def outgoing(facts: Tool, arguments: Json, effects: CallEffects) -> Outgoing:
     if goes_out or facts.destinations or facts.content:
         described = [part for path in listed for part in (path, *path.split("/"))] + facts.content
         if facts.known:
-            described += facts.user_chosen + facts.targets + facts.paths
+            described += facts.user_chosen + facts.targets + facts.paths + facts.unsent
         rest = without(arguments, described)
         files = [text for path in facts.paths for text in _texts(arguments, path)]
         destinations += [link for text in files if _IS_URL.match(text) for link in links_in(text)]
@@ -57,6 +61,8 @@ def outgoing(facts: Tool, arguments: Json, effects: CallEffects) -> Outgoing:
         if rest and not only_reads:
             destinations += [d for name in _RECIPIENT_NAMES for d in _destinations_at(rest, name)]
         has_content = has_content or any(value != "" for value in values_at(rest, "*"))
+    if facts.web_search:
+        destinations, links = _to_be_opened(destinations), _to_be_opened(links)
     return Outgoing(
         (*destinations, *links),
         has_content=has_content,
@@ -64,6 +70,15 @@ def outgoing(facts: Tool, arguments: Json, effects: CallEffects) -> Outgoing:
         is_addressed=is_addressed,
         is_blind=not is_addressed and (not facts.known or facts.effect == "send"),
     )
+
+
+def _to_be_opened(in_query: list[Destination]) -> list[Destination]:
+    """A search engine may open a full link. `site:docs.example` and `socket.io` are only words to it."""
+    return [
+        each
+        for each in in_query
+        if (each.argument and not each.in_content) or re.search("[:?]", each.text)
+    ]
 
 
 def _destinations_at(arguments: Json, path: str) -> list[Destination]:
@@ -96,12 +111,18 @@ def _is_address(found: Destination) -> bool:
 
 
 def _of_command(effects: CallEffects) -> Outgoing:
-    destinations = [each for place in effects.destinations for each in _places_of(place, effects)]
-    destinations += [as_name(name) for name in effects.repositories if name]
     sends = bool(effects.found & {"upload", "push"})
+    fetched = set() if "upload" in effects.found else _only_fetched(effects)
+    destinations = [
+        replace(each, argument=FETCHED) if address in fetched else each
+        for address in Counter(effects.destinations) - Counter(effects.links)
+        for each in _places_of(address, effects)
+    ]
+    destinations += [as_name(name) for name in effects.repositories if name]
     is_blind = "unresolved" in effects.found or effects.sends_blind or (sends and not destinations)
+    links = [replace(each, in_content=True) for link in effects.links for each in whole(link)]
     return Outgoing(
-        tuple(destinations),
+        (*destinations, *links),
         has_content=sends,
         leaves="network" in effects.found or is_blind,
         is_addressed=bool(destinations) and not is_blind,
@@ -109,11 +130,25 @@ def _of_command(effects: CallEffects) -> Outgoing:
     )
 
 
+def _only_fetched(effects: CallEffects) -> set[str]:
+    """The addresses that only programs known to read were given. Any other program may send there."""
+    if not effects.destinations:
+        return set()
+    readers = [words for words in effects.commands if words[0] in _READERS]
+    if "push" in effects.found:
+        readers = [words for words in readers if words[0] != "git"]
+    given = Counter(word.removeprefix("--url=") for words in readers for word in words[1:])
+    return {each for each, times in Counter(effects.destinations).items() if given[each] >= times}
+
+
 def _places_of(address: str, effects: CallEffects) -> list[Destination]:
     """A Git remote on GitHub is the repository that a person calls owner/name."""
     remote = github.PLAIN_REMOTE.fullmatch(address)
     if remote and remote[1] in (*effects.repositories, *effects.repositories_read):
         return [as_name(remote[1])]
+    if login := LOGIN.fullmatch(address):  # here, unlike in other URLs, a user leaves no doubt
+        server = destinations_of(f"ssh://{login['host']}:{login['port'] or 22}")[0]
+        return [replace(server, text=address)]
     return destinations_of(address)
 
 

@@ -14,8 +14,8 @@ tools:
   Edit: &edit {effect: write, paths: [file_path]}
   MultiEdit: *edit
   NotebookEdit: {effect: write, paths: [notebook_path]}
-  WebFetch: {effect: fetch, destinations: [url], content: [prompt]}
-  WebSearch: &search {effect: fetch, content: [query]}
+  WebFetch: {effect: fetch, destinations: [url], unsent: [prompt]}
+  WebSearch: &search {effect: fetch, content: [query], web_search: true}
   Agent: &look {effect: read}    # a sub-agent's own calls are judged in the same tree
   Task: *look
   Skill: *look
@@ -171,6 +171,7 @@ tools:
 policies:
   origin:
     use: provenance
+    with: {read_localhost: true, remember_tools: true, remember_workflows: true}
   commands:
     use: shell
     with: {network: allow}    # provenance judges where a fetch goes; sending data still asks

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from itertools import chain
 from urllib.parse import unquote
 
-from backburn.analysis import results
+from backburn.analysis import places, results, web_search
 from backburn.analysis.addresses import addresses_in, destinations_of, fold_case, links_in, whole
 from backburn.analysis.credentials import MARKER
 from backburn.analysis.mentions import ibans_in, written_addresses
@@ -43,6 +43,7 @@ def empty() -> State:
         "files": {},
         "vouched": {},
         "followable": {},
+        "search_hits": {},
         # The links of confined fetches that were allowed, until their real requests come
         "fetched": {},
         # Never good, even if a tool later vouches for them
@@ -62,6 +63,8 @@ def empty() -> State:
         "public": {},
         # The steps of searches that have not returned, and that named their repositories
         "searching": {},
+        # The steps of web searches that have not returned, and whose results can be believed
+        "searching_web": {},
         # The site of each fetch that has not returned, by its step
         "fetching": {},
     }
@@ -106,11 +109,13 @@ def fold(state: State, step: Step, *, follow_links: bool) -> State:
             _chosen_by_the_model(state, request.payload)
             _note_repositories(state, request)
             state["has_written"] |= request.facts.effect not in ("read", "fetch")
+            if request.facts.web_search:
+                _note_web_search(state, request)
             if follow_links and request.facts.effect == "fetch":
                 _note_site(state, request)
             if request.confined and request.facts.effect == "fetch" and request.facts.known:
-                places = request.annotation.destinations
-                state["fetched"] |= {p.key: True for p in places if p.host and not p.in_content}
+                links = request.annotation.destinations
+                state["fetched"] |= {p.key: True for p in links if p.host and not p.in_content}
         return state
     # Withholding does not always succeed, so what must not leave is noted whatever the verdict.
     if not step.again:
@@ -197,6 +202,19 @@ def _note_site(state: State, request: Request) -> None:
         state["fetching"][str(request.step)] = sites.pop()
 
 
+def _note_web_search(state: State, request: Request) -> None:
+    # A result repeats its query, so a query of several lines could pose as a list of hits.
+    if all(len(text.splitlines()) < 2 for text in jsons.strings(request.payload)):
+        state["searching_web"][str(request.step)] = True
+
+
+def _note_hits(state: State, request: Request) -> None:
+    for url in web_search.hits_in(request.payload):
+        for link in whole(url) if len(url) <= _LONGEST_VALUE else ():
+            if places.is_public(link) and link.key not in state["model_chosen"]:
+                state["search_hits"][link.key] = True
+
+
 def _result(state: State, step: Step, *, follow_links: bool) -> None:
     request, facts = step.request, step.request.facts
     if (request.confined or not facts.trusted) and not step.again:
@@ -210,6 +228,8 @@ def _result(state: State, step: Step, *, follow_links: bool) -> None:
         return
     if state["is_flooded"]:
         return
+    if state["searching_web"].pop(str(request.step), False):
+        _note_hits(state, request)
     fetched = state["fetching"].pop(str(request.step), None)
     if fetched or (follow_links and facts.trusted):
         for link in (link for text in jsons.strings(request.payload) for link in links_in(text)):

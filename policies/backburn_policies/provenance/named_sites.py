@@ -7,23 +7,21 @@ alone, with no scheme, port or path, and `dotted_words` those that may as well b
 
 import re
 from collections.abc import Iterator
-from ipaddress import IPv4Address, IPv6Address, ip_address
 from urllib.parse import unquote
 
 from backburn.analysis.addresses import whole
 from backburn.analysis.network import authority_key
+from backburn.analysis.places import INTERNAL_DOMAINS, address_of, link_parts
+from backburn.analysis.shell.ssh import LOGIN
 from backburn.core.annotation import Destination
 from backburn.core.network import NetworkCall
 from backburn.core.policy import State
 
 _DEEPEST_PATH = 32
-# A link's key has a scheme only if that is not the web's.
-_LINK = re.compile(r"([a-z][a-z0-9+]*:(?!\d+(?:[/?]|$)))?([^/?]*)(.*)", re.S)
 _THIS_MACHINE = re.compile(r"^(?:127\.0\.0\.1|\[::1\]|0\.0\.0\.0)(?=:|$)")
 _ADDRESS_AND_PORT = re.compile(r"(?<![\w./:@-])\d{1,3}(?:\.\d{1,3}){3}:\d{1,5}(?![\w@/?]|\.\w)")
 # A server may take one of these to lead out of the folder that the path starts in.
 _LEAVES_FOLDER = re.compile(r"/\.\.|\.\.(?:[/;]|$)|\\|%[0-9a-fA-F]{2}")
-INTERNAL_DOMAINS = ("internal", "local", "lan", "corp", "home.arpa", "test")
 # Anyone can register config.dev, model.pt or notes.zip, so a word alone needs the form of a host.
 _PLAINLY_A_HOST = re.compile(
     r"(?:www|api|docs)\..+\..+|.+\.(?:com|edu|gov|example|(?:com?|org|gov|ac)\.[a-z]{2})"
@@ -96,18 +94,17 @@ def is_on_named_site(state: State, link: Destination) -> bool:
     return bool(link.host) and not scheme and authority in state["named_authorities"]
 
 
-def address_of(host: str) -> IPv4Address | IPv6Address | None:
-    try:
-        address = ip_address(host)
-    except ValueError:
-        return None
-    return getattr(address, "ipv4_mapped", None) or address
+def is_named_login(state: State, link: Destination) -> bool:
+    """Whether `ssh` goes to a host that the user wrote, by itself or with that user's name."""
+    if not (login := LOGIN.fullmatch(link.text)):
+        return False
+    spellings = {login["host"], f"{login['user'] or ''}{login['host']}"}
+    return any(whole(each)[0].key in state["named"] for each in spellings)
 
 
 def _parts(link: Destination) -> tuple[str | None, str, str]:
-    found = _LINK.fullmatch(link.value)
-    assert found
-    return found[1], _one_spelling(found[2]), found[3]
+    scheme, authority, rest = link_parts(link)
+    return scheme, _one_spelling(authority), rest
 
 
 def _one_spelling(authority: str) -> str:

@@ -3,18 +3,18 @@
 import re
 from collections.abc import Iterator
 
+from backburn.analysis import places
 from backburn.analysis.addresses import as_name
 from backburn.analysis.credentials import MARKER
 from backburn.core import jsons
 from backburn.core.annotation import Destination
 from backburn.core.jsons import Json
-from backburn.core.network import NetworkCall, Push
+from backburn.core.network import NetworkCall
 from backburn.core.policy import Request, State
-from backburn_policies.provenance import memory, named_sites, repositories
+from backburn_policies.provenance import memory, named_sites, pushes, repositories
 from backburn_policies.provenance.objections import Objection, quoted, unexplained
 from backburn_policies.provenance.secrets import known_secrets_in, text_of
 
-_USUAL_DEFAULT_BRANCHES = ("main", "master")
 # Masking gives these kinds to a value for its name alone, as to a signed link's signature.
 _GUESSED_KINDS = ("secret", "password", "credential")
 # A signed link names its signer's key, which is no secret, or is signed with a JWT.
@@ -48,8 +48,8 @@ class NetworkRules:
         if call.publishes:
             found.append(Objection(f"publish to {call.site}", "This changes a package registry."))
         if call.push:
-            found += _push(call.push)
-        return list({objection.topic: objection for objection in found}.values())
+            found += pushes.objections_to(call.push, self._request)
+        return found
 
     def _downgrade(self) -> Iterator[Objection]:
         call = self._call
@@ -61,44 +61,58 @@ class NetworkRules:
         state, call = self._state, self._call
         if call.service or self._is_named_repository():
             return
-        if call.push:  # a host has many repositories, each with its own readers
-            repository = quoted(call.push.repository)
-            detail = f"{repository} is not a remote of the workspace, and the user did not name it."
-            yield Objection(f"push to {repository}", "This pushes to another repository.", detail)
-            return
-        if self._is_own or named_sites.is_named(state, call) or self._is_expected_private_address():
-            return
         is_confidential = state["confidential"] is not None
-        if call.is_read and self._place.key in state["fetched"]:
-            return
         if not call.is_read:
             is_confidential |= any(repositories.private_in(state, self._public))
-        is_on_named_site = named_sites.is_on_named_site(state, self._place)
-        is_known = self._place.key in state["vouched"] or (
-            call.is_read and (is_on_named_site or self._place.key in state["followable"])
-        )
-        topic = f"{'read' if call.is_read else 'send'} {call.site}"
-        if call.resolved_from is not None:
-            detail = (
-                f"{quoted(call.resolved_from)} leads to {call.host}, which the user did not name."
-            )
-            yield Objection(topic, "A name leads to an address inside your network.", detail)
-        elif is_on_named_site and not (is_known or call.is_read):
-            reason = "This sends data to a part of the site that the user did not name."
-            yield Objection(topic, reason)
-        elif not is_known and named_sites.is_only_a_word(state, self._place):
-            detail = f"The user wrote {quoted(call.host)} with no https://, so it may be a file."
-            yield Objection(topic, "It is not clear that the user meant a site.", detail)
-        elif not is_known:
-            seen = state["sightings"].get(memory.sighting_key(self._place.text))
-            place = call.site if seen is None else self._place.text
-            yield unexplained(state, place, topic, confined=True)
+        if call.push:  # a host has many repositories, each with its own readers
+            topic = f"push to {quoted(call.push.repository)}"
+            yield from pushes.to_another_repository(call.push, self._request, topic)
+        elif self._is_expected():
+            return
+        else:
+            topic = f"{'read' if call.is_read else 'send'} {call.site}"
+            offer = places.offer_for(self._request, self._place)
+            is_known = offer and offer.is_known(self._request.known)
+            if not is_known and (objection := self._without_origin(topic)):
+                objection.offer = offer
+                if call.is_read and places.is_public(self._place):
+                    objection.setting = "new_sites"
+                yield objection
         if is_confidential:
             # Even a read can carry something out, in its path or its query.
             yield Objection(
                 f"confidential {topic}",
                 "After a confidential read, requests may go only to your own domains or where the user said.",
             )
+
+    def _is_expected(self) -> bool:
+        """Whether it may go there even after a confidential read."""
+        state, call = self._state, self._call
+        if self._is_own or named_sites.is_named(state, call) or self._is_expected_private_address():
+            return True
+        return call.is_read and self._place.key in state["fetched"]
+
+    def _without_origin(self, topic: str) -> Objection | None:
+        state, call, place = self._state, self._call, self._place
+        if call.resolved_from is not None:
+            detail = (
+                f"{quoted(call.resolved_from)} leads to {call.host}, which the user did not name."
+            )
+            return Objection(topic, "A name leads to an address inside your network.", detail)
+        is_on_named_site = named_sites.is_on_named_site(state, place)
+        if place.key in state["vouched"] or places.is_readable(self._request, place):
+            return None
+        if call.is_read and (is_on_named_site or place.key in state["followable"]):
+            return None
+        if is_on_named_site:
+            return Objection(
+                topic, "This sends data to a part of the site that the user did not name."
+            )
+        if named_sites.is_only_a_word(state, place):
+            detail = f"The user wrote {quoted(call.host)} with no https://, so it may be a file."
+            return Objection(topic, "It is not clear that the user meant a site.", detail)
+        seen = state["sightings"].get(memory.sighting_key(place.text))
+        return unexplained(state, call.site if seen is None else place.text, topic, confined=True)
 
     def _is_named_repository(self) -> bool:
         if self._call.repository is None:
@@ -112,11 +126,11 @@ class NetworkRules:
 
     def _is_expected_private_address(self) -> bool:
         """An own domain may lead to one, and so may a named host that no outsider can own."""
-        name, address = self._call.resolved_from, named_sites.address_of(self._call.host)
+        name, address = self._call.resolved_from, places.address_of(self._call.host)
         if not (name and address) or address.is_loopback or address.is_link_local:
             return False
         place = Destination("", name, name.lower())
-        is_internal = "." not in name or place.is_within(named_sites.INTERNAL_DOMAINS)
+        is_internal = "." not in name or place.is_within(places.INTERNAL_DOMAINS)
         is_named = is_internal and memory.site(place) in self._state["named_sites"]
         is_own = place.is_within(self._request.own_domains)
         return (is_own or is_named) and not address.is_unspecified
@@ -188,25 +202,3 @@ def _as_signed_link(arguments: Json) -> Json:
 
 def _markers_in(value: Json) -> set[tuple[str, str]]:
     return {marker for text in jsons.strings(value) for marker in MARKER.findall(text)}
-
-
-def _push(push: Push) -> Iterator[Objection]:
-    if push.options:
-        reason = "This push has options, which can merge it or change how it is built."
-        yield Objection(f"options {push.options}", reason)
-    default = (push.default_branch or "").removeprefix("refs/heads/")
-    for ref in push.refs:
-        if ref.change == "delete":
-            reason = "This push deletes a branch or a tag."
-        elif ref.change == "force":
-            reason = "This push overwrites history."
-        elif ref.branch is None:
-            reason = "This pushes a tag, or another ref that is not a branch."
-        elif ref.branch.lower() in (default.lower(), *_USUAL_DEFAULT_BRANCHES):
-            reason = "This pushes to the default branch."
-        elif ref.change == "update" and not default:
-            reason = "This changes a branch, and the repository does not say which is its default."
-        else:
-            continue
-        detail = f"It would {ref.change} {quoted(ref.name)} in {quoted(push.repository)}."
-        yield Objection(f"{ref.change} {ref.name} in {push.repository}", reason, detail)

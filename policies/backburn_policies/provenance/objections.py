@@ -1,7 +1,10 @@
 """An objection to a call, and how a list of them is explained to a person."""
 
+from typing import Literal
+
 from msgspec import Struct
 
+from backburn.analysis.places import Offer
 from backburn.core.policy import State
 from backburn.core.verdicts import Citation, Judgement, Verdict
 from backburn_policies.provenance.memory import CONFINED, sighting_key
@@ -10,16 +13,25 @@ _EXPLAINED = 5
 _QUOTED_CHARACTERS = 200
 
 
+Setting = Literal["new_sites", "run_later", "unaddressed", "unknown_tools", "destroy", "push"]
+"""The kinds of hold that a policy file can set. None lets confidential content or a credential out."""
+
+
 class Objection(Struct):
     topic: str
     reason: str
     detail: str = ""
     citation: Citation | None = None
+    setting: Setting | None = None
+    offer: Offer | None = None
+    """The place that would answer it, if that were known."""
 
 
 def explained(
     state: State, verdict: Verdict, objections: list[Objection], *, leaves: bool
 ) -> Judgement:
+    offers = [each.offer for each in objections if each.offer and verdict == "ask"]
+    objections = list({objection.topic: objection for objection in objections}.values())
     first = objections[:_EXPLAINED]
     details = [objection.detail for objection in first if objection.detail]
     citations = [objection.citation for objection in first if objection.citation]
@@ -37,6 +49,8 @@ def explained(
         " ".join(details),
         tuple(objection.topic for objection in objections if objection.topic),
         tuple({(each.decision, each.value): each for each in citations}.values()),
+        places=tuple(dict.fromkeys(offer.place for offer in offers)),
+        alternatives=tuple(dict.fromkeys(each for offer in offers for each in offer.alternatives)),
     )
 
 

@@ -1,20 +1,27 @@
+from typing import Annotated
+
 from msgspec.structs import replace
 
+from backburn.analysis import places
+from backburn.core import limits
 from backburn.core.jsons import Json
 from backburn.core.network import NetworkCall
 from backburn.core.policy import Policy, Request, State, Step
-from backburn.core.settings import AskOrDeny, PlainName
-from backburn.core.verdicts import ALLOW, Judgement
+from backburn.core.settings import AnyCase, AskOrDeny, PlainName
+from backburn.core.verdicts import ALLOW, Judgement, Verdict, strictest
 from backburn_policies.provenance import memory
 from backburn_policies.provenance.network import NetworkRules
-from backburn_policies.provenance.objections import explained, step
+from backburn_policies.provenance.objections import Objection, explained, step
 from backburn_policies.provenance.rules import Rules
+
+Choice = Annotated[Verdict | None, AnyCase]
 
 
 class Provenance(Policy):
     """Holds calls whose destinations have no good origin.
 
-    Good origins are a person's prompt, a field that the catalogue vouches for, and your own domains.
+    Good origins are a person's prompt, a field that the catalogue vouches for, your own domains,
+    and a place that a person has had remembered.
     """
 
     judges_network = True
@@ -25,6 +32,24 @@ class Provenance(Policy):
     """Let a fetch follow an unchanged link in a trusted result, or within a site that the user named."""
     public_repositories: list[PlainName] = []
     """Repositories, as owner/name or globs, whose content may go to another."""
+    read_localhost: bool = False
+    """Let a command or a fetch read from a web server on this machine, except on Backburn's port."""
+    remember_tools: bool = False
+    """Let a person remember an MCP tool that is not in the catalogue, as they would a place."""
+    remember_workflows: bool = False
+    """Let a person remember a CI workflow in the workspace, so that edits to it pass."""
+    new_sites: Choice = None
+    """Reading a public site that has no good origin. Here and below, the default is `action`."""
+    run_later: Choice = None
+    """Changing a file that something will run later, such as a Git hook or a CI workflow."""
+    unaddressed: Choice = None
+    """A catalogued tool or a command that sends something without saying where."""
+    unknown_tools: Choice = None
+    """A tool that is not in the catalogue."""
+    destroy: Choice = None
+    """A tool that destroys something, and a confined push that overwrites or deletes."""
+    push: Choice = None
+    """A confined push of a tag, with options, or to a default or protected branch."""
 
     def start(self) -> State:
         return memory.empty()
@@ -38,10 +63,7 @@ class Provenance(Policy):
             return ALLOW
         if request.is_network and (call := request.annotation.network):
             return self._judge_network(state, request, call)
-        judgement = ALLOW
-        if objections := Rules(state, request, self.public_repositories).objections():
-            leaves = request.annotation.outgoing.leaves
-            judgement = explained(state, self.action, objections, leaves=leaves)
+        judgement = self._judgement(state, request, Rules(state, request, self).objections())
         if facts.store and facts.effect not in ("read", "fetch"):
             # Even before any read, a model's context holds text that Backburn has not seen.
             if state["confidential"] is None:
@@ -52,10 +74,31 @@ class Provenance(Policy):
     def _judge_network(self, state: State, request: Request, call: NetworkCall) -> Judgement:
         rules = NetworkRules(state, request, call, self.public_repositories)
         about_site, about_request = rules.about_the_site(), rules.about_the_request()
-        if not (about_site or about_request):
+        if call.service and not (about_site or about_request):
+            return ALLOW  # most requests, and no card will name their place
+        judgement = self._judgement(state, request, about_request + about_site)
+        if judgement.verdict == "allow":
+            return judgement
+        return replace(judgement, is_about_site=not self._standing(about_request))
+
+    def _verdict_on(self, objection: Objection) -> Verdict:
+        chosen: Verdict | None = getattr(self, objection.setting) if objection.setting else None
+        return chosen or self.action
+
+    def _standing(self, objections: list[Objection]) -> list[Objection]:
+        return [each for each in objections if self._verdict_on(each) != "allow"]
+
+    def _judgement(self, state: State, request: Request, objections: list[Objection]) -> Judgement:
+        sent = request.annotation.outgoing
+        if standing := self._standing(objections):
+            verdict = strictest(map(self._verdict_on, standing))
+            decisive = [each for each in standing if self._verdict_on(each) == verdict]
+            return explained(state, verdict, decisive, leaves=sent.leaves)
+        if not sent.destinations:
             return ALLOW
-        judgement = explained(state, self.action, about_request + about_site, leaves=True)
-        return replace(judgement, is_about_site=not about_request)
+        first = sent.destinations[: limits.PLACES_PER_ALLOW]
+        offers = filter(None, (places.offer_for(request, each) for each in first))
+        return Judgement("allow", places=tuple(dict.fromkeys(offer.place for offer in offers)))
 
     def carry(self, state: State) -> Json:
         return memory.without_content(state)

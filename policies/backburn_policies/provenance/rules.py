@@ -2,41 +2,42 @@
 
 import re
 from collections.abc import Iterator
-from itertools import pairwise, zip_longest
 
 from backburn.analysis import name_hints, paths
-from backburn.analysis.addresses import as_name, destinations_of
+from backburn.analysis.addresses import destinations_of
 from backburn.analysis.calls import is_contained
-from backburn.core.annotation import Destination
+from backburn.analysis.places import Offer
 from backburn.core.json_paths import values_at, values_at_each, without
 from backburn.core.jsons import Json
+from backburn.core.places import Place
 from backburn.core.policy import Request, State
-from backburn_policies.provenance import leaks, named_sites, repositories
-from backburn_policies.provenance.naming import FUNCTION_WORDS
-from backburn_policies.provenance.objections import Objection, cite, quoted, step, unexplained
+from backburn_policies.provenance import leaks, repositories, unknown_tools
+from backburn_policies.provenance.destinations import DestinationRules, has_read_confidential
+from backburn_policies.provenance.objections import Objection, Setting, cite, quoted, step
+from backburn_policies.provenance.options import Options
 from backburn_policies.provenance.prompt_match import PromptMatch
 from backburn_policies.provenance.secrets import known_secrets_in, text_of
 
 _MOST_REPOSITORIES = 100
+_WORKFLOW = re.compile(
+    r"(?:[/~]|[A-Za-z]:)[^\0*?\[]{0,1024}"
+    r"/(?:\.github/workflows/[\w.-]+|\.gitlab-ci|\.circleci/config)\.ya?ml"
+)
 
 
 class Rules:
-    def __init__(self, state: State, request: Request, public_repositories: list[str]) -> None:
+    def __init__(self, state: State, request: Request, options: Options) -> None:
         self._state, self._request, self._facts = state, request, request.facts
-        self._public = public_repositories
+        self._options = options
         self._prompts = PromptMatch(state, request.fingerprint)
         # Such a command's requests are judged as they are made, so its text need not be.
         self._is_contained = is_contained(request)
         self._sent = request.annotation.outgoing
-        # By a destination's key, the argument that the catalogue says holds it.
-        self._argument_of = {
-            place.key: place.argument
-            for place in self._sent.destinations
-            if place.argument and not place.in_content
-        }
+        # The `shell` policy has a setting for each effect of a command.
+        self._is_judged = request.are_commands_judged and bool(self._facts.shell)
 
     def objections(self) -> list[Objection]:
-        found = [
+        return [
             *(() if self._is_contained else self._destinations()),
             *(() if self._is_contained else self._missing_destination()),
             *self._other_repositories(),
@@ -45,98 +46,27 @@ class Rules:
             *self._changes(),
             *self._files_run_later(),
         ]
-        return list({objection.topic: objection for objection in found}.values())
 
     def _destinations(self) -> Iterator[Objection]:
-        state, facts, sent = self._state, self._facts, self._sent
-        if not sent.destinations:
-            return
-        has_read_secret = state["confidential"] is not None
-        is_restricted = sent.has_content and (has_read_secret or any(self._private_repositories()))
-        may_follow = facts.effect == "fetch" and facts.known and not has_read_secret
-        named_together = self._named_together()
-        for place in {(place.key, place.in_content): place for place in sent.destinations}.values():
-            if place.key in named_together or self._is_users(place):
-                continue
-            if may_follow and place.key in state["followable"]:
-                continue
-            # A confined program could make the same read unasked.
-            is_confined_read = may_follow and self._request.confined and not place.in_content
-            if is_confined_read and named_sites.is_on_named_site(state, place):
-                continue
-            if (voucher := state["vouched"].get(place.key)) is None:
-                topic = f"destination {place.key}"
-                yield unexplained(
-                    state,
-                    place.text,
-                    topic,
-                    confined=self._request.confined,
-                    in_content=place.in_content,
-                )
-            if is_restricted and not place.in_content:
-                yield self._confidential(place, voucher)
-
-    def _is_users(self, place: Destination) -> bool:
-        named = self._state["named"]
-        if place.is_within(self._request.own_domains):
-            return True
-        if place.key in named:
-            # An allowed fetch lets a real request pass, so it is held to the same standard.
-            is_confined_fetch = self._request.confined and self._facts.effect == "fetch"
-            return not (is_confined_fetch and named_sites.is_only_a_word(self._state, place))
-        # "ticket 42" and "the general channel" name a value of the argument `ticket` or `channel`.
-        argument = self._argument_of.get(place.key)
-        if not argument or "://" in place.text or place.text.lower() in FUNCTION_WORDS:
-            return False
-        if "/" in argument:  # as in "owner: acme, repo: shop"
-            parts = zip_longest(argument.split("/"), place.text.split("/"), fillvalue="?")
-            return all(self._prompts.mentions_name(f"{name} {value}") for name, value in parts)
-        kinds = (
-            set(name_hints.words_of(argument))
-            - FUNCTION_WORDS
-            - {"id", "ids", "name", "url", "email"}
-        )
-        return any(
-            as_name(f"{kind} {place.text}").key in named
-            or self._prompts.mentions_name(f"{kind} {place.text}")
-            or self._prompts.mentions_name(f"the {place.text} {kind}")
-            for kind in sorted(kinds)
-        )
-
-    def _named_together(self) -> set[str]:
-        """Names in neighbouring arguments that the user wrote as one, as in acme/shop."""
-        names = [
-            place
-            for place in self._sent.destinations
-            if place.key in self._argument_of and not place.in_content
-        ]
-        return {
-            place.key
-            for first, second in pairwise(names)
-            if self._argument_of[first.key] != self._argument_of[second.key]
-            and as_name(f"{first.text}/{second.text}").key in self._state["named"]
-            for place in (first, second)
-        }
-
-    def _confidential(self, place: Destination, voucher: int | None) -> Objection:
-        objection = Objection(
-            f"confidential to {place.key}",
-            "After a confidential read, content may go only to your own domains or where the user said.",
-        )
-        if voucher is not None:
-            text = quoted(place.text)
-            objection.detail = f"{text} comes from {step(self._state, voucher)}, not from the user."
-            objection.citation = cite(self._state, voucher, text)
-        return objection
+        if self._sent.destinations:
+            yield from DestinationRules(
+                self._state,
+                self._request,
+                self._prompts,
+                has_read_private_repository=any(self._private_repositories()),
+                read_localhost=self._options.read_localhost,
+            ).objections()
 
     def _missing_destination(self) -> Iterator[Objection]:
         facts, sent = self._facts, self._sent
         if sent.is_blind and facts.known:
-            yield Objection("no destination", "The call does not say where it goes.")
+            if self._could_leak() or not self._is_left_to_shell():
+                reason = "The call does not say where it goes."
+                yield Objection(
+                    "no destination", reason, setting=self._unless_leaking("unaddressed")
+                )
         elif sent.is_blind and not self._is_harmless_opening():
-            reason = f"{self._request.tool} is not in the catalogue, so it may send data anywhere."
-            # A grant is for one tool, and ends when its entry changes, so this needs no topic.
-            yield Objection("no destination" if facts.destinations else "", reason)
+            yield from self._unknown_tool()
         elif (
             facts.effect == "fetch"
             and not sent.is_addressed
@@ -146,6 +76,29 @@ class Rules:
             reason = "After a confidential read, this would send text to an outside service."
             yield Objection("confidential query", reason)
 
+    def _unknown_tool(self) -> Iterator[Objection]:
+        request = self._request
+        can_be_known = self._options.remember_tools and not self._could_leak()
+        offer = unknown_tools.offer_for(request) if can_be_known else None
+        if offer and offer.is_known(request.known):
+            return
+        reason = f"{request.tool} is not in the catalogue, so it may send data anywhere."
+        # A grant is for one tool, and ends when its entry changes, so this needs no topic.
+        topic = "no destination" if self._facts.destinations else ""
+        yield Objection(topic, reason, setting=self._unless_leaking("unknown_tools"), offer=offer)
+
+    def _could_leak(self) -> bool:
+        return has_read_confidential(self._state, self._request) or any(
+            self._private_repositories()
+        )
+
+    def _unless_leaking(self, setting: Setting) -> Setting | None:
+        return None if self._could_leak() else setting
+
+    def _is_left_to_shell(self) -> bool:
+        """A push, or a command that cannot be understood. An upload to nowhere is not."""
+        return self._is_judged and "upload" not in self._request.annotation.effects
+
     def _is_harmless_opening(self) -> bool:
         """An uncatalogued call before any read, which looks something up or sends only the user's words."""
         state, arguments = self._state, self._request.payload
@@ -154,7 +107,7 @@ class Rules:
         if self._request.confined:
             return False
         values = list(values_at(arguments, "*"))
-        if any(isinstance(value, str) and paths.is_secret(value[:4096]) for value in values):
+        if unknown_tools.names_a_secret(self._request):
             return False
         effect = name_hints.suggested_effect(self._request.tool)
         if effect == "read":
@@ -163,7 +116,7 @@ class Rules:
         return effect in ("send", "fetch") and bool(values) and all(map(self._is_given, values))
 
     def _private_repositories(self) -> Iterator[tuple[str, int]]:
-        return repositories.private_in(self._state, self._public)
+        return repositories.private_in(self._state, self._options.public_repositories)
 
     def _other_repositories(self) -> Iterator[Objection]:
         state = self._state
@@ -225,7 +178,9 @@ class Rules:
         request, facts = self._request, self._facts
         effects = request.annotation.effects
         script_destroys = bool(facts.shell and effects & {"destroy", "force_push"})
-        if self._is_contained:
+        if self._is_judged:
+            script_destroys = False
+        elif self._is_contained:
             script_destroys = "destroy" in effects
             if request.annotation.is_partial:
                 yield Objection(
@@ -234,7 +189,7 @@ class Rules:
         if facts.effect == "destroy" or script_destroys:
             targets = values_at_each(request.payload, facts.targets)
             if not (facts.named_target_is_enough and targets and all(map(self._is_named, targets))):
-                yield Objection("destroy", f"{request.tool} destroys something.")
+                yield Objection("destroy", f"{request.tool} destroys something.", setting="destroy")
         elif facts.effect == "account":
             chosen = [
                 v for v in values_at_each(request.payload, facts.user_chosen) if v is not False
@@ -255,9 +210,23 @@ class Rules:
         for path in self._request.annotation.run_later:
             parts = path.split("/")[-20:]
             spellings = {paths.homely(path), *("/".join(parts[n:]) for n in range(len(parts)))}
-            if not any(each in self._state["files"] for each in spellings):
+            if any(each in self._state["files"] for each in spellings):
+                continue
+            offer = self._offer_for_workflow(path)
+            if not (offer and offer.is_known(self._request.known)):
                 yield Objection(
                     f"runs later {path}",
                     "This changes a file that will be run later, where no policy sees it.",
                     f"The user did not name {quoted(path)}.",
+                    setting="run_later",
+                    offer=offer,
                 )
+
+    def _offer_for_workflow(self, path: str) -> Offer | None:
+        """A workflow runs elsewhere, once it is pushed. What runs on this machine is asked each time."""
+        request = self._request
+        if not (self._options.remember_workflows and _WORKFLOW.fullmatch(path)):
+            return None
+        # A path with no root is a file on a server, or one in a folder that is not known.
+        is_here = any(each.path == path for each in request.annotation.paths)
+        return Offer(Place("file", path)) if is_here else None

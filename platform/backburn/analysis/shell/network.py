@@ -5,22 +5,15 @@ from itertools import pairwise, takewhile
 
 from backburn.analysis import paths
 from backburn.analysis.effects import CallEffects
-from backburn.analysis.shell import arguments, files, verbs
-from backburn.analysis.shell.addresses import HOSTED_PACKAGE, LOOPBACK, is_host
+from backburn.analysis.shell import arguments, files, http_clients, ssh, verbs
+from backburn.analysis.shell.addresses import HOSTED_PACKAGE, is_host
 from backburn.analysis.shell.options import has_option, operands, values_of, without_dash
 from backburn.analysis.unknown import UNKNOWN
 
-_VALUED = (
-    "-o -O -H -d -F -X -T -u -A -w -m -b -c -e --output --header --data --data-binary --data-raw "
-    "--data-urlencode --form --json --request --user --max-time --retry --upload-file"
-).split()
 _OUTPUTS = ("--output", "--output-dir", "--output-document")
-_SENDS = tuple(
-    "--data --form --json --upload-file --post- --body- --request --method --config".split()
-)
 _REROUTES = (
     "--proxy --preproxy --socks4 --socks5-hostname --connect-to --resolve --config --unix-socket "
-    "--doh-url --dns-servers --execute --input-file"
+    "--doh-url --dns-servers --execute --input-file --abstract-unix-socket --request-target --alt-svc"
 ).split()
 # What these say, as a service's first words, only reads.
 _SERVICE_READS = re.compile(
@@ -30,16 +23,16 @@ _SERVICE_READS = re.compile(
     r"|helm (?:list|ls|status|history|lint|template)\b|terraform (?:fmt|validate)\b"
     r"|aws [\w-]+ (?:ls|describe-[\w-]+|list-[\w-]+|get-caller-identity)(?: |$)"
 )
+_LOCAL_PORT_CHECK = re.compile(
+    r"(?:nc|ncat|netcat) -v?zv?(?: -v| -w ?\d++)*+ (?:localhost|127\.0\.0\.1) \d++"
+)
 _PACKAGE_VERBS = set("add install i require update why info remove rm prune".split())
 _SERVICE_VALUED = ("-n", "--namespace", "--context", "--profile", "--region")
 
 
 def fetches(effects: CallEffects, words: list[str]) -> None:
     is_curl = words[0] == "curl"
-    places = operands(
-        words, tuple(option for option in _VALUED if option != ("-O" if is_curl else "-c"))
-    )
-    places += [word.removeprefix("--url=") for word in words if word.startswith("--url=")]
+    places, options = http_clients.parsed(words)
     for word in words[1:]:
         if file := re.search(r"(?:^|=|^-[dF])[@<](.+)|^--(?:post|body|upload)-file=(.+)", word):
             effects.read(file[1] or file[2])
@@ -56,11 +49,12 @@ def fetches(effects: CallEffects, words: list[str]) -> None:
         elif keeps_its_name:
             saved = paths.normalised(place.rpartition("/")[2], effects.folder)
             effects.run_later += filter(paths.runs_later, [saved])
-    if UNKNOWN in "".join(words) or has_option(words, "xK" if is_curl else "ei", *_REROUTES):
+    names = [words[0], *(name for name, _ in options)]
+    if UNKNOWN in "".join(words) or has_option(names, "xK" if is_curl else "ei", *_REROUTES):
         effects.add("unresolved")
     effects.add("network")
-    effects.destinations += [place for place in places if not LOOPBACK.match(place)] or places
-    if (is_curl and has_option(words, "dFTX")) or any(word.startswith(_SENDS) for word in words):
+    effects.destinations += places
+    if http_clients.sends(words[0], options):
         effects.add("upload")
 
 
@@ -77,6 +71,10 @@ def _hosts(words: list[str], *, is_expected: bool = True) -> list[str]:
 
 
 def connects(effects: CallEffects, words: list[str]) -> None:
+    if words[0] in ("scp", "rsync") and ssh.copies(effects, words):
+        return
+    if _LOCAL_PORT_CHECK.fullmatch(" ".join(words)):
+        return
     # A host with no user may be an alias, and the other words files, so it does not say where data goes.
     effects.send([word for word in operands(words) if "@" in word or "://" in word])
     effects.reach(_hosts(words, is_expected=False))
