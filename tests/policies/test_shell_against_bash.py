@@ -14,6 +14,7 @@ import tempfile
 from contextlib import suppress
 from pathlib import Path
 
+from backburn.analysis.effects import CallEffects
 from backburn.analysis.shell.analysis import effects_of_script
 from backburn.analysis.unknown import UNKNOWN
 from tests.policies.bash_scripts import STUBS, script_from
@@ -81,7 +82,7 @@ def compare(scripts, folder):
     install_stubs(folder)
     compared, missed = 0, []
     for script in scripts:
-        effects = effects_of_script(script, "/w", "", "/w", ())
+        effects = effects_of_script(script, CallEffects("/w", folder="/w"))
         if "unresolved" not in effects.found:
             ran, files = run_by_bash(script, folder)
             compared += len(ran) + len(files)

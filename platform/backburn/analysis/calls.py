@@ -90,9 +90,10 @@ def _of_shell_call(request: Request) -> CallEffects:
     if len(scripts) != 1 or len(folders) > 1 or may_be_hidden:
         script += f"\n{UNKNOWN}"
     workspace, cwd = folders_of(request)
-    return effects_of_script(
-        script, cwd, "".join(folders[:1]), workspace, request.protected, _sandbox_of(request)
-    )
+    effects = CallEffects(workspace, request.protected, folder=cwd, sandbox=_sandbox_of(request))
+    if folders:
+        effects.enter(folders[0])
+    return effects_of_script(script, effects)
 
 
 def _script(given: Json) -> str:

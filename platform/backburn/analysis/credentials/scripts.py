@@ -43,7 +43,7 @@ def is_text_field(name: str) -> bool:
 
 class _Reading:
     def __init__(self, script: str) -> None:
-        self.script, self.effects = script, effects_of_script(script, "", "", "", ())
+        self.script, self.effects = script, effects_of_script(script)
 
     @cached_property
     def written_commands(self) -> list[list[str]]:

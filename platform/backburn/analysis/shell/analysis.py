@@ -32,7 +32,6 @@ from backburn.analysis.shell.sites import DEEPEST_SCRIPT, Budget, Frame, Site
 from backburn.analysis.shell.syntax import Assignment, Command, Redirect, Substitution
 from backburn.analysis.shell.words import USUAL_VARIABLES, Values
 from backburn.analysis.unknown import UNKNOWN, as_if_known
-from backburn.core.catalogue import Sandbox
 
 _DEEPEST_WRAPPER = 24
 _CMDLET = re.compile(r"[A-Z][a-z]+-[A-Z][A-Za-z]+")
@@ -47,18 +46,9 @@ _COMMAND_OPTION = re.compile(
 _FILTERS = set("cat tee head tail grep sed awk sort uniq cut rev tac nl".split())
 
 
-def effects_of_script(
-    script: str,
-    cwd: str,
-    folder: str,
-    workspace: str,
-    protected: tuple[str, ...],
-    sandbox: Sandbox | None = None,
-) -> CallEffects:
-    """`cwd` is where the runtime starts the call, and `folder` where its arguments ask to run."""
-    effects = CallEffects(workspace, protected, folder=cwd, sandbox=sandbox)
-    if folder:
-        effects.enter(folder)
+def effects_of_script(script: str, effects: CallEffects | None = None) -> CallEffects:
+    """`effects` says where the script starts, and takes what is found."""
+    effects = effects or CallEffects()
     _Analysis(effects).read(script)
     return effects
 
@@ -176,7 +166,7 @@ class _Analysis:
         if name not in ("git", "grep", "rg") and GUARD_WORD.search(" ".join(words)):
             effects.add("tamper")
         folder = effects.folder
-        if folder != effects.workspace and may_change_its_folder(words):
+        if may_change_its_folder(words):
             effects.work_in(".")
         if agents.is_agent(path):
             agents.starts_an_agent(effects, words)

@@ -4,10 +4,11 @@ import re
 from collections.abc import Callable
 
 from backburn.analysis.effects import CallEffects
-from backburn.analysis.shell import arguments, environment, files, network, searching
+from backburn.analysis.shell import arguments, environment, files, network, searching, wrappers
 from backburn.analysis.shell.gh import gh
-from backburn.analysis.shell.git import git
-from backburn.analysis.shell.options import has_option
+from backburn.analysis.shell.git import git, only_reads
+from backburn.analysis.shell.interpreters import SHELLS
+from backburn.analysis.shell.options import has_option, operands
 from backburn.analysis.shell.syntax import Command, Redirect, Script, Substitution
 from backburn.analysis.unknown import UNKNOWN
 from backburn.core.annotation import CallEffect
@@ -22,8 +23,13 @@ INERT = set(
 PACKAGE_MANAGERS = set(
     "pip pip3 pipx uv poetry pdm pipenv conda npm pnpm yarn cargo go gem bundle composer twine docker".split()
 )
-_FILL_THEIR_FOLDER = {*PACKAGE_MANAGERS, "tar", "unzip", "patch", "wget"}
-_GIT_READS = {"status", "log", "diff", "show", "blame", "grep", "ls-files"}
+_FILL_THEIR_FOLDER = PACKAGE_MANAGERS | set(
+    "tar unzip patch wget source . scp sftp ftp rsync terraform tofu helm rclone aws gsutil gcloud az "
+    "kubectl".split()
+)
+_GH_CHANGES = set("checkout clone download sync fork merge create develop close".split())
+# These fetch a package or record a session, besides running a command.
+_WRAPPERS_THAT_WRITE = {"npx", "bunx", "pnpx", "uvx", "script", "strace", "flock", "nohup"}
 _SHOW_CONTENTS = set("cat head tail sed awk jq yq cut sort base64 xxd rev tac xargs".split())
 _TAKE_INPUT = {"xargs", "parallel", "read", "mapfile"}
 
@@ -159,6 +165,18 @@ def _shows_contents(words: list[str]) -> bool:
 
 def may_change_its_folder(words: list[str]) -> bool:
     """Whether it may change files there that its arguments do not name."""
-    if words[0] == "git":
-        return "".join(words[1:2]) not in _GIT_READS
-    return words[0] not in PROGRAMS or words[0] in _FILL_THEIR_FOLDER
+    name = words[0]
+    if name == "git":
+        return not only_reads(words)
+    if name == "gh":
+        return not _GH_CHANGES.isdisjoint(words[1:3])
+    if name == "curl":
+        return has_option(words, "OJ", "--remote-name", "--remote-name-all")
+    # What these run is judged by itself.
+    if name in wrappers.WRAPPERS or name in ("eval", "trap"):
+        return name in _WRAPPERS_THAT_WRITE
+    if name in SHELLS:
+        return not (operands(words) and re.fullmatch(r"-[a-z]*c", words[1]))
+    if name in ("fd", "fdfind", "tokei", "cloc"):
+        return has_option(words, "xX", "--exec", "--exec-batch", "--out", "--report-file")
+    return name not in PROGRAMS or name in _FILL_THEIR_FOLDER

@@ -59,10 +59,8 @@ def _may_change(effects: CallEffects, words: list[str], *, only_inspects: bool) 
             continue
         path = as_if_known(value)
         is_target = writes and (option in ("", "-i", "-r", "-R") or _WRITES.fullmatch(option))
-        if is_target and paths.is_outside(
-            paths.normalised(path, effects.folder), effects.workspace
-        ):
-            effects.add("leave_workspace")
+        if is_target:
+            effects.may_leave_for(paths.normalised(path, effects.folder))
         if effects.is_delicate(path):
             effects.write(path)
 
