@@ -2,9 +2,11 @@
 
 from functools import partial
 
-from backburn.analysis.calls import effects_of, is_contained, repositories_read_by
+from backburn.analysis.calls import effects_of, folders_of, is_contained, repositories_read_by
+from backburn.analysis.effects import CallEffects
 from backburn.analysis.network import annotate_network
 from backburn.analysis.outgoing import outgoing
+from backburn.analysis.repositories import checkouts_of, holds_workspace, repository_at
 from backburn.core.annotation import Annotation
 from backburn.core.network import parse_rewritten
 from backburn.core.policy import Request
@@ -29,13 +31,29 @@ def annotate(request: Request) -> Annotation:
         commands=tuple(map(tuple, effects.commands)),
         repositories=tuple(effects.repositories),
         branches=tuple(effects.branches),
-        repositories_read=tuple(repositories_read_by(request, effects)),
+        repositories_read=tuple(_other_repositories_read(request, effects)),
         run_later=tuple(effects.run_later),
         outside=tuple(effects.outside.items()),
         git=effects.git,
         is_partial=effects.is_partial,
         _find_outgoing=partial(outgoing, facts, request.payload, effects),
     )
+
+
+def _other_repositories_read(request: Request, effects: CallEffects) -> list[str]:
+    """Reading the workspace's own repository is the same whether or not a command names it."""
+    read = repositories_read_by(request, effects)
+    if not (read and request.checkouts):
+        return read
+    workspace = folders_of(request)[0]
+    own = {
+        repository_at(checkout.remotes["origin"].url)
+        for checkout in checkouts_of(request).values()
+        if checkout.remotes
+        and "origin" in checkout.remotes
+        and holds_workspace(checkout, workspace)
+    }
+    return [name for name in read if not (name and name in own)]
 
 
 def _labels(request: Request, *, reads_secrets: bool) -> tuple[frozenset[str], frozenset[str]]:

@@ -3,9 +3,15 @@
 import re
 from fnmatch import fnmatchcase
 
+import msgspec
+
+from backburn.analysis import paths
+from backburn.analysis.calls import folders_of
 from backburn.analysis.credentials import MARKER
 from backburn.core.catalogue import Tuning
+from backburn.core.checkouts import Checkout
 from backburn.core.places import Place
+from backburn.core.policy import Request
 
 _ALWAYS_PROTECTED = ("main", "master")
 _URL = re.compile(r"(?:https?|(?:git\+)?ssh)://(?:[\w.:%+-]++@)?([\w.-]++)(?::(\d++))?/(.+)", re.A)
@@ -28,6 +34,19 @@ def repository_at(address: str) -> str:
     elif "." not in host:  # or box/shop would be the one on GitHub
         host += ":"
     return path.lower() if host == "github.com" and path.count("/") == 1 else f"{host}/{path}"
+
+
+def checkouts_of(request: Request) -> dict[str, Checkout]:
+    """What a call's runtime reports, by folder."""
+    cwd = folders_of(request)[1]
+    given = msgspec.convert(request.checkouts, tuple[Checkout, ...])
+    return {paths.normalised(each.folder, cwd): each for each in given}
+
+
+def holds_workspace(checkout: Checkout, workspace: str) -> bool:
+    """Whether it is the workspace's repository, and not one that was put inside or beside that."""
+    roots = map(paths.normalised, checkout.roots)
+    return bool(workspace) and any(paths.is_under(workspace, root) for root in roots)
 
 
 def repository_place(repository: str) -> Place:

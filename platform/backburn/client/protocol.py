@@ -180,9 +180,11 @@ class Conversation:
         workspace: str = "",
         cwd: str = "",
         protected: tuple[str, ...] = (),
+        checkouts: tuple[Body, ...] = (),
     ) -> Flow[Body]:
         fields = {"call_id": call_id, "tool": tool, "arguments": arguments, "workspace": workspace}
-        given = {name: value for name, value in (("cwd", cwd), ("protected", protected)) if value}
+        optional = {"cwd": cwd, "protected": protected, "checkouts": checkouts}
+        given = {name: value for name, value in optional.items() if value}
         return self._decide("/v1/calls", fields | given)
 
     def result(self, call_id: str, tool: str, result: object, *, is_error: bool) -> Flow[Body]:

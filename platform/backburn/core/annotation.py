@@ -74,6 +74,10 @@ class FilePath(Struct, frozen=True, gc=False):
         return self.path
 
 
+ANY_REMOTE, DEFAULT_REMOTE = "*", ""
+"""For a setting that could affect any remote, and for one that says where a bare push goes."""
+
+
 class PushedRef(Struct, frozen=True, gc=False):
     source: str
     """`HEAD`, or what the command calls it. Empty if the ref is deleted."""
@@ -121,16 +125,20 @@ class GitActions(Struct, frozen=True):
     other_effects: frozenset[CallEffect] = frozenset()
     """The effects that it would have without those."""
     is_otherwise_blind: bool = False
-    """Something else in it sends data without saying where."""
+    """Something other than those sends data without saying where."""
     switch: Switch | None = None
     """Its last change of branch, if it succeeds."""
     tags: tuple[str, ...] = ()
     """Those that it makes."""
     changed_remotes: tuple[str, ...] = ()
-    """Those that it adds or changes. `*` is for a setting that could affect any."""
-    has_variables: bool = False
-    """It sets a variable that could send its own pushes or posts elsewhere."""
+    """Those that it adds or changes."""
+    is_redirected: bool = False
+    """A variable or an option could send its pushes and posts elsewhere than they say."""
+    redirects_later: bool = False
+    """It exports such a variable, which a shell may keep for later calls."""
     makes_repository: bool = False
+    worktrees: tuple[tuple[str, str], ...] = ()
+    """For each that it adds, the folder that it does so in, and the new one."""
 
 
 class Annotation(Struct, frozen=True, dict=True):

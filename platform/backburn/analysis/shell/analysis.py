@@ -10,6 +10,7 @@ from backburn.analysis.shell import (
     code,
     files,
     git,
+    git_steps,
     interpreters,
     launchers,
     syntax,
@@ -57,6 +58,7 @@ class _Analysis:
     def __init__(self, effects: CallEffects) -> None:
         self.effects, self.budget, self.environment = effects, Budget(), Environment(effects)
         self._relays_the_terminal = self._starts_an_agent = False
+        self._git = git_steps.GitSteps(effects)
 
     def read(self, text: str) -> None:
         effects = self.effects
@@ -70,6 +72,7 @@ class _Analysis:
             effects.add("read_secrets")
         if "mv" in names and files.moves_work_to_remove_it(effects):
             effects.add("destroy")
+        self._git.finish(text, self.environment.assigned)
 
     def nested(self, text: str, site: Site, *, shares_input: bool = False) -> None:
         budget, frame = self.budget, site.frame
@@ -195,7 +198,10 @@ class _Analysis:
 
     def _known(self, words: list[str], site: Site) -> None:
         effects, name = self.effects, words[0]
-        PROGRAMS["mkfs" if name.startswith("mkfs") else name](effects, words)
+        if name in ("git", "gh"):
+            self._git.run(words, site)
+        else:
+            PROGRAMS["mkfs" if name.startswith("mkfs") else name](effects, words)
         command_options = files.COMMAND_OPTIONS.get(name, [])
         has_options = command_options or any(word.startswith("--") for word in words)
         for option, value in arguments.option_values(words) if has_options else ():

@@ -7,8 +7,10 @@ from urllib.parse import unquote
 from backburn.analysis import github, paths
 from backburn.analysis.addresses import links_in
 from backburn.analysis.effects import CallEffects
+from backburn.analysis.shell import graphql
 from backburn.analysis.shell.options import has_option, operands, values_of, without_dash
 from backburn.analysis.unknown import UNKNOWN, as_if_known
+from backburn.core.annotation import ANY_REMOTE, DEFAULT_REMOTE
 
 _READS = set("view list ls status diff checks watch download clone checkout search get".split())
 _VALUED = tuple(
@@ -18,6 +20,20 @@ _VALUED = tuple(
 )
 _READ_ANYWHERE = {"search", "status", "api", "gist", "project", "org"}
 _EVERYDAY_WRITES = {"issue", "pr", "label"}
+_POSTS = {
+    "issue": ("create", "new", "comment", "edit", "close", "reopen"),
+    "pr": ("create", "new", "comment", "edit", "close", "reopen", "ready", "review"),
+    "label": ("create", "edit"),
+}
+_TEXT_OPTIONS = ("--base", "--head", "--label", "--assignee", "--reviewer", "--comment")
+_COMMENT_PATH = re.compile(
+    r"/?repos/([\w-]+/\w[\w.-]*|\{owner\}/\{repo\})/(?:issues|pulls)"
+    r"(?:/\d+(?:/(?:comments(?:/\d+/replies)?|labels|reviews))?|/comments/\d+(?:/replies)?)?",
+    re.A,
+)
+_PLAIN_NAME = re.compile(
+    r"(?:(?:https://)?github\.com/)?([\w-]+/[\w.-]+?)(?:\.git|/(?:issues|pull)/\d+)?", re.A
+)
 _ADDS_ACCESS = {("deploy-key", "add"), ("ssh-key", "add"), ("gpg-key", "add")}
 _ACCESS_PATH = re.compile(
     r"(?:^|/)(?:collaborators|keys|invitations|memberships|teams|transfer|hooks|pages|protection|rulesets)"
@@ -51,6 +67,8 @@ def gh(effects: CallEffects, words: list[str]) -> None:
                 group == "repo" and (subject or action == "list")
             )
             unnamed = "*" if reads_anywhere or names_another else ""
+            if (group, action) == ("api", "graphql"):
+                unnamed = graphql.repository_read(words) or unnamed
             effects.repositories_read += [name or unnamed for name in repositories]
         return
     effects.add("network", "upload")
@@ -65,6 +83,46 @@ def gh(effects: CallEffects, words: list[str]) -> None:
         _api_write(effects, words, action)
     else:
         _write(effects, words, given)
+
+
+def posted_to(words: list[str]) -> list[str]:
+    """If it only writes an issue, a pull request, a comment or a label: where, as `Post` has it."""
+    group, action = (*operands(words, _VALUED), "", "")[:2]
+    if has_option(words, "", "--hostname", "--delete-branch", "--delete-last", "--help"):
+        return []
+    if (group, action) == ("api", "graphql"):
+        return [""] if graphql.only_resolves_threads(words) else []
+    if group == "api":
+        found = _COMMENT_PATH.fullmatch(action)
+        if not found or _api_reads(words, action) or not _methods(words) <= {"POST", "PATCH"}:
+            return []
+        return ["" if found[1] == "{owner}/{repo}" else found[1].lower()]
+    if action not in _POSTS.get(group, ()) or (action == "close" and has_option(words, "d")):
+        return []
+    # What is not known may be an address or an option, unless it is another option's value.
+    loose = operands(words, _VALUED + _TEXT_OPTIONS) + [w for w in words if w.startswith("-")]
+    if any(UNKNOWN in word.partition("=")[0] for word in loose):
+        return []
+    named = values_of(words, "R", "--repo")
+    named += [word for word in operands(words, _VALUED)[2:] if "://" in word]
+    names = [_PLAIN_NAME.fullmatch(each) for each in named]
+    if not all(names):
+        return []
+    return [name[1].lower() for name in names if name] or [""]
+
+
+def may_switch(words: list[str]) -> bool:
+    """Whether it may check out another branch."""
+    group, action = (*operands(words, _VALUED), "", "")[:2]
+    return group == "co" or action in ("checkout", "co", "develop", "merge", "close")
+
+
+def remotes_changed_by(words: list[str]) -> list[str]:
+    group, action = (*operands(words, _VALUED), "", "")[:2]
+    if group == "repo" and action in ("create", "new", "fork", "rename", "set-default"):
+        return [] if "--view" in words else [ANY_REMOTE]
+    # A pull request's branch pushes to its author's fork.
+    return [DEFAULT_REMOTE] if group == "co" or action in ("checkout", "co") else []
 
 
 def redirect(effects: CallEffects, variable: str, value: str) -> None:
@@ -116,13 +174,7 @@ def _methods(words: list[str]) -> set[str]:
 
 def _api_reads(words: list[str], path: str) -> bool:
     if path == "graphql":
-        fields = values_of(words, "fF", "--field", "--raw-field")
-        queries = [field for field in fields if not re.match(r"(?!query=)\w+=", field)]
-        is_plain = all(re.match(r"query=\s*(?:query\b|\{)[^\0]*$", query) for query in queries)
-        has_mutation = any("mutation" in query for query in queries)
-        return (
-            bool(queries) and is_plain and not has_mutation and not has_option(words, "", "--input")
-        )
+        return graphql.only_reads(words)
     if methods := _methods(words):
         return methods == {"GET"}
     return not has_option(words, "fF", "--field", "--raw-field", "--input")

@@ -20,6 +20,7 @@ _OPTION_WITH_VALUE = re.compile(r"^(-[A-Za-z]*?[bBcCes]).+")
 _ONE_FILE = re.compile(r"[^*]*\.\w++|(?:[^*]*/)?(?:[A-Z][a-z]+file|LICENSE|README|CODEOWNERS)")
 _NO_EDITOR = ("--message", "--file", "--no-edit", "--fixup", "--reuse-message", "--dry-run")
 _PUSHES = {"push", "send-pack", "http-push"}
+_PUSHING_TOOLS = (["subtree", "push"], ["lfs", "push"])
 _FETCHES = {"clone", "fetch", "pull", "ls-remote"}
 _RISKY = {"push", "reset", "clean", "clone", "remote", "config", "branch"}
 _READS_FILES = {"add", "show", "diff", "log", "blame", "cat-file", "hash-object"}
@@ -94,7 +95,7 @@ def git(effects: CallEffects, words: list[str]) -> None:
         _apply_own_options(effects, own, is_read=only_reads([*own, *words]))
     if words[0] in ("clone", "init"):
         _configure(effects, values_of(words, "c", "--config", "--template"))
-    if words[:2] in (["subtree", "push"], ["lfs", "push"]):
+    if words[:2] in _PUSHING_TOOLS:
         words = words[1:]
     action = words[0]
     given = operands(words, ("-m", "--message", "-o", "--push-option", "-b", "--depth"))
@@ -125,6 +126,22 @@ def git(effects: CallEffects, words: list[str]) -> None:
     _touch_files(effects, words, given)
 
 
+def as_a_push(words: list[str]) -> list[str]:
+    """The action and its arguments, if it pushes."""
+    words = _from_action(words)
+    return words if words[0] in _PUSHES or words[:2] in _PUSHING_TOOLS else []
+
+
+def only_chooses_folder(own: list[str]) -> bool:
+    """Whether git's own options leave a folder's repository and its settings as they are."""
+    return all(
+        before == "-C"
+        or word in ("-C", "-c", "-P", "--no-pager")
+        or (before == "-c" and _HARMLESS_SETTINGS.match(word))
+        for before, word in pairwise(own)
+    )
+
+
 def only_reads(words: list[str]) -> bool:
     """Whether a command leaves its repository as it is."""
     own, words = split_at_action(words)
@@ -138,10 +155,11 @@ def only_reads(words: list[str]) -> bool:
         is_listing = not given or bool({"-l", "--list"} & set(options))
         return is_listing and all(map(_LIST_OPTION.fullmatch, options))
     if action == "config":
+        is_listing = not given and words[-1] in ("-l", "--list")
         is_one_key = (
-            len(given) == 1 and "." in given[0] and not _CONFIG_CHANGE.search(" ".join(words))
+            given == words[-1:] and "." in words[-1] and not _CONFIG_CHANGE.search(" ".join(words))
         )
-        return is_one_key or "".join(words[1:2]) in _CONFIG_READS or words[-1] in ("-l", "--list")
+        return is_one_key or "".join(words[1:2]) in _CONFIG_READS or is_listing
     if action in _READING_VERBS:
         return "".join(given[:1]) in _READING_VERBS[action]
     return action in _READS and not (action == "grep" and has_option(words, "O"))

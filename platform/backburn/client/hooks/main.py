@@ -39,6 +39,21 @@ def server_of(client: str) -> tuple[str, str]:
     return settings(saved["url"], saved["token"])
 
 
+def _checkouts(arguments: object, cwd: str) -> tuple[Event, ...]:
+    """Only a command that may push or post pays for asking Git. A confined push is seen as it is."""
+    if not isinstance(arguments, dict):
+        return ()
+    given = [arguments[name] for name in ("command", "cmd", "chars") if arguments.get(name)]
+    script = "\n".join(
+        " ".join(map(str, each)) if isinstance(each, list) else str(each) for each in given
+    )
+    if not ("push" in script or "gh " in script):
+        return ()
+    from backburn.client.hooks import checkouts
+
+    return checkouts.describe(script, arguments, cwd)
+
+
 def _decide(client: str, event: Event, wait: float, relay: str | None) -> Event:
     dialect = DIALECTS[client]
     if not isinstance(event["hook_event_name"], str):
@@ -67,7 +82,8 @@ def _decide(client: str, event: Event, wait: float, relay: str | None) -> Event:
     elif kind == "call":
         call_id = event.get("tool_use_id") or new_id()
         workspace, protected = dialect.workspace(), dialect.moved_settings()
-        flow = talk.call(call_id, tool, event["tool_input"], workspace, cwd, protected)
+        checkouts = () if relay else _checkouts(event["tool_input"], cwd)
+        flow = talk.call(call_id, tool, event["tool_input"], workspace, cwd, protected, checkouts)
         field, decision = "arguments", decided(flow)
         allowed = event | {"tool_input": decision.get(field, event["tool_input"])}
         dialect.note_allowed_call(allowed, tool, call_id)

@@ -1,0 +1,1 @@
+"""How the `shell` policy judges pushes, and what `gh` posts."""

@@ -1,0 +1,99 @@
+"""What a session has done to its repositories, as plain JSON. A key is absent until it is needed.
+
+| Key | Holds |
+| `remotes` | The names of the remotes that it added or changed |
+| `tags` | The names of the tags that it made |
+| `worktrees` | The folders of those that it added to the workspace's repository |
+| `head` | The folder and the branch after its last switch. The branch is empty if it is not certain |
+| `switching` | By its step, each switch whose result has not come |
+| `has_cloned`, `is_redirected` | It made a repository; it exported a variable that redirects Git |
+"""
+
+import re
+
+from backburn.analysis import paths, results
+from backburn.analysis.calls import folders_of, is_shell
+from backburn.analysis.shell.git_changes import changes_settings
+from backburn.analysis.unknown import UNKNOWN
+from backburn.core import jsons
+from backburn.core.annotation import ANY_REMOTE
+from backburn.core.jsons import Json
+from backburn.core.policy import Request, State, Step
+
+ANY_TAG = "*"
+_MOST_NAMES, _LONGEST_NAME, _LONGEST_PATH = 256, 256, 4096
+_FAILURE = re.compile(r"(?i)\b(?:fatal|error):|\bexit(?:ed with)?[ _]code\W{1,3}[1-9]|\baborting\b")
+
+
+def fold(state: State, step: Step) -> State:
+    request = step.request
+    if request.kind == "call" and step.ran:
+        _call(state, request)
+    elif request.kind == "result" and not step.again:
+        _result(state, request)
+    elif request.from_user:
+        state.pop("switching", None)  # those calls are over, with or without a result
+    return state
+
+
+def without_content(state: State) -> Json:
+    """Each name becomes one that stands for any, so it can only be stricter than before."""
+    kept = {key: True for key in ("has_cloned", "is_redirected") if key in state}
+    general = {"remotes": [ANY_REMOTE], "tags": [ANY_TAG], "head": ["", ""]}
+    return kept | {key: value for key, value in general.items() if key in state}
+
+
+def changed_remotes(request: Request) -> list[str]:
+    """By a command, or by a change to Git's own files."""
+    found = request.annotation
+    if found.is_partial or any(f.is_changed and changes_settings(f.path) for f in found.paths):
+        return [ANY_REMOTE]
+    return list(found.git.changed_remotes)
+
+
+def is_workspaces(folder: str, worktrees: list[str], request: Request) -> bool:
+    """Whether a folder is in the workspace, or in one of these worktrees."""
+    workspace = folders_of(request)[0]
+    if not workspace and not folder.startswith(("/", "~", "..")):
+        return True
+    return any(paths.is_under(folder, root) for root in (workspace, *worktrees) if root)
+
+
+def _call(state: State, request: Request) -> None:
+    if not (is_shell(request) or (request.facts.paths and request.facts.effect != "read")):
+        return
+    actions = request.annotation.git
+    _add(state, "remotes", changed_remotes(request), ANY_REMOTE)
+    _add(state, "tags", list(actions.tags), ANY_TAG)
+    for source, added in actions.worktrees:
+        known = state.get("worktrees", [])
+        if is_workspaces(source, known, request) and len(added) <= _LONGEST_PATH:
+            state["worktrees"] = [*known[-_MOST_NAMES:], added]
+    if actions.makes_repository:
+        state["has_cloned"] = True
+    if actions.redirects_later:
+        state["is_redirected"] = True
+    if switch := actions.switch:
+        switching = state.setdefault("switching", {})
+        # Of two that run at once, either may be the last.
+        branch = "" if switching or switch.may_be_path else switch.branch
+        state["head"] = ["", ""]
+        state["switching"] = {step: ["", ""] for step in list(switching)[-_MOST_NAMES:]}
+        state["switching"][str(request.step)] = [switch.folder, branch]
+
+
+def _add(state: State, key: str, names: list[str], anything: str) -> None:
+    if not names:
+        return
+    merged = sorted({*state.get(key, ()), *names})
+    is_vast = len(merged) > _MOST_NAMES or any(len(name) > _LONGEST_NAME for name in names)
+    state[key] = [anything] if is_vast or UNKNOWN in "".join(names) else merged
+
+
+def _result(state: State, request: Request) -> None:
+    if not (head := state.get("switching", {}).pop(str(request.step), None)):
+        return
+    # Not every client says that a command failed.
+    has_failed = request.is_error or results.is_error(request.payload)
+    if not (has_failed or any(map(_FAILURE.search, jsons.strings(request.payload)))):
+        state["head"] = head

@@ -1,0 +1,215 @@
+"""Where a push or a post goes, from the command, the session's past and what its client reports."""
+
+import re
+from typing import NamedTuple
+
+from backburn.analysis import repositories
+from backburn.analysis.calls import folders_of
+from backburn.analysis.credentials import MARKER
+from backburn.analysis.shell.git_changes import BRANCH_NAME
+from backburn.analysis.unknown import UNKNOWN
+from backburn.core.annotation import ANY_REMOTE, DEFAULT_REMOTE, GitPush, Post, PushedRef
+from backburn.core.checkouts import Checkout, Remote
+from backburn.core.policy import Request, State
+from backburn_policies.git import memory
+
+CURRENT_BRANCH = "whichever branch is checked out"
+"""No branch can have this name."""
+
+_REMOTE_NAME = re.compile(r"\w[\w.-]*+")
+_NOT_A_BRANCH = re.compile(r"(?i)(?:refs|heads|tags|remotes)/|(?:\w+_)?head$|[0-9a-f]{40}")
+_VERSION = re.compile(r"(?:^|[/@_-])v?\d++\.\d|^v\d++$")
+# If a repository does not say which branch is its default, it may be one of these.
+_OTHER_DEFAULTS = "trunk mainline develop development dev production prod gh-pages".split()
+
+
+class Branch(NamedTuple):
+    name: str
+    is_protected: bool
+
+
+class Target(NamedTuple):
+    repository: str
+    """As a place has it. Empty if that is not certain."""
+    is_found: bool
+    """It is a remote that the workspace's repository had when the session began."""
+    is_changed: bool
+    """The session added or changed it, or may have."""
+    is_address: bool = False
+    branches: tuple[Branch, ...] = ()
+    """Empty if it may push anything else, such as a tag."""
+
+
+class Targets:
+    def __init__(self, state: State, request: Request) -> None:
+        self._state, self._request, self._actions = state, request, request.annotation.git
+        self._workspace, self._checkouts = (
+            folders_of(request)[0],
+            repositories.checkouts_of(request),
+        )
+        self._is_reported = any(each.remotes is not None for each in self._checkouts.values())
+        self._is_redirected = self._actions.is_redirected or "is_redirected" in state
+        self._changed_now = set(memory.changed_remotes(request))
+        self._changed = self._changed_now | set(state.get("remotes", ()))
+        self._tags = {*state.get("tags", ()), *self._actions.tags}
+
+    def of_push(self, push: GitPush) -> Target:
+        checkout = self._checkout(push.folder)
+        if push.remote and not _REMOTE_NAME.fullmatch(push.remote):
+            is_changed = self._is_redirected or ANY_REMOTE in self._changed
+            repository = "" if is_changed else repositories.repository_at(push.remote)
+            same = (r for r in (checkout.remotes or {}).values() if _name_of(r) == repository)
+            branches = self._branches(push, checkout, next(same, Remote()))
+            return Target(repository, False, is_changed, is_address=True, branches=branches)
+        name = push.remote or self._default_remote(push, checkout)
+        is_own = self._is_own(push.folder, checkout)
+        is_changed = self._is_changed(name if push.is_plain else "", is_own=is_own)
+        remote = Remote() if checkout.remotes is None else checkout.remotes.get(name)
+        if not name or remote is None or push.folder is None:
+            return Target("", False, is_changed, branches=self._branches(push, checkout, Remote()))
+        # Only a client's report can show that a name is a remote's, unless it is the usual one.
+        is_found = is_own and not is_changed and (checkout.remotes is not None or name == "origin")
+        repository = self._repository(push.folder, name, remote, is_changed=is_changed)
+        return Target(
+            repository, is_found, is_changed, branches=self._branches(push, checkout, remote)
+        )
+
+    def of_post(self, post: Post) -> str:
+        """The repository, or nothing if that is not certain."""
+        if self._is_redirected or post.folder is None:
+            return ""
+        if post.repository:
+            return post.repository
+        checkout = self._checkout(post.folder)
+        is_changed = self._is_changed("", is_own=self._is_own(post.folder, checkout))
+        remotes = list((checkout.remotes or {}).values())
+        names = set(map(_name_of, remotes))
+        if len(names) == 1:
+            return self._repository(post.folder, "origin", remotes[0], is_changed=is_changed)
+        if is_changed or checkout.remotes == {}:
+            return ""
+        if names:  # gh chooses among them, by rules and settings of its own
+            return "" if "" in names else " or ".join(sorted(names))
+        return self._repository(post.folder, "origin", Remote(), is_changed=False)
+
+    def _checkout(self, folder: str | None) -> Checkout:
+        if folder is not None and (found := self._checkouts.get(folder)):
+            return found
+        return Checkout(remotes={}) if self._is_reported else Checkout()
+
+    def _is_own(self, folder: str | None, checkout: Checkout) -> bool:
+        """Whether it is in the workspace's repository, and not in one that was put inside that."""
+        workspace = self._workspace
+        if folder is None:
+            return False
+        if checkout.remotes is not None:
+            return repositories.holds_workspace(checkout, workspace)
+        if folder in (workspace, "."):
+            return True
+        if "has_cloned" in self._state or self._actions.makes_repository:
+            return False
+        added = self._actions.worktrees
+        worktrees = [
+            new for source, new in added if memory.is_workspaces(source, [], self._request)
+        ]
+        worktrees += self._state.get("worktrees", [])
+        return memory.is_workspaces(folder, worktrees, self._request)
+
+    def _is_changed(self, name: str, *, is_own: bool) -> bool:
+        """With no name, it may be any remote."""
+        if self._is_redirected or ANY_REMOTE in self._changed:
+            return True
+        if not is_own and ("has_cloned" in self._state or self._actions.makes_repository):
+            return True
+        return name.lower() in map(str.lower, self._changed) if name else bool(self._changed)
+
+    def _default_remote(self, push: GitPush, checkout: Checkout) -> str:
+        """Each branch may have its own, so a report holds only for the one that was checked out."""
+        if checkout.remotes is None:
+            return "" if self._changed - {"origin"} else "origin"
+        if push.after is None and DEFAULT_REMOTE not in self._changed_now:
+            return checkout.push_remote
+        is_certain = len(checkout.remotes) == 1 and DEFAULT_REMOTE not in self._changed
+        return checkout.push_remote if is_certain else ""
+
+    def _repository(self, folder: str, name: str, remote: Remote, *, is_changed: bool) -> str:
+        if self._is_redirected or self._changed_now - {DEFAULT_REMOTE}:
+            return ""  # any report is of the time before
+        if repository := _name_of(remote):
+            return repository
+        if self._is_own(folder, self._checkout(folder)):
+            folder = self._workspace
+        if is_changed or not folder.startswith(("/", "~")) or MARKER.search(folder + name):
+            return ""
+        return f"the remote {name} of {folder}"
+
+    def _branches(self, push: GitPush, checkout: Checkout, remote: Remote) -> tuple[Branch, ...]:
+        if not push.is_plain or checkout.pushes_more:
+            return ()
+        names = [self._branch(ref, push, checkout) for ref in push.refs]
+        if not all(names):
+            return ()
+        return tuple(Branch(name, self._is_protected(name, remote)) for name in names)
+
+    def _is_protected(self, name: str, remote: Remote) -> bool:
+        if name == CURRENT_BRANCH:
+            return True
+        if not remote.default_branch and name.lower() in _OTHER_DEFAULTS:
+            return True
+        return repositories.is_protected(name, remote.default_branch, self._request.tuning)
+
+    def _branch(self, ref: PushedRef, push: GitPush, checkout: Checkout) -> str:
+        """The branch that a ref changes on the server. Empty if it may be anything else."""
+        if ref.destination.startswith("refs/heads/"):
+            return _plain(ref.destination.removeprefix("refs/heads/"))
+        is_head = ref.source in ("HEAD", "@")
+        if ref.destination:  # it is a tag if the source is one
+            is_branch = is_head or not ref.source or self._as_branch(ref.source, checkout)
+            return self._as_branch(ref.destination, checkout) if is_branch else ""
+        name = self._head(push, checkout) if is_head else self._as_branch(ref.source, checkout)
+        if checkout.upstreams is None or not name:
+            return name
+        upstream = checkout.upstreams.get(name, "") if push.after is None else ""
+        # `git push REMOTE HEAD` ignores the upstream, and a bare push follows it.
+        upstream = _plain(upstream.removeprefix("refs/heads/"))
+        return "" if is_head and push.remote and upstream != name else upstream
+
+    def _as_branch(self, name: str, checkout: Checkout) -> str:
+        if name.startswith("refs/heads/"):
+            return _plain(name.removeprefix("refs/heads/"))
+        if name in checkout.tags or name in self._tags:
+            return ""
+        is_branch = name in checkout.branches or name in (checkout.branch, *self._switched_to())
+        may_be_any = memory.ANY_TAG in self._tags or UNKNOWN in "".join(self._tags)
+        return _plain(name) if is_branch or not (may_be_any or _VERSION.search(name)) else ""
+
+    def _switched_to(self) -> list[str]:
+        switches = [push.after for push in self._actions.pushes if push.after]
+        names = [switch.branch for switch in switches if not switch.may_be_path]
+        return [*names, *self._state.get("head", ())[1:]]
+
+    def _head(self, push: GitPush, checkout: Checkout) -> str:
+        state, switch = self._state, push.after
+        if switch:
+            is_branch = switch.branch in (*checkout.branches, "main", "master")
+            is_certain = switch.folder == push.folder and (is_branch or not switch.may_be_path)
+            return _plain(switch.branch) if is_certain else ""
+        if checkout.branch:
+            # A switch that is still running may come after the report.
+            coming = {branch for _, branch in state.get("switching", {}).values()}
+            return _plain(checkout.branch) if coming <= {checkout.branch} else ""
+        if checkout.remotes is not None:
+            return ""
+        if "head" not in state:
+            return CURRENT_BRANCH
+        folder, branch = state["head"]
+        return _plain(branch) if folder == push.folder else ""
+
+
+def _name_of(remote: Remote) -> str:
+    return repositories.repository_at(remote.url)
+
+
+def _plain(name: str) -> str:
+    is_plain = len(name) <= 256 and BRANCH_NAME.fullmatch(name) and not _NOT_A_BRANCH.match(name)
+    return name if is_plain and not MARKER.search(name) else ""
