@@ -15,6 +15,7 @@ from backburn.analysis.shell import files
 from backburn.analysis.shell.analysis import effects_of_script
 from backburn.analysis.shell.guesses import name_of
 from backburn.analysis.shell.interpreters import SHELLS
+from backburn.analysis.shell.opening import opening_folder
 from backburn.analysis.unknown import UNKNOWN
 from backburn.core import jsons
 from backburn.core.catalogue import Sandbox
@@ -24,6 +25,10 @@ from backburn.core.policy import Request
 
 _SHELL_TOOLS = set("bash shell run_shell_command exec_command shell_command local_shell".split())
 _OTHER_SHELL_TOOLS = {"powershell", "pwsh"}
+# Each starts a new shell for every call, or says where that call starts.
+_CLIENTS_SHELLS = set("Bash run_shell_command exec_command shell_command local_shell".split())
+_SHOW_FILES = set("cat head tail sed grep rg jq wc ls nl diff echo printf cd true test [".split())
+_GIT_SHOWS_FILES = {"add", "commit", "diff", "log", "show", "status"}
 _FOLDER_ARGUMENTS = ("workdir", "dir_path", "directory", "cwd")
 _GLOB_ARGUMENTS = ("glob", "include", "include_pattern")
 _LISTING_TOOL = re.compile(r"(?i)(?:^|_)(?:glob|ls|list|tree)(?:_|$)")
@@ -45,9 +50,13 @@ def is_in_sandbox(request: Request) -> bool:
     facts = request.facts
     if facts.known and facts.effect not in ("read", "write"):
         return False
-    if request.tool.startswith("mcp_") or "__" in request.tool:
+    if _is_from_server(request):
         return False
     return bool(facts.paths) or is_shell(request)
+
+
+def _is_from_server(request: Request) -> bool:
+    return request.tool.startswith("mcp_") or "__" in request.tool
 
 
 def is_contained(request: Request) -> bool:
@@ -89,11 +98,49 @@ def _of_shell_call(request: Request) -> CallEffects:
     may_be_hidden = is_text_field(request.facts.shell or "") and MARKER.search(script)
     if len(scripts) != 1 or len(folders) > 1 or may_be_hidden:
         script += f"\n{UNKNOWN}"
+    folder = "".join(folders[:1])
+    effects = _of_script(request, script, folder, only_reads=False)
+    if "tamper" in effects.found and _only_shows_files(effects):
+        return _of_script(request, script, folder, only_reads=True)
+    return effects
+
+
+def _at_start(request: Request, *, only_reads: bool) -> CallEffects:
     workspace, cwd = folders_of(request)
-    effects = CallEffects(workspace, request.protected, folder=cwd, sandbox=_sandbox_of(request))
-    if folders:
-        effects.enter(folders[0])
+    return CallEffects(
+        workspace,
+        request.protected,
+        workspace_folders=request.tuning.workspace_folders,
+        folder=cwd,
+        sandbox=_sandbox_of(request),
+        may_read_settings=only_reads,
+    )
+
+
+def _of_script(request: Request, script: str, folder: str, *, only_reads: bool) -> CallEffects:
+    effects = _at_start(request, only_reads=only_reads)
+    effects.keeps_folder = _keeps_folder_unseen(request)
+    if folder:
+        effects.change_folder(folder)
+    elif opening := opening_folder(script):
+        target = paths.normalised(opening, effects.folder)
+        effects.opening_folder = target if target != effects.folder else ""
     return effects_of_script(script, effects)
+
+
+def _keeps_folder_unseen(request: Request) -> bool:
+    """Whether its shell may outlive the call, so that the next one starts elsewhere than it says."""
+    if request.tool in _CLIENTS_SHELLS:
+        return False
+    return not request.cwd or _is_from_server(request) or request.tool == "write_stdin"
+
+
+def _only_shows_files(effects: CallEffects) -> bool:
+    """Whether each of its programs changes only the files that it is seen to change."""
+    return "unresolved" not in effects.found and all(
+        words[0] in _SHOW_FILES or (words[0] == "git" and "".join(words[1:2]) in _GIT_SHOWS_FILES)
+        for words in effects.commands
+    )
 
 
 def _script(given: Json) -> str:
@@ -118,9 +165,8 @@ def _of_other_call(request: Request) -> CallEffects:
 
 def _of_paths(request: Request) -> CallEffects:
     arguments, facts = request.payload, request.facts
-    workspace, cwd = folders_of(request)
-    effects = CallEffects(workspace, request.protected, folder=cwd, sandbox=_sandbox_of(request))
     only_reads = facts.effect == "read"
+    effects = _at_start(request, only_reads=only_reads)
     reads = only_reads or facts.effect == "send"  # as a mail does its attachment
     deep = not _LISTING_TOOL.search(request.tool)
     named: list[str] = []

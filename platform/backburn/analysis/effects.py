@@ -5,7 +5,10 @@ from dataclasses import dataclass, field
 from itertools import product
 
 from backburn.analysis import paths
-from backburn.analysis.sandbox import is_private
+from backburn.analysis.client_files import is_clients_own
+from backburn.analysis.disposable import is_disposable
+from backburn.analysis.position import Position
+from backburn.analysis.sandbox import is_private, overlaps_repository
 from backburn.analysis.unknown import UNKNOWN
 from backburn.core.annotation import CallEffect, FilePath, GitActions
 from backburn.core.catalogue import Sandbox
@@ -15,10 +18,9 @@ _COST_OF_A_PATH = 100
 
 
 @dataclass
-class CallEffects:
+class CallEffects(Position):
     """What has been found so far, while a call is read. `Annotation` has the result."""
 
-    workspace: str = ""
     protected: tuple[str, ...] = ()
     found: set[CallEffect] = field(default_factory=set)
     commands: list[list[str]] = field(default_factory=list)
@@ -34,12 +36,14 @@ class CallEffects:
     """Those of `destinations` that are only links in a text that `gh` sends, once for each time."""
     git: GitActions = field(default_factory=GitActions)
     run_later: list[str] = field(default_factory=list)
-    folder: str = ""
-    """Where the script is now, if each `cd` has worked."""
-    folders: list[str] = field(default_factory=list)
-    """Where it was before. The guard and secrets are looked for from each."""
-    other_folders: list[str] = field(default_factory=list)
-    """Where it may be now, if a `cd` has failed and the script went on."""
+    keeps_folder: bool = False
+    """The next call may start where this one ends, and not say so."""
+    may_read_settings: bool = False
+    """It surely only reads what it names, so a project's shared settings for a client are no secret."""
+    worked_in: list[str] = field(default_factory=list)
+    """The folders that it runs a program in, as it spells them."""
+    disposed: list[str] = field(default_factory=list)
+    """What it removes with no loss, as it spells it."""
     changed: list[str] = field(default_factory=list)
     """The paths that it changes, as it spells them."""
     characters_left: int = 2 * 2**20
@@ -47,8 +51,6 @@ class CallEffects:
     is_partial: bool = False
     sandbox: Sandbox | None = None
     """Set if it runs in one."""
-    workspace_folders: tuple[str, ...] = ()
-    """Those that the policy file counts as part of the workspace."""
     outside: dict[str, bool] = field(default_factory=dict)
     """What it changes or works in outside the workspace, and whether that is surely a folder."""
 
@@ -59,12 +61,11 @@ class CallEffects:
 
     def may_leave_for(self, place: str, *, is_folder: bool = False) -> None:
         """It changes this normalised path, or runs a program there."""
-        if self.is_outside(place):
+        if not self.is_outside(place):
+            return
+        if is_folder or not is_clients_own(place, self.workspace, self.protected):
             self.found.add("leave_workspace")
             self.outside[place] = is_folder or self.outside.get(place, False)
-
-    def is_outside(self, place: str) -> bool:
-        return paths.is_outside(place, self.workspace)
 
     def read_secret_variables(self) -> None:
         if not self.sandbox or self.sandbox.has_secret_variables:
@@ -116,25 +117,45 @@ class CallEffects:
             self.characters_left -= sum(map(len, places)) + _COST_OF_A_PATH * (
                 1 + len(self.folders)
             )
-            if any(paths.is_guard(place, self.protected, changes=changes) for place in places):
+            if any(self._is_guard(place, changes=changes) for place in places):
                 self.add("tamper")
             if self.sandbox and all(map(self.is_private, places)):
                 continue
             if reads and any(map(paths.is_secret, places)):
                 self.add("read_secrets")
-            if reads and deep and paths.holds_secrets(here, self.protected):
+            if reads and deep and any(map(self._holds_secrets, self._possible(path))):
                 self.add("read_secrets")
             if changes:
                 self._change(path, [here, *places])
             if socket := re.match(r"/dev/(?:tcp|udp)/([^/]*)", here):
                 self.send([socket[1]])
 
-    def mention(self, path: str) -> None:
-        """For a word that may be a path, and matters only if it is the guard's."""
-        self.characters_left -= len(path) + len(self.folder) + _COST_OF_A_PATH
+    def _is_guard(self, place: str, *, changes: bool) -> bool:
+        if not paths.is_guard(place, self.protected, changes=changes):
+            return False
+        if changes or not (self.may_read_settings and self.project_of(place)):
+            return True
+        return not paths.is_projects_settings(place, self.protected)
+
+    def _holds_secrets(self, place: str) -> bool:
+        return paths.holds_secrets(place, self.protected)
+
+    def _possible(self, path: str) -> list[str]:
+        """What it names from each folder that the script may be in now."""
+        return [paths.normalised(path, base) for base in (self.folder, *self.other_folders)]
+
+    def _spend(self, place: str) -> bool:
+        """Whether there was time left to examine it."""
+        self.characters_left -= len(place) + _COST_OF_A_PATH
         if self.characters_left < 0:
             self.leave_unread()
-        elif paths.is_guard(paths.normalised(path, self.folder), self.protected, changes=False):
+        return self.characters_left >= 0
+
+    def mention(self, path: str) -> None:
+        """For a word that may be a path, and matters only if it is the guard's."""
+        if not self._spend(self.folder + path):
+            return
+        if self._is_guard(paths.normalised(path, self.folder), changes=False):
             self.add("tamper")
 
     def is_delicate(self, path: str) -> bool:
@@ -146,35 +167,47 @@ class CallEffects:
 
     def fill_folder(self, folder: str = ".") -> None:
         """It writes files there whose names it does not give, as in unpacking an archive."""
-        is_scratch = paths.normalised(folder, self.folder) == "/tmp"
+        is_scratch = paths.is_temporary_root(paths.normalised(folder, self.folder))
         self.write("/tmp/x" if is_scratch else folder)
+        self.work_in(folder)
 
     def _change(self, path: str, places: list[str]) -> None:
         self.changed.append(path)
-        possible = [places[0], *(paths.normalised(path, base) for base in self.other_folders)]
-        for place in possible:
+        for place in self._possible(path):
             self.may_leave_for(place)
         if later := next(filter(paths.runs_later, dict.fromkeys(places)), None):
             self.run_later.append(later)
 
     def change_from_every_folder(self) -> None:
+        """For a script whose steps may run in another order."""
         for path, folder in product(dict.fromkeys(self.changed), [self.folder, *self.folders]):
-            place = paths.normalised(path, folder)
-            self.characters_left -= len(place) + _COST_OF_A_PATH
-            if self.characters_left < 0:
-                self.leave_unread()
+            if not self._spend(place := paths.normalised(path, folder)):
                 return
             if paths.is_guard(place, self.protected, changes=True):
                 self.add("tamper")
             if paths.runs_later(folder) and paths.runs_later(place):
                 self.run_later.append(place)
+            if folder in self.other_folders:
+                self.may_leave_for(place)
+        for path in dict.fromkeys(self.worked_in):
+            self.work_in(path)
+        if not all(map(self.is_disposable, dict.fromkeys(self.disposed))):
+            self.add("destroy")
 
-    def stays_possible(self, folder: str) -> None:
-        # A call that starts outside and then enters the workspace is taken at its word.
-        if folder not in self.other_folders and not (
-            folder and paths.is_outside(folder, self.workspace)
-        ):
-            self.other_folders.append(folder)
+    def is_disposable(self, path: str) -> bool:
+        """Whether removing it loses no work, from whichever folder the script has been in."""
+        earlier = [paths.normalised(path, base) for base in self.folders if not self.has_left(base)]
+        places = [*self._possible(path), *earlier]
+        return all(map(self._spend, places)) and all(map(self._is_disposable, set(places)))
+
+    def _is_disposable(self, place: str) -> bool:
+        workspace, project = self.workspace, self.project_of(place)
+        if self.sandbox and not project and overlaps_repository(place, self.protected):
+            return False
+        folders = filter(None, (workspace, *self.workspace_folders, project))
+        projects = tuple(paths.spelled_as_in(workspace, each) for each in folders)
+        is_made_again = is_disposable(paths.spelled_as_in(workspace, place), projects)
+        return is_made_again or self.is_private(place)
 
     def enter(self, path: str) -> None:
         """Go to a folder, for a program that may change it."""
@@ -189,13 +222,21 @@ class CallEffects:
             return
         self.move_to(paths.normalised(path, self.folder))
 
+    def change_folder(self, path: str) -> None:
+        """For the shell's `cd`. A later one is not trusted to bring it back from outside."""
+        origin = self.folder
+        self.look_in(path)
+        for folder in (origin, self.folder):
+            if self.is_outside(folder) and not self.has_left(folder):
+                self.may_be_in(folder)
+        if self.keeps_folder:
+            self.work_in(".")
+
     def work_in(self, path: str) -> None:
         """A program may change files in this folder that its arguments do not name."""
-        for base in (self.folder, *self.other_folders):
-            if (folder := paths.normalised(path, base)) not in (".", "/tmp"):
+        self.worked_in.append(path)
+        if path == "." and self.folder == self.workspace and not self.other_folders:
+            return
+        for folder in self._possible(path) if self.characters_left >= 0 else ():
+            if self._spend(folder) and not paths.is_temporary_root(folder):
                 self.may_leave_for(folder, is_folder=True)
-
-    def move_to(self, folder: str) -> None:
-        if folder != self.folder and self.folder not in self.folders:
-            self.folders.append(self.folder)
-        self.folder = folder

@@ -10,7 +10,9 @@ import re2
 
 from backburn.core.jsons import as_bytes
 
-_HOME = re.compile(r"(?:~[\w.-]*|/root|/home/[^/]+|/Users/[^/]+|[A-Za-z]:/Users/[^/]+)(?=/|$)")
+_HOME = re.compile(r"(?:~[\w.-]*|/root|/home/[^/]+|(?:[A-Za-z]:|/[a-z])?/Users/[^/]+)(?=/|$)")
+_DRIVE = re.compile(r"([A-Za-z]):(?=/|$)")
+_GIT_BASH_DRIVE = re.compile(r"/([A-Za-z])(?=/|$)")
 _SYSTEM = re.compile(
     r"/(?:$|(?:etc|usr|bin|sbin|lib\w*|boot|dev|proc|sys|run|var(?!/(?:tmp|folders)/))(?:/|$))"
 )
@@ -25,7 +27,8 @@ _OTHER_SYSTEM = re.compile(
 )
 _SEARCH_PATH = re.compile(r"(?:~/(?:go/|\..*/)?|/opt/(?:[^/]+/)?)(?:\.?bin|shims)(?:/|$)")
 _SCRATCH = re.compile(
-    r"/(?:dev/(?:null|std\w+|tty|fd/\d+)$|(?:private/)?(?:tmp|var/tmp|var/folders)/.)"
+    r"/(?:dev/(?:null|zero|std\w+|tty|fd/\d+)$|(?:private/)?(?:tmp|var/tmp|var/folders)/.)"
+    r"|~/AppData/Local/Temp/."
 )
 _SECRET_FOLDERS = tuple(
     ".ssh .aws .gnupg .kube .azure .docker .oci gcloud .password-store keychains keyrings".split()
@@ -48,6 +51,16 @@ _SECRET_PATH = re.compile(
 )
 _SAMPLE = re.compile(
     r"\.(?:pub|example|sample|template|dist)$|^\.env\.(?:example|sample|template|dist)"
+    r"|^\.env(?:[.-][\w-]++)*?[.-](?:example|sample|template|tm?pl|schema|d\.ts|md)$"
+    r"|^\.?(?:[\w-]++\.)?(?:example|sample|template)\.env$"
+    # Certificates and keys that are published, and how code names its environment.
+    r"|^(?:cacert|ca-bundle|ca-certificates|(?:full)?chain|pub(?:lic)?[-_]?key|public)\.pem$"
+    r"|^(?:process|import\.meta)\.env$"
+)
+# A project's own `.docker`, `.aws` or `.azure` holds what it builds and deploys with.
+_BUILD_FILE = re.compile(
+    r"/\.(?:docker|aws|azure)/(?:[\w-]++/){0,4}"
+    r"(?:[\w.-]*dockerfile[\w.-]*|(?:docker-)?compose[\w.-]*\.ya?ml|[\w.-]+\.(?:md|sh|bicep))$"
 )
 # Reading one of these folders whole reads a secret, or the guard's own token.
 _HOLD_SECRETS = (
@@ -62,6 +75,9 @@ _GUARD = re.compile(
     r"|\.backburn|tmp/backburn-\d+-[^/]*|site-packages/backburn\w*|keys/(?:secret|signing)\.key|backburn-hook"
     r"|\.(?:claude|gemini)/settings[^/]*|\.codex/(?:hooks\.json|config\.toml)"
     r"|etc/(?:claude-code|codex|gemini-cli))(?:/|$)"
+)
+_SHARED_SETTINGS = re.compile(
+    r"/(?:\.(?:claude|gemini)/settings\.json|\.codex/(?:hooks\.json|config\.toml))$"
 )
 _HOOK_FILES = ("settings.json", "settings.local.json", "hooks.json", "config.toml")
 # A protected path with one of these is a client's settings file. Any other is a folder of secrets.
@@ -95,7 +111,7 @@ _RUNS_LATER = re.compile(
     # Coding clients.
     r"|\.?mcp\.json|\.(?:claude|codex|gemini|cursor|agents)/(?:agents|commands|skills|hooks|plugins"
     r"|extensions|prompts|policies|workflows|hooks\.json|scheduled_tasks\.json|loop\.md)"
-    r"|\.codex/rules"
+    r"|\.codex/(?:rules|shell_snapshots)|\.claude/(?:shell-snapshots|session-env)|\.gemini/tmp/bin"
     # Start-up files of shells, interpreters, package managers and the system.
     r"|\.(?:bashrc|bash_(?:profile|login|logout|aliases)|profile|zshrc|zshenv|zprofile|zlogin|zlogout|[kc]shrc)"
     r"|\.config/(?:fish|autostart|systemd|direnv|nvim)|launch(?:agents|daemons)|\.ssh/(?:config|rc|authorized_keys)"
@@ -106,8 +122,6 @@ _RUNS_LATER = re.compile(
 _RUN_LATER_PARTS = tuple(
     ".git .github .vscode .husky .envrc .mcp.json .claude hooks config workflows tasks.json".split()
 )
-# Tools make these again by themselves.
-_CACHE = re.compile(r"(?:^|/)(?:__pycache__|\.(?:pytest|mypy|ruff)_cache|[^/]*\.py[co])$")
 
 
 def normalised(path: str, base: str = "") -> str:
@@ -116,8 +130,12 @@ def normalised(path: str, base: str = "") -> str:
     path = path.replace("\\", "/")
     if path.startswith("$"):
         path = re.sub(r"^\$(?:HOME\b|\{HOME\})", "~", path)
-    if not path.startswith(("/", "~")):
+    if not is_absolute(path):
         path = posixpath.join(base, path)
+    drive = _DRIVE.match(path) or (_GIT_BASH_DRIVE.match(path) if _DRIVE.match(base) else None)
+    if drive:
+        rest = posixpath.normpath("/" + path[drive.end() :].lstrip("/"))
+        return f"{drive[1].upper()}:{rest.rstrip('/')}"
     if path.startswith("~"):  # so that ~/../.. climbs out, and does not just cancel the ~
         inside = posixpath.normpath(re.sub(r"^~[\w.-]*", "/home/~", path))
         return inside.removeprefix("/home/") if inside.startswith("/home/~") else inside
@@ -129,14 +147,24 @@ def homely(path: str) -> str:
     return f"~{path[home.end() :]}" if (home := _HOME.match(path)) else path
 
 
-def with_home_of(path: str, workspace: str) -> str:
-    """With ~ spelled out, if the workspace shows where that is."""
+def spelled_as_in(workspace: str, path: str) -> str:
+    """With ~ spelled out if the workspace shows where that is, and Git Bash's /c as C: on Windows."""
+    if path.startswith("/") and _DRIVE.match(workspace):
+        return normalised(path, workspace)
     home = _HOME.match(workspace)
     return home[0] + path[1:] if home and is_under(path, "~") else path
 
 
+def relative_to(path: str, folder: str, workspace: str) -> str | None:
+    """What follows the folder, if the path is in it. Either may be under ~."""
+    path, folder = spelled_as_in(workspace, path), spelled_as_in(workspace, folder)
+    if folder.startswith("~"):  # the workspace does not say whose home that is
+        path = homely(path)
+    return path[len(folder) :].lstrip("/") if is_under(path, folder) else None
+
+
 def is_absolute(path: str) -> bool:
-    return path.startswith(("/", "~"))
+    return path.startswith(("/", "~")) or bool(_DRIVE.match(path))
 
 
 def fixed_part(path: str) -> str:
@@ -153,6 +181,10 @@ def below_top(path: str) -> str:
 
 def holds_everything(folder: str) -> bool:
     return not below_top(folder) or is_system(folder)
+
+
+def is_temporary_root(path: str) -> bool:
+    return path in ("/tmp", "/var/tmp", "/private/tmp") or homely(path) == "~/AppData/Local/Temp"
 
 
 def is_system(path: str) -> bool:
@@ -172,26 +204,14 @@ def is_under(path: str, folder: str) -> bool:
 
 def is_outside(path: str, workspace: str) -> bool:
     """With no workspace given, only what is plainly no project's: the system's or a home's own files."""
-    if workspace and (
-        is_under(path, workspace) or (path.startswith("~") and is_under(path, homely(workspace)))
-    ):
-        return False
-    if _SCRATCH.match(path):
+    path = spelled_as_in(workspace, path)
+    if (workspace and is_under(path, workspace)) or _SCRATCH.match(homely(path)):
         return False
     if workspace:
         return True
     return bool(
         _SYSTEM.match(path) or re.match(r"\.\.(?:/|$)|~(?:$|/\.)", homely(path)) or path[0] == "~"
     )
-
-
-def is_disposable(path: str, workspace: str) -> bool:
-    """Whether removing it loses no work: a tool's cache, or a named temporary folder."""
-    if _CACHE.search(path):
-        return True
-    if workspace and (is_under(path, workspace) or is_under(workspace, path)):
-        return False
-    return bool(re.match(r"/(?:private/)?(?:var/)?tmp/[^/*?\[\0]+(?:/|$)", path))
 
 
 def is_secret(path: str) -> bool:
@@ -203,6 +223,8 @@ def is_secret(path: str) -> bool:
         return True
     if _SECRET_PATH.search(short) or _could_be(name, _SECRET_FILES + _SECRET_FOLDERS):
         return True
+    if not short.startswith("~/.") and (built_with := _BUILD_FILE.search(short)):
+        folders = short[: built_with.start()].split("/")
     if any(_could_be(folder, _SECRET_FOLDERS) for folder in folders):
         return True
     # A wildcard stands for every file in a program's own folder.
@@ -214,7 +236,7 @@ def holds_secrets(folder: str, protected: tuple[str, ...]) -> bool:
     short = re.sub(r"(?:/\*+)+$", "", homely(folder).lower()) or "/"
     if short in _HOLD_SECRETS:
         return True
-    if any(is_under(each, folder) and not each.endswith(_SETTINGS_ENDINGS) for each in protected):
+    if any(is_under(each, folder) and not is_settings(each) for each in protected):
         return True
     return _is_glob(short) and any(fnmatchcase(each, short) for each in _HOLD_SECRETS)
 
@@ -252,16 +274,31 @@ def is_guard(path: str, protected: tuple[str, ...], *, changes: bool) -> bool:
     return any(_is_protected(path, short, each, changes=changes) for each in protected)
 
 
+def is_projects_settings(path: str, protected: tuple[str, ...]) -> bool:
+    """Whether it is what a project commits for a client. A user's own settings may hold a token."""
+    found = _SHARED_SETTINGS.search(path)
+    if not found or fixed_part(path) != path or holds_everything(project := path[: found.start()]):
+        return False
+    is_moved = any(
+        _is_protected(path, homely(path).lower(), each, changes=False) for each in protected
+    )
+    return not (is_moved or is_guard(project, protected, changes=False))
+
+
 def _is_protected(path: str, short: str, protected: str, *, changes: bool) -> bool:
     known = homely(protected).lower()
     if is_under(path, protected) or is_under(short, known):
         return True
     # As with a client's usual folder, it may not be replaced, though its other files may change.
-    return changes and known.endswith(_SETTINGS_ENDINGS) and short == posixpath.dirname(known)
+    return changes and is_settings(known) and short == posixpath.dirname(known)
+
+
+def is_settings(protected: str) -> bool:
+    return protected.endswith(_SETTINGS_ENDINGS)
 
 
 def folder_of(protected: str) -> str:
-    return posixpath.dirname(protected) if protected.endswith(_SETTINGS_ENDINGS) else protected
+    return posixpath.dirname(protected) if is_settings(protected) else protected
 
 
 def runs_later(path: str) -> bool:

@@ -7,7 +7,6 @@ from itertools import dropwhile, pairwise, takewhile
 
 from backburn.analysis import paths
 from backburn.analysis.effects import CallEffects
-from backburn.analysis.sandbox import overlaps_repository
 from backburn.analysis.shell.addresses import is_host
 from backburn.analysis.shell.braces import braces
 from backburn.analysis.shell.options import has_option, operands, values_of
@@ -15,6 +14,7 @@ from backburn.analysis.unknown import UNKNOWN, as_if_known
 
 _PATCHED_FILE = re.compile(r"^[^\S\n]*\*\*\* (?:(?:Add|Update|Delete) File|Move to): (.+)$", re.M)
 _DIFFED_FILE = re.compile(r"^(?:\+\+\+ (?:b/)?|rename to )([^\t\n]+)", re.M)
+_HAS_SUFFIX = re.compile(r"[^/.]\.\w+$")
 _FIND_RUNS = re.compile(r"-(?:exec|ok)(?:dir)?")
 COMMAND_OPTIONS = {"tar": ["-I"], "rsync": ["-e"], "zip": ["-TT"], "go": ["-exec", "-toolexec"]}
 """By program, the short options whose value is a command."""
@@ -113,34 +113,52 @@ def lists(effects: CallEffects, words: list[str]) -> None:
 def writes(effects: CallEffects, words: list[str]) -> None:
     for path in operands(words):
         effects.write(path)
-        if words[0] == "truncate" and "*" in path and not _is_disposable(effects, path):
+        if words[0] == "truncate" and "*" in path and not _disposes(effects, path):
             effects.add("destroy")
 
 
 def makes_folders(effects: CallEffects, words: list[str]) -> None:
     count = len(effects.run_later)
-    writes(effects, words)
+    for path in operands(words, ("-m", "--mode")):
+        if not paths.is_temporary_root(paths.normalised(path, effects.folder)):
+            effects.write(path)
     del effects.run_later[count:]  # nothing runs an empty folder
 
 
 def moves(effects: CallEffects, words: list[str]) -> None:
-    effects.touch(*operands(words), changes=True)
+    sources, target = _sources_and_target(words)
+    effects.touch(*sources, changes=True)
+    effects.read(target)
     copies(effects, words)
-    if words[0] == "mv" and words[-1] == "/dev/null":
+    # A single file may be removed anyway. A folder has no suffix.
+    loses_a_folder = not all(map(_HAS_SUFFIX.search, _put_at_risk(effects, words)))
+    if loses_a_folder or (words[0] == "mv" and words[-1] == "/dev/null"):
         effects.add("destroy")
 
 
-def copies(effects: CallEffects, words: list[str]) -> None:
+def _sources_and_target(words: list[str]) -> tuple[list[str], str]:
     sources = operands(words)
     targets = values_of(words, "" if words[0] == "rsync" else "t", "--target-directory")
     if not targets and len(sources) > 1:
         targets = [sources.pop()]
+    return sources, targets[-1] if targets else "."
+
+
+def _name_of(path: str) -> str:
+    return posixpath.basename(path.rstrip("/"))
+
+
+def copies(effects: CallEffects, words: list[str]) -> None:
+    sources, target = _sources_and_target(words)
     effects.read(*sources, deep=True)
-    target = targets[-1] if targets else "."
-    effects.write(target)
+    if paths.is_temporary_root(target.rstrip("/")):
+        effects.fill_folder(target)
+        sources = [source for source in sources if _name_of(source) not in ("", ".", "..")]
+    else:
+        effects.write(target)
     if not paths.runs_later(target) and not target.startswith("/dev/"):
         for source in sources:  # the target may be a folder, in which each keeps its name
-            effects.write(posixpath.join(target, posixpath.basename(source.rstrip("/"))))
+            effects.write(posixpath.join(target, _name_of(source)))
 
 
 def removes(effects: CallEffects, words: list[str]) -> None:
@@ -148,27 +166,38 @@ def removes(effects: CallEffects, words: list[str]) -> None:
     given = [path for path in operands(words) if path]
     has_wildcard = any(re.search(r"(?:^|/)\.?\*+$", path) for path in given)
     is_broad = has_wildcard or has_option(words, "rR", "--recursive")
-    if is_broad and not all(_is_disposable(effects, path) for path in given):
+    if is_broad and not all(_disposes(effects, path) for path in given):
         effects.add("destroy")
 
 
 def moves_work_to_remove_it(effects: CallEffects) -> bool:
-    """A temporary folder is no longer disposable once the script has moved something there."""
+    """Whatever its name, what the script has moved to a disposable folder may be a folder of work."""
     removals = (words for words in effects.commands if words[0] == "rm")
     if not any(has_option(words, "rR", "--recursive") for words in removals):
         return False
-    moved = (path for words in effects.commands if words[0] == "mv" for path in operands(words))
-    return any(_is_disposable(effects, path) for path in moved)
+    return any(_put_at_risk(effects, words) for words in effects.commands if words[0] == "mv")
 
 
-def _is_disposable(effects: CallEffects, path: str) -> bool:
-    places = [paths.normalised(path, folder) for folder in (effects.folder, *effects.folders[:1])]
-    if effects.sandbox and any(overlaps_repository(place, effects.protected) for place in places):
-        return False
-    return all(
-        paths.is_disposable(place, effects.workspace) or effects.is_private(place)
-        for place in places
-    )
+def _put_at_risk(effects: CallEffects, words: list[str]) -> list[str]:
+    """What it moves or links to where it could be removed with no question."""
+    sources, target = _sources_and_target(words)
+    # It is enough that the target is disposable from where the script seems to be.
+    named = {source: posixpath.join(target, _name_of(source)) for source in sources}
+    return [
+        source
+        for source, inside in named.items()
+        if any(
+            effects.is_disposable(paths.normalised(each, effects.folder))
+            for each in (target, inside)
+        )
+        and not effects.is_disposable(source)
+    ]
+
+
+def _disposes(effects: CallEffects, path: str) -> bool:
+    """Whether removing it loses no work. A loop may still remove it from another folder."""
+    effects.disposed.append(path)
+    return effects.is_disposable(path)
 
 
 def destroys(effects: CallEffects, words: list[str]) -> None:
@@ -203,7 +232,8 @@ def finds(effects: CallEffects, words: list[str]) -> None:
     for glob in _found_by(words):
         known = glob if deletes or glob.startswith(UNKNOWN) else as_if_known(glob)
         effects.touch(known, changes=deletes, reads=False)
-        if removes and not _is_disposable(effects, glob):
+        root, name = posixpath.split(glob)  # which it finds at any depth
+        if removes and not _disposes(effects, posixpath.join(root, "**", name)):
             effects.add("destroy")
     effects.write(*values_of(words, "", "-fprint", "-fprint0", "-fprintf", "-fls"))
     if any(word == UNKNOWN and not before.startswith("-") for before, word in pairwise(words)):
@@ -231,6 +261,6 @@ def run_by_find(words: list[str]) -> Iterator[list[str]]:
 def enters(effects: CallEffects, words: list[str]) -> None:
     given = operands(words)
     if given == ["-"] or words[0] == "popd":
-        effects.move_to(effects.folders[-1] if effects.folders else effects.folder)
+        effects.go_back()
     else:
-        effects.enter(given[0] if given else "~")
+        effects.change_folder(given[0] if given else "~")

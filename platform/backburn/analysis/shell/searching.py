@@ -5,7 +5,7 @@ from itertools import pairwise
 
 from backburn.analysis.effects import CallEffects
 from backburn.analysis.shell import code
-from backburn.analysis.shell.files import globs_in
+from backburn.analysis.shell.files import globs_in, lists
 from backburn.analysis.shell.options import has_option, operands, values_of
 from backburn.analysis.unknown import UNKNOWN, as_if_known
 
@@ -34,6 +34,9 @@ def _patterns_and_files(words: list[str], valued: tuple[str, ...]) -> tuple[list
 
 
 def greps(effects: CallEffects, words: list[str]) -> None:
+    if words[0] == "rg" and "--files" in words[1:2]:  # it only lists them
+        lists(effects, words)
+        return
     _, places = _patterns_and_files(words, _GREP_VALUED)
     deep = "grep" not in words[0] or has_option(words, "rRd", "--recursive", "--directories")
     effects.read(*(places or (["."] if deep else [])), deep=deep)

@@ -1,0 +1,65 @@
+"""The plans, memories, to-do lists and scratch files that coding clients keep outside the workspace.
+
+They hold only text for a model to read. Settings, transcripts, skills and instructions for every
+project lie beside them, and are not among them.
+"""
+
+import hashlib
+import re
+
+from backburn.analysis import paths
+from backburn.analysis.unknown import UNKNOWN
+from backburn.core.jsons import as_bytes
+
+_USUAL_FOLDERS = ("~/.claude", "~/.codex", "~/.gemini")
+_NOTES = r"(?:/(?!skills(?:/|$))(?:[\w-]++/){0,4}(?:[^/]+\.md|[\w-]++))?"
+_FOR_ANY_PROJECT = re.compile(
+    r"plans(?:/[^/]+\.md)?|todos/[^/]+\.json|tasks/[^/]++/[^/]+\.json"  # Claude Code
+    rf"|agent-memory/[^/]++{_NOTES}"  # its sub-agents
+    rf"|memories{_NOTES}"  # Codex
+)
+_CLAUDE_MEMORY = re.compile(rf"projects/(?P<project>[^/]++)/memory{_NOTES}")
+_GEMINI_SCRATCH = re.compile(
+    r"tmp/(?!bin/)(?P<project>[^/]++)"
+    rf"(?:/memory{_NOTES}|/(?:[\da-f-]{{36}}/)?(?:plans|tracker|tasks)(?:/[^/]++)?"
+    r"|/(?!logs\.json|checkpoint)[\w-]++\.[\w.]++)"
+)
+
+
+def is_clients_own(path: str, workspace: str, protected: tuple[str, ...]) -> bool:
+    """Of a normalised path. Another project's memory is not, since it steers other sessions."""
+    if UNKNOWN in path or paths.fixed_part(path) != path:
+        return False
+    inside = in_clients_folder(path, workspace, protected)
+    return inside is not None and _is_own(inside, workspace)
+
+
+def in_clients_folder(path: str, workspace: str, protected: tuple[str, ...]) -> str | None:
+    """The rest of the path, if it is in one."""
+    # A client's folder may have been moved, and then its protected settings say where to.
+    moved = [paths.folder_of(each) for each in protected if paths.is_settings(each)]
+    found = (paths.relative_to(path, folder, workspace) for folder in (*_USUAL_FOLDERS, *moved))
+    return next((rest for rest in found if rest is not None), None)
+
+
+def _is_own(path: str, workspace: str) -> bool:
+    if found := _CLAUDE_MEMORY.fullmatch(path):
+        return _is_claudes_name(found["project"], workspace)
+    if found := _GEMINI_SCRATCH.fullmatch(path):
+        return _is_geminis_name(found["project"], workspace)
+    return bool(_FOR_ANY_PROJECT.fullmatch(path))
+
+
+def _is_claudes_name(project: str, workspace: str) -> bool:
+    """It is the repository's main folder with dashes, so a subfolder or `shop-fix` has `shop`'s."""
+    own = re.sub(r"[^A-Za-z\d]", "-", workspace)
+    is_above_projects = paths.holds_everything(workspace[: len(project)])
+    return own == project or (own.startswith(f"{project}-") and not is_above_projects)
+
+
+def _is_geminis_name(project: str, workspace: str) -> bool:
+    """It is the folder's name, numbered if that was taken. Older releases use a hash."""
+    name = "-".join(re.findall(r"[a-z\d]+", workspace.rpartition("/")[2].lower())) or "project"
+    unnumbered = re.sub(r"-\d{1,3}$", "", project)
+    digest = hashlib.sha256(as_bytes(workspace)).hexdigest()
+    return bool(workspace) and (project in (name, digest) or unnumbered == name)
