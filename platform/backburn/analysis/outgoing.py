@@ -14,7 +14,7 @@ from backburn.analysis import github
 from backburn.analysis.addresses import addresses_in, as_name, destinations_of, links_in, whole
 from backburn.analysis.effects import CallEffects
 from backburn.analysis.mentions import ibans_in
-from backburn.analysis.places import FETCHED
+from backburn.analysis.places import FETCHED, REMOTE
 from backburn.analysis.shell.ssh import LOGIN
 from backburn.core import jsons
 from backburn.core.annotation import Destination, Outgoing
@@ -25,7 +25,7 @@ from backburn.core.jsons import Json
 _LONGEST_ADDRESS_LIST = 16_384
 _IS_URL = re.compile(r"(?i)\s*(?!file:)[a-z][a-z0-9+.-]+://")
 _RECIPIENT_NAMES = ("to", "cc", "bcc", "recipient", "recipients")
-_READERS = ("curl", "wget", "git", "gh")
+_GIT_READS = ("clone", "fetch", "pull", "ls-remote")
 
 
 def outgoing(facts: Tool, arguments: Json, effects: CallEffects) -> Outgoing:
@@ -55,8 +55,10 @@ def outgoing(facts: Tool, arguments: Json, effects: CallEffects) -> Outgoing:
         if "*" in facts.destinations and facts.effect != "read":
             destinations += _every_value(rest)
             is_addressed = is_addressed or (not listed and bool(destinations))
-        else:
+        elif facts.known:
             destinations += _addresses_among(rest)
+        else:
+            destinations += _with_links_placed(_addresses_among(rest), rest)
         only_reads = facts.known and facts.effect in ("read", "fetch")  # its `to` ends a range
         if rest and not only_reads:
             destinations += [d for name in _RECIPIENT_NAMES for d in _destinations_at(rest, name)]
@@ -103,6 +105,15 @@ def _addresses_among(arguments: Json) -> Iterator[Destination]:
             yield from addresses_in(text)
 
 
+def _with_links_placed(found: Iterator[Destination], arguments: Json) -> list[Destination]:
+    """For a tool that is not catalogued, an argument that is only a link is likely where it goes."""
+    values = {value for value in arguments.values() if isinstance(value, str)}
+    return [
+        replace(each, argument="url") if each.kind == "url" and each.text in values else each
+        for each in found
+    ]
+
+
 def _is_address(found: Destination) -> bool:
     """Stricter than for a catalogued destination: a date or a file's name is not one."""
     if found.kind == "url":
@@ -112,9 +123,9 @@ def _is_address(found: Destination) -> bool:
 
 def _of_command(effects: CallEffects) -> Outgoing:
     sends = bool(effects.found & {"upload", "push"})
-    fetched = set() if "upload" in effects.found else _only_fetched(effects)
+    uses = _uses_of_addresses(effects) if effects.destinations else {}
     destinations = [
-        replace(each, argument=FETCHED) if address in fetched else each
+        replace(each, argument=uses.get(address, ""))
         for address in Counter(effects.destinations) - Counter(effects.links)
         for each in _places_of(address, effects)
     ]
@@ -130,15 +141,24 @@ def _of_command(effects: CallEffects) -> Outgoing:
     )
 
 
-def _only_fetched(effects: CallEffects) -> set[str]:
-    """The addresses that only programs known to read were given. Any other program may send there."""
-    if not effects.destinations:
-        return set()
-    readers = [words for words in effects.commands if words[0] in _READERS]
-    if "push" in effects.found:
-        readers = [words for words in readers if words[0] != "git"]
-    given = Counter(word.removeprefix("--url=") for words in readers for word in words[1:])
-    return {each for each, times in Counter(effects.destinations).items() if given[each] >= times}
+def _uses_of_addresses(effects: CallEffects) -> dict[str, str]:
+    """Which are only read, and which are Git's remotes. Any other program may send to its address."""
+    read: Counter[str] = Counter()
+    remotes: set[str] = set()
+    for program, *words in effects.commands:
+        if program in ("curl", "wget") and "upload" not in effects.found:
+            read.update(word.removeprefix("--url=") for word in words)
+        elif program == "git" and _git_only_reads(words):
+            read.update(words)
+        elif program == "git":
+            remotes.update(words, (word.partition("=")[2] for word in words))
+    fetched = [each for each, times in Counter(effects.destinations).items() if read[each] >= times]
+    return dict.fromkeys(fetched, FETCHED) | dict.fromkeys(remotes, REMOTE)
+
+
+def _git_only_reads(words: list[str]) -> bool:
+    action = words[2:3] if words[:1] == ["-C"] else words[:1]
+    return "".join(action) in _GIT_READS
 
 
 def _places_of(address: str, effects: CallEffects) -> list[Destination]:

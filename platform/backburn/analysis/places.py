@@ -20,6 +20,8 @@ if TYPE_CHECKING:
 INTERNAL_DOMAINS = ("internal", "local", "lan", "corp", "home.arpa", "test")
 FETCHED = "url"
 """The `argument` of a command's destination, if the program that gets it is known only to read it."""
+REMOTE = "remote"
+"""The same, if Git gets it and may push there, now or later."""
 _LONGEST_NAME = 2_048
 _USUAL_GUARD_PORT = "8470"
 # A link's key has a scheme only if that is not the web's.
@@ -52,10 +54,12 @@ class _Server(NamedTuple):
 
 def offer_for(request: Request, destination: Destination) -> Offer | None:
     """None if it is not certain where that is, or no answer should be remembered for it."""
-    if _is_pushed_to(request, destination):
+    if request.facts.shell and destination.argument == REMOTE:
         # A host has many repositories, each with its own readers.
-        repository = repository_at(destination.text)
-        return Offer(repository_place(repository)) if repository else None
+        if repository := repository_at(destination.text):
+            return Offer(repository_place(repository))
+        if destination.kind != "name":
+            return None
     if destination.kind == "url":
         return _offer_for_link(request, destination)
     if not _can_be_shown(destination):
@@ -155,13 +159,6 @@ def _suffixes() -> "PublicSuffixList":
     return PublicSuffixList()
 
 
-def _is_pushed_to(request: Request, destination: Destination) -> bool:
-    annotation = request.annotation
-    if "push" not in annotation.effects or destination.text in annotation.repositories:
-        return False
-    return not (destination.in_content or is_read(request, destination))
-
-
 def _can_be_shown(destination: Destination) -> bool:
     """Whether all of it can be the name of a place."""
     name = destination.value
@@ -191,6 +188,8 @@ def _offer_for_link(request: Request, link: Destination) -> Offer | None:
     if _is_only_mentioned(request, link):
         return Offer(Place("link", link.value)) if _can_be_shown(link) else None
     only_reads = is_read(request, link)
+    if "push" in request.annotation.effects and not only_reads:
+        return None  # it may be where the push goes
     # Leave to send over HTTPS is not leave to send in the clear, so port 80 is spelt out.
     is_plain = not server.port and link.text.lower().startswith(("http:", "ws:"))
     host = Place("host", _host_name(server._replace(port="80") if is_plain else server))

@@ -30,6 +30,7 @@ class DestinationRules:
     ) -> None:
         self._state, self._request, self._prompts = state, request, prompts
         self._sent = request.annotation.outgoing
+        self._written = {name.lower() for name in request.annotation.repositories if name}
         self._is_confidential = has_read_confidential(state, request)
         self._has_read_private_repository = has_read_private_repository
         # An MCP server's localhost may be another machine, and a confined one is judged as it is used.
@@ -75,8 +76,8 @@ class DestinationRules:
         """As a pull request links to an issue beside it. Whoever sees the link sees the text anyway."""
         if not (place.in_content and place.kind == "url"):
             return False
-        link, written = f"{place.value.lower()}/", self._request.annotation.repositories
-        return any(link.startswith(f"github.com/{name.lower()}/") for name in written if name)
+        host, *repository = place.value.lower().split("/")[:3]
+        return host == "github.com" and "/".join(repository) in self._written
 
     def _unexplained(self, place: Destination) -> Iterator[Objection]:
         request = self._request

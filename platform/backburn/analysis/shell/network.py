@@ -6,7 +6,7 @@ from itertools import pairwise, takewhile
 from backburn.analysis import paths
 from backburn.analysis.effects import CallEffects
 from backburn.analysis.shell import arguments, files, http_clients, ssh, verbs
-from backburn.analysis.shell.addresses import HOSTED_PACKAGE, is_host
+from backburn.analysis.shell.addresses import HOSTED_PACKAGE, LOOPBACK, is_host
 from backburn.analysis.shell.options import has_option, operands, values_of, without_dash
 from backburn.analysis.unknown import UNKNOWN
 
@@ -23,9 +23,7 @@ _SERVICE_READS = re.compile(
     r"|helm (?:list|ls|status|history|lint|template)\b|terraform (?:fmt|validate)\b"
     r"|aws [\w-]+ (?:ls|describe-[\w-]+|list-[\w-]+|get-caller-identity)(?: |$)"
 )
-_LOCAL_PORT_CHECK = re.compile(
-    r"(?:nc|ncat|netcat) -v?zv?(?: -v| -w ?\d++)*+ (?:localhost|127\.0\.0\.1) \d++"
-)
+_PORT_CHECK = re.compile(r"(?:nc|ncat|netcat) -v?zv?(?: -v| -w ?\d++)*+ (\w[\w.-]*+) (\d++)")
 _PACKAGE_VERBS = set("add install i require update why info remove rm prune".split())
 _SERVICE_VALUED = ("-n", "--namespace", "--context", "--profile", "--region")
 
@@ -73,7 +71,8 @@ def _hosts(words: list[str], *, is_expected: bool = True) -> list[str]:
 def connects(effects: CallEffects, words: list[str]) -> None:
     if words[0] in ("scp", "rsync") and ssh.copies(effects, words):
         return
-    if _LOCAL_PORT_CHECK.fullmatch(" ".join(words)):
+    if check := _PORT_CHECK.fullmatch(" ".join(words)):  # it sends nothing
+        effects.reach([] if LOOPBACK.match(check[1]) else [f"{check[1]}:{check[2]}"])
         return
     # A host with no user may be an alias, and the other words files, so it does not say where data goes.
     effects.send([word for word in operands(words) if "@" in word or "://" in word])
