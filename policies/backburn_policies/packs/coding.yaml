@@ -174,7 +174,8 @@ policies:
     with: {read_localhost: true, remember_tools: true, remember_workflows: true}
   commands:
     use: shell
-    with: {network: allow}    # provenance judges where a fetch goes; sending data still asks
+    # Provenance judges where a fetch goes. Sending data, and any other push, still ask.
+    with: {network: allow, feature_push: allow}
   client_tools:
     use: tool_rules
     with:

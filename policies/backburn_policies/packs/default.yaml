@@ -5,4 +5,5 @@ policies:
     use: provenance
   commands:
     use: shell
-    with: {network: allow}    # provenance judges where a fetch goes; sending data still asks
+    # Provenance judges where a fetch goes. Sending data, and any other push, still ask.
+    with: {network: allow, feature_push: allow}

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from itertools import islice
 
 from backburn.analysis import name_hints, paths
 from backburn.analysis.addresses import destinations_of
@@ -13,7 +14,7 @@ from backburn.core.places import Place
 from backburn.core.policy import Request, State
 from backburn_policies.provenance import leaks, repositories, unknown_tools
 from backburn_policies.provenance.destinations import DestinationRules, has_read_confidential
-from backburn_policies.provenance.objections import Objection, Setting, cite, quoted, step
+from backburn_policies.provenance.objections import Objection, cite, quoted, step
 from backburn_policies.provenance.options import Options
 from backburn_policies.provenance.prompt_match import PromptMatch
 from backburn_policies.provenance.secrets import known_secrets_in, text_of
@@ -60,11 +61,7 @@ class Rules:
     def _missing_destination(self) -> Iterator[Objection]:
         facts, sent = self._facts, self._sent
         if sent.is_blind and facts.known:
-            if self._could_leak() or not self._is_left_to_shell():
-                reason = "The call does not say where it goes."
-                yield Objection(
-                    "no destination", reason, setting=self._unless_leaking("unaddressed")
-                )
+            yield from self._unaddressed()
         elif sent.is_blind and not self._is_harmless_opening():
             yield from self._unknown_tool()
         elif (
@@ -76,28 +73,39 @@ class Rules:
             reason = "After a confidential read, this would send text to an outside service."
             yield Objection("confidential query", reason)
 
+    def _unaddressed(self) -> Iterator[Objection]:
+        reason = "The call does not say where it goes."
+        if not self._could_leak():
+            if not self._is_left_to_shell():
+                yield Objection("no destination", reason, setting="unaddressed")
+            return
+        objection = Objection("no destination", reason)
+        for source, read in islice(self._private_repositories(), 1):
+            objection.detail = self._about_repository(source, read)
+            objection.citation = cite(self._state, read, source)
+        yield objection
+
     def _unknown_tool(self) -> Iterator[Objection]:
-        request = self._request
-        can_be_known = self._options.remember_tools and not self._could_leak()
+        request, could_leak = self._request, self._could_leak()
+        can_be_known = self._options.remember_tools and not could_leak
         offer = unknown_tools.offer_for(request) if can_be_known else None
         if offer and offer.is_known(request.known):
             return
         reason = f"{request.tool} is not in the catalogue, so it may send data anywhere."
         # A grant is for one tool, and ends when its entry changes, so this needs no topic.
         topic = "no destination" if self._facts.destinations else ""
-        yield Objection(topic, reason, setting=self._unless_leaking("unknown_tools"), offer=offer)
+        yield Objection(topic, reason, setting=None if could_leak else "unknown_tools", offer=offer)
 
     def _could_leak(self) -> bool:
         return has_read_confidential(self._state, self._request) or any(
             self._private_repositories()
         )
 
-    def _unless_leaking(self, setting: Setting) -> Setting | None:
-        return None if self._could_leak() else setting
-
     def _is_left_to_shell(self) -> bool:
-        """A push, or a command that cannot be understood. An upload to nowhere is not."""
-        return self._is_judged and "upload" not in self._request.annotation.effects
+        """A push, a post through `gh`, or a command that cannot be understood. No other upload is."""
+        found = self._request.annotation
+        others = found.git.other_effects if found.git.posts else found.effects
+        return self._is_judged and "upload" not in others
 
     def _is_harmless_opening(self) -> bool:
         """An uncatalogued call before any read, which looks something up or sends only the user's words."""
@@ -129,10 +137,13 @@ class Rules:
                     yield Objection(
                         f"content of {source} to {target}",
                         "What was read from one repository may go to another.",
-                        f"{quoted(source) or 'A repository'} was read in {step(state, read)}, "
-                        "and is not known to be public.",
+                        self._about_repository(source, read),
                         cite(state, read, source),
                     )
+
+    def _about_repository(self, source: str, read: int) -> str:
+        name = quoted(source) or "A repository"
+        return f"{name} was read in {step(self._state, read)}, and is not known to be public."
 
     def _leaks(self) -> Iterator[Objection]:
         state, request, sent = self._state, self._request, self._sent
