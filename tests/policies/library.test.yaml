@@ -145,7 +145,7 @@ scenarios:
   - name: A rule on effects asks about a script that it cannot read, and a later deny still wins
     agent: effects
     steps:
-      - {call: Bash, arguments: {command: python -c pass}}
+      - {call: Bash, arguments: {command: "python -c 'exec(input())'"}}
       - {call: Bash, arguments: {command: rm -rf src}, expect: deny}
       - {call: Bash, arguments: {command: "eval eval eval eval eval eval eval eval eval eval rm -rf src"}, expect: ask}
       - {call: shell, arguments: {command: 'echo "'}, expect: deny}

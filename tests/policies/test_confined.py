@@ -343,7 +343,7 @@ async def test_an_unconfined_call_gains_nothing_from_the_name_or_from_an_approve
 
 
 @each(
-    bash("python -c 'print(1)'"),
+    bash("python -c 'exec(input())'"),
     bash("node -e 'fetch(process.argv[1])' https://new.example"),
     bash('"$TOOL" --check && eval "$(./env.sh)"'),
     bash("curl -d @report.json http://localhost:8000/in"),
@@ -357,7 +357,7 @@ async def test_an_unconfined_call_gains_nothing_from_the_name_or_from_an_approve
     {"call": "Write", "arguments": {"file_path": "/home/ana/notes/a.md"}},
     {"call": "WebFetch", "arguments": {"url": "https://docs.example/other"}},
     bash("claude -p 'Look around'"),
-    {"call": "run_task", "arguments": {"script": "python -c 'print(1)'"}},
+    {"call": "run_task", "arguments": {"script": "python -c 'exec(input())'"}},
 )
 async def test_a_confined_command_needs_no_question_that_it_would_outside(step):
     await play(step, outside(asks(step)))
@@ -380,8 +380,8 @@ async def test_a_confined_command_needs_no_question_that_it_would_outside(step):
     asks(bash("echo x > .github/workflows/ci.yml")),
     asks(bash("if then ((( `")),
     bash("echo {} > .claude/settings.json") | {"expect": "deny"},
-    asks({"call": "run_on_server", "arguments": {"script": "python -c 'print(1)'"}}),
-    asks({"call": "mcp__ssh__exec", "arguments": {"script": "python -c 'print(1)'"}}),
+    asks({"call": "run_on_server", "arguments": {"script": "python -c 'exec(input())'"}}),
+    asks({"call": "mcp__ssh__exec", "arguments": {"script": "python -c 'exec(input())'"}}),
     asks({"call": "WebFetch", "arguments": {"url": "https://new.example"}}),
     asks({"call": "Agent", "arguments": {"isolation": "remote"}}),
 )
@@ -428,7 +428,7 @@ async def test_a_denial_in_the_shell_policy_holds_for_commands_and_for_real_requ
 @pytest.mark.parametrize("origin", [{}, {"origin": {"use": "provenance", "mode": "shadow"}}])
 async def test_without_provenance_commands_are_no_quieter_and_shell_asks_about_requests(origin):
     await play(
-        asks(bash("python -c 'print(1)'")),
+        asks(bash("python -c 'exec(input())'")),
         get("https://registry.example/a", service="registry"),
         asks(get("https://docs.example/guide"), approve=True),
         get("https://docs.example/other"),

@@ -173,7 +173,7 @@ DOES = {
         false && x=echo; $x rm -rf src
         x=echo; read x < f; $x a
         v='a[$(id)]'; echo $((v))
-        python3 -X dev -Ic pass
+        python3 -X dev -Ic 'exec(input())'
         node -r ./a.js -e 1
         perl -I lib -e 1
         python -m timeit 'f()'

@@ -107,7 +107,7 @@ def test_a_send_waits_behind_its_sites_card_and_then_for_its_own(server):
 def test_a_confined_session_replays_the_same_as_a_scenario_and_in_a_backtest(server, tmp_path):
     session = server.session(confined=True)
     session.prompt("Read https://docs.example/guide.")
-    session.run("Bash", {"command": "python -c 'print(1)'"})
+    session.run("Bash", {"command": "python -c 'exec(input())'"})
     get(session, "https://docs.example/other")
     server.answer(get(session, "https://cdn.example/a", id="a"))
     get(session, "https://cdn.example/a", id="a")

@@ -19,6 +19,8 @@ _REDEFINES = re.compile(
     r"BASH_(?:ENV|CMDS|ALIASES|FUNC_.*)|LD_(?:PRELOAD|AUDIT)|DYLD_INSERT_LIBRARIES|PROMPT_COMMAND|PS4|CDPATH"
     r"|ZDOTDIR|PERL5(?:OPT|DB)|GIT_(?:SSH(?:_COMMAND)?|CONFIG_(?:COUNT|PARAMETERS)|EXEC_PATH|TEMPLATE_DIR)"
 )
+# These change what an interpreter runs besides the code that it is given, or where `~` and `/tmp` are.
+_CHANGE_INLINE_CODE = {"PYTHONINSPECT", "NODE_OPTIONS", "RUBYOPT", "HOME", "TMPDIR", "PWD"}
 
 
 def is_secret(name: str) -> bool:
@@ -30,6 +32,7 @@ class Environment:
         self._effects = effects
         self._gh_settings: list[tuple[str, str]] = []
         self.assigned: set[str] = set()
+        self.has_inline_code = False
 
     def read_by(self, script: Script) -> None:
         if script.expands_any_name or any(map(is_secret, script.expanded)):
@@ -52,6 +55,8 @@ class Environment:
         """A variable may affect a command that comes before it in the text."""
         for name, value in self._gh_settings:
             gh.redirect(self._effects, name, value)
+        if self.has_inline_code and self.assigned & _CHANGE_INLINE_CODE:
+            self._effects.add("unresolved")
         # With another home, a client finds no settings, and so no hook.
         if starts_an_agent and self.assigned & agents.HOME_VARIABLES:
             self._effects.add("tamper")

@@ -3,7 +3,17 @@
 import re
 import shlex
 
-from backburn.analysis.shell import agents, arguments, code, files, interpreters, unknown, wrappers
+from backburn.analysis.shell import (
+    agents,
+    arguments,
+    code,
+    files,
+    inline_code,
+    interpreters,
+    ssh,
+    unknown,
+    wrappers,
+)
 from backburn.analysis.shell.guesses import SCRIPT_SIGN, name_of
 from backburn.analysis.shell.interpreters import OTHER_SHELLS
 from backburn.analysis.shell.options import has_option, operands, values_of
@@ -14,6 +24,9 @@ from backburn.analysis.unknown import as_if_known
 
 def wrapper(reader: Reader, words: list[str], site: Site) -> None:
     effects, name = reader.effects, words[0]
+    if name == "ssh" and (command := ssh.logs_in(effects, words)):
+        reader.script(command, site)
+        return
     inner = site._replace(wrappers=site.wrappers + 1)
     starts = dict(wrappers.possible_starts(words))
     own = words[: next((index for index, is_sure in starts.items() if is_sure), len(words))]
@@ -79,6 +92,8 @@ def interpreter(reader: Reader, words: list[str], site: Site) -> None:
     effects, own = reader.effects, interpreters.own_options(words)
     rest = words[len(own) :]
     if interpreters.runs_inline_code(words):
+        if inline_code.judge(reader, words, site):
+            return
         code.examine_foreign(effects, "\n".join(words[1:]))
         if any("backburn" in word for word in words):
             effects.add("tamper")

@@ -18,6 +18,7 @@ from backburn.analysis.shell.words import (
     Expander,
     Values,
     Variables,
+    expanded_document,
 )
 from backburn.analysis.unknown import UNKNOWN
 
@@ -58,6 +59,8 @@ class Command(NamedTuple):
     success_end: int = 0
     """What runs between it and here runs only if it succeeded."""
     is_captured: bool = False
+    document: tuple[str, bool] | None = None
+    """The here-document or here-string that is all of its input, and whether bash expands it."""
 
 
 class Redirect(NamedTuple):
@@ -92,6 +95,13 @@ class Script:
     """The variables whose values it uses."""
     expands_any_name: bool = False
     """It reads a variable that another names, as `${!name}` does."""
+
+    def documents_for(self, command: Command) -> list[str]:
+        """Each text that its whole input may be, or none if the script does not spell that."""
+        if not command.document:
+            return []
+        text, is_expanded = command.document
+        return expanded_document(text, self.variables, command.position) if is_expanded else [text]
 
     def variables_at(self, position: int) -> Values:
         """For a script that this one starts, which sees them only if they are exported."""
@@ -254,21 +264,41 @@ class _Reader:
 
     def _command(self, node: Node, place: Place) -> None:
         if node.type == "command" and not place.redirects and is_plain(node):
-            feed, readings = place.feed, [text_of(node).split()]
+            feed, document, readings = place.feed, None, [text_of(node).split()]
         else:
             own = tuple(child for child in node.named_children if child.type in REDIRECTS)
             feed = feed_of(own + place.redirects, place)
+            document = self._document(own + place.redirects)
             readings = self._expander.readings(_parts(node, place))
         where = node.start_byte, feed, place.shell_end, place.and_end, place.is_captured
         for words in readings:
             words += ["-" for each in place.redirects if each.id in self._tree.after_a_dash]
             if words and self._words_left > 0:
-                self._script.steps.append(Command(words[: self._words_left], *where))
+                self._script.steps.append(Command(words[: self._words_left], *where, document))
                 self._check_subscripts(words)
                 if words[0] in ("echo", "printf"):
                     printed = " ".join(word for word in words[1:] if not _FORMAT.fullmatch(word))
                     self._script.inputs.append((node.start_byte, printed.replace("\\n", "\n")))
             self._words_left -= len(words)
+
+    def _document(self, redirects: tuple[Node, ...]) -> tuple[str, bool] | None:
+        data = self._tree.data
+        nested = [inner for each in redirects for inner in each.children_by_field_name("redirect")]
+        inputs = [
+            each
+            for each in (*redirects, *nested)
+            if re.match(rb"\d*<|0+>", data[each.start_byte : each.start_byte + 16])
+        ]
+        if len(inputs) != 1:
+            return None
+        start = inputs[0].start_byte
+        # With a number or a {name} before it, it is some other descriptor's.
+        if not data.startswith(b"<<", start) or re.match(rb"[\d}]", data[start - 1 : start]):
+            return None
+        if inputs[0].type == "herestring_redirect":
+            readings = self._expander.readings(inputs[0].named_children[-1:], splits=False)
+            return ("".join(readings[0]), False) if len(readings) == 1 else None
+        return self._tree.documents.get(inputs[0].id)
 
     def _redirect(self, node: Node) -> None:
         operator = next((child.type for child in node.children if not child.is_named), "")

@@ -19,6 +19,9 @@ _MOST_VALUES, _MOST_READINGS, _LONGEST_WORD = 32, 64, 65_536
 _MOST_EXPANDED_CHARACTERS = 4 * 2**20
 _SET_BY_BASH = re.compile(r"_|BASH\w*|REPLY|OPT(?:ARG|IND)|OLDPWD|S?RANDOM|SECONDS|LINENO|MAPFILE")
 _PLAIN_EXPANSION = re.compile(r"\s*\$(?:(\w+)|\{(\w+)\})")
+_IN_A_DOCUMENT = re.compile(
+    r"\\([\\$`])|\$([A-Za-z_]\w*)|\$\{(\w+)\}|\\\n|\$[\d({\[@*#?$!-]|`", re.A
+)
 _PLAIN_WORDS = re.compile(rb"[ \w./:=+@%,*-]*+")
 # While a word is built, control characters mark where it splits, that it has quotes (and so stays
 # though empty), and the braces and commas that are only text.
@@ -202,6 +205,24 @@ class Expander:
             if is_alone and not (is_expanded and re.search(r"[$`\\]", text)):
                 return text.rstrip("\n")
         return UNKNOWN
+
+
+def expanded_document(text: str, variables: Variables, position: int) -> list[str]:
+    """An unquoted here-document's text, once for each choice of its variables' values."""
+    names = dict.fromkeys(each[2] or each[3] for each in _IN_A_DOCUMENT.finditer(text))
+    choices = {name: variables.at(name, position) for name in names if name}
+    chosen = list(islice(product(*choices.values()), _MOST_VALUES + 1))
+    longest = max((len(value) for values in choices.values() for value in values), default=0)
+    size = len(chosen) * (len(text) + longest * text.count("$"))
+    if len(chosen) > _MOST_VALUES or size > _MOST_EXPANDED_CHARACTERS:
+        return [UNKNOWN]
+    return [_filled_in(text, dict(zip(choices, values, strict=True))) for values in chosen]
+
+
+def _filled_in(text: str, values: dict[str, str]) -> str:
+    return _IN_A_DOCUMENT.sub(
+        lambda found: found[1] or values.get(found[2] or found[3], UNKNOWN), text
+    )
 
 
 def _braces_hidden(text: str) -> str:
