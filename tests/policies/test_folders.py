@@ -104,6 +104,7 @@ HELD = {
         touch ../shop.worktrees/../blog/a
         touch ../shop.worktrees-old/a
         mv /tmp /tmp/a
+        cp -r a/. /tmp
         ln -s ~/.bashrc ~/.claude/plans/a.md
         tar xf a.tar -C {MEMORY}
         cd {MEMORY} && make

@@ -153,7 +153,6 @@ def copies(effects: CallEffects, words: list[str]) -> None:
     effects.read(*sources, deep=True)
     if paths.is_temporary_root(target.rstrip("/")):
         effects.fill_folder(target)
-        sources = [source for source in sources if _name_of(source) not in ("", ".", "..")]
     else:
         effects.write(target)
     if not paths.runs_later(target) and not target.startswith("/dev/"):
