@@ -3,13 +3,17 @@
 import asyncio
 import json
 import random
+from datetime import timedelta
 
 import pytest
 
 from backburn.audit import erasure
+from backburn.audit.checkpoints import CheckpointSigner
+from backburn.audit.retention import Retention
 from backburn.audit.verification import verify_and_record
 from backburn.core.access import Principal
 from backburn.core.control import token_hash
+from backburn.core.destinations import streams_offered
 from backburn.core.errors import Forbidden, Invalid, NotFound, Unauthenticated
 from backburn.engine import approvals, destinations
 from backburn.engine.accounts import people, tokens
@@ -17,6 +21,7 @@ from backburn.engine.upkeep import following_the_log
 from backburn.log.sequence import sequence
 from backburn.policyset.policy_file import parse_policy_file
 from backburn.reports.backtest import backtest
+from backburn.reports.projections import PROJECTIONS
 from tests.audit.evidence import tamper
 from tests.in_process import ADMIN, activate, agent_on
 
@@ -42,7 +47,7 @@ async def remember(session, scope="user", to=BEN, by="ana"):
     ask, engine = await mail(session, to), session.engine
     person = engine.control.state.person(by).principal
     await approvals.answer(engine, person, ask["approval_id"], "approve", remember=scope)
-    return list((await session.state()).remembered)[-1]
+    return streams_offered(await approvals.find_ask(engine, ask["approval_id"]), scope)[0]
 
 
 def stored(engine, text):
@@ -143,7 +148,7 @@ async def test_remembering_a_card_with_no_place_only_approves_it(agent):
     await agent.answer(await agent.call("wipe", id="1"), remember="user")
     assert (await agent.call("wipe", id="1"))["verdict"] == "allow"
     assert (await agent.call("wipe"))["verdict"] == "ask"
-    assert not (await agent.state()).remembered
+    assert not agent.engine.cache.peek(agent.id).state.remembered
 
 
 async def test_it_expires_after_90_days_without_use(agent, clock):
@@ -244,6 +249,7 @@ async def test_erasing_a_user_erases_all_that_came_from_their_cards(engine, agen
     assert await verdict(agent.session(user="uma")) == "ask"
     assert await verdict(agent.session(user="vic"), "all@partner.example") == "ask"
     assert await verdict(agent.session(user="vic"), "kept@other.example") == "allow"
+    await CheckpointSigner(engine).sign_all()
     assert (await verify_and_record(engine, ADMIN)).problem is None
     envelopes = b"".join(each for (each,) in tamper(engine, "SELECT envelope FROM events"))
     assert b"partner" not in envelopes
@@ -259,6 +265,17 @@ async def test_it_outlasts_its_session_s_retention_but_not_its_user(engine, agen
     assert await verdict(agent.session(user="uma")) == "allow"
     await erasure.erase_user(engine, ADMIN, "uma")
     assert not stored(engine, BEN)
+
+
+async def test_retention_erases_its_name_once_it_has_long_ended(engine, agent, clock):
+    retention = Retention(engine, timedelta(days=30))
+    await destinations.forget(engine, ADMIN, await remember(agent, to="old@forgotten.example"))
+    await remember(agent)
+    for days, kept in ((29, 2), (2, 1), (88, 1), (2, 0)):
+        clock.advance(days=days)
+        await PROJECTIONS.catch_up(engine.database)
+        await retention.erase_ended_destinations()
+        assert tamper(engine, "SELECT count(*) FROM destinations") == [(kept,)]
 
 
 async def test_a_backtest_knows_what_was_known_at_the_time(engine, agent):

@@ -114,6 +114,18 @@ async def test_an_append_is_stale_if_another_control_event_has_taken_the_same_ve
         await engine.appender.append(sealed(engine, Head(new_id())), lost)
 
 
+async def test_a_commit_that_checks_a_stream_delays_only_those_that_write_it(engine, conninfo):
+    checked, own, other = "1" * 32, "2" * 32, "3" * 32
+    with psycopg.connect(conninfo) as under_way:
+        lock = "SELECT pg_advisory_xact_lock_shared(1650549611, uuid_hash(%s::uuid) & 2047)"
+        under_way.execute(lock, [checked])
+        await append(engine, [Head(checked), *sealed(engine, Head(own))])
+        writing = append(engine, [Head(other), *sealed(engine, Head(checked))])
+        while not await engine.database.rows(sa.text("SELECT 1 FROM pg_locks WHERE NOT granted")):
+            assert not writing.done()
+    await writing
+
+
 async def test_appends_share_commits(engine):
     await PROJECTIONS.catch_up(engine.database)
     await asyncio.gather(*(append(engine, sealed(engine, Head(new_id()))) for _ in range(50)))

@@ -101,7 +101,9 @@ async def remember(engine, scribe):
         await session.answer(ask, by="ana", comment="Our partner.", remember="user")
     engine.clock.now += timedelta(hours=1)
     await sessions["known"].call("mail", {"to": "known@partner.example"})
-    await destinations.forget(engine, ADMIN, *(await sessions["forgotten"].state()).remembered)
+    await destinations.forget(
+        engine, ADMIN, *engine.cache.peek(sessions["forgotten"].id).state.remembered
+    )
     await erasure.erase_session(engine, ADMIN, sessions["gone"].id)
 
 

@@ -39,8 +39,14 @@ def _erasure(cached: CachedSession, now: datetime, cause: Cause, by: str) -> lis
     return [*drafts, (SessionErased(cause, by), carried_by(cached.runner.states, state))]
 
 
-async def erase_destinations(engine: Engine, streams: list[str], cause: Cause, by: str) -> None:
+async def erase_destinations(
+    engine: Engine, streams: list[str], cause: Cause, by: str, *, keep_known: bool = False
+) -> None:
+    """With `keep_known`, one that has been remembered again since the caller looked is left alone."""
+
     def erasure(state: DestinationState) -> list[Draft]:
+        if keep_known and state.is_known(engine.control.state, engine.clock()):
+            return []
         return [(SessionErased(cause, by), None)] if state.has_content else []
 
     for start in range(0, len(streams), _DESTINATIONS_AT_ONCE):

@@ -4,13 +4,14 @@ from datetime import datetime, timedelta
 
 import sqlalchemy as sa
 
-from backburn.audit.erasure import erase_session_tree
+from backburn.audit.erasure import erase_destinations, erase_session_tree
 from backburn.core.session import SessionState
 from backburn.engine.engine import Engine
 from backburn.engine.upkeep import Chore
 from backburn.log.database import Database
 from backburn.log.erasure import ERASURE
 from backburn.log.positions import first_position_at
+from backburn.reports.destinations import ended_before
 from backburn.reports.projections import PROJECTIONS
 from backburn.reports.tables import sessions
 
@@ -45,6 +46,18 @@ class Retention:
                 self._done_to = row.last_position
             await ERASURE.catch_up(engine.database)
 
+    async def erase_ended_destinations(self) -> None:
+        """A known destination keeps its name for as long as it is known, and for the period after."""
+        engine, tried = self._engine, set[str]()
+        before = engine.clock() - self._period
+        while streams := set(await ended_before(engine.database, before, 500)) - tried:
+            await erase_destinations(
+                engine, sorted(streams), "retention", "retention", keep_known=True
+            )
+            await ERASURE.catch_up(engine.database)
+            await PROJECTIONS.catch_up(engine.database)
+            tried |= streams
+
     async def _erase_if_idle(self, stream: str) -> None:
         def is_idle(state: SessionState, now: datetime) -> bool:
             # The log has the last word, so neither a race nor an edited read model erases a live session.
@@ -61,8 +74,11 @@ class Retention:
 def applying_retention(engine: Engine, period: timedelta | None) -> list[Chore]:
     if not period:
         return []
-    erase = Retention(engine, period).erase_idle_sessions
-    return [Chore("apply the retention period", _PAUSE_SECONDS, erase)]
+    retention = Retention(engine, period)
+    return [
+        Chore("apply the retention period", _PAUSE_SECONDS, retention.erase_idle_sessions),
+        Chore("erase ended destinations", _PAUSE_SECONDS, retention.erase_ended_destinations),
+    ]
 
 
 async def what_retention_erases(engine: Engine, period: timedelta) -> str:
