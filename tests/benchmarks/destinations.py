@@ -7,7 +7,7 @@ import random
 import uvloop
 
 from tests.benchmarks.bench import compare, row
-from tests.benchmarks.load import Figures, closed_loop, post
+from tests.benchmarks.load import Figures, closed_loop, post, timed
 from tests.running import new_id
 
 DOCUMENT = {
@@ -48,6 +48,7 @@ def run(bench):
         remember(server, "many", count)
         remember(server, "one", 1)
         server.get("/v1/destinations", "admin")  # waits for the read models
+        _pages(server)
 
         def sends(user, recipients, tool="mail"):
             return server, lambda: calls(server, user, tool, recipients)
@@ -72,6 +73,24 @@ def run(bench):
         ):
             compare(bench.scale, rivals)
         _in_parallel(bench, server, usual)
+
+
+def _pages(server):
+    def card(to):
+        ask = server.session(user="many").call("mail", {"to": to})
+        return f"/approvals/{ask['approval_id']}"
+
+    def load(label, path):
+        headers = server.headers("admin")
+        row(label, timed(lambda: server.http.get(path, headers=headers).raise_for_status(), 10))
+
+    for query in ("", "?name=person77@", "?user=nobody", "?status=ended"):
+        load(f"/destinations{query}", f"/destinations{query}")
+    lookalikes = [f"person{n}@partner{n}x.example" for n in range(PER_CARD)]
+    cards = [card(to) for to in lookalikes[:25]]
+    load("A card with a look-alike", cards[0])
+    load("/approvals, with 25 such cards", "/approvals")
+    load(f"A card with {PER_CARD} look-alikes", card(lookalikes))
 
 
 def _in_parallel(bench, server, usual):

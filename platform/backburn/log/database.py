@@ -32,6 +32,7 @@ _OPENING = sa.select(_END_IF_FROZEN)
 # The tables that are used in turns swing between empty and busy faster than their statistics do.
 _USE_INDEXES = sa.func.set_config("enable_seqscan", "off", True)
 _NO_JIT = sa.func.set_config("jit", "off", True)
+_NO_BITMAPS = sa.func.set_config("enable_bitmapscan", "off", True)
 _CONNECTION_ERRORS = (psycopg.OperationalError, psycopg.errors.IdleInTransactionSessionTimeout)
 
 
@@ -156,6 +157,16 @@ class Database:
     async def rows(self, query: sa.Executable, **parameters: Any) -> Sequence[Row]:
         async with self.transaction(autocommit=True) as connection:
             return (await connection.execute(query, parameters)).all()
+
+    async def rows_by_index(self, query: sa.Executable) -> Sequence[Row]:
+        """For a query that looks up many values, and wants the first few rows for each.
+
+        Where most rows share a value, the planner expects a scan to meet any value at once. It
+        would then read the whole table for each value that is rare.
+        """
+        opening = _OPENING.add_columns(_USE_INDEXES, _NO_BITMAPS, _NO_JIT)
+        async with self.transaction(opening=opening) as connection:
+            return (await connection.execute(query)).all()
 
     async def binary_rows(self, query: str, *parameters: Any) -> list[Any]:
         async with self.transaction(autocommit=True) as connection:

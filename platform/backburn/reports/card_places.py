@@ -82,7 +82,8 @@ async def _history_rows(engine: Engine, asks: list[Entry]) -> Sequence[Row]:
     }
     digests = [digest for ask in asks for digest in ask.decision.places]
     wanted = table_of(place=(sa.Text(), digests), **streams)
-    known = sa.exists().where(is_known(engine.control.state, engine.clock()))
+    # The offset keeps Postgres from answering with one pass over every destination.
+    known = sa.select(1).where(is_known(engine.control.state, engine.clock())).offset(0)
     is_ours = destinations.c.stream.in_([wanted.c[name] for name in streams])
     counts = place_counts.c
     query = sa.select(
@@ -90,7 +91,9 @@ async def _history_rows(engine: Engine, asks: list[Entry]) -> Sequence[Row]:
         counts.allowed_at,
         sa.func.coalesce(counts.refused, 0).label("refused"),
         counts.refused_at,
-        known.where(is_ours).label("is_known"),
-        known.where(destinations.c.place == wanted.c.place, ~is_ours).label("is_known_to_others"),
+        known.where(is_ours).exists().label("is_known"),
+        known.where(destinations.c.place == wanted.c.place, ~is_ours)
+        .exists()
+        .label("is_known_to_others"),
     ).select_from(wanted.outerjoin(place_counts, counts.place == wanted.c.place))
-    return await engine.database.rows(query.order_by(wanted.c.n))
+    return await engine.database.rows_by_index(query.order_by(wanted.c.n))

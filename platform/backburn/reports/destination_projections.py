@@ -47,8 +47,10 @@ _DELETE = sa.text(f"""
         SELECT id FROM (SELECT spelling FROM gone UNION SELECT domain FROM gone) AS used (id)
         -- This statement still sees the rows that it deletes.
         WHERE NOT EXISTS (
-            SELECT FROM destinations d WHERE (d.spelling = used.id OR d.domain = used.id)
-            AND d.stream NOT IN (SELECT stream FROM gone) OFFSET 0
+            SELECT FROM (
+                SELECT stream FROM destinations WHERE spelling = used.id
+                UNION ALL SELECT stream FROM destinations WHERE domain = used.id
+            ) AS users WHERE stream NOT IN (SELECT stream FROM gone) OFFSET 0
         )
     ))
 """)

@@ -16,12 +16,14 @@ from backburn.core.destinations import SCOPES
 from backburn.core.places import Place, PlaceKind
 from backburn.core.records import Entry, released
 from backburn.engine.engine import Engine
+from backburn.log.database import Row
 from backburn.reports.destination_projections import audience_of
 from backburn.reports.destinations import is_known, shows_name_to
 from backburn.reports.row_batches import table_of
 from backburn.reports.tables import destinations, likenesses
 
-_MATCHES_PER_KEY, _HOSTS_PER_PLACE, _CHARACTERS_COMPARED = 5, 20, 100
+_SPELLINGS_PER_KEY, _PLACES_PER_SPELLING, _HOSTS_PER_PLACE = 20, 5, 20
+_CHARACTERS_COMPARED = 100
 _BYTES_SEARCHED_FOR_HOSTS = 64 * 2**10
 _WORD = re.compile(r"[a-z0-9.-]+")
 
@@ -106,7 +108,7 @@ async def _in_known_domains(engine: Engine, offered: list[tuple[Entry, Place]]) 
     is_same = [destinations.c[name] == wanted.c[name] for name in ("kind", "domain", "audience")]
     known = sa.select(1).where(*is_same, is_known(engine.control.state, engine.clock())).limit(1)
     query = sa.select(wanted.c.index).join(known.lateral(), sa.true())
-    return {index for (index,) in await engine.database.rows(query)}
+    return {index for (index,) in await engine.database.rows_by_index(query)}
 
 
 async def _among_known(
@@ -119,30 +121,36 @@ async def _among_known(
         key=(sa.BigInteger(), [key for _, key in probes]),
         own=(sa.BigInteger(), [own_ids[search.spelling] for search, _ in probes]),
     )
-    known, other = destinations.c, likenesses.c.spelling
-    # The limits keep each step on its index, however many places share a domain or a key.
-    spelt_so = (
-        sa.select(known.stream, known.kind, known.name, shows_name_to(person).label("is_shown"))
-        .where(sa.or_(known.spelling == other, known.domain == other))
-        .where(is_known(engine.control.state, engine.clock()))
-        .correlate(likenesses)
-        .limit(_MATCHES_PER_KEY)
-        .lateral()
-    )
-    matches = (
-        sa.select(spelt_so)
-        .select_from(likenesses.join(spelt_so, sa.true()))
-        .where(likenesses.c.key == wanted.c.key, other != wanted.c.own)
-        .correlate(wanted)
-        .limit(_MATCHES_PER_KEY)
-        .lateral()
-    )
-    query = sa.select(wanted.c.n, matches).select_from(wanted.join(matches, sa.true()))
+    is_other = likenesses.c.key == wanted.c.key, likenesses.c.spelling != wanted.c.own
+    filed = sa.select(likenesses.c.spelling).where(*is_other).limit(_SPELLINGS_PER_KEY).lateral()
+    query = sa.select(wanted.c.n, filed).select_from(wanted.join(filed, sa.true()))
+    matches = await engine.database.rows_by_index(query)
+    spelt_so = await _known_by_spelling(engine, person, {match.spelling for match in matches})
     found = defaultdict[int, list[Lookalike]](list)
-    for row in await engine.database.rows(query):
-        search, key = probes[row.n - 1]
-        name, id = (row.name, row.stream) if row.is_shown else (None, None)
-        found[search.place].append(Lookalike(search.keys[key], row.kind, name, id))
+    for n, spelling in matches:
+        search, key = probes[n - 1]
+        for row in spelt_so[spelling]:
+            name, id = (row.name, row.stream) if row.is_shown else (None, None)
+            found[search.place].append(Lookalike(search.keys[key], row.kind, name, id))
+    return found
+
+
+async def _known_by_spelling(
+    engine: Engine, person: Principal, spellings: set[int]
+) -> dict[int, list[Row]]:
+    """A few destinations for each, as their own spelling or as their domain."""
+    found = defaultdict[int, list[Row]](list)
+    if not spellings:
+        return found
+    wanted, known = table_of(id=(sa.BigInteger(), spellings)), destinations.c
+    is_shown = shows_name_to(person).label("is_shown")
+    some = sa.select(known.stream, known.kind, known.name, is_shown).limit(_PLACES_PER_SPELLING)
+    some = some.where(is_known(engine.control.state, engine.clock())).correlate(wanted)
+    by_column = [some.where(column == wanted.c.id) for column in (known.spelling, known.domain)]
+    either = sa.union_all(*by_column).lateral()
+    query = sa.select(wanted.c.id, either).select_from(wanted.join(either, sa.true()))
+    for row in await engine.database.rows_by_index(query):
+        found[row.id].append(row)
     return found
 
 

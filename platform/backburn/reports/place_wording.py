@@ -2,22 +2,24 @@
 
 from backburn.analysis.places import registrable_domain
 from backburn.core.events import Scope
-from backburn.core.places import Place
+from backburn.core.places import Place, PlaceKind
 
-_WHAT_PASSES: dict[str, str] = {
+_READING_ENDS = "Sending to it still asks, and so does a new URL after a confidential read."
+_WHAT_PASSES: dict[PlaceKind, str] = {
     "address": "Sending to exactly this address. Others at its domain still ask.",
     "account": "Sending to exactly this account or number.",
     "name": "Calls that go to exactly this name.",
     "link": "Exactly this link, inside what is sent. Fetching it still asks.",
-    "site": "Fetching any page from exactly this host. Sending to it still asks.",
+    "site": f"Fetching any page from exactly this host. {_READING_ENDS}",
     "host": "Sending to exactly this host, and fetching from it.",
     "repository": "Issues, comments and pushes in this repository. A protected branch still asks.",
     "branch": "Pushes to this branch. Forcing and deleting still ask.",
     "folder": "Work in this folder and all that is under it. Files that run later still ask.",
-    "file": "Edits to exactly this file, although it runs later.",
-    "tool": "Every call of this tool, whatever it does. New addresses in a call still ask.",
+    "file": "Any edit to this CI workflow, which will run whatever it then says.",
+    "tool": "Every call of this tool, whatever it does with it. New addresses in a call still ask, "
+    "and so does any call after a confidential read.",
 }
-_WHOLE_DOMAIN = "Fetching any page from this site or its subdomains. Sending to it still asks."
+_WHOLE_DOMAIN = f"Fetching any page from this site or its subdomains. {_READING_ENDS}"
 
 
 def what_passes(place: Place) -> str:
