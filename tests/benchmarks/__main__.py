@@ -21,6 +21,7 @@ NAMES = [
     "pages",
     "evidence",
     "policies",
+    "destinations",
     "integrations",
     "confinement",
     "defence",
