@@ -269,3 +269,19 @@ async def test_a_backtest_reports_rewrites_and_shadow_verdicts(engine):
         *["In shadow, mail would rewrite"] * 2,
     ]
     assert (totals.shadow_verdicts, "hypothetical" in totals.summary) == (3, False)
+
+
+async def test_a_changed_entry_takes_corrections_for_as_long_as_its_pack_has_it(engine, install):
+    amending = "extends: [house]\npolicies: {house: {mode: shadow}}\n"
+    await serve_with(engine, file(amending), "cli")
+    install("1.1", "drop")
+    await serve_with(engine, None, "cli")
+    corrected = denying("drop")["policies"]["house"] | {"mode": "shadow"}
+    assert active(engine)["policies"] == {"house": corrected}
+    packs.installed_packs()["house"] = "1.2", "policies: {renamed: {use: shell}}"
+    policy_file.installed_pack.cache_clear()
+    assert "were not taken on" in (await serve_with(engine, None, "cli"))[0]
+    pinned = "extends: [house]\npin_packs: true\npolicies: {renamed: {mode: shadow}}\n"
+    with pytest.raises(Invalid, match="its packs lack"):
+        await apply(engine, ADMIN, file(pinned))
+    assert active(engine)["policies"] == {"house": corrected}

@@ -23,6 +23,7 @@ def parsed(source):
         ("workspace_folders", " /srv//shop/./lib/* ", "/srv/shop/lib"),
         ("workspace_folders", "/srv/My Projects/café", "/srv/My Projects/café"),
         ("workspace_folders", "C:\\code\\lib\\", "C:/code/lib"),
+        ("workspace_folders", "/usr/src/app", "/usr/src/app"),
         ("readable_sites", "HTTPS://Docs.Python.org/", "docs.python.org"),
         ("readable_sites", "*.python.org", "python.org"),
         ("readable_sites", ".python.org.", "python.org"),
@@ -87,7 +88,7 @@ def test_states_depend_on_the_tuning_and_a_file_without_it_keeps_its_digest():
     tuned = [
         "readable_sites: [docs.rs]",
         "protected_branches: [docs.rs]",
-        "workspace_folders: [/a]",
+        "workspace_folders: [/srv/a]",
     ]
     assert len({key(""), *map(key, tuned)}) == 4
     assert key("readable_sites: []\nworkspace_folders:\n") == key("")

@@ -6,7 +6,7 @@ from dataclasses import replace
 from typing import Literal
 
 from backburn.core.access import Principal
-from backburn.core.errors import Conflict
+from backburn.core.errors import Conflict, Invalid
 from backburn.core.events import PoliciesActivated
 from backburn.core.records import Change, Content, Draft
 from backburn.engine.count_units import check_count_units
@@ -44,6 +44,7 @@ async def apply(
         deployed = await with_deployed_packs(engine, file)
         if await _is_repeat(engine, deployed, based_on, active):
             return None
+        await _check_fit(deployed)
         await check_count_units(engine, deployed.document)
         return _activation(deployed, "apply", admin.name)
 
@@ -149,6 +150,20 @@ async def _is_repeat(engine: Engine, file: PolicyFile, based_on: int | None, act
     )
 
 
+async def _check_fit(file: PolicyFile) -> None:
+    """An entry with no `use` was checked against the installed packs, and these may be others."""
+    entries = file.written.get("policies", {})
+    amending = {
+        name: file.document["policies"][name] for name in entries if "use" not in entries[name]
+    }
+    try:
+        await asyncio.to_thread(check_document, {"policies": amending})
+    except Invalid as problem:
+        raise Invalid(
+            f"The file changes an entry that its packs lack, or have otherwise: {problem}"
+        ) from None
+
+
 def _given(content: Content) -> str:
     """The text that was handed in, before any later change was carried over into it."""
     return str(content.get("given", content["source"]))
@@ -189,6 +204,7 @@ async def _served(
                 f"{in_words(kept)}. {advice}"
             )
     file = await with_deployed_packs(engine, file)
+    await _check_fit(file)
     await check_count_units(engine, file.document)
     return _activation(file, "serve", by, given=given)
 
@@ -224,6 +240,11 @@ async def _upgrade(engine: Engine, active: int, by: str, notes: list[str]) -> Dr
     file = await stored_file(engine, active)
     upgraded = await with_deployed_packs(engine, file)
     if not differences(file.document, upgraded.document):
+        return None
+    try:
+        await _check_fit(upgraded)
+    except Invalid as problem:
+        notes.append(f"This release's corrected packs were not taken on. {problem}")
         return None
     notes.append(
         "This release has corrected packs, so a new version of the policies is active. Your own "

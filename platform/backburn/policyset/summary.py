@@ -65,4 +65,4 @@ def _changed_settings(model: type[BaseModel], before: Json, after: Json) -> Iter
 
 
 def _text(value: Json) -> str:
-    return as_yaml([value], flow=True).strip()[1:-1]
+    return as_yaml({"a": value}, flow=True).strip().removeprefix("{a: ").removesuffix("}")

@@ -1,17 +1,20 @@
 """The policy file's folders, sites and branches, read as people write them."""
 
 import re
-from functools import cache
 from typing import Annotated
 
-from publicsuffixlist import PublicSuffixList
 from pydantic import AfterValidator, BeforeValidator
 
 from backburn.analysis import paths
 from backburn.analysis.addresses import host_name
+from backburn.analysis.places import registrable_domain
 from backburn.core.settings import PlainName
 
 _LONGEST = 1024
+# Where containers, build servers and synced drives keep projects.
+_PROJECT_IN_SYSTEM = re.compile(
+    r"(?:/usr/(?:local/)?src|/var/lib/[^/]+|~/Library/(?:Mobile Documents|CloudStorage))/."
+)
 
 
 def _folder(written: object) -> object:
@@ -72,26 +75,20 @@ ProtectedBranch = Annotated[PlainName, AfterValidator(_branch)]
 
 def why_not_a_workspace(folder: str) -> str | None:
     """Why a folder is too wide or too sensitive to count as part of every workspace."""
-    short = paths.homely(folder)
-    if short in ("/", "~") or re.fullmatch(r"(?i)(?:[a-z]:)?(?:/home|/users)?", short):
-        return (
-            f"{folder} holds far more than a project. Name a project's folder, such as ~/code/shop"
-        )
+    advice = "Name a project's folder, such as ~/code/shop"
+    if not paths.below_top(folder):
+        return f"{folder} holds far more than a project. {advice}"
     if paths.is_guard(folder, (), changes=True):
         return f"{folder} holds Backburn's own data or a coding client's settings"
     if paths.holds_secrets(folder, ()) or paths.is_secret(folder):
-        return f"{folder} holds secrets. Name a project's folder, such as ~/code/shop"
-    if re.fullmatch(r"/(?:usr(?:/local)?(?:/s?bin|/lib\w*)?|s?bin|lib\w*|boot|dev|sys)", short):
-        return f"{folder} is the system's own folder"
+        return f"{folder} holds secrets. {advice}"
+    is_system = paths.is_system(folder) and not _PROJECT_IN_SYSTEM.match(paths.homely(folder))
+    if is_system or paths.is_on_search_path(folder):
+        return f"{folder} is one of the system's own folders, or holds programs that others run"
     return None
 
 
 def why_not_a_site(site: str) -> str | None:
-    if _suffixes().is_public(site):
+    if registrable_domain(f"a.{site}") == f"a.{site}":
         return f"anyone can have a site under {site}. Name one of them, such as example.{site}"
     return None
-
-
-@cache
-def _suffixes() -> PublicSuffixList:
-    return PublicSuffixList(accept_unknown=False)

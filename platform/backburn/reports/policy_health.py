@@ -6,6 +6,7 @@ from collections import Counter
 from dataclasses import dataclass
 from datetime import timedelta
 
+from backburn.core import jsons
 from backburn.core.access import Principal
 from backburn.core.catalogue import names_tool
 from backburn.engine.engine import Engine
@@ -50,28 +51,28 @@ async def policy_health(engine: Engine, person: Principal) -> list[Health]:
     outcomes = await statistics.policy_outcomes(engine.database, engine.clock() - PERIOD)
     policies = engine.control.policies.policies
     # A pack names the tools of many clients, so one that is never used there is no misspelling.
-    from_packs = await _unchanged_from_packs(engine)
-    own = [active for active in policies if active.name not in from_packs]
-    unmatched = await asyncio.to_thread(_unmatched, own, seen)
+    unmatched = await asyncio.to_thread(_unmatched, policies, seen, await _named_by_packs(engine))
     return [
         Health(active, outcomes.get(active.name, Counter()), unmatched.get(active.name, []))
         for active in policies
     ]
 
 
-async def _unchanged_from_packs(engine: Engine) -> set[str]:
-    control = engine.control.state
-    number, document = control.policy_set, control.policy_document
+async def _named_by_packs(engine: Engine) -> set[tuple[str, str]]:
+    """Each policy's name, with each text in the packs' entry of that name."""
+    number = engine.control.state.policy_set
     packs = await packs_in(engine, number) if number else {}
     return {
-        name
+        (name, text)
         for pack in packs.values()
         for name, entry in pack.document["policies"].items()
-        if document["policies"].get(name) == entry
+        for text in jsons.strings(entry)
     }
 
 
-def _unmatched(policies: list[ActivePolicy], seen: list[str]) -> dict[str, list[str]]:
+def _unmatched(
+    policies: list[ActivePolicy], seen: list[str], from_packs: set[tuple[str, str]]
+) -> dict[str, list[str]]:
     # A plain name is looked up among the tools and their parts after each MCP prefix.
     plain = {
         *seen,
@@ -83,7 +84,11 @@ def _unmatched(policies: list[ActivePolicy], seen: list[str]) -> dict[str, list[
         return name in plain or bool(is_glob and any(names_tool(name, tool) for tool in seen))
 
     return {
-        active.name: [n for n in dict.fromkeys(active.policy.tool_names()) if not matches(n)]
+        active.name: [
+            name
+            for name in dict.fromkeys(active.policy.tool_names())
+            if (active.name, name) not in from_packs and not matches(name)
+        ]
         for active in policies
         if active.policy
     }
