@@ -8,14 +8,18 @@ from itertools import count
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
+import msgspec
 from pydantic import Field, model_validator
 
 from backburn.analysis.intake import admit
 from backburn.core import jsons
 from backburn.core.bodies import Body, CallBody, PromptBody, ResultBody, UsageBody, parse_body
+from backburn.core.checkouts import Checkout
 from backburn.core.errors import Invalid, Refusal
+from backburn.core.events import Scope
 from backburn.core.jsons import Json
 from backburn.core.outcomes import reasons
+from backburn.core.places import Place, PlaceKind
 from backburn.core.records import Entry, released
 from backburn.core.settings import AnyCase, Duration, Settings
 from backburn.core.verdicts import Verdict
@@ -36,6 +40,12 @@ _LONGEST_SCENARIO = timedelta(days=365_000)
 Name = Annotated[str, Field(min_length=1)]
 
 
+class KnownPlace(Settings):
+    kind: PlaceKind
+    name: Name
+    """As a card spells it."""
+
+
 class ScenarioStep(Settings):
     prompt: str | None = None
     author: Literal["person", "model"] = "person"
@@ -46,6 +56,8 @@ class ScenarioStep(Settings):
     """The folder that the call starts in, if it is not the workspace."""
     protected: list[str] = []
     """More settings that could switch the hook off, as the call's runtime names them."""
+    checkouts: list[dict[str, Json]] = []
+    """The state of the call's Git repositories, as a hook reports it."""
     result_of: str | None = None
     result: Json = None
     is_error: bool = False
@@ -53,6 +65,8 @@ class ScenarioStep(Settings):
     wait: Duration | None = None
     session: Name = "main"
     """Steps with different names here are in unrelated sessions."""
+    user: Name | None = None
+    """For the first step of a session, its user. By default, the scenario's."""
     expect: Annotated[Verdict, AnyCase] = "allow"
     reason: str = ""
     """Words that the reason must hold."""
@@ -62,11 +76,23 @@ class ScenarioStep(Settings):
     """Whether it comes from inside `backburn run`. By default, as the scenario says."""
     approve: bool = False
     """A person approves the ask, so the request goes ahead."""
+    remember: Annotated[Scope, AnyCase] | None = None
+    """They approve it, and remember its places for the `session`, the `user` or `everyone`."""
+    known: list[KnownPlace] = []
+    """Places that count as known destinations for this step alone."""
+
+    @property
+    def is_approved(self) -> bool:
+        return self.approve or self.remember is not None
 
     @model_validator(mode="after")
     def _does_one_thing(self) -> Self:
         if sum(getattr(self, name) is not None for name in _ACTIONS) != 1:
             raise ValueError(f"a step needs exactly one of: {', '.join(_ACTIONS)}")
+        if self.remember and self.expect != "ask":
+            raise ValueError("only an ask can be remembered, so add `expect: ask`")
+        if self.remember and "approve" in self.model_fields_set and not self.approve:
+            raise ValueError("only an approval can be remembered, so take out `approve: false`")
         return self
 
 
@@ -144,6 +170,7 @@ class Play:
     def __init__(self, scenario: Scenario, policies: PolicySet, workers: Workers) -> None:
         self._scenario, self._now = scenario, datetime(2000, 1, 1, tzinfo=UTC)
         self._rehearsal = Rehearsal(policies, lambda: PolicyRunner(workers, _digest))
+        self._users: dict[str, str | None] = {}
         self._ids = map(str, count(1))
         self._running: dict[tuple[str, str], deque[str]] = defaultdict(deque)
         """By session and tool, the ids of the allowed calls that have had no result."""
@@ -160,15 +187,16 @@ class Play:
             return str(refusal)
         # The scenario gives the workspace, or none: a step's `cwd` never becomes it.
         submission.content["workspace"] = self._scenario.workspace
-        entry = await self._rehearsal.submit(submission, self._now)
+        known = frozenset(Place(each.kind, each.name) for each in step.known)
+        entry = await self._rehearsal.submit(submission, self._now, known)
         if problem := _mismatch(step, entry):
             return problem
-        while step.approve and (ahead := entry.decision.behind):
+        while step.is_approved and (ahead := entry.decision.behind):
             await self._rehearsal.pass_over(entry.record.stream, ahead, self._now)
-            entry = await self._rehearsal.submit(submission, self._now)
-        if step.approve and entry.decision.verdict == "ask":
-            await self._rehearsal.approve(entry, self._now)
-            entry = await self._rehearsal.submit(submission, self._now)
+            entry = await self._rehearsal.submit(submission, self._now, known)
+        if step.is_approved and entry.decision.verdict == "ask":
+            await self._rehearsal.approve(entry, self._now, step.remember)
+            entry = await self._rehearsal.submit(submission, self._now, known)
             if entry.decision.verdict != "allow":
                 return f"approved, it got {entry.decision.verdict}. {entry.decision.reason}"
         if not (isinstance(body, CallBody) and entry.decision.verdict == "allow"):
@@ -176,12 +204,17 @@ class Play:
         self._running[step.session, body.tool].append(body.call_id)
         if "result" not in step.model_fields_set:
             return None
-        given = step.model_dump(include={"result", "is_error", "session", "confined"})
+        given = step.model_dump(include={"result", "is_error", "session", "user", "confined"})
         return await self.take(ScenarioStep(result_of=body.tool, **given))
 
     def _body(self, step: ScenarioStep) -> Body:
         session, id = step.session, next(self._ids)
-        names: dict[str, Any] = {"session": session, "user": self._scenario.user}
+        user = self._users.setdefault(session, step.user or self._scenario.user)
+        if step.user not in (None, user):
+            raise Invalid(
+                f"the session {session!r} began with another user; give this step its own."
+            )
+        names: dict[str, Any] = {"session": session, "user": user}
         names["confined"] = self._scenario.confined if step.confined is None else step.confined
         if step.prompt is not None:
             return PromptBody(text=step.prompt, author=step.author, cwd=step.cwd, **names)
@@ -194,6 +227,7 @@ class Play:
                 arguments=step.arguments,
                 cwd=step.cwd,
                 protected=tuple(step.protected),
+                checkouts=_checkouts(step.checkouts),
                 **names,
             )
         tool = step.result_of or ""
@@ -202,6 +236,13 @@ class Play:
         return ResultBody(
             call_id=id, tool=tool, result=step.result, is_error=step.is_error, **names
         )
+
+
+def _checkouts(written: list[dict[str, Json]]) -> tuple[Checkout, ...]:
+    try:
+        return msgspec.convert(written, tuple[Checkout, ...])
+    except msgspec.ValidationError as error:
+        raise Invalid(f"checkouts: {error}") from None
 
 
 def _mismatch(step: ScenarioStep, entry: Entry) -> str | None:

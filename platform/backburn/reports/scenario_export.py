@@ -6,7 +6,7 @@ from datetime import datetime
 from backburn.core.access import Principal
 from backburn.core.approvals import Approval
 from backburn.core.errors import NotFound
-from backburn.core.events import Decided, Ruling
+from backburn.core.events import Decided, DestinationRemembered, Ruling
 from backburn.core.jsons import Json
 from backburn.core.outcomes import enforced
 from backburn.engine import policy_versions
@@ -25,6 +25,7 @@ async def scenario_of(engine: Engine, person: Principal, session: str) -> str:
     held: dict[tuple[str, str, str], Json] = {}
     steps: list[Json] = []
     held_requests: list[tuple[Decided, Json]] = []
+    places: dict[str, Json] = {}
     workspace = ""
     async for event, content, pause in _decisions(engine, recorded.stream):
         key = (event.session, event.kind, event.request_id)
@@ -39,9 +40,16 @@ async def scenario_of(engine: Engine, person: Principal, session: str) -> str:
             step["cwd"] = content["cwd"]
         if event.confined:
             step["confined"] = True
-        if "protected" in content:
-            step["protected"] = content["protected"]
-        if (verdict := enforced(event.policies)) != "allow":
+        step |= {name: content[name] for name in ("protected", "checkouts") if name in content}
+        verdict = enforced(event.policies)
+        for stream in event.known:
+            if stream not in places:
+                places[stream] = await _place_of(engine, stream)
+        if known := [places[stream] for stream in event.known if places[stream]]:
+            step["known"] = known
+        if verdict == "allow" and len(known) < len(event.known):
+            verdict = "ask"  # a place's name has been erased, so an approval stands in for it
+        if verdict != "allow":
             held[key] = step
             if event.site:
                 held_requests.append((event, step))
@@ -58,6 +66,15 @@ async def scenario_of(engine: Engine, person: Principal, session: str) -> str:
     document = (await policy_versions.version(engine)).document
     scenario = {name: value for name, value in about.items() if value} | {"steps": steps}
     return as_yaml({"scenarios": [scenario], "policy": document})
+
+
+async def _place_of(engine: Engine, destination: str) -> Json:
+    """A known destination's kind and name, or None if that has been erased."""
+    async for page in read.stream_pages(engine.database, destination):
+        for entry in page:
+            if isinstance(event := entry.record.event, DestinationRemembered) and entry.content:
+                return {"kind": event.kind, "name": entry.content["name"]}
+    return None
 
 
 def _expect_what_sites_bring(held: list[tuple[Decided, Json]], cards: Iterable[Approval]) -> None:
