@@ -1,13 +1,9 @@
 """Drafted catalogue entries for the tools that have been seen, and confirming one."""
 
 import asyncio
-import re
 from dataclasses import dataclass
 
-from ruamel.yaml import YAML
-from ruamel.yaml.comments import CommentedMap
-
-from backburn.core import jsons, network
+from backburn.core import network
 from backburn.core.access import Principal
 from backburn.core.outcomes import INSTALL_CHECK_TOOL
 from backburn.core.records import DEFINITIONS_STREAM
@@ -18,6 +14,7 @@ from backburn.files.yaml_files import YamlFile, as_yaml
 from backburn.log import read
 from backburn.policyset.drafting import draft_entry
 from backburn.policyset.policy_file import PolicyFile, parse_policy_file
+from backburn.policyset.remedies import tool_edit
 from backburn.reports import lists, statistics
 from backburn.reports.sweep import bring_up_to_date
 
@@ -70,9 +67,5 @@ async def confirm(engine: Engine, admin: Principal, tool: str, entry: str) -> No
 
 
 def _with_entry(source: str, tool: str, entry: str) -> PolicyFile:
-    document = YAML().load(source) or CommentedMap()
-    added = YAML().load(jsons.dumps(YamlFile(entry, "the entry").value).decode())
-    document["tools"] = document.get("tools") or CommentedMap()
-    # An agent chose this name. As a glob it could cover other tools.
-    document["tools"][re.sub(r"([*?[])", r"[\1]", tool)] = added
-    return parse_policy_file(as_yaml(document), "the policy file")
+    edit = tool_edit(tool, YamlFile(entry, "the entry").value)
+    return parse_policy_file(edit.applied_to_source(source), "the policy file")

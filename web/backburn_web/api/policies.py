@@ -16,7 +16,7 @@ from backburn.engine.proposals import attach_policy
 from backburn.engine.stored_versions import Version
 from backburn.policyset.policy_edits import Difference
 from backburn.policyset.policy_file import parse_off_the_loop
-from backburn.reports import backtest
+from backburn.reports import backtest, suggestions
 from backburn.reports.periods import parse_period
 from backburn.reports.scenario_export import scenario_of
 from backburn_web.api.dependencies import Bearer, TheEngine
@@ -50,6 +50,11 @@ class Preview:
 class Applied(Version):
     differences: list[Difference]
     """From the version before."""
+
+
+@dataclass
+class Suggestions:
+    items: list[suggestions.Suggestion]
 
 
 class BacktestBody(PolicyBody):
@@ -91,6 +96,20 @@ async def preview_policies(engine: TheEngine, person: Bearer, body: PolicyBody) 
     file = await parse_off_the_loop(body.source, "policies")
     active = engine.control.state.policy_set
     return Preview(active, await policy_versions.preview(engine, file))
+
+
+@router.get("/policies/suggestions")
+async def list_suggestions(engine: TheEngine, person: Bearer) -> Suggestions:
+    """What people keep approving, most often first, with the narrowest change that would quiet each."""
+    return Suggestions(await suggestions.suggestions(engine, person))
+
+
+@router.get("/policies/suggestions/{suggestion_id}")
+async def suggested_file(
+    engine: TheEngine, person: Bearer, suggestion_id: str
+) -> suggestions.SuggestedFile:
+    """The active file with that change made, to backtest and then to post. It writes nothing."""
+    return await suggestions.suggested_file(engine, person, suggestion_id)
 
 
 @router.post("/backtests", response_class=JsonLines, response_model=backtest.Progress)

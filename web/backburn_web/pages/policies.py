@@ -14,7 +14,7 @@ from backburn.files.yaml_files import YamlFile, as_yaml
 from backburn.policyset.layers import LISTS
 from backburn.policyset.policy_edits import Difference, combined, differences, in_words
 from backburn.policyset.policy_file import PolicyFile, parse_off_the_loop, written
-from backburn.reports import catalogue_drafts
+from backburn.reports import catalogue_drafts, suggestions
 from backburn.reports.policy_health import notes_on_active, policy_health
 from backburn_web.api import policies as api
 from backburn_web.pages.payloads import diff_lines
@@ -29,6 +29,7 @@ class _Draft:
     source: str
     based_on: int
     """The version that was active when it was begun. 0, which is never active, if the form lacks one."""
+    is_suggested: bool = False
 
     @staticmethod
     def of(form: Form) -> "_Draft":
@@ -79,6 +80,7 @@ async def _page(
         health=health,
         doubts=await notes_on_active(engine),
         drafts=await catalogue_drafts.drafts(engine, viewer.person),
+        suggestions=[] if draft else await suggestions.suggestions(engine, viewer.person),
         history=list(reversed(engine.control.state.policy_history.items())),
         draft=draft or _Draft(active.source, active.number),
         is_draft=draft is not None,
@@ -88,8 +90,13 @@ async def _page(
 
 
 @router.get("/policies")
-async def policies(viewer: Viewing) -> Response:
-    return await _page(viewer)
+async def policies(viewer: Viewing, suggestion: str = "") -> Response:
+    if not suggestion:
+        return await _page(viewer)
+    suggested = await suggestions.suggested_file(viewer.engine, viewer.person, suggestion)
+    draft = _Draft(suggested.source, suggested.based_on, is_suggested=True)
+    effect = await _effect_of(viewer, draft, await parse_off_the_loop(draft.source, "line"))
+    return await _page(viewer, draft, effect)
 
 
 @router.post("/policies")

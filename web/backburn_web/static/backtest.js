@@ -56,3 +56,5 @@ button?.addEventListener("click", async () => {
   }
   button.disabled = false;
 });
+
+if ("suggested" in editor.dataset) button.click();

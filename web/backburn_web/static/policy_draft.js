@@ -5,6 +5,7 @@ const [editor, effect, discard] = ["editor", "effect", "discard"].map((id) => do
 const { source, based_on: basedOn } = editor.elements;
 const key = `policy draft of ${editor.dataset.person}`;
 const isServersDraft = "draft" in editor.dataset;
+let isSuggested = "suggested" in editor.dataset;
 let timer;
 let isAsking = false;
 
@@ -40,6 +41,7 @@ async function preview() {
 }
 
 function edited() {
+  isSuggested = false;
   clearTimeout(timer);
   effect.hidden = true;
   if (save()) timer = setTimeout(preview, PAUSE_MS);
@@ -47,9 +49,11 @@ function edited() {
 
 const saved = JSON.parse(sessionStorage.getItem(key));
 if (saved && !isServersDraft) [source.value, basedOn.value] = [saved.source, saved.basedOn];
-if (save() && !isServersDraft) preview();
+// Looking at a suggestion must not cost someone the draft that they were writing.
+if (isSuggested) discard.hidden = false;
+else if (save() && !isServersDraft) preview();
 source.addEventListener("input", edited);
 discard.addEventListener("click", () => {
-  sessionStorage.removeItem(key);
+  if (!isSuggested) sessionStorage.removeItem(key);
   location.assign("/policies");
 });

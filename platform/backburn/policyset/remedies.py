@@ -1,0 +1,235 @@
+"""The changes to a policy file that might quiet a kind of hold, narrowest first.
+
+None of them lifts a hold on confidential content or a credential. One that opens a way out is
+offered only where a policy such as `provenance` goes on watching what leaves, for every agent.
+"""
+
+import glob
+import re
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from typing import Literal
+
+from backburn.analysis import paths
+from backburn.analysis.calls import effects_of
+from backburn.analysis.credentials import MARKER
+from backburn.analysis.places import registrable_domain
+from backburn.core.json_paths import values_at
+from backburn.core.jsons import Json
+from backburn.core.policy import Request
+from backburn.core.records import Entry
+from backburn.policyset.drafting import draft_entry
+from backburn.policyset.policy_file import PolicyFile
+from backburn.policyset.policy_set import ActivePolicy
+from backburn.policyset.source_edits import Edit
+from backburn.policyset.trials import Trial, asks_on
+from backburn.policyset.tuning import why_not_a_site, why_not_a_workspace
+
+Breadth = Literal["site", "folder", "tool", "exception", "kind"]
+
+_MOST_HOSTS, _MOST_PINNED, _LONGEST_PINNED = 3, 60, 300
+# By policy and setting. Those that can let data out, such as `upload` and `run_later`, are left out.
+_KINDS = {
+    "shell": {
+        "leave_workspace": "every change outside the workspace",
+        "feature_push": "every push of a feature branch to the workspace's own remotes",
+        "push": "every push that overwrites nothing, even of a tag or to the default branch",
+        "force_push": "every force-push",
+        "approve": "every approval of a pull request",
+        "destroy": "every command that destroys something",
+    },
+    "provenance": {
+        "push": "every confined push that overwrites nothing, the default branch included",
+        "destroy": "every tool that destroys something, and every confined force-push",
+    },
+}
+_PUSHES = ("feature_push", "push", "force_push")
+
+
+@dataclass(frozen=True)
+class Remedy:
+    breadth: Breadth
+    description: str
+    edit: Edit
+    bears_on: Callable[[Request], bool]
+    """Whether it could make a difference to another request. In doubt, it could."""
+
+
+def remedies(file: PolicyFile, active: Trial, cards: list[Entry]) -> Iterator[Remedy]:
+    """For cards of one kind. Whether each one works is for a trial to show."""
+    requests = [active.request(card) for card in cards]
+    if requests[0].kind != "call":
+        return
+    is_watched = any(
+        each.policy and each.policy.judges_network and not (each.shadow or each.entry.agents)
+        for each in active.policies.policies
+    )
+    if is_watched:
+        yield from _sites(_offered(cards[0], "site"), requests)
+    yield from _folders(_offered(cards[0], "folder"))
+    if is_watched:
+        yield from _catalogue_entry(requests)
+    for card, request in zip(cards, requests, strict=True):
+        for policy, judgement in active.objections(card).items():
+            if policy.entry.use == "tool_rules" and judgement.verdict == "ask":
+                number = int(judgement.topics[0]) if judgement.topics else None
+                yield from _exception(file, policy, number, request, is_watched=is_watched)
+    asking = {ask.name for ask in asks_on(cards[0])}
+    for policy in active.policies.policies:
+        if policy.name in asking and policy.entry.use in _KINDS:
+            yield from _kinds(policy, requests[0], is_watched=is_watched)
+
+
+def _offered(card: Entry, kind: str) -> list[str]:
+    places = (card.content or {}).get("places", [])
+    return [place["name"] for place in places if place["kind"] == kind]
+
+
+def _sites(sites: list[str], requests: list[Request]) -> Iterator[Remedy]:
+    # An address or an internal name may answer a plain read with secrets, so none is offered.
+    if not sites or any(":" in site or registrable_domain(site) != site for site in sites):
+        return
+    hosts = {
+        each.host
+        for request in requests
+        for each in request.annotation.destinations
+        if each.host and each.is_within(sites) and not each.in_content
+    }
+    if 0 < len(hosts) <= _MOST_HOSTS and not any(map(why_not_a_site, hosts)):
+        yield _readable(sorted(hosts))
+    yield _readable(sites)
+
+
+def _readable(sites: list[str]) -> Remedy:
+    return Remedy(
+        "site",
+        f"Let agents read {' and '.join(sites)}. Sending there is still held, and so is a read "
+        "that could carry something confidential.",
+        Edit(("readable_sites",), list(sites)),
+        lambda request: any(each.is_within(sites) for each in request.annotation.destinations),
+    )
+
+
+def _folders(folders: list[str]) -> Iterator[Remedy]:
+    if not folders or any(re.search(r"[*?$]|, ", f) or why_not_a_workspace(f) for f in folders):
+        return
+
+    def works_there(request: Request) -> bool:
+        outside = [paths.homely(path) for path in effects_of(request).outside]
+        return any(paths.is_under(path, paths.homely(f)) for path in outside for f in folders)
+
+    yield Remedy(
+        "folder",
+        f"Count {' and '.join(folders)} as part of every workspace. Secrets, destroying and files "
+        "that run later are still held there.",
+        Edit(("workspace_folders",), list(folders)),
+        works_there,
+    )
+
+
+def tool_edit(tool: str, entry: Json) -> Edit:
+    # An agent chose this name. As a glob it could cover other tools.
+    return Edit(("tools",), {glob.escape(tool): entry})
+
+
+def _catalogue_entry(requests: list[Request]) -> Iterator[Remedy]:
+    tool = requests[0].tool
+    if requests[0].facts.known or any(request.tool != tool for request in requests):
+        return
+    entry = draft_entry(tool, [request.payload for request in requests])
+    # Only its name says that what it is given stays on this machine.
+    if entry["effect"] == "write":
+        return
+    if entry["effect"] == "read":
+        del entry["destinations"]
+        entry |= {"effect": "fetch", "content": ["*"]}
+    yield Remedy(
+        "tool",
+        f"Add {tool} to the catalogue. The entry is drafted from its name and its calls, so check "
+        "what the tool really does.",
+        tool_edit(tool, entry),
+        lambda request: request.tool == tool,
+    )
+
+
+def _exception(
+    file: PolicyFile, policy: ActivePolicy, number: int | None, call: Request, *, is_watched: bool
+) -> Iterator[Remedy]:
+    """An allow just before the rule that asked, or before the default if `number` is None."""
+    own = file.written.get("policies", {}).get(policy.name, {}).get("with", {}).get("rules", [])
+    rule = policy.entry.parameters["rules"][number - 1] if number else {}
+    facts, is_packs = call.facts, number is not None and number > len(own)
+    stays_here = facts.effect in ("read", "destroy") or (facts.effect == "write" and facts.paths)
+    pinned: dict[str, list[str]] = {}
+    # Other arguments are left free only if they cannot carry anything out unseen. A pack's rules are
+    # for the very calls that can.
+    if facts.known and not is_packs and (is_watched or stays_here):
+        described = [*facts.destinations, *facts.targets, *facts.paths, facts.shell or ""]
+        parts = [part for each in described for part in each.split("/") if part]
+        pinned = _pinned(call, [*rule.get("arguments", {}), *parts])
+    pinned = pinned or _pinned(call, [*call.payload, "*"])
+    texts = [*pinned, *(value for values in pinned.values() for value in values)]
+    if not 0 < len(texts) <= _MOST_PINNED or not all(map(_can_be_pinned, texts)):
+        return
+    exception: Json = {"verdict": "allow", "tools": [glob.escape(call.tool)]}
+    exception |= {key: rule[key] for key in ("does", "repository", "branch") if key in rule}
+    exception["arguments"] = {
+        name: {"glob": [glob.escape(value) for value in values]} for name, values in pinned.items()
+    }
+    yield Remedy(
+        "exception",
+        f"Make an exception in {policy.name} for {call.tool}, with these arguments.",
+        Edit(("policies", policy.name, "with", "rules"), [exception], number and number - 1),
+        lambda other: (
+            other.tool == call.tool
+            and all(set(_values(other, name)) <= set(values) for name, values in pinned.items())
+        ),
+    )
+
+
+def _pinned(call: Request, names: list[str]) -> dict[str, list[str]]:
+    return {name: values for name in names if (values := _values(call, name))}
+
+
+def _values(call: Request, path: str) -> list[str]:
+    """As a rule reads them."""
+    found = values_at(call.payload, path)
+    return list(dict.fromkeys(str(v).lower() if isinstance(v, bool) else str(v) for v in found))
+
+
+def _can_be_pinned(text: str) -> bool:
+    """A policy file is kept for good, so nothing long goes there, and no credential's marker."""
+    return len(text) <= _LONGEST_PINNED and text.isprintable() and not MARKER.search(text)
+
+
+def _kinds(policy: ActivePolicy, request: Request, *, is_watched: bool) -> Iterator[Remedy]:
+    held = [
+        kind
+        for kind in _KINDS[policy.entry.use]
+        if kind in _kinds_of(request)
+        and getattr(policy.policy, kind) in ("ask", None)
+        and (is_watched or kind not in _PUSHES)
+    ]
+    for kind in held:
+        yield _allowing(policy, [kind])
+    if len(held) > 1:
+        yield _allowing(policy, held)
+
+
+def _kinds_of(request: Request) -> set[str]:
+    kinds: set[str] = {*request.annotation.effects, request.facts.effect}
+    if "push" in kinds:
+        kinds.add("feature_push")
+    if request.is_network and "force_push" in kinds:
+        kinds.add("destroy")
+    return kinds
+
+
+def _allowing(policy: ActivePolicy, kinds: list[str]) -> Remedy:
+    words = ", and ".join(_KINDS[policy.entry.use][kind] for kind in kinds)
+    return Remedy(
+        "kind",
+        f"Allow {words}. That includes what an injected agent tries.",
+        Edit(("policies", policy.name, "with"), dict.fromkeys(kinds, "allow")),
+        lambda request: not _kinds_of(request).isdisjoint(kinds),
+    )

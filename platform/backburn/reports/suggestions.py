@@ -1,0 +1,245 @@
+"""What people keep approving, each with the narrowest change to the policy file that would quiet it.
+
+It is worked out from the log each time, so there is nothing to forget on an erasure.
+"""
+
+import asyncio
+from dataclasses import dataclass, replace
+from datetime import datetime
+
+from backburn.core.access import Principal
+from backburn.core.errors import Invalid, NotFound
+from backburn.core.places import PlaceKind
+from backburn.core.records import Entry, Record
+from backburn.engine.engine import Engine
+from backburn.engine.stored_versions import content_of, stored_file
+from backburn.log import read
+from backburn.log.work_limit import TooMuchWork, work_limit
+from backburn.policyset.policy_file import PolicyFile, check_document
+from backburn.policyset.remedies import Breadth, Remedy, remedies
+from backburn.policyset.trials import Trial, asks_on
+from backburn.reports.answered_cards import Hold, answered_since
+from backburn.reports.policy_health import PERIOD
+from backburn.reports.sweep import bring_up_to_date
+
+_OFTEN = 2
+_MOST_LISTED, _MOST_EXAMINED, _SAMPLES = 10, 40, 10
+
+
+@dataclass(frozen=True)
+class NamedPlace:
+    kind: PlaceKind
+    name: str
+
+
+@dataclass(frozen=True)
+class Reason:
+    policy: str
+    reason: str
+
+
+@dataclass(frozen=True)
+class Offer:
+    breadth: Breadth
+    description: str
+    lines: str
+    """What it adds to the file."""
+    tried: int
+    """How many of the latest cards it was tried on."""
+    quieted: int
+
+
+@dataclass(frozen=True)
+class Suggestion:
+    id: str
+    tools: list[str]
+    reasons: list[Reason]
+    approved: int
+    refused: int
+    sessions: int
+    approvers: int
+    last_at: datetime
+    last_approval_id: str
+    places: list[NamedPlace]
+    """Empty, as `change` is null, for those who may not read content."""
+    change: Offer | None = None
+    why_no_change: str = ""
+
+
+@dataclass(frozen=True)
+class SuggestedFile:
+    """What to backtest, and then to activate."""
+
+    source: str
+    based_on: int
+
+
+async def suggestions(engine: Engine, person: Principal) -> list[Suggestion]:
+    """The most often approved first. What the active version no longer holds is left out."""
+    person.require("browse")
+    holds, advisor = await _holds(engine)
+    found: list[Suggestion] = []
+    for hold in holds:
+        if len(found) == _MOST_LISTED:
+            break
+        if not (advice := await advisor.advise(hold)):
+            continue
+        suggestion = advice[0]
+        if not person.may("read_content"):
+            suggestion = replace(suggestion, places=[], change=None, why_no_change="")
+        found.append(suggestion)
+    return found
+
+
+async def suggested_file(engine: Engine, person: Principal, id: str) -> SuggestedFile:
+    """The active file with one suggestion's change made. It activates nothing."""
+    person.require("read_content")
+    holds, advisor = await _holds(engine)
+    hold = next((each for each in holds if each.id == id), None)
+    advice = await advisor.advise(hold) if hold else None
+    if not (advice and advice[1]):
+        raise NotFound(
+            "That change is not suggested now. The policies or the answers have changed."
+        )
+    # A long file takes seconds.
+    source = await asyncio.to_thread(advice[1].edit.applied_to_source, advisor.file.source)
+    return SuggestedFile(source, advisor.version)
+
+
+async def _holds(engine: Engine) -> tuple[list[Hold], "_Advisor"]:
+    await bring_up_to_date(engine)
+    answered = await answered_since(engine.database, engine.clock() - PERIOD)
+    holds = [hold for hold in answered.holds[:_MOST_EXAMINED] if len(hold.approved) >= _OFTEN]
+    version = engine.control.state.policy_set
+    file = await stored_file(engine, version) if holds else PolicyFile("", {}, {})
+    return holds, _Advisor(engine, version, file, answered.refused)
+
+
+class _Advisor:
+    """Tries changes to one version. It gives way between cards, as the server may be deciding."""
+
+    def __init__(
+        self, engine: Engine, version: int, file: PolicyFile, refused: list[Record]
+    ) -> None:
+        self._engine, self.version, self.file, self._refused = engine, version, file, refused
+        self._active = Trial(file.document, engine.new_runner)
+        self._trials = {version: self._active}
+        self._refusals: list[Entry] | None = None
+        self._bytes_left = work_limit.get().content_bytes
+
+    async def advise(self, hold: Hold) -> tuple[Suggestion, Remedy | None] | None:
+        """None if the active version would not hold these cards."""
+        samples = await self._read(hold.approved[:_SAMPLES])
+        suggestion, cards = _described(hold, samples), [card for card in samples if card.content]
+
+        def without_change(why: str) -> tuple[Suggestion, None]:
+            return replace(suggestion, why_no_change=why), None
+
+        names = {policy.name for policy in self._active.policies.policies if not policy.shadow}
+        if names.isdisjoint(each.policy for each in suggestion.reasons):
+            return None
+        if not cards:
+            return without_change("These requests are too large to try a change on.")
+        explained = [card for card in cards if await self._is_explained(card)]
+        if not explained:
+            return without_change(
+                "These depend on more than the request, such as the session's past, so no change is offered."
+            )
+        held = [card for card in explained if not await self._passes(self._active, card)]
+        if len(held) < min(_OFTEN, len(explained)):
+            return None
+        if not (best := await self._narrowest(held)):
+            return without_change("No narrow change is safe to offer.")
+        remedy, quieted = best
+        if await self._covers_a_refusal(remedy, held[0]):
+            return without_change("People have also refused what the change would let through.")
+        offer = Offer(
+            remedy.breadth, remedy.description, remedy.edit.as_text(), len(cards), quieted
+        )
+        return replace(suggestion, change=offer), remedy
+
+    async def _narrowest(self, cards: list[Entry]) -> tuple[Remedy, int] | None:
+        """The first that quiets the most cards. A whole kind is tried only if nothing narrower helps."""
+        best, most, tried = None, _OFTEN - 1, []
+        for remedy in remedies(self.file, self._active, cards):
+            if most == len(cards) or (best and remedy.breadth == "kind"):
+                break
+            if remedy.edit in tried or self._bearing(remedy, cards) <= most:
+                continue
+            tried.append(remedy.edit)
+            document = replace(
+                self.file, written=remedy.edit.applied_to(self.file.written)
+            ).document
+            try:
+                check_document(document)
+            except Invalid:
+                continue  # an agent chose its names, and some cannot be written in a file
+            trial = Trial(document, self._engine.new_runner)
+            quieted = sum([await self._passes(trial, card) for card in cards])
+            if quieted > most:
+                best, most = remedy, quieted
+        return (best, most) if best else None
+
+    def _bearing(self, remedy: Remedy, cards: list[Entry]) -> int:
+        return sum(remedy.bears_on(self._active.request(card)) for card in cards)
+
+    async def _is_explained(self, card: Entry) -> bool:
+        await asyncio.sleep(0)
+        version = card.decision.policy_set
+        if version not in self._trials:
+            document = (await content_of(self._engine, version))["document"]
+            self._trials[version] = Trial(document, self._engine.new_runner)
+        return self._trials[version].explains(card)
+
+    async def _passes(self, trial: Trial, card: Entry) -> bool:
+        """Whether those that asked no longer do, and no other policy has begun to."""
+        await asyncio.sleep(0)
+        others = self._active.objectors(card) - {ask.name for ask in asks_on(card)}
+        return trial.objectors(card) <= others
+
+    async def _covers_a_refusal(self, remedy: Remedy, approved: Entry) -> bool:
+        if self._refusals is None:
+            self._refusals = await self._read(self._refused)
+        for refusal in self._refusals:
+            await asyncio.sleep(0)
+            if refusal.decision.kind != "call":
+                continue
+            if refusal.content:
+                if remedy.bears_on(self._active.request(refusal)):
+                    return True
+            elif _may_be_alike(refusal, approved, remedy.breadth):
+                return True
+        return False
+
+    async def _read(self, asks: list[Record]) -> list[Entry]:
+        cards = await read.entries(self._engine.database, [ask.key for ask in asks], read.SMALL)
+        self._bytes_left -= sum(len(card.salted or b"") for card in cards)
+        if self._bytes_left < 0:
+            raise TooMuchWork
+        return cards
+
+
+def _may_be_alike(refusal: Entry, approved: Entry, breadth: Breadth) -> bool:
+    """For a refusal that was erased or is too large to read, going by its envelope."""
+    if breadth in ("site", "folder"):
+        return not set(refusal.decision.places).isdisjoint(approved.decision.places)
+    if breadth == "kind":
+        return not {a.name for a in asks_on(refusal)}.isdisjoint(a.name for a in asks_on(approved))
+    return refusal.decision.tool == approved.decision.tool
+
+
+def _described(hold: Hold, samples: list[Entry]) -> Suggestion:
+    last = samples[0]
+    places = next((card.content.get("places", []) for card in samples if card.content), [])
+    return Suggestion(
+        hold.id,
+        tools=list(dict.fromkeys(card.decision.tool or card.decision.kind for card in samples)),
+        reasons=[Reason(ask.name, ask.reason) for ask in asks_on(last)],
+        approved=len(hold.approved),
+        refused=hold.refused,
+        sessions=len({ask.stream for ask in hold.approved}),
+        approvers=len(hold.approvers),
+        last_at=last.record.at,
+        last_approval_id=last.record.id,
+        places=[NamedPlace(**place) for place in places],
+    )
