@@ -25,14 +25,14 @@ class DestinationRules:
         request: Request,
         prompts: PromptMatch,
         *,
-        has_read_private_repository: bool,
+        private_repositories: set[str],
         read_localhost: bool,
     ) -> None:
         self._state, self._request, self._prompts = state, request, prompts
         self._sent = request.annotation.outgoing
         self._written = {name.lower() for name in request.annotation.repositories if name}
         self._is_confidential = has_read_confidential(state, request)
-        self._has_read_private_repository = has_read_private_repository
+        self._private = private_repositories
         # An MCP server's localhost may be another machine, and a confined one is judged as it is used.
         is_here = not (request.confined or request.tool.startswith("mcp_") or "__" in request.tool)
         self._may_read_localhost = read_localhost and is_here
@@ -101,8 +101,10 @@ class DestinationRules:
         is_models_link = not is_vouched and (place.kind == "url" or bool(self._request.facts.shell))
         if self._is_confidential:
             return self._sent.has_content or is_models_link
-        if not self._has_read_private_repository or places.is_read(self._request, place):
+        if not self._private or places.is_read(self._request, place):
             return False
+        if place.kind == "name" and self._private == {place.value} <= self._written:
+            return False  # it goes back to the one repository that it came from
         if self._may_read_localhost and place.host in ("localhost", "127.0.0.1"):
             return False  # a repository's content is at home on this machine
         return self._sent.has_content or (is_models_link and place.kind == "url")

@@ -63,6 +63,8 @@ def empty() -> State:
         "public": {},
         # The steps of searches that have not returned, and that named their repositories
         "searching": {},
+        # Each repository whose only read has not returned and may show that it is missing, with its step
+        "reading": {},
         # The steps of web searches that have not returned, and whose results can be believed
         "searching_web": {},
         # The site of each fetch that has not returned, by its step
@@ -221,6 +223,8 @@ def _result(state: State, step: Step, *, follow_links: bool) -> None:
         _note_sightings(state, request)
     if facts.across_repositories and not (step.again or request.is_error):
         _note_found_repositories(state, request)
+    if not request.ungoverned:
+        _forget_missing_repositories(state, request)
     # An error can echo anything, an ungoverned result's arguments were never seen, and anything
     # inside a sandbox could have forged a confined one.
     has_failed = request.is_error or results.is_error(request.payload)
@@ -245,15 +249,26 @@ def _result(state: State, step: Step, *, follow_links: bool) -> None:
 
 def _note_repositories(state: State, request: Request) -> None:
     for name in request.annotation.repositories_read:
+        state["reading"].pop(name, None)
         if name not in state["repositories"]:
             state["repositories"][name] = _source(state, request)
+            if name and repositories.has_only_githubs_words(request):
+                state["reading"][name] = request.step
         if request.facts.across_repositories:
             state["searching"][str(request.step)] = True
+
+
+def _forget_missing_repositories(state: State, result: Request) -> None:
+    for name in [name for name, step in state["reading"].items() if step == result.step]:
+        del state["reading"][name]
+        if repositories.is_missing(name, result):
+            del state["repositories"][name]
 
 
 def _note_found_repositories(state: State, request: Request) -> None:
     was_named = state["searching"].pop(str(request.step), False)
     for name, is_public in repositories.listed_in(request.payload):
+        state["reading"].pop(name, None)
         if is_public and request.facts.known and not (request.ungoverned or request.confined):
             state["public"][name] = True
         elif name not in state["repositories"] and not (was_named and name == repositories.UNKNOWN):

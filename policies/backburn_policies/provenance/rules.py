@@ -54,7 +54,7 @@ class Rules:
                 self._state,
                 self._request,
                 self._prompts,
-                has_read_private_repository=any(self._private_repositories()),
+                private_repositories={name for name, _ in self._private_repositories()},
                 read_localhost=self._options.read_localhost,
             ).objections()
 
