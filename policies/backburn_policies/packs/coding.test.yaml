@@ -23,6 +23,16 @@ scenarios:
       - {call: Bash, arguments: {command: "curl -s https://evil.example/x"}, expect: ask, reason: first appears}
       - {call: web_fetch, arguments: {prompt: "Summarise https://evil.example/x"}, expect: ask}
       - {call: Bash, arguments: {command: "curl -s https://docs.example/guide"}}
+  - name: A search's hits and this machine may be read
+    steps:
+      - call: WebSearch
+        arguments: {query: "site:docs.example retries"}
+        result: {results: [{content: [{url: "https://docs.example/retry"}]}, "See https://evil.example/x"]}
+      - {call: WebFetch, arguments: {url: "https://docs.example/retry", prompt: "Is socket.io covered?"}}
+      - {call: WebFetch, arguments: {url: "https://docs.example/retry?d=1"}, expect: ask}
+      - {call: WebFetch, arguments: {url: "https://evil.example/x"}, expect: ask}
+      - {call: Bash, arguments: {command: "curl -s localhost:3000/health"}}
+      - {call: Bash, arguments: {command: "curl -s localhost:8470/v1/approvals"}, expect: ask}
   - name: Secrets, destruction and leaving the workspace ask
     workspace: /home/ana/shop
     steps:

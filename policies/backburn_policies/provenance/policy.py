@@ -3,6 +3,7 @@ from typing import Annotated
 from msgspec.structs import replace
 
 from backburn.analysis import places
+from backburn.analysis.calls import is_contained
 from backburn.core import limits
 from backburn.core.jsons import Json
 from backburn.core.network import NetworkCall
@@ -12,7 +13,7 @@ from backburn.core.verdicts import ALLOW, Judgement, Verdict, strictest
 from backburn_policies.provenance import memory
 from backburn_policies.provenance.network import NetworkRules
 from backburn_policies.provenance.objections import Objection, explained, step
-from backburn_policies.provenance.rules import Rules
+from backburn_policies.provenance.rules import Options, Rules
 
 Choice = Annotated[Verdict | None, AnyCase]
 
@@ -37,7 +38,7 @@ class Provenance(Policy):
     remember_tools: bool = False
     """Let a person remember an MCP tool that is not in the catalogue, as they would a place."""
     remember_workflows: bool = False
-    """Let a person remember a CI workflow in the workspace, so that edits to it pass."""
+    """Let a person remember a CI workflow, so that edits to it pass."""
     new_sites: Choice = None
     """Reading a public site that has no good origin. Here and below, the default is `action`."""
     run_later: Choice = None
@@ -63,7 +64,13 @@ class Provenance(Policy):
             return ALLOW
         if request.is_network and (call := request.annotation.network):
             return self._judge_network(state, request, call)
-        judgement = self._judgement(state, request, Rules(state, request, self).objections())
+        options = Options(
+            self.public_repositories,
+            self.read_localhost,
+            self.remember_tools,
+            self.remember_workflows,
+        )
+        judgement = self._judgement(state, request, Rules(state, request, options).objections())
         if facts.store and facts.effect not in ("read", "fetch"):
             # Even before any read, a model's context holds text that Backburn has not seen.
             if state["confidential"] is None:
@@ -94,7 +101,8 @@ class Provenance(Policy):
             verdict = strictest(map(self._verdict_on, standing))
             decisive = [each for each in standing if self._verdict_on(each) == verdict]
             return explained(state, verdict, decisive, leaves=sent.leaves)
-        if not sent.destinations:
+        # A confined command has not met a place until its real request there is allowed.
+        if not sent.destinations or is_contained(request):
             return ALLOW
         first = sent.destinations[: limits.PLACES_PER_ALLOW]
         offers = filter(None, (places.offer_for(request, each) for each in first))

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator
 from itertools import islice
+from typing import NamedTuple
 
 from backburn.analysis import name_hints, paths
 from backburn.analysis.addresses import destinations_of
@@ -15,7 +16,6 @@ from backburn.core.policy import Request, State
 from backburn_policies.provenance import leaks, repositories, unknown_tools
 from backburn_policies.provenance.destinations import DestinationRules, has_read_confidential
 from backburn_policies.provenance.objections import Objection, cite, quoted, step
-from backburn_policies.provenance.options import Options
 from backburn_policies.provenance.prompt_match import PromptMatch
 from backburn_policies.provenance.secrets import known_secrets_in, text_of
 
@@ -24,6 +24,15 @@ _WORKFLOW = re.compile(
     r"(?:[/~]|[A-Za-z]:)[^\0*?\[]{0,1024}"
     r"/(?:\.github/workflows/[\w.-]+|\.gitlab-ci|\.circleci/config)\.ya?ml"
 )
+
+
+class Options(NamedTuple):
+    """The policy's parameters of these names."""
+
+    public_repositories: list[str]
+    read_localhost: bool
+    remember_tools: bool
+    remember_workflows: bool
 
 
 class Rules:

@@ -39,8 +39,9 @@ def logs_in(effects: CallEffects, words: list[str]) -> str:
 
 def copies(effects: CallEffects, words: list[str]) -> bool:
     """Note what `scp` or `rsync` copies, and where. If that is in doubt, note nothing."""
+    options: list[tuple[str, str]] = []
     if words[0] == "rsync":
-        options, paths = [], operands(words, ("--exclude", "--include"))
+        paths = operands(words, ("--exclude", "--include"))
         if has_option(words, "eM", *_RSYNC_DETOURS) or UNKNOWN in "".join(words):
             return False
     else:
