@@ -9,6 +9,7 @@ from backburn.core.jsons import Json
 from backburn.core.policy import Policy, Request, State, Step
 from backburn.core.settings import AnyCase, AskOrDeny
 from backburn.core.verdicts import ALLOW, Judgement, Verdict
+from backburn_policies import worktrees
 from backburn_policies.git import memory
 from backburn_policies.git.holds import Hold, Setting, git_holds
 
@@ -74,7 +75,7 @@ class Shell(Policy):
     """A command that cannot be parsed, or whose meaning depends on running something."""
 
     def fold(self, state: State, step: Step) -> State:
-        return memory.fold(state, step)
+        return worktrees.fold(memory.fold(state, step), step)
 
     def carry(self, state: State) -> Json:
         return memory.without_content(state)
@@ -117,7 +118,7 @@ def _holds(state: State, request: Request) -> Iterator[Hold]:
         effects = actions.other_effects
     for effect in sorted(effects):
         if effect == "leave_workspace":
-            folders = folders_left_for(request)
+            folders = folders_left_for(worktrees.with_own_worktrees(state, request))
             yield Hold(effect, folders.places, folders.alternatives, folders.are_known)
         elif effect in ("network", "upload"):
             yield from _by_destination(effect, request)

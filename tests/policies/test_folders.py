@@ -145,6 +145,7 @@ HELD = {
     """),
     "read_secrets": lines(f"""
         cd ~ && grep -r key .
+        cd ~ && git grep --no-index key
         cd ~; cd {SHOP}/nope; grep -r key .
         cd ~/.ssh && cat config
         cat ../blog/.env

@@ -185,7 +185,7 @@ def _touch_files(effects: CallEffects, words: list[str], given: list[str]) -> No
     read += values_of(words, "", "-t") if action == "commit" else []
     written = values_of(words, "", "--output")
     if action == "grep":
-        read += given[1:]
+        read += given[1:] or ["."]
     elif action in _READS_FILES:
         read += [path.rpartition(":")[2] for path in operands(words, ("-S", "-G", "--grep"))]
     elif action in _CHANGES_FILES:
