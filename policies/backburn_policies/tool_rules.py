@@ -15,6 +15,7 @@ from backburn.core.jsons import as_bytes
 from backburn.core.policy import Policy, Request, State
 from backburn.core.settings import AnyCase, Settings, ToolPattern
 from backburn.core.verdicts import ALLOW, STRICTNESS, Judgement, Verdict
+from backburn_policies.git.targets import changed_by
 from backburn_policies.patterns import Pattern, compiled
 from backburn_policies.scoped import any_names
 
@@ -135,7 +136,8 @@ class Rule(Settings):
         if self.does and found.effects.isdisjoint(self.does):
             return "no"
         applies: Applies = "yes"
-        for match, names in [(self.repository, found.repositories), (self.branch, found.branches)]:
+        changed = changed_by(request) if self.repository or self.branch else ((), ())
+        for match, names in zip((self.repository, self.branch), changed, strict=True):
             if match is None:
                 continue
             known = list(filter(None, names))

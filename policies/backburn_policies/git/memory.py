@@ -2,6 +2,7 @@
 
 | Key | Holds |
 | `remotes` | The names of the remotes that it added or changed |
+| `last_change` | The decision on the last call that did so, or that made a repository |
 | `tags` | The names of the tags that it made |
 | `worktrees` | The folders of those that it added to the workspace's repository |
 | `head` | The folder and the branch after its last switch. The branch is empty if it is not certain |
@@ -22,6 +23,7 @@ from backburn.core.policy import Request, State, Step
 
 ANY_TAG = "*"
 _MOST_NAMES, _LONGEST_NAME, _LONGEST_PATH = 256, 256, 4096
+_ABOUT_REMOTES = re.compile(r"\bgit\b[^\n]{0,200}?\b(?:remote|config)\b|\.git(?:config|/)")
 _FAILURE = re.compile(r"(?i)\b(?:fatal|error):|\bexit(?:ed with)?[ _]code\W{1,3}[1-9]|\baborting\b")
 
 
@@ -38,7 +40,9 @@ def fold(state: State, step: Step) -> State:
 
 def without_content(state: State) -> Json:
     """Each name becomes one that stands for any, so it can only be stricter than before."""
-    kept = {key: True for key in ("has_cloned", "is_redirected") if key in state}
+    kept = {
+        key: state[key] for key in ("has_cloned", "is_redirected", "last_change") if key in state
+    }
     general = {"remotes": [ANY_REMOTE], "tags": [ANY_TAG], "head": ["", ""]}
     return kept | {key: value for key, value in general.items() if key in state}
 
@@ -46,7 +50,9 @@ def without_content(state: State) -> Json:
 def changed_remotes(request: Request) -> list[str]:
     """By a command, or by a change to Git's own files."""
     found = request.annotation
-    if found.is_partial or any(f.is_changed and changes_settings(f.path) for f in found.paths):
+    if any(file.is_changed and changes_settings(file.path) for file in found.paths):
+        return [ANY_REMOTE]
+    if found.is_partial and any(map(_ABOUT_REMOTES.search, jsons.strings(request.payload))):
         return [ANY_REMOTE]
     return list(found.git.changed_remotes)
 
@@ -63,7 +69,10 @@ def _call(state: State, request: Request) -> None:
     if not (is_shell(request) or (request.facts.paths and request.facts.effect != "read")):
         return
     actions = request.annotation.git
-    _add(state, "remotes", changed_remotes(request), ANY_REMOTE)
+    remotes = changed_remotes(request)
+    if remotes or actions.makes_repository:
+        state["last_change"] = request.id
+    _add(state, "remotes", remotes, ANY_REMOTE)
     _add(state, "tags", list(actions.tags), ANY_TAG)
     for source, added in actions.worktrees:
         known = state.get("worktrees", [])

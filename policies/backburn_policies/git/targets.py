@@ -49,6 +49,7 @@ class Targets:
         )
         self._is_reported = any(each.remotes is not None for each in self._checkouts.values())
         self._is_redirected = self._actions.is_redirected or "is_redirected" in state
+        self._has_cloned = self._actions.makes_repository or "has_cloned" in state
         self._changed_now = set(memory.changed_remotes(request))
         self._changed = self._changed_now | set(state.get("remotes", ()))
         self._tags = {*state.get("tags", ()), *self._actions.tags}
@@ -86,11 +87,10 @@ class Targets:
         names = set(map(_name_of, remotes))
         if len(names) == 1:
             return self._repository(post.folder, "origin", remotes[0], is_changed=is_changed)
-        if is_changed or checkout.remotes == {}:
-            return ""
-        if names:  # gh chooses among them, by rules and settings of its own
-            return "" if "" in names else " or ".join(sorted(names))
-        return self._repository(post.folder, "origin", Remote(), is_changed=False)
+        if checkout.remotes is None:
+            return self._repository(post.folder, "origin", Remote(), is_changed=is_changed)
+        # gh chooses among several, by rules and settings of its own.
+        return "" if "" in names or self._changed_now else " or ".join(sorted(names))
 
     def _checkout(self, folder: str | None) -> Checkout:
         if folder is not None and (found := self._checkouts.get(folder)):
@@ -104,22 +104,20 @@ class Targets:
             return False
         if checkout.remotes is not None:
             return repositories.holds_workspace(checkout, workspace)
-        if folder in (workspace, "."):
-            return True
-        if "has_cloned" in self._state or self._actions.makes_repository:
-            return False
-        added = self._actions.worktrees
-        worktrees = [
-            new for source, new in added if memory.is_workspaces(source, [], self._request)
+        worktrees = self._state.get("worktrees", []) + [
+            added
+            for source, added in self._actions.worktrees
+            if memory.is_workspaces(source, [], self._request)
         ]
-        worktrees += self._state.get("worktrees", [])
+        if self._has_cloned:  # so any folder below may be the new repository's
+            return folder in (workspace, ".")
         return memory.is_workspaces(folder, worktrees, self._request)
 
     def _is_changed(self, name: str, *, is_own: bool) -> bool:
         """With no name, it may be any remote."""
         if self._is_redirected or ANY_REMOTE in self._changed:
             return True
-        if not is_own and ("has_cloned" in self._state or self._actions.makes_repository):
+        if self._has_cloned and not is_own:
             return True
         return name.lower() in map(str.lower, self._changed) if name else bool(self._changed)
 
@@ -133,15 +131,20 @@ class Targets:
         return checkout.push_remote if is_certain else ""
 
     def _repository(self, folder: str, name: str, remote: Remote, *, is_changed: bool) -> str:
-        if self._is_redirected or self._changed_now - {DEFAULT_REMOTE}:
-            return ""  # any report is of the time before
+        """By its address if the client reports one. Else by its name, until it is changed again."""
+        is_own = self._is_own(folder, self._checkout(folder))
+        is_new = self._actions.makes_repository and not is_own
+        if self._is_redirected or is_new or self._changed_now - {DEFAULT_REMOTE}:
+            return ""  # any report or answer is of the time before
         if repository := _name_of(remote):
             return repository
-        if self._is_own(folder, self._checkout(folder)):
-            folder = self._workspace
-        if is_changed or not folder.startswith(("/", "~")) or MARKER.search(folder + name):
+        folder = self._workspace if is_own else folder
+        if not folder.startswith(("/", "~")) or MARKER.search(folder + name):
             return ""
-        return f"the remote {name} of {folder}"
+        if not is_changed:
+            return f"the remote {name} of {folder}"
+        change = "" if self._changed_now else self._state.get("last_change")
+        return f"the remote {name} of {folder}, as decision {change} left it" if change else ""
 
     def _branches(self, push: GitPush, checkout: Checkout, remote: Remote) -> tuple[Branch, ...]:
         if not push.is_plain or checkout.pushes_more:
@@ -204,6 +207,30 @@ class Targets:
             return CURRENT_BRANCH
         folder, branch = state["head"]
         return _plain(branch) if folder == push.folder else ""
+
+
+def changed_by(request: Request) -> tuple[tuple[str, ...], tuple[str, ...]]:
+    """The annotation's repositories and branches, with what a report adds to a push that omits them.
+
+    It knows nothing of the session's past, so it counts on `shell` to hold a push that was redirected.
+    """
+    found = request.annotation
+    names, branches = found.repositories, found.branches
+    is_reported = any(checkout.get("remotes") for checkout in request.checkouts)
+    has_others = "upload" in found.git.other_effects or found.git.posts
+    if not (is_reported and request.are_commands_judged and found.git.pushes) or has_others:
+        return names, branches
+    targets = list(map(Targets({}, request).of_push, found.git.pushes))
+    if any(target.is_changed for target in targets):
+        return names, branches
+    if all(target.repository and " " not in target.repository for target in targets):
+        names = (*filter(None, names), *(target.repository for target in targets))
+    if all(target.branches for target in targets):
+        branches = (
+            *filter(None, branches),
+            *(b.name for target in targets for b in target.branches),
+        )
+    return names, tuple("" if name == CURRENT_BRANCH else name for name in branches)
 
 
 def _name_of(remote: Remote) -> str:

@@ -25,7 +25,9 @@ _POSTS = {
     "pr": ("create", "new", "comment", "edit", "close", "reopen", "ready", "review"),
     "label": ("create", "edit"),
 }
-_TEXT_OPTIONS = ("--base", "--head", "--label", "--assignee", "--reviewer", "--comment")
+_TEXT_OPTIONS = ("--base", "--head", "--label", "--assignee", "--reviewer")
+# It may match files whose names spell an option, such as -Rmallory/x.
+_GLOB_OF_OPTIONS = re.compile(r"(?=\S*/)(?=\S*[*?\[])[-*?\[]\S*+")
 _COMMENT_PATH = re.compile(
     r"/?repos/([\w-]+/\w[\w.-]*|\{owner\}/\{repo\})/(?:issues|pulls)"
     r"(?:/\d+(?:/(?:comments(?:/\d+/replies)?|labels|reviews))?|/comments/\d+(?:/replies)?)?",
@@ -89,6 +91,8 @@ def posted_to(words: list[str]) -> list[str]:
     """If it only writes an issue, a pull request, a comment or a label: where, as `Post` has it."""
     group, action = (*operands(words, _VALUED), "", "")[:2]
     if has_option(words, "", "--hostname", "--delete-branch", "--delete-last", "--help"):
+        return []
+    if any(map(_GLOB_OF_OPTIONS.fullmatch, words)):
         return []
     if (group, action) == ("api", "graphql"):
         return [""] if graphql.only_resolves_threads(words) else []

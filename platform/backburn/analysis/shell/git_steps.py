@@ -1,6 +1,7 @@
 """A script's `git` and `gh` commands in order: where each push or post goes, and from which branch."""
 
 import re
+from functools import cache
 from typing import NamedTuple
 
 from msgspec.structs import replace
@@ -8,7 +9,9 @@ from msgspec.structs import replace
 from backburn.analysis import paths
 from backburn.analysis.effects import CallEffects
 from backburn.analysis.shell import gh, git, git_changes
+from backburn.analysis.shell.grammar import tree_of
 from backburn.analysis.shell.options import operands
+from backburn.analysis.shell.places import walk
 from backburn.analysis.shell.sites import Frame, Site
 from backburn.analysis.unknown import UNKNOWN
 from backburn.core.annotation import (
@@ -30,7 +33,7 @@ _PLAIN_OPTION = re.compile(
 _SHELL_CALL = re.compile(r"(?:/usr)?(?:/bin/)?(?:ba|z)?sh -l?c")
 _TRANSPARENT = ("git", "gh", "timeout", "time", "command", "nice")
 _REPEATS = re.compile(r"\(\s*+\)|\b(?:function|done)\b")
-_HIDES_ERRORS = re.compile(r"[2&]>(?!&1)|>\s*+\S++\s++2>&1|>&\s*+[^\d\s]")
+_HIDES_ERRORS = re.compile(r"[2&]>(?!&1)|>\s*+[^\s>]++\s++2>&1|>&\s*+[^\d\s]")
 _DEFINES = re.compile(r"\(\s*+\)\s*+[{(]|\bfunction\s++\S++\s*+\{")
 _REDEFINES_GIT = re.compile(r"""\bgit['"]?\s*+\(|\b(?:function|alias)\s++['"]?git\b|\bhash -""")
 _ROUTING_VARIABLE = re.compile(
@@ -57,6 +60,7 @@ class GitSteps:
         # What the pushes and posts do is kept apart until the end, to learn what the rest does.
         self._own_effects: set[CallEffect] = set()
         self._is_blind = False
+        self._may_split = cache(_may_split)
 
     def run(self, words: list[str], site: Site) -> None:
         effects = self._effects
@@ -77,6 +81,12 @@ class GitSteps:
     def _note_sending(self, words: list[str], site: Site, folder: str | None) -> bool:
         if words[0] == "gh":
             repositories = gh.posted_to(words)
+            if (
+                repositories
+                and UNKNOWN in "".join(words)
+                and self._may_split(site.frame.script.text)
+            ):
+                return False
             self._posts += [Post(folder, name) for name in repositories]
             return bool(repositories)
         if pushing := git.as_a_push(words):
@@ -95,7 +105,8 @@ class GitSteps:
         if (named := git_changes.cloned_into(words)) is not None:
             self._makes_repository = True
             folders = {paths.normalised(each, effects.folder) for each in named}
-            if folders & {".", effects.workspace} or UNKNOWN in "".join(named):
+            # Git clones into a folder that exists only if it is empty, as a new workspace is.
+            if folders & {".", effects.workspace} or UNKNOWN in named:
                 self._changed_remotes.append(ANY_REMOTE)
 
     def finish(self, text: str, variables: set[str]) -> None:
@@ -162,8 +173,8 @@ class GitSteps:
 def _push(words: list[str], folder: str | None) -> GitPush:
     options = [word for word in words[1:] if word.startswith("-")]
     remote, *specs = operands(words) or [""]
-    deletes = any(re.fullmatch(r"-\w*d\w*|--delete", option) for option in options)
-    forces = any(re.fullmatch(r"-\w*f\w*|--force.*", option) for option in options)
+    deletes = any(re.match(r"-\w*d|--delete", option) for option in options)
+    forces = any(re.match(r"-\w*f|--force", option) for option in options)
     refs = []
     for spec in specs or ["HEAD"]:
         source, _, destination = spec.removeprefix("+").rpartition(":")
@@ -178,6 +189,16 @@ def _push(words: list[str], folder: str | None) -> GitPush:
         and len(refs) <= _MOST_STEPS
         and "tag" not in specs[:-1],
         overwrites=deletes or forces or any(spec.startswith(("+", ":")) for spec in specs),
+    )
+
+
+def _may_split(script: str) -> bool:
+    """Whether an expansion can become several words, so that a text could bring an option with it."""
+    return any(
+        place.parent in ("command", "concatenation") or b"@" in (node.text or b"")[:256]
+        for node, place in walk(tree_of(script))
+        if node.type in ("simple_expansion", "expansion")
+        or (node.type == "command_substitution" and place.parent != "string")
     )
 
 
