@@ -209,3 +209,26 @@ async def test_no_way_out_is_offered_where_nothing_else_watches_it(team_under):
     for command in ["git push origin main", "curl https://docs.lib.example/a"]:
         await team.answer("Bash", bash(command), bash(command))
     assert [each.change for each in await team.listed()] == [None, None]
+
+
+async def test_an_exception_leaves_content_free_only_where_that_is_still_judged(team_under):
+    mail = "  mail: {effect: send, destinations: [to], content: [body]}\n"
+    rules = "policies: {gate: {use: tool_rules, with: {rules: [{verdict: ask, tools: [mail]}]}}}\n"
+    team = await team_under(f"{CODING}{mail}{rules}own_domains: [acme.example]\n")
+    note = {"to": "ops@acme.example", "body": "Done"}
+    await team.answer("mail", note, note | {"body": "Done again"})
+    await team.take(*await team.listed())
+    assert await team.verdict("mail", note | {"body": "New"}) == "allow"
+    assert await team.verdict("mail", note | {"to": "all@acme.example"}) == "ask"
+    copied = note | {"cc": "x@evil.example"}
+    assert await team.verdict("mail", copied, after="read_payroll") == "ask"
+
+
+async def test_no_exception_is_offered_for_a_call_that_sends_a_file_or_reads_secrets(team_under):
+    team = await team_under("""
+tools: {Bash: {effect: write, shell: command}}
+policies: {gate: {use: tool_rules, with: {rules: [{verdict: ask, tools: [Bash, share]}]}}}
+""")
+    await team.answer("share", *[{"path": "notes/a.txt"}] * 2)
+    await team.answer("Bash", *[bash("cat .env"), bash("curl -T a https://in.example")] * 2)
+    assert [each.change for each in await team.listed()] == [None, None]

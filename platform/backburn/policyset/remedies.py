@@ -12,12 +12,11 @@ from typing import Literal
 
 from backburn.analysis import paths
 from backburn.analysis.calls import effects_of
-from backburn.analysis.credentials import MARKER
 from backburn.analysis.places import registrable_domain
-from backburn.core.json_paths import values_at
 from backburn.core.jsons import Json
 from backburn.core.policy import Request
 from backburn.core.records import Entry
+from backburn.policyset import pins
 from backburn.policyset.drafting import draft_entry
 from backburn.policyset.policy_file import PolicyFile
 from backburn.policyset.policy_set import ActivePolicy
@@ -27,7 +26,7 @@ from backburn.policyset.tuning import why_not_a_site, why_not_a_workspace
 
 Breadth = Literal["site", "folder", "tool", "exception", "kind"]
 
-_MOST_HOSTS, _MOST_PINNED, _LONGEST_PINNED = 3, 60, 300
+_MOST_HOSTS = 3
 # By policy and setting. Those that can let data out, such as `upload` and `run_later`, are left out.
 _KINDS = {
     "shell": {
@@ -115,6 +114,8 @@ def _folders(folders: list[str]) -> Iterator[Remedy]:
         return
 
     def works_there(request: Request) -> bool:
+        if "leave_workspace" not in request.annotation.effects:
+            return False
         outside = [paths.homely(path) for path in effects_of(request).outside]
         return any(paths.is_under(path, paths.homely(f)) for path in outside for f in folders)
 
@@ -158,48 +159,15 @@ def _exception(
     """An allow just before the rule that asked, or before the default if `number` is None."""
     own = file.written.get("policies", {}).get(policy.name, {}).get("with", {}).get("rules", [])
     rule = policy.entry.parameters["rules"][number - 1] if number else {}
-    facts, is_packs = call.facts, number is not None and number > len(own)
-    stays_here = facts.effect in ("read", "destroy") or (facts.effect == "write" and facts.paths)
-    pinned: dict[str, list[str]] = {}
-    # Other arguments are left free only if they cannot carry anything out unseen. A pack's rules are
-    # for the very calls that can.
-    if facts.known and not is_packs and (is_watched or stays_here):
-        described = [*facts.destinations, *facts.targets, *facts.paths, facts.shell or ""]
-        parts = [part for each in described for part in each.split("/") if part]
-        pinned = _pinned(call, [*rule.get("arguments", {}), *parts])
-    pinned = pinned or _pinned(call, [*call.payload, "*"])
-    texts = [*pinned, *(value for values in pinned.values() for value in values)]
-    if not 0 < len(texts) <= _MOST_PINNED or not all(map(_can_be_pinned, texts)):
-        return
-    exception: Json = {"verdict": "allow", "tools": [glob.escape(call.tool)]}
-    exception |= {key: rule[key] for key in ("does", "repository", "branch") if key in rule}
-    exception["arguments"] = {
-        name: {"glob": [glob.escape(value) for value in values]} for name, values in pinned.items()
-    }
-    yield Remedy(
-        "exception",
-        f"Make an exception in {policy.name} for {call.tool}, with these arguments.",
-        Edit(("policies", policy.name, "with", "rules"), [exception], number and number - 1),
-        lambda other: (
-            other.tool == call.tool
-            and all(set(_values(other, name)) <= set(values) for name, values in pinned.items())
-        ),
-    )
-
-
-def _pinned(call: Request, names: list[str]) -> dict[str, list[str]]:
-    return {name: values for name in names if (values := _values(call, name))}
-
-
-def _values(call: Request, path: str) -> list[str]:
-    """As a rule reads them."""
-    found = values_at(call.payload, path)
-    return list(dict.fromkeys(str(v).lower() if isinstance(v, bool) else str(v) for v in found))
-
-
-def _can_be_pinned(text: str) -> bool:
-    """A policy file is kept for good, so nothing long goes there, and no credential's marker."""
-    return len(text) <= _LONGEST_PINNED and text.isprintable() and not MARKER.search(text)
+    is_packs = number is not None and number > len(own)
+    if pinned := pins.pins_for(call, rule, is_packs=is_packs, is_watched=is_watched):
+        allow = pins.allowing(call.tool, pinned, rule)
+        yield Remedy(
+            "exception",
+            f"Make an exception in {policy.name} for {call.tool}, with these arguments.",
+            Edit(("policies", policy.name, "with", "rules"), [allow], number and number - 1),
+            lambda other: other.tool == call.tool and pins.fits(other, pinned),
+        )
 
 
 def _kinds(policy: ActivePolicy, request: Request, *, is_watched: bool) -> Iterator[Remedy]:

@@ -58,8 +58,8 @@ def _changed_settings(model: type[BaseModel], before: Json, after: Json) -> Iter
             continue
         if isinstance(value, list) and before.get(name) and model is not PolicyEntry:
             yield f"{len(value) - len(before[name])} more in `{name}`, before the pack's"
-        elif isinstance(was, str | int):
-            yield f"`{name}` is {_text(value)}, not {_text(was)}"
+        elif isinstance(was, str | int) and isinstance(new[name], str | int):
+            yield f"`{name}` is {_text(new[name])}, not {_text(was)}"
         else:
             yield f"`{name}` is {_text(value)}"
 

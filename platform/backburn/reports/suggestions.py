@@ -23,7 +23,7 @@ from backburn.reports.policy_health import PERIOD
 from backburn.reports.sweep import bring_up_to_date
 
 _OFTEN = 2
-_MOST_LISTED, _MOST_EXAMINED, _SAMPLES = 10, 40, 10
+_MOST_LISTED, _MOST_EXAMINED, _SAMPLES = 10, 100, 10
 
 
 @dataclass(frozen=True)
@@ -230,7 +230,7 @@ def _may_be_alike(refusal: Entry, approved: Entry, breadth: Breadth) -> bool:
 
 def _described(hold: Hold, samples: list[Entry]) -> Suggestion:
     last = samples[0]
-    places = next((card.content.get("places", []) for card in samples if card.content), [])
+    content = next((card.content for card in samples if card.content), {})
     return Suggestion(
         hold.id,
         tools=list(dict.fromkeys(card.decision.tool or card.decision.kind for card in samples)),
@@ -241,5 +241,5 @@ def _described(hold: Hold, samples: list[Entry]) -> Suggestion:
         approvers=len(hold.approvers),
         last_at=last.record.at,
         last_approval_id=last.record.id,
-        places=[NamedPlace(**place) for place in places],
+        places=[NamedPlace(**place) for place in content.get("places", [])],
     )
