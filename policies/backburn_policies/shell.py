@@ -31,10 +31,10 @@ _MEANINGS: dict[Setting, str] = {
     "network": "reaches the network",
     "unresolved": "cannot be fully understood without running it",
 }
+_PUSHING: tuple[Setting, ...] = ("push", "force_push", "feature_push", "changed_remote")
 # The sandbox prevents these, or turns them into requests that are judged when they are made.
 _CONTAINED: frozenset[Setting] = frozenset(
-    {"unresolved", "leave_workspace", "network", "upload", "post"}
-    | {"push", "force_push", "feature_push", "changed_remote"}
+    {"unresolved", "leave_workspace", "network", "upload", "post", *_PUSHING}
 )
 _PART_OF: dict[Setting, CallEffect] = {"feature_push": "push", "post": "upload"}
 _EXPLAINED = 5

@@ -199,6 +199,28 @@ def test_the_sessions_own_checkout_counts_once_it_has_worked(command, outcome, v
     assert user.runs("git push") == verdict
 
 
+def test_a_branch_that_the_session_has_been_on_is_no_file():
+    user = User()
+    for command in (
+        "git switch -c fix",
+        "git checkout main",
+        "git checkout fix",
+        "git branch -d a",
+    ):
+        user.runs(command)
+    assert user.runs("git push") == "allow"
+    user.runs("git branch -m main")
+    assert user.runs("git push") == "ask"
+
+
+def test_after_a_change_a_bare_push_is_remembered_apart_from_origin():
+    user = User()
+    user.runs("git remote add fork /tmp/x")
+    user.runs("git push origin main", approve="remember")
+    assert user.runs("git push", [{"branch": "main"}], approve="remember") == "ask"
+    assert user.runs("git push", [{"branch": "main"}]) == "allow"
+
+
 def test_a_later_switch_ends_that_belief_and_a_running_one_outdates_a_report():
     user = User()
     user.runs("git checkout -b fix")

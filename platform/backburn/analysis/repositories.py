@@ -13,7 +13,7 @@ from backburn.core.checkouts import Checkout
 from backburn.core.places import Place
 from backburn.core.policy import Request
 
-_ALWAYS_PROTECTED = ("main", "master")
+ALWAYS_PROTECTED = ("main", "master")
 _URL = re.compile(r"(?:https?|(?:git\+)?ssh)://(?:[\w.:%+-]++@)?([\w.-]++)(?::(\d++))?/(.+)", re.A)
 _SCP_STYLE = re.compile(r"(?:[\w.-]++@)?([\w.-]++)():(?![:]|//)(.+)", re.A)
 _PLAIN_PATH = re.compile(r"[\w~][\w.~+-]*+(?:/[\w~.][\w.~+-]*+)*+", re.A)
@@ -60,6 +60,6 @@ def branch_place(branch: str, repository: str) -> Place:
 def is_protected(branch: str, default_branch: str, tuning: Tuning) -> bool:
     """Case is ignored, as a server's file system may ignore it."""
     branch = branch.lower()
-    if branch in (default_branch.lower(), *_ALWAYS_PROTECTED):
+    if branch in (default_branch.lower(), *ALWAYS_PROTECTED):
         return True
     return any(fnmatchcase(branch, glob.lower()) for glob in tuning.protected_branches)

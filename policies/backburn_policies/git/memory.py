@@ -6,6 +6,7 @@
 | `tags` | The names of the tags that it made |
 | `worktrees` | The folders of those that it added to the workspace's repository |
 | `head` | The folder and the branch after its last switch. The branch is empty if it is not certain |
+| `branches` | Each folder and branch that `head` has been |
 | `switching` | By its step, each switch whose result has not come |
 | `has_cloned`, `is_redirected` | It made a repository; it exported a variable that redirects Git |
 """
@@ -14,10 +15,11 @@ import re
 
 from backburn.analysis import paths, results
 from backburn.analysis.calls import folders_of, is_shell
+from backburn.analysis.repositories import ALWAYS_PROTECTED
 from backburn.analysis.shell.git_changes import changes_settings
 from backburn.analysis.unknown import UNKNOWN
 from backburn.core import jsons
-from backburn.core.annotation import ANY_REMOTE
+from backburn.core.annotation import ANY_REMOTE, Switch
 from backburn.core.jsons import Json
 from backburn.core.policy import Request, State, Step
 
@@ -65,6 +67,12 @@ def is_workspaces(folder: str, worktrees: list[str], request: Request) -> bool:
     return any(paths.is_under(folder, root) for root in (workspace, *worktrees) if root)
 
 
+def is_to_a_branch(switch: Switch, state: State) -> bool:
+    if not switch.may_be_path or switch.branch in ALWAYS_PROTECTED:
+        return True
+    return [switch.folder, switch.branch] in state.get("branches", ())
+
+
 def _call(state: State, request: Request) -> None:
     if not (is_shell(request) or (request.facts.paths and request.facts.effect != "read")):
         return
@@ -85,7 +93,7 @@ def _call(state: State, request: Request) -> None:
     if switch := actions.switch:
         switching = state.setdefault("switching", {})
         # Of two that run at once, either may be the last.
-        branch = "" if switching or switch.may_be_path else switch.branch
+        branch = "" if switching or not is_to_a_branch(switch, state) else switch.branch
         state["head"] = ["", ""]
         state["switching"] = {step: ["", ""] for step in list(switching)[-_MOST_NAMES:]}
         state["switching"][str(request.step)] = [switch.folder, branch]
@@ -106,3 +114,5 @@ def _result(state: State, request: Request) -> None:
     has_failed = request.is_error or results.is_error(request.payload)
     if not (has_failed or any(map(_FAILURE.search, jsons.strings(request.payload)))):
         state["head"] = head
+        if head[1] and head not in (known := state.get("branches", [])):
+            state["branches"] = [*known[-_MOST_NAMES:], head]

@@ -16,6 +16,7 @@ from backburn_policies.git import memory
 CURRENT_BRANCH = "whichever branch is checked out"
 """No branch can have this name."""
 
+_GITS_CHOICE = "(default)"
 _REMOTE_NAME = re.compile(r"\w[\w.-]*+")
 _NOT_A_BRANCH = re.compile(r"(?i)(?:refs|heads|tags|remotes)/|(?:\w+_)?head$|[0-9a-f]{40}")
 _VERSION = re.compile(r"(?:^|[/@_-])v?\d++\.\d|^v\d++$")
@@ -63,8 +64,11 @@ class Targets:
             branches = self._branches(push, checkout, next(same, Remote()))
             return Target(repository, False, is_changed, is_address=True, branches=branches)
         name = push.remote or self._default_remote(push, checkout)
-        is_own = self._is_own(push.folder, checkout)
-        is_changed = self._is_changed(name if push.is_plain else "", is_own=is_own)
+        is_own, is_named = (
+            self._is_own(push.folder, checkout),
+            push.is_plain and name != _GITS_CHOICE,
+        )
+        is_changed = self._is_changed(name if is_named else "", is_own=is_own)
         remote = Remote() if checkout.remotes is None else checkout.remotes.get(name)
         if not name or remote is None or push.folder is None:
             return Target("", False, is_changed, branches=self._branches(push, checkout, Remote()))
@@ -124,7 +128,7 @@ class Targets:
     def _default_remote(self, push: GitPush, checkout: Checkout) -> str:
         """Each branch may have its own, so a report holds only for the one that was checked out."""
         if checkout.remotes is None:
-            return "" if self._changed - {"origin"} else "origin"
+            return _GITS_CHOICE if self._changed - {"origin"} else "origin"
         if push.after is None and DEFAULT_REMOTE not in self._changed_now:
             return checkout.push_remote
         is_certain = len(checkout.remotes) == 1 and DEFAULT_REMOTE not in self._changed
@@ -189,13 +193,13 @@ class Targets:
     def _switched_to(self) -> list[str]:
         switches = [push.after for push in self._actions.pushes if push.after]
         names = [switch.branch for switch in switches if not switch.may_be_path]
-        return [*names, *self._state.get("head", ())[1:]]
+        return [*names, *(branch for _, branch in self._state.get("branches", ()))]
 
     def _head(self, push: GitPush, checkout: Checkout) -> str:
         state, switch = self._state, push.after
         if switch:
-            is_branch = switch.branch in (*checkout.branches, "main", "master")
-            is_certain = switch.folder == push.folder and (is_branch or not switch.may_be_path)
+            is_branch = switch.branch in checkout.branches or memory.is_to_a_branch(switch, state)
+            is_certain = switch.folder == push.folder and is_branch
             return _plain(switch.branch) if is_certain else ""
         if checkout.branch:
             # A switch that is still running may come after the report.

@@ -45,6 +45,10 @@ def switch_by(words: list[str], folder: str) -> Switch | None:
     if action == "rebase":  # it checks out a second operand, and may finish another branch's rebase
         is_plain = len(given) == 1 and not has_option([action, *rest], "", "--root")
         return None if is_plain and UNKNOWN not in given[0] else Switch()
+    if action == "branch" and rest[0] in ("-d", "-D", "--delete"):
+        return None
+    if action == "branch" and rest[0] in ("-m", "-M") and len(rest) == 2:
+        return Switch(folder, rest[1]) if BRANCH_NAME.fullmatch(rest[1]) else Switch()
     if action == "checkout" and "--" in rest[:-1]:
         return None  # it restores files
     rest = [word for word in rest if word not in _QUIET_OPTIONS]

@@ -106,7 +106,9 @@ def _checkout(git: _Git, words: set[str]) -> Event:
 
 def _refs(git: _Git, words: set[str]) -> tuple[str, list[str], list[str], dict[str, str]]:
     """The current branch; with it, the branches among `words`; those tags; each remote's default."""
-    current, branches, tags, defaults = "", [], [], {}
+    branches: list[str] = []
+    tags: list[str] = []
+    current, defaults = "", {}
     places = ("refs/heads", "refs/tags", "refs/remotes/*/HEAD")
     for line in git.lines("for-each-ref", "--format=%(HEAD)%(refname) %(symref)", *places):
         ref, _, target = line[1:].partition(" ")
