@@ -86,9 +86,9 @@ def _print_row(label, width, tallies):
 
 def _print_causes(mode, tally):
     """A hold with several causes counts under each."""
-    by_session = Counter(hold.entry.record.stream for hold in tally.holds)
-    most = f"; the most holds in one: {max(by_session.values()):,}" if by_session else ""
-    print(f"\n  {mode}: {len(by_session):,} of {len(tally.sessions):,} sessions interrupted{most}")
+    held = [count for count in tally.sessions if count]
+    most = f"; the most holds in one: {max(held):,}" if held else ""
+    print(f"\n  {mode}: {len(held):,} of {len(tally.sessions):,} sessions interrupted{most}")
     causes = Counter(cause for hold in tally.holds for cause in _causes(hold.entry.decision))
     for cause, count in causes.most_common():
         print(f"  {count:7,}  {printable(cause)}")

@@ -1,6 +1,7 @@
 """Recorded sessions, put to the real decider as one user who approves every ask."""
 
 import hashlib
+from collections import Counter
 from dataclasses import dataclass, field
 
 from msgspec.structs import replace
@@ -23,13 +24,13 @@ class Hold:
 @dataclass
 class Tally:
     calls: int = 0
-    sessions: set[str] = field(default_factory=set)
-    """The trees that made a call."""
+    sessions: list[int] = field(default_factory=list)
+    """The number of holds in each session tree that made a call or was held."""
     holds: list[Hold] = field(default_factory=list)
 
     def __add__(self, other):
         return Tally(
-            self.calls + other.calls, self.sessions | other.sessions, self.holds + other.holds
+            self.calls + other.calls, self.sessions + other.sessions, self.holds + other.holds
         )
 
 
@@ -48,7 +49,7 @@ def requests_in(path, problems):
 async def replay(requests, policies, workers, *, confined, remember):
     """A resumed or forked session starts with a copy of another. That is replayed, and not counted."""
     rehearsal = Rehearsal(policies, lambda: PolicyRunner(workers, _digest))
-    tally, seen, problems = Tally(), set(), []
+    tally, by_session, seen, problems = Tally(), Counter(), set(), []
     for now, request in requests:
         body = replace(request.body, user="user", confined=confined)
         try:
@@ -63,12 +64,14 @@ async def replay(requests, policies, workers, *, confined, remember):
             seen.add(key)
             if isinstance(body, CallBody):
                 tally.calls += 1
-                tally.sessions.add(entry.record.stream)
+                by_session.setdefault(entry.record.stream, 0)
             if entry.decision.verdict != "allow":
                 tally.holds.append(Hold(request.where, entry))
+                by_session[entry.record.stream] += 1
         if entry.decision.verdict == "ask":
             await rehearsal.approve(entry, now, remember="user" if remember else None)
             await rehearsal.submit(submission, now)
+    tally.sessions = list(by_session.values())
     return tally, problems
 
 
