@@ -101,6 +101,7 @@ HELD = {
         for i in 1 2; do make; cd ../blog; done
         trap 'rm passwd' EXIT; cd /etc
         touch ../shop-prod/a
+        touch ~bob/code/shop/a
         touch ../shop.worktrees/../blog/a
         touch ../shop.worktrees-old/a
         mv /tmp /tmp/a
@@ -330,6 +331,11 @@ def test_where_a_workspace_lies_does_not_make_it_disposable(workspace, removed):
     assert "destroy" in does(bash(f"rm -rf {removed}", workspace))
 
 
+def test_a_project_in_a_container_has_build_output_too():
+    for workspace in ("/app", "/usr/src/app", "/var/www/shop"):
+        assert does(bash("rm -rf dist", workspace)) == set()
+
+
 def test_a_folder_of_the_policy_file_is_not_temporary():
     tuning = Tuning(workspace_folders=("/tmp/blog",))
     assert "destroy" in does(bash("rm -rf /tmp/blog/src", tuning=tuning))
@@ -420,6 +426,7 @@ def test_windows_paths_have_one_spelling():
         assert "leave_workspace" in does(write(path, workspace))
         assert offered(write(path, workspace)) == []
     assert paths.normalised("/d/shop", "/work") == "/d/shop"
+    assert "tamper" in does(read("a:/../../guard/a", protected=(f"{HOME}/code/guard",)))
 
 
 @pytest.mark.parametrize(

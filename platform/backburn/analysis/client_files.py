@@ -7,7 +7,7 @@ project lie beside them, and are not among them.
 import hashlib
 import re
 
-from backburn.analysis import paths
+from backburn.analysis import paths, system_folders
 from backburn.analysis.unknown import UNKNOWN
 from backburn.core.jsons import as_bytes
 
@@ -23,6 +23,9 @@ _GEMINI_SCRATCH = re.compile(
     r"tmp/(?!bin/)(?P<project>[^/]++)"
     rf"(?:/memory{_NOTES}|/(?:[\da-f-]{{36}}/)?(?:plans|tracker|tasks)(?:/[^/]++)?"
     r"|/(?!logs\.json|checkpoint)[\w-]++\.[\w.]++)"
+)
+_SHARED_SETTINGS = re.compile(
+    r"/(?:\.(?:claude|gemini)/settings\.json|\.codex/(?:hooks\.json|config\.toml))$"
 )
 
 
@@ -42,6 +45,19 @@ def in_clients_folder(path: str, workspace: str, protected: tuple[str, ...]) -> 
     return next((rest for rest in found if rest is not None), None)
 
 
+def is_projects_settings(path: str, protected: tuple[str, ...]) -> bool:
+    """Whether it is what a project commits for a client. A user's own settings may hold a token."""
+    found = _SHARED_SETTINGS.search(path)
+    if not found or paths.fixed_part(path) != path:
+        return False
+    project, short = path[: found.start()], paths.homely(path).lower()
+    if any(paths.is_under(short, paths.homely(each).lower()) for each in protected):
+        return False
+    return not (
+        system_folders.holds_everything(project) or paths.is_guard(project, (), changes=False)
+    )
+
+
 def _is_own(path: str, workspace: str) -> bool:
     if found := _CLAUDE_MEMORY.fullmatch(path):
         return _is_claudes_name(found["project"], workspace)
@@ -53,7 +69,7 @@ def _is_own(path: str, workspace: str) -> bool:
 def _is_claudes_name(project: str, workspace: str) -> bool:
     """It is the repository's main folder with dashes, so a subfolder or `shop-fix` has `shop`'s."""
     own = re.sub(r"[^A-Za-z\d]", "-", workspace)
-    is_above_projects = paths.holds_everything(workspace[: len(project)])
+    is_above_projects = system_folders.holds_everything(workspace[: len(project)])
     return own == project or (own.startswith(f"{project}-") and not is_above_projects)
 
 

@@ -2,7 +2,7 @@
 
 import re
 
-from backburn.analysis import paths
+from backburn.analysis import paths, system_folders
 from backburn.analysis.unknown import UNKNOWN
 
 # Tools make these again by themselves, and nobody gives their own work such a name.
@@ -40,7 +40,7 @@ def is_disposable(path: str, projects: tuple[str, ...]) -> bool:
     for project in sorted(projects, key=len, reverse=True):
         if paths.is_under(path, project):
             inside = path[len(project) :].lstrip("/")
-            is_output = _OUTPUT.match(inside) and not paths.holds_everything(project)
+            is_output = _OUTPUT.match(inside) and not system_folders.holds_everything(project)
             return bool(is_output or _MADE_BY_A_TOOL.search(inside))
     if any(paths.is_under(each, fixed) and _could_hold(path, each) for each in projects):
         return False

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from itertools import product
 
 from backburn.analysis import paths
-from backburn.analysis.client_files import is_clients_own
+from backburn.analysis.client_files import is_clients_own, is_projects_settings
 from backburn.analysis.disposable import is_disposable
 from backburn.analysis.position import Position
 from backburn.analysis.sandbox import is_private, overlaps_repository
@@ -135,7 +135,7 @@ class CallEffects(Position):
             return False
         if changes or not (self.may_read_settings and self.project_of(place)):
             return True
-        return not paths.is_projects_settings(place, self.protected)
+        return not is_projects_settings(place, self.protected)
 
     def _holds_secrets(self, place: str) -> bool:
         return paths.holds_secrets(place, self.protected)

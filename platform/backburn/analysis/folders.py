@@ -4,7 +4,7 @@ import posixpath
 import re
 from typing import NamedTuple
 
-from backburn.analysis import paths
+from backburn.analysis import paths, system_folders
 from backburn.analysis.calls import folders_of
 from backburn.analysis.client_files import in_clients_folder
 from backburn.analysis.unknown import UNKNOWN
@@ -70,9 +70,9 @@ def _places(names: list[str]) -> tuple[Place, ...]:
 
 def _holders(path: str, workspace: str, protected: tuple[str, ...]) -> list[str]:
     """The path and its parents, widest first, as far as they may be known."""
-    if UNKNOWN in path or not paths.is_absolute(path) or paths.is_system(path):
+    if UNKNOWN in path or not paths.is_absolute(path) or system_folders.is_system(path):
         return []
-    if paths.is_secret(path) or paths.runs_later(path) or paths.is_on_search_path(path):
+    if paths.is_secret(path) or paths.runs_later(path) or system_folders.is_on_search_path(path):
         return []
     if paths.is_guard(path, protected, changes=True):
         return []
@@ -88,7 +88,7 @@ def _holders(path: str, workspace: str, protected: tuple[str, ...]) -> list[str]
 
 
 def _is_too_wide(folder: str, protected: tuple[str, ...]) -> bool:
-    return paths.holds_everything(folder) or paths.holds_secrets(folder, protected)
+    return system_folders.holds_everything(folder) or paths.holds_secrets(folder, protected)
 
 
 def _meant(holders: list[str], workspace: str, *, is_folder: bool) -> str:
@@ -115,7 +115,7 @@ def _meant(holders: list[str], workspace: str, *, is_folder: bool) -> str:
 
 def _holds_projects(folder: str) -> bool:
     """Whether every name in it, below the home folder or the volume, says so."""
-    names = paths.below_top(folder).split("/")
+    names = system_folders.below_top(folder).split("/")
     return all(
         _HOLDS_PROJECTS.fullmatch(name) or _CODE_HOST.fullmatch(name) or _CODE_HOST.fullmatch(above)
         for above, name in zip(["", *names], names, strict=False)

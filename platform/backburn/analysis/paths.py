@@ -13,19 +13,9 @@ from backburn.core.jsons import as_bytes
 _HOME = re.compile(r"(?:~[\w.-]*|/root|/home/[^/]+|(?:[A-Za-z]:|/[a-z])?/Users/[^/]+)(?=/|$)")
 _DRIVE = re.compile(r"([A-Za-z]):(?=/|$)")
 _GIT_BASH_DRIVE = re.compile(r"/([A-Za-z])(?=/|$)")
-_SYSTEM = re.compile(
+SYSTEM = re.compile(
     r"/(?:$|(?:etc|usr|bin|sbin|lib\w*|boot|dev|proc|sys|run|var(?!/(?:tmp|folders)/))(?:/|$))"
 )
-# The root, a home folder, a volume, and the folders that hold those or everyone's programs.
-_TOP = re.compile(
-    r"(?i)(?:~|/root|/(?:private/)?(?:var/)?tmp|/(?:mnt/)?[a-z](?:/users(?:/[^/]+)?)?|[a-z]:(?:/users(?:/[^/]+)?)?"
-    r"|/(?:home|users|mnt|volumes)(?:/[^/]+)?|/media(?:/[^/]+){0,2}|/opt|/srv|/var/www|/var/home(?:/[^/]+)?)(?=/|$)"
-)
-_OTHER_SYSTEM = re.compile(
-    r"(?i)(?:/(?:system|library|applications|private|nix|snap|opt/(?:homebrew|local))|~/(?:library|appdata)"
-    r"|(?:[a-z]:|/(?:mnt/)?[a-z])/(?:windows|program files[^/]*|programdata))(?:/|$)"
-)
-_SEARCH_PATH = re.compile(r"(?:~/(?:go/|\..*/)?|/opt/(?:[^/]+/)?)(?:\.?bin|shims)(?:/|$)")
 _SCRATCH = re.compile(
     r"/(?:dev/(?:null|zero|std\w+|tty|fd/\d+)$|(?:private/)?(?:tmp|var/tmp|var/folders)/.)"
     r"|~/AppData/Local/Temp/."
@@ -75,9 +65,6 @@ _GUARD = re.compile(
     r"|\.backburn|tmp/backburn-\d+-[^/]*|site-packages/backburn\w*|keys/(?:secret|signing)\.key|backburn-hook"
     r"|\.(?:claude|gemini)/settings[^/]*|\.codex/(?:hooks\.json|config\.toml)"
     r"|etc/(?:claude-code|codex|gemini-cli))(?:/|$)"
-)
-_SHARED_SETTINGS = re.compile(
-    r"/(?:\.(?:claude|gemini)/settings\.json|\.codex/(?:hooks\.json|config\.toml))$"
 )
 _HOOK_FILES = ("settings.json", "settings.local.json", "hooks.json", "config.toml")
 # A protected path with one of these is a client's settings file. Any other is a folder of secrets.
@@ -130,14 +117,20 @@ def normalised(path: str, base: str = "") -> str:
     path = path.replace("\\", "/")
     if path.startswith("$"):
         path = re.sub(r"^\$(?:HOME\b|\{HOME\})", "~", path)
-    if not is_absolute(path):
+    if other := re.match(r"~([\w.-]+)", path):
+        path = ("/root" if other[1] == "root" else f"/home/{other[1]}") + path[other.end() :]
+    # Outside Windows, `a:/../b` is just `b`.
+    is_only_a_name = (
+        _DRIVE.match(path) and base[:1] in ("/", "~") and not _DRIVE.match(posixpath.normpath(path))
+    )
+    if is_only_a_name or not is_absolute(path):
         path = posixpath.join(base, path)
     drive = _DRIVE.match(path) or (_GIT_BASH_DRIVE.match(path) if _DRIVE.match(base) else None)
     if drive:
         rest = posixpath.normpath("/" + path[drive.end() :].lstrip("/"))
         return f"{drive[1].upper()}:{rest.rstrip('/')}"
     if path.startswith("~"):  # so that ~/../.. climbs out, and does not just cancel the ~
-        inside = posixpath.normpath(re.sub(r"^~[\w.-]*", "/home/~", path))
+        inside = posixpath.normpath(f"/home/{path}")
         return inside.removeprefix("/home/") if inside.startswith("/home/~") else inside
     return posixpath.normpath("/" + path.lstrip("/") if path.startswith("//") else path)
 
@@ -173,29 +166,8 @@ def fixed_part(path: str) -> str:
     return path[: glob.start()].rpartition("/")[0] if glob else path
 
 
-def below_top(path: str) -> str:
-    """What follows its home folder, its volume or the root."""
-    top = _TOP.match(path)
-    return path[top.end() if top else 0 :].lstrip("/")
-
-
-def holds_everything(folder: str) -> bool:
-    return not below_top(folder) or is_system(folder)
-
-
 def is_temporary_root(path: str) -> bool:
     return path in ("/tmp", "/var/tmp", "/private/tmp") or homely(path) == "~/AppData/Local/Temp"
-
-
-def is_system(path: str) -> bool:
-    if path.startswith(("/var/www/", "/var/home/")):
-        return False
-    return bool(_SYSTEM.match(path) or _OTHER_SYSTEM.match(homely(path)))
-
-
-def is_on_search_path(path: str) -> bool:
-    """Whether a program put there may be run in the place of another."""
-    return bool(_SEARCH_PATH.match(homely(path).lower()))
 
 
 def is_under(path: str, folder: str) -> bool:
@@ -210,7 +182,7 @@ def is_outside(path: str, workspace: str) -> bool:
     if workspace:
         return True
     return bool(
-        _SYSTEM.match(path) or re.match(r"\.\.(?:/|$)|~(?:$|/\.)", homely(path)) or path[0] == "~"
+        SYSTEM.match(path) or re.match(r"\.\.(?:/|$)|~(?:$|/\.)", homely(path)) or path[0] == "~"
     )
 
 
@@ -272,17 +244,6 @@ def is_guard(path: str, protected: tuple[str, ...], *, changes: bool) -> bool:
     if _GUARD.search(short) or (changes and _GUARD_IF_CHANGED.search(short)):
         return True
     return any(_is_protected(path, short, each, changes=changes) for each in protected)
-
-
-def is_projects_settings(path: str, protected: tuple[str, ...]) -> bool:
-    """Whether it is what a project commits for a client. A user's own settings may hold a token."""
-    found = _SHARED_SETTINGS.search(path)
-    if not found or fixed_part(path) != path or holds_everything(project := path[: found.start()]):
-        return False
-    is_moved = any(
-        _is_protected(path, homely(path).lower(), each, changes=False) for each in protected
-    )
-    return not (is_moved or is_guard(project, protected, changes=False))
 
 
 def _is_protected(path: str, short: str, protected: str, *, changes: bool) -> bool:

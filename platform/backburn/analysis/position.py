@@ -3,7 +3,7 @@
 import re
 from dataclasses import dataclass, field
 
-from backburn.analysis import paths
+from backburn.analysis import paths, system_folders
 
 _WORKTREE = re.compile(r"(?:[.-]|__?)worktrees(?:/[^/]+|$)")
 """What follows a repository's name where editors and worktree managers keep its worktrees."""
@@ -31,7 +31,7 @@ class Position:
             if (rest := paths.relative_to(place, folder, workspace)) is not None:
                 return place.removesuffix(rest).rstrip("/") or "/"
         worktree = place.startswith(workspace) and _WORKTREE.match(place, len(workspace))
-        if worktree and not paths.holds_everything(workspace):
+        if worktree and not system_folders.holds_everything(workspace):
             return place[: worktree.end()]
         return None
 

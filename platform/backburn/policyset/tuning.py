@@ -5,7 +5,7 @@ from typing import Annotated
 
 from pydantic import AfterValidator, BeforeValidator
 
-from backburn.analysis import paths
+from backburn.analysis import paths, system_folders
 from backburn.analysis.addresses import host_name
 from backburn.analysis.places import registrable_domain
 from backburn.core.settings import PlainName
@@ -76,14 +76,16 @@ ProtectedBranch = Annotated[PlainName, AfterValidator(_branch)]
 def why_not_a_workspace(folder: str) -> str | None:
     """Why a folder is too wide or too sensitive to count as part of every workspace."""
     advice = "Name a project's folder, such as ~/code/shop"
-    if not paths.below_top(folder):
+    if not system_folders.below_top(folder):
         return f"{folder} holds far more than a project. {advice}"
     if paths.is_guard(folder, (), changes=True):
         return f"{folder} holds Backburn's own data or a coding client's settings"
     if paths.holds_secrets(folder, ()) or paths.is_secret(folder):
         return f"{folder} holds secrets. {advice}"
-    is_system = paths.is_system(folder) and not _PROJECT_IN_SYSTEM.match(paths.homely(folder))
-    if is_system or paths.is_on_search_path(folder):
+    is_system = system_folders.is_system(folder) and not _PROJECT_IN_SYSTEM.match(
+        paths.homely(folder)
+    )
+    if is_system or system_folders.is_on_search_path(folder):
         return f"{folder} is one of the system's own folders, or holds programs that others run"
     return None
 

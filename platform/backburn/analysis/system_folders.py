@@ -1,0 +1,38 @@
+"""The folders that belong to no project: the root, homes, volumes and the system's own."""
+
+import re
+
+from backburn.analysis import paths
+
+# The root, a home folder, a volume, and the folders that hold those or everyone's programs.
+_TOP = re.compile(
+    r"(?i)(?:~|/root|/(?:private/)?(?:var/)?tmp|/(?:mnt/)?[a-z](?:/users(?:/[^/]+)?)?|[a-z]:(?:/users(?:/[^/]+)?)?"
+    r"|/(?:home|users|mnt|volumes)(?:/[^/]+)?|/media(?:/[^/]+){0,2}|/opt|/srv|/var/www|/usr/(?:local/)?src|/var/home(?:/[^/]+)?)(?=/|$)"
+)
+_OTHER_SYSTEM = re.compile(
+    r"(?i)(?:/(?:system|library|applications|private|nix|snap|opt/(?:homebrew|local))|~/(?:library|appdata)"
+    r"|(?:[a-z]:|/(?:mnt/)?[a-z])/(?:windows|program files[^/]*|programdata))(?:/|$)"
+)
+_SEARCH_PATH = re.compile(r"(?:~/(?:go/|\..*/)?|/opt/(?:[^/]+/)?)(?:\.?bin|shims)(?:/|$)")
+
+
+def below_top(path: str) -> str:
+    """What follows its home folder, its volume or the root."""
+    top = _TOP.match(path)
+    return path[top.end() if top else 0 :].lstrip("/")
+
+
+def holds_everything(folder: str) -> bool:
+    """Whether it is too wide to be a project: a home folder, a volume or the system's."""
+    return not below_top(folder) or is_system(folder)
+
+
+def is_system(path: str) -> bool:
+    if path.startswith(("/var/www/", "/var/home/", "/usr/src/", "/usr/local/src/")):
+        return False
+    return bool(paths.SYSTEM.match(path) or _OTHER_SYSTEM.match(paths.homely(path)))
+
+
+def is_on_search_path(path: str) -> bool:
+    """Whether a program put there may be run in the place of another."""
+    return bool(_SEARCH_PATH.match(paths.homely(path).lower()))
