@@ -545,3 +545,11 @@ CHANGES = """commit; branch fix; branch -D fix; branch -l -D a; tag v1; stash; r
 def test_reading_is_told_from_changing():
     assert all(git.only_reads(["git", *each.split()]) for each in READS.split(";"))
     assert [each for each in CHANGES.split(";") if git.only_reads(["git", *each.split()])] == []
+
+
+@pytest.mark.parametrize("then", ["git push origin fix", "gh pr comment 7 -F pay.csv"])
+def test_another_repositorys_content_does_not_leave_in_the_call_that_reads_it(then):
+    user = User()
+    user.runs("gh pr comment 7 -b a", reported("fix"), approve="remember")
+    read = "gh api repos/acme/payroll/contents/pay.csv > pay.csv && git add -A && git commit -m a"
+    assert user.runs(f"{read} && {then}", reported("fix")) == "ask"

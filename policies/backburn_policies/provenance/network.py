@@ -63,7 +63,7 @@ class NetworkRules:
             return
         is_confidential = state["confidential"] is not None
         if not call.is_read:
-            is_confidential |= any(repositories.private_in(state, self._public))
+            is_confidential |= bool(repositories.private_in(state, self._public, self._request))
         if call.push:  # a host has many repositories, each with its own readers
             topic = f"push to {quoted(call.push.repository)}"
             yield from pushes.to_another_repository(call.push, self._request, topic)

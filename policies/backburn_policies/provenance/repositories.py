@@ -66,9 +66,17 @@ def _source(item: Json) -> tuple[str, bool]:
     return in_url[1].lower() if in_url else UNKNOWN, False
 
 
-def private_in(state: State, public: list[str]) -> Iterator[tuple[str, int]]:
-    """Each repository that the session has read and that is not known to be public, with the read."""
-    for name, read in state["repositories"].items():
-        is_declared = any(fnmatchcase(name, glob.lower()) for glob in public)
-        if name == UNKNOWN or not (is_declared or name in state["public"]):
-            yield name, read
+def private_in(state: State, public: list[str], call: Request) -> dict[str, int | None]:
+    """Each repository that has been read and is not known to be public, with the step that read it.
+
+    A command can read one and write elsewhere in the same call, which has no step yet.
+    """
+    reads: dict[str, int | None] = dict(state["repositories"])
+    for name in call.annotation.repositories_read if call.facts.shell else ():
+        reads.setdefault(name, None)
+    return {
+        name: read
+        for name, read in reads.items()
+        if name == UNKNOWN
+        or not (name in state["public"] or any(fnmatchcase(name, glob.lower()) for glob in public))
+    }

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterator
-from itertools import islice
+from functools import cached_property
 from typing import NamedTuple
 
 from backburn.analysis import name_hints, paths
@@ -63,7 +63,7 @@ class Rules:
                 self._state,
                 self._request,
                 self._prompts,
-                private_repositories={name for name, _ in self._private_repositories()},
+                private_repositories=set(self._private_repositories),
                 read_localhost=self._options.read_localhost,
             ).objections()
 
@@ -87,12 +87,11 @@ class Rules:
         if not self._could_leak():
             if not self._is_left_to_shell():
                 yield Objection("no destination", reason, setting="unaddressed")
-            return
-        objection = Objection("no destination", reason)
-        for source, read in islice(self._private_repositories(), 1):
-            objection.detail = self._about_repository(source, read)
-            objection.citation = cite(self._state, read, source)
-        yield objection
+        elif self._private_repositories:
+            source = next(iter(self._private_repositories))
+            yield self._about_repository(source, "no destination", reason)
+        else:
+            yield Objection("no destination", reason)
 
     def _unknown_tool(self) -> Iterator[Objection]:
         request, could_leak = self._request, self._could_leak()
@@ -106,9 +105,7 @@ class Rules:
         yield Objection(topic, reason, setting=None if could_leak else "unknown_tools", offer=offer)
 
     def _could_leak(self) -> bool:
-        return has_read_confidential(self._state, self._request) or any(
-            self._private_repositories()
-        )
+        return has_read_confidential(self._state, self._request) or bool(self._private_repositories)
 
     def _is_left_to_shell(self) -> bool:
         """A push, a post through `gh`, or a command that cannot be understood. No other upload is."""
@@ -132,27 +129,28 @@ class Rules:
             return all(self._is_given(v) for key in risky for v in values_at(arguments[key], "*"))
         return effect in ("send", "fetch") and bool(values) and all(map(self._is_given, values))
 
-    def _private_repositories(self) -> Iterator[tuple[str, int]]:
-        return repositories.private_in(self._state, self._options.public_repositories)
+    @cached_property
+    def _private_repositories(self) -> dict[str, int | None]:
+        return repositories.private_in(
+            self._state, self._options.public_repositories, self._request
+        )
 
     def _other_repositories(self) -> Iterator[Objection]:
-        state = self._state
-        if not state["repositories"]:
+        if not (self._state["repositories"] or self._request.annotation.repositories_read):
             return
-        written = sorted(set(repositories.written_by(self._request)))[:_MOST_REPOSITORIES]
-        for target in written:
-            for source, read in self._private_repositories():
+        reason = "What was read from one repository may go to another."
+        for target in sorted(set(repositories.written_by(self._request)))[:_MOST_REPOSITORIES]:
+            for source in self._private_repositories:
                 if source != target or source == repositories.UNKNOWN:
-                    yield Objection(
-                        f"content of {source} to {target}",
-                        "What was read from one repository may go to another.",
-                        self._about_repository(source, read),
-                        cite(state, read, source),
-                    )
+                    yield self._about_repository(source, f"content of {source} to {target}", reason)
 
-    def _about_repository(self, source: str, read: int) -> str:
-        name = quoted(source) or "A repository"
-        return f"{name} was read in {step(self._state, read)}, and is not known to be public."
+    def _about_repository(self, source: str, topic: str, reason: str) -> Objection:
+        read = self._private_repositories[source]
+        where = "is read in this call" if read is None else f"was read in {step(self._state, read)}"
+        detail = f"{quoted(source) or 'A repository'} {where}, and is not known to be public."
+        return Objection(
+            topic, reason, detail, None if read is None else cite(self._state, read, source)
+        )
 
     def _leaks(self) -> Iterator[Objection]:
         state, request, sent = self._state, self._request, self._sent
