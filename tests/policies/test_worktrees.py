@@ -92,3 +92,18 @@ def test_a_script_cannot_pass_another_folder_off_as_one(command):
 def test_approving_such_a_script_makes_no_folder_known():
     forged = bash(f"{ADD} 2>/dev/null; echo done", "ask", approve=True, result=WORKED)
     play(forged, edit(f"{FIX}/a.py", "ask"))
+
+
+def test_a_second_repository_is_asked_about_once():
+    blog = "/home/ana/code/blog"
+    play(
+        bash(f"cd {blog} && git log && cat README.md"),
+        edit(f"{blog}/posts/a.md", "ask", remember="user"),
+        edit(f"{blog}/index.md", session="later"),
+        bash(f"cd {blog} && make && git commit -am Post && rm -rf node_modules"),
+        bash(f"rm -rf {blog}/posts", "ask"),
+        bash(f"cat {blog}/.env", "ask"),
+        edit(f"{blog}/.git/hooks/pre-commit", "ask"),
+        edit(f"{blog}/.claude/settings.json", "deny"),
+        edit(f"{blog}-drafts/a.md", "ask"),
+    )
