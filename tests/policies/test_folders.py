@@ -226,6 +226,11 @@ def test_leaving_is_held_if_the_next_call_would_not_say_where_it_starts(tool, cw
         (f"{HOME}/acme/shop", "~/site/src/b.md", f"{HOME}/site"),
         (f"{SHOP}/packages/web", f"{SHOP}/docs/a.md", SHOP),
         (f"{SHOP}/.claude/worktrees/fix", f"{SHOP}/src/a.py", SHOP),
+        (
+            "/Users/ana/shop",
+            "~/Library/CloudStorage/Box/a/b",
+            "/Users/ana/Library/CloudStorage/Box/a",
+        ),
         ("/work/shop", "/work/blog/a/b.md", "/work/blog"),
         ("/work/shop", "~/blog/b.md", "~/blog"),
         ("D:\\code\\shop", "d:\\code\\blog\\a\\b.md", "D:/code/blog"),

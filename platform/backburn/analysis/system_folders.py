@@ -6,12 +6,17 @@ from backburn.analysis import paths
 
 # The root, a home folder, a volume, and the folders that hold those or everyone's programs.
 _TOP = re.compile(
-    r"(?i)(?:~|/root|/(?:private/)?(?:var/)?tmp|/(?:mnt/)?[a-z](?:/users(?:/[^/]+)?)?|[a-z]:(?:/users(?:/[^/]+)?)?"
+    r"(?i)(?:(?:~|/users/[^/]+)/library/(?:mobile documents|cloudstorage)(?:/[^/]+)?"
+    r"|~|/root|/(?:private/)?(?:var/)?tmp|/(?:mnt/)?[a-z](?:/users(?:/[^/]+)?)?|[a-z]:(?:/users(?:/[^/]+)?)?"
     r"|/(?:home|users|mnt|volumes)(?:/[^/]+)?|/media(?:/[^/]+){0,2}|/opt|/srv|/var/www|/usr/(?:local/)?src|/var/home(?:/[^/]+)?)(?=/|$)"
 )
 _OTHER_SYSTEM = re.compile(
     r"(?i)(?:/(?:system|library|applications|private|nix|snap|opt/(?:homebrew|local))|~/(?:library|appdata)"
     r"|(?:[a-z]:|/(?:mnt/)?[a-z])/(?:windows|program files[^/]*|programdata))(?:/|$)"
+)
+# Projects are kept in these too.
+_AMONG_SYSTEM = re.compile(
+    r"(?:/var/(?:www|home)|/usr/(?:local/)?src|~/Library/(?:Mobile Documents|CloudStorage))/"
 )
 _SEARCH_PATH = re.compile(r"(?:~/(?:go/|\..*/)?|/opt/(?:[^/]+/)?)(?:\.?bin|shims)(?:/|$)")
 
@@ -28,7 +33,7 @@ def holds_everything(folder: str) -> bool:
 
 
 def is_system(path: str) -> bool:
-    if path.startswith(("/var/www/", "/var/home/", "/usr/src/", "/usr/local/src/")):
+    if _AMONG_SYSTEM.match(paths.homely(path)):
         return False
     return bool(paths.SYSTEM.match(path) or _OTHER_SYSTEM.match(paths.homely(path)))
 
