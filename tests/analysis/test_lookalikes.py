@@ -64,6 +64,11 @@ def likeness(new, known):
         ("site localhost:3000", "site localhost:3001", None),
         ("branch release in acme/shop", "branch releases in acme/shop", None),
         ("repository other/docs", "repository acme/docs", None),
+        (
+            "repository the remote origin of /a/shop",
+            "repository the remote origin of /b/shop",
+            None,
+        ),
         ("name ticket 42", "name ticket 43", None),
         ("folder /srv/shop2", "folder /srv/shop", None),
         ("site xn--\ud800.example", "site xn---.test", None),

@@ -78,8 +78,10 @@ def spelling_of(place: Place) -> Spelling | None:
     """None for a place that is recognised by its domain alone."""
     if place.kind in ("site", "host", "link"):
         return None
-    if place.kind == "branch":
-        return Spelling("repository", place.name.partition(" in ")[2])
+    if place.kind in ("branch", "repository"):
+        name = place.name.partition(" in ")[2] if place.kind == "branch" else place.name
+        # A remote whose address is not known is described by its checkout's folder.
+        return Spelling("folder" if " " in name else "repository", name)
     return Spelling(place.kind, place.name)
 
 

@@ -12,7 +12,8 @@ _WHAT_PASSES: dict[PlaceKind, str] = {
     "link": "Exactly this link, inside what is sent. Fetching it still asks.",
     "site": f"Fetching any page from exactly this host. {_READING_ENDS}",
     "host": "Sending to exactly this host, and fetching from it.",
-    "repository": "Issues, comments and pushes in this repository. A protected branch still asks.",
+    "repository": "Issues, pull requests, comments, labels and pushes in this repository. "
+    "Merging, releases, tags, protected branches, forcing and deleting still ask.",
     "branch": "Pushes to this branch. Forcing and deleting still ask.",
     "folder": "Work in this folder and all that is under it. Files that run later still ask.",
     "file": "Any edit to this CI workflow, which will run whatever it then says.",
