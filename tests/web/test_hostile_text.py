@@ -16,6 +16,7 @@ HOSTILE = [
 SOURCE = json.dumps(DOCUMENT)
 FILTERS = dict.fromkeys(["agent", "user", "tool", "since", "until", "cursor"])
 EXPORT = FILTERS | dict.fromkeys(["policy", "verdict", "timezone", "checkpoint", "content"])
+PLACES = dict.fromkeys(["name", "user", "by"])
 # A field that is None is left out, except when its turn comes.
 QUERIES = {
     "/sessions": FILTERS | dict.fromkeys(["session", "min_risk", "has"]),
@@ -28,6 +29,9 @@ QUERIES = {
     "/approvals/{approval_id}": {},
     "/approvals/{approval_id}/outcome": {},
     "/grants": {"cursor": None},
+    "/destinations": PLACES | {"session": None},
+    "/destinations/{version}": {},
+    "/v1/destinations": PLACES,
     "/policies/{version}": {},
     "/login": {"next": None},
     "/login/{version}": {},

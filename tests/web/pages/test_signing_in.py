@@ -187,6 +187,7 @@ WHO_MAY = {
     "POST /account": ANYONE,
     "POST /logout": ANYONE,
     "POST /approvals": {"approver", "admin"},
+    "POST /destinations": STOPPERS | {"approver"},
     "POST /grants": STOPPERS | {"approver"},
     "POST /sessions/{}/stop": STOPPERS,
     "POST /sessions/{}/resume": STOPPERS,
