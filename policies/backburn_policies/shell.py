@@ -104,6 +104,8 @@ class Shell(Policy):
         ]
         if asking:
             return _judgement("ask", asking, request)
+        if is_in_sandbox(request):
+            return ALLOW  # only its real requests show where it goes
         met = tuple(dict.fromkeys(place for hold in holds for place in hold.places))
         return Judgement("allow", places=met) if met else ALLOW
 
