@@ -13,6 +13,7 @@ from backburn.analysis.intake import admit
 from backburn.core.bodies import CallBody, PromptBody, ResultBody
 from backburn.policyset.rehearsal import Rehearsal
 from backburn.policyset.runner import PolicyRunner
+from tests.policies import pushing
 from tests.policies.scripted import policies
 
 NOW = datetime(2027, 1, 1, tzinfo=UTC)
@@ -604,3 +605,25 @@ def test_a_host_that_the_user_wrote_is_theirs_for_ssh():
     assert user.verdict(bash("ssh deploy@box.example uptime")) == "allow"
     assert user.verdict(bash("scp a root@db.example:")) == "allow"
     assert user.verdict(bash("ssh root@box.example uptime")) == "ask"
+
+
+@pytest.mark.parametrize(("read", "verdict"), [("acme/shop", "allow"), ("acme/pay", "ask")])
+def test_a_push_that_the_hook_describes_takes_only_its_own_repositorys_content(read, verdict):
+    user = pushing.User()
+    assert user.runs(f"gh issue view 1 -R {read}") == "allow"
+    assert user.runs("git push origin fix", pushing.reported("fix")) == verdict
+    assert user.runs("git push origin fix") == "ask"
+
+
+@pytest.mark.parametrize(
+    ("words", "verdict"),
+    [
+        ("rollout status deploy/shop", "allow"),
+        ("-n shop wait --for=condition=ready pod/a", "allow"),
+        ("auth can-i get pods", "allow"),
+        ("rollout restart deploy/shop", "ask"),
+        ("auth reconcile -f roles.yaml", "ask"),
+    ],
+)
+def test_watching_a_cluster_is_a_read(words, verdict):
+    assert User().verdict(bash(f"kubectl {words}")) == verdict

@@ -10,6 +10,7 @@ from backburn.core import jsons
 from backburn.core.json_paths import joined_at
 from backburn.core.jsons import Json
 from backburn.core.policy import Request, State
+from backburn_policies.git.targets import changed_by
 
 UNKNOWN = ""
 """Stands for a repository that a result does not name."""
@@ -20,10 +21,20 @@ _IN_A_URL = re.compile(r"https?://[^/]+/(?:api/v3/)?(?:repos/)?([\w.-]+/[\w.-]+)
 def written_by(call: Request) -> list[str]:
     facts = call.facts
     if facts.shell:
-        return [name.lower() for name in call.annotation.repositories if name]
+        # A confined push is judged when it is made.
+        names = call.annotation.repositories if call.confined else changed_by(call)[0]
+        return [name.lower() for name in names if name]
     if not facts.repository or facts.effect == "read":
         return []
     return [name.lower() for name in joined_at(call.payload, facts.repository)] or [UNKNOWN]
+
+
+def is_reported_push(call: Request) -> bool:
+    """Whether all that it sends is pushes, and its client's report says where each goes."""
+    found = call.annotation
+    if found.effects & {"upload", "unresolved"} or "" not in found.repositories:
+        return False
+    return "" not in changed_by(call)[0]
 
 
 def has_only_githubs_words(call: Request) -> bool:

@@ -87,11 +87,11 @@ class Rules:
         if not self._could_leak():
             if not self._is_left_to_shell():
                 yield Objection("no destination", reason, setting="unaddressed")
-        elif self._private_repositories:
+        elif has_read_confidential(self._state, self._request):
+            yield Objection("no destination", reason)
+        elif not repositories.is_reported_push(self._request):  # else `_other_repositories` judges
             source = next(iter(self._private_repositories))
             yield self._about_repository(source, "no destination", reason)
-        else:
-            yield Objection("no destination", reason)
 
     def _unknown_tool(self) -> Iterator[Objection]:
         request, could_leak = self._request, self._could_leak()

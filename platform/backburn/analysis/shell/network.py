@@ -19,6 +19,7 @@ _REROUTES = (
 _SERVICE_READS = re.compile(
     r"\w+ (?:help|version|--version|--help)$"
     r"|kubectl (?:get|describe|logs|top|explain|version|api-resources)\b"
+    r"|kubectl (?:wait|events|rollout (?:status|history)|auth (?:can-i|whoami))(?: |$)"
     r"|kubectl config (?:current-context|get-contexts)\b"
     r"|helm (?:list|ls|status|history|lint|template)\b|terraform (?:fmt|validate)\b"
     r"|aws [\w-]+ (?:ls|describe-[\w-]+|list-[\w-]+|get-caller-identity)(?: |$)"
