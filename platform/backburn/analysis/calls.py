@@ -93,7 +93,9 @@ def _of_shell_call(request: Request) -> CallEffects:
     shell = "pwsh" if _own_name(request) in _OTHER_SHELL_TOOLS else arguments.get("shell")
     names_a_shell = isinstance(shell, str) and shell and request.facts.shell != "shell"
     if names_a_shell and name_of(shell) not in SHELLS:
-        script = shlex.join([shell, "-c", script]) + '\n"$unknown"'
+        script = shlex.join([shell, "-c", script])
+        if name_of(shell) not in _OTHER_SHELL_TOOLS:
+            script += '\n"$unknown"'
     # Masking checks that it hides nothing from a script, except in arguments named as documents are.
     may_be_hidden = is_text_field(request.facts.shell or "") and MARKER.search(script)
     if len(scripts) != 1 or len(folders) > 1 or may_be_hidden:

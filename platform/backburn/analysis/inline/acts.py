@@ -95,7 +95,8 @@ def request(actions: Actions, urls: list[str], method: str, sent: dict[str, Valu
         else:
             actions.doubt()
     for url in urls:
-        if "://" not in url or url.startswith("-"):  # a client may have a base address of its own
+        # A client may have a base address of its own, and `*` stands for any name or number.
+        if "://" not in url or url.startswith("-") or "*" in url:
             actions.doubt()
         actions.started.append(Started(["curl", *options, url]))
 

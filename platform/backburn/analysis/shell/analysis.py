@@ -13,6 +13,7 @@ from backburn.analysis.shell import (
     git_steps,
     interpreters,
     launchers,
+    powershell,
     syntax,
     unknown,
     wrappers,
@@ -28,6 +29,7 @@ from backburn.analysis.shell.programs import (
     PROGRAMS,
     may_change_its_folder,
     passes_on_contents,
+    words_to_judge,
 )
 from backburn.analysis.shell.sites import DEEPEST_SCRIPT, Budget, Frame, Site
 from backburn.analysis.shell.syntax import Assignment, Command, Redirect, Substitution
@@ -35,29 +37,32 @@ from backburn.analysis.shell.words import USUAL_VARIABLES, Values
 from backburn.analysis.unknown import UNKNOWN, as_if_known
 
 _DEEPEST_WRAPPER = 24
-_CMDLET = re.compile(r"[A-Z][a-z]+-[A-Z][A-Za-z]+")
 _GLOB = re.compile(r"[*?]|\[.")
 # How an editor or a prompt is told to run a command, and how zsh looks one up.
 _ESCAPE = re.compile(r"(?:[:.\\]?!|=)(?=[\w/])")
-_EXPORTS = re.compile(r"export|declare|typeset|set -\w*a")
+_EXPORTS = re.compile(r"(?<![\w./-])(?:export|declare|typeset)(?![\w./-])|set -\w*a|allexport")
 # An option, of any program, whose value is a command.
 _COMMAND_OPTION = re.compile(
     r"--(?:[\w-]*(?:command|cmd|program|exec|pager|editor|-pack|-action|script)|pre|rsh)"
 )
+# Ctrl-C and Ctrl-D, typed into a running program, only end it.
+_KEYS = re.compile(r"[\x03\x04]+\n?")
+_QUIET_EDITOR = re.compile(r"true|:|cat|sed .*")
 _FILTERS = set("cat tee head tail grep sed awk sort uniq cut rev tac nl".split())
 
 
 def effects_of_script(script: str, effects: CallEffects | None = None) -> CallEffects:
     """`effects` says where the script starts, and takes what is found."""
     effects = effects or CallEffects()
-    _Analysis(effects).read(script)
+    if not _KEYS.fullmatch(script):
+        _Analysis(effects).read(script)
     return effects
 
 
 class _Analysis:
     def __init__(self, effects: CallEffects) -> None:
         self.effects, self.budget, self.environment = effects, Budget(), Environment(effects)
-        self._relays_the_terminal = self._starts_an_agent = False
+        self._relays_the_terminal = self._starts_an_agent = self._has_editor = False
         self._git = git_steps.GitSteps(effects)
 
     def read(self, text: str) -> None:
@@ -107,6 +112,12 @@ class _Analysis:
         if not script.is_whole:
             effects.leave_unread()
         self.environment.read_by(script)
+        self._has_editor |= any(
+            isinstance(step, Assignment)
+            and "EDITOR" in step.name
+            and _QUIET_EDITOR.fullmatch(step.value)
+            for step in script.steps
+        )
         exports = _EXPORTS.search(script.text)
         # A subshell's `cd` is undone at its end. Any `cd` may have failed, once its chain of `&&` ends.
         returns: list[tuple[int, str]] = []
@@ -121,7 +132,7 @@ class _Analysis:
             folder = effects.folder
             match step:
                 case Command():
-                    self.run(step.words, Site(frame, step))
+                    self.run(words_to_judge(step), Site(frame, step))
                     if effects.folder != folder:
                         returns.append((step.shell_end, folder))
                         moves.append((step, folder))
@@ -179,7 +190,9 @@ class _Analysis:
             self.script(" ".join(given if name == "eval" else given[:1]), site)
         elif name in SHELLS:
             launchers.shell(self, words, site)
-        elif name in OTHER_SHELLS or _CMDLET.fullmatch(path):
+        elif powershell.CMDLET.fullmatch(path):
+            launchers.cmdlet(self, words, site)
+        elif name in OTHER_SHELLS:
             launchers.other_shell(self, words, site)
         elif wrapper := wrappers.as_a_wrapper(words):
             launchers.wrapper(self, wrapper, site)
@@ -223,8 +236,7 @@ class _Analysis:
         elif name == "git":
             for script in git.scripts_run_by(words):
                 self.script(script, site)
-            has_editor = any("EDITOR" in each for each in self.environment.assigned)
-            if git.asks_the_terminal(words) and not (has_editor or self.is_fed(site)):
+            if git.asks_the_terminal(words) and not (self._has_editor or self.is_fed(site)):
                 effects.add("unresolved")
         if name in ("patch", "apply_patch") or (name == "git" and {"apply", "am"} & set(words)):
             for text in [*words[1:], *site.inputs("patch", self.budget)]:

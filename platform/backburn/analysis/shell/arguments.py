@@ -57,7 +57,7 @@ def examine(effects: CallEffects, words: list[str], *, names_packages: bool = Fa
             effects,
             option,
             value,
-            names_packages=names_packages or program == "docker",
+            names_packages=names_packages or program in ("docker", "go"),
             may_be_host=not (has_names and is_operand and _DOTTED_NAME.fullmatch(value)),
         )
         # As a word of its own it may be an operand, since an option such as --no-pass takes no value.

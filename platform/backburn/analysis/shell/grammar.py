@@ -15,11 +15,15 @@ import tree_sitter
 import tree_sitter_bash
 from tree_sitter import Node
 
+from backburn.analysis.shell import repairs
+
 LONGEST_SCRIPT = 256 * 2**10
 _MOST_NODES = 100_000
 # Limits on the parser's work. They count and never time it, so that a replay gets the same verdict.
 _MOST_PIPES, _MOST_BYTES_READ, _ALWAYS_QUICK_BYTES, _CHUNK_BYTES = 2_048, 16 * 2**20, 4_096, 256
 _MOST_REPARSED_BYTES, _MOST_TRIAL_PARSES, _LONGEST_SUBSTITUTION = 2**19, 512, 1_024
+
+_MOST_REPAIRS, _LONGEST_REPAIRED = 8, 32 * 2**10
 
 _BACKTICKS = rb"`((?:\\.|[^`\\])*+)`"
 _ONLY_BACKTICKS = re.compile(rb"(?:[ \t]*%b)+" % _BACKTICKS, re.S)
@@ -101,8 +105,29 @@ def tree_of(text: str) -> SyntaxTree:
         bytes_left -= max(len(data), 16_384)
         if not wrong or bytes_left < 0:
             tree.is_sound &= not wrong
-            return tree
+            may_repair = is_all_there and not (wrong or tree.is_sound)
+            return (_repaired(tree, has_joins=bool(joins)) if may_repair else None) or tree
         del joins[wrong.start : wrong.stop]
+
+
+def _repaired(tree: SyntaxTree, *, has_joins: bool) -> SyntaxTree | None:
+    """A sound tree of the same script, if respelling it gives one."""
+    root, data = tree.root, tree.data
+    expected: repairs.Expected = []
+    # Which lines bash joins was decided on the misread tree, whose literals may be wrong.
+    if len(data) > _LONGEST_REPAIRED or (has_joins and root.has_error):
+        return None
+    for _ in range(_MOST_REPAIRS):
+        before = data
+        data, expected = repairs.repaired(root, data, expected)
+        if data == before or _quick_to_parse(data) != data:
+            return None
+        root = _parser().parse(data).root_node
+        tree = SyntaxTree(root, data, not root.has_error and repairs.holds(root, expected))
+        _Audit(tree).run()
+        if tree.is_sound:
+            return tree
+    return None
 
 
 def _first_wrong_joins(joins: list[int], literals: list[tuple[int, int, bool]]) -> range:

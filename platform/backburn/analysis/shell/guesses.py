@@ -23,6 +23,10 @@ _NEVER_GUESSED = set(
 )
 _PROSE = re.compile(r"\s(?:the|an?|is|of|should|when|that)\s")
 _RUNS_CODE = re.compile(r"--(?:eval|print|interactive)")
+# As in -c, -lc, -Command, -EncodedCommand and --init-command.
+_GIVES_A_SCRIPT = re.compile(
+    r"(?i)-[a-z]*[ce]|/[ck]$|--(?:init-)?(?:c|com|comm\w*|enc\w*|exec\w*)(?:=|$)"
+)
 _ACT_ALONE = {"env", "printenv", "shutdown", "reboot", "poweroff", "halt"}
 
 
@@ -63,7 +67,7 @@ def command_starts(words: list[str], *, is_fed: bool) -> Iterator[int]:
             is_bare = index == len(words) - 1 and name not in _ACT_ALONE
             is_value = before.startswith("--") and before != "--" and "=" not in before
             may_be_a_name = (takes_names or is_value) and not is_fed
-            if may_be_a_name and _would_only_wait(name, words[index + 1 : index + 2]):
+            if may_be_a_name and _would_only_wait(name, words[index + 1 : index + 64]):
                 continue  # as in `pgrep node` and `--platform node`
             if not is_bare or is_told_to_run or index == 1 or is_fed:
                 yield index
@@ -74,7 +78,10 @@ def _would_only_wait(name: str, following: list[str]) -> bool:
     if not following:
         return name not in _ACT_ALONE
     is_other_option = following[0].startswith("--") and not _RUNS_CODE.match(following[0])
-    return is_other_option and bool(interpreters.INTERPRETER.fullmatch(name))
+    is_shell = name in SHELLS or name in OTHER_SHELLS
+    if is_shell and any(_GIVES_A_SCRIPT.match(word) for word in following):
+        return False
+    return is_other_option and (is_shell or bool(interpreters.INTERPRETER.fullmatch(name)))
 
 
 def may_be_a_script(text: str) -> bool:

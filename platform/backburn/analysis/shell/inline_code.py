@@ -8,7 +8,7 @@ from backburn.analysis import paths
 from backburn.analysis.effects import CallEffects
 from backburn.analysis.inline import javascript, one_liners, python
 from backburn.analysis.inline.actions import Actions, Argument, Started
-from backburn.analysis.shell import arguments, code, environment, guesses, unknown
+from backburn.analysis.shell import arguments, code, environment, guesses, outlines, unknown
 from backburn.analysis.shell.addresses import urls_in
 from backburn.analysis.shell.sites import Reader, Site
 from backburn.analysis.shell.syntax import Command
@@ -73,12 +73,30 @@ def judge(reader: Reader, words: list[str], site: Site) -> bool:
             return False
         # What the shell fills in becomes code, wherever it stands.
         actions = interpreter.read(as_if_known(source), given)
+        if _goes_beyond_outlines(actions, source, site):
+            actions.doubt()
         _apply(reader, actions, site)
         is_read &= "unresolved" not in actions.found and UNKNOWN not in source
     if words[0].startswith("perl"):
         is_read &= _reads_lines(reader.effects, words, given[1:])
     reader.environment.has_inline_code = True
     return is_read
+
+
+def _goes_beyond_outlines(actions: Actions, source: str, site: Site) -> bool:
+    """What is known only in outline may be used as a path, and if it is a listing, only be read."""
+    command = site.command
+    document, is_expanded = command.document or ("", False)
+    values = site.frame.script.variables.values
+    names = re.findall(r"\$\{?(\w+)", document) if is_expanded else []
+    given = "".join(
+        [*(command.outlined or ()), *(v for n in set(names) for v in values.get(n, ()))]
+    )
+    if not outlines.has_any(given):
+        return False
+    has_listing = outlines.with_names(given) != outlines.with_listings(given)
+    changes = actions.written or actions.calls_a_library
+    return bool(actions.started or "://" in source + given or (has_listing and changes))
 
 
 def _code_and_arguments(
@@ -121,6 +139,8 @@ def _apply(reader: Reader, actions: Actions, site: Site) -> None:
     _enter(effects, actions)
     effects.read(*dict.fromkeys(actions.read))
     effects.write(*dict.fromkeys(actions.written))
+    if any(_may_find_the_guard(effects, path) for path in dict.fromkeys(actions.written)):
+        actions.doubt()
     effects.touch(*map(as_if_known, actions.listed), changes=False, reads=False)
     for name in actions.variables_read:
         if UNKNOWN in name or "*" in name or environment.is_secret(name):
@@ -135,6 +155,15 @@ def _apply(reader: Reader, actions: Actions, site: Site) -> None:
         _examine_text(effects, text, is_used_unseen=actions.calls_a_library)
     for argument in dict.fromkeys(actions.arguments):
         _examine_argument(reader, argument, inner)
+
+
+def _may_find_the_guard(effects: CallEffects, path: str) -> bool:
+    """Unlike the shell's, a wildcard in code may match a hidden folder."""
+    wild = re.match(r"(?:\./)*(?:\*+/)+", path)
+    hidden = (".claude", ".codex", ".git")
+    return bool(
+        wild and any(effects.is_delicate(f"{each}/{path[wild.end() :]}") for each in hidden)
+    )
 
 
 def _enter(effects: CallEffects, actions: Actions) -> None:

@@ -39,12 +39,18 @@ _CONNECTION_OPTIONS = tuple(
     "-h -p -n -a -u -s -cmd -init -separator -newline -nullvalue --user --pass --cacert --cert --key".split()
 )
 _PROMPT_WORDS = set("repl shell shell_plus dbshell console dbconsole tinker attach".split())
+_TMUX_LOOKS = re.compile(
+    r"-V|ls|list-(?:sessions|windows|panes|clients)|capture-pane|display-message|has-session|show-options"
+    r"|kill-(?:session|window|pane)"
+)
 WAITING_PROGRAMS = _FULL_SCREEN | _PROMPTS.keys()
 
 
 def waits_for_commands(words: list[str], *, is_fed: bool) -> bool:
     """Some clients let the model type into a running program, and tell no hook what it types."""
     name, options = words[0], {word.partition("=")[0] for word in words[1:]}
+    if name == "tmux" and _runs_no_terminal(words):
+        return False
     if name in _FULL_SCREEN:
         return not options & {"--version", "--help"}
     if is_fed:
@@ -64,6 +70,12 @@ def waits_for_commands(words: list[str], *, is_fed: bool) -> bool:
     return bool(options & {"--interactive", "-it", "-ti", "-dit", "--pdb"}) or _opens_a_prompt(
         words
     )
+
+
+def _runs_no_terminal(words: list[str]) -> bool:
+    """Whether `tmux` only looks at its sessions or ends one. `;` adds a command, and `#(` runs one."""
+    has_more = any(word.endswith(";") or re.search(r"#\(|#\{[ET]|\0", word) for word in words)
+    return bool(_TMUX_LOOKS.fullmatch("".join(words[1:2]))) and not has_more
 
 
 def _opens_a_prompt(words: list[str]) -> bool:

@@ -10,16 +10,20 @@ from backburn.analysis.shell import (
     files,
     inline_code,
     interpreters,
+    powershell,
     ssh,
     unknown,
     wrappers,
 )
 from backburn.analysis.shell.guesses import SCRIPT_SIGN, name_of
-from backburn.analysis.shell.interpreters import OTHER_SHELLS
 from backburn.analysis.shell.options import has_option, operands, values_of
 from backburn.analysis.shell.programs import PROGRAMS
 from backburn.analysis.shell.sites import Reader, Site
 from backburn.analysis.unknown import as_if_known
+
+_POWERSHELL = re.compile(
+    r"(?i)(?:pwsh|powershell)(?: -(?:NoProfile|NoLogo|NonInteractive))* -c(?:ommand)?"
+)
 
 
 def wrapper(reader: Reader, words: list[str], site: Site) -> None:
@@ -80,11 +84,25 @@ def shell(reader: Reader, words: list[str], site: Site) -> None:
 
 def other_shell(reader: Reader, words: list[str], site: Site) -> None:
     """Its grammar is not bash's, but is near enough that reading it so finds some of what it does."""
+    is_plain = _POWERSHELL.fullmatch(" ".join(words[:-1]))
+    if is_plain and (script := powershell.as_bash(words[-1])):
+        reader.script(script, site)
+        return
     text = " ".join(operands(words))
     code.examine_foreign(reader.effects, text)
-    if words[0] in OTHER_SHELLS:
-        reader.script(text.replace("\\", "/"), site)
-    else:
+    reader.script(text.replace("\\", "/"), site)
+
+
+def cmdlet(reader: Reader, words: list[str], site: Site) -> None:
+    """On Windows a client may send PowerShell as if it were bash. Its script is then read both ways."""
+    frame = site.frame
+    if frame.is_powershell is None:
+        script = powershell.as_bash(frame.script.text)
+        frame.is_powershell = bool(script)
+        if script:
+            reader.script(script, site)
+    if not frame.is_powershell:
+        code.examine_foreign(reader.effects, " ".join(operands(words)))
         arguments.examine(reader.effects, words)
 
 

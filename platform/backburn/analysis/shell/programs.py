@@ -4,10 +4,18 @@ import re
 from collections.abc import Callable
 
 from backburn.analysis.effects import CallEffects
-from backburn.analysis.shell import arguments, environment, files, network, searching, wrappers
+from backburn.analysis.shell import (
+    arguments,
+    environment,
+    files,
+    network,
+    outlines,
+    searching,
+    wrappers,
+)
 from backburn.analysis.shell.gh import gh
 from backburn.analysis.shell.git import git, only_reads
-from backburn.analysis.shell.interpreters import SHELLS
+from backburn.analysis.shell.interpreters import INTERPRETER, SHELLS, runs_inline_code
 from backburn.analysis.shell.options import has_option, operands
 from backburn.analysis.shell.syntax import Command, Redirect, Script, Substitution
 from backburn.analysis.unknown import UNKNOWN
@@ -31,6 +39,11 @@ _GH_CHANGES = set("checkout clone download sync fork merge create develop close"
 # These fetch a package or record a session, besides running a command.
 _WRAPPERS_THAT_WRITE = {"npx", "bunx", "pnpx", "uvx", "script", "strace", "flock", "nohup"}
 _SHOW_CONTENTS = set("cat head tail sed awk jq yq cut sort base64 xxd rev tac xargs".split())
+_ONLY_READ = set("cat head tail nl wc ls stat file du diff cmp cut grep egrep fgrep rg jq".split())
+_CHANGE_FILES = set(
+    "mkdir touch tee cp mv rm rmdir chmod sed tar zip unzip gzip cd sort find".split()
+)
+_XARGS_FLAG = re.compile(r"-[0r]+|-n\d+")
 _TAKE_INPUT = {"xargs", "parallel", "read", "mapfile"}
 
 
@@ -137,6 +150,30 @@ PROGRAMS: dict[str, Program] = {
     "git": git,
     "gh": gh,
 }
+
+
+def words_to_judge(command: Command) -> list[str]:
+    """With the outlines of what is not known, for a program that uses its operands only as paths."""
+    words, name = command.outlined, command.words[0]
+    if not words:
+        return command.words
+    if name == "xargs":  # its outlined words end with what it gets as input
+        start = next(
+            (n for n, word in enumerate(words) if n and not _XARGS_FLAG.fullmatch(word)), 0
+        )
+        is_added = len(words) > len(command.words)
+        if not (is_added and words[start] in _ONLY_READ):
+            return command.words
+        words, name = words[start:], words[start]
+    program = command.words[2:] if command.words[:2] == ["uv", "run"] else command.words
+    is_code = program and INTERPRETER.fullmatch(program[0]) and runs_inline_code(program)
+    if name in _ONLY_READ or (
+        name == "sed" and words[1:2] == ["-n"] and not has_option(words, "i", "--in-place")
+    ):
+        return list(map(outlines.with_listings, words))
+    if is_code and not program[0].startswith("perl"):
+        return list(map(outlines.with_listings, words))
+    return list(map(outlines.with_names, words)) if name in _CHANGE_FILES else command.words
 
 
 def passes_on_contents(script: Script) -> bool:

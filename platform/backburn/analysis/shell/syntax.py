@@ -9,6 +9,8 @@ from typing import NamedTuple
 
 from tree_sitter import Node
 
+from backburn.analysis.shell import outlines, pipelines
+from backburn.analysis.shell.documents import document_among, expanded_document
 from backburn.analysis.shell.grammar import SyntaxTree, is_plain, text_of, tree_of
 from backburn.analysis.shell.places import REDIRECTS, Place, feed_of, walk
 from backburn.analysis.shell.words import (
@@ -18,7 +20,6 @@ from backburn.analysis.shell.words import (
     Expander,
     Values,
     Variables,
-    expanded_document,
 )
 from backburn.analysis.unknown import UNKNOWN
 
@@ -44,6 +45,8 @@ _NEED_THE_PARSER = {
     *"echo unsetenv if then elif else fi for select in while until do done case esac function".split(),
 }
 _IS_SET = re.compile(r"""\[\[? -[nz] "?\$\{?\w++(?::?-)?\}?"? \]\]?""")
+# It changes how words are split for that one command only.
+_READS_WHOLE_LINES = re.compile(rb"IFS= read ")
 _FORMAT = re.compile(r"-[neE]+|%s(?:\\n)?")
 _TRACES = re.compile(r"set -\w*x|xtrace")
 _INDIRECT = re.compile(r"\s*\$\{!\w++(?![*@]\}|\[[*@]\]\})")
@@ -61,6 +64,8 @@ class Command(NamedTuple):
     is_captured: bool = False
     document: tuple[str, bool] | None = None
     """The here-document or here-string that is all of its input, and whether bash expands it."""
+    outlined: list[str] | None = None
+    """Its words with their outlines, if they have any."""
 
 
 class Redirect(NamedTuple):
@@ -193,13 +198,17 @@ class _Reader:
         kind = node.type
         if kind == "variable_assignment":
             name, values = self._assignment(node)
+            if place.parent == "command" and _READS_WHOLE_LINES.match(
+                self._tree.data, node.start_byte
+            ):
+                return
             # As an argument of `export` and its like, it has its braces expanded.
             if place.parent == "declaration_command" and re.search(r"(?<!\$)\{", text_of(node)):
                 values = [UNKNOWN]
             yield name, values, (node.end_byte, place.sure_end)
         elif kind == "for_statement" and (variable := node.child_by_field_name("variable")):
             listed = node.children_by_field_name("value")
-            values = [word for words in self._expander.readings(listed) for word in words]
+            values = [word for words in self._expander.outlined(listed) for word in words]
             if not values or node.children[0].type != "for":
                 values = [UNKNOWN]
             body = node.children[-1]
@@ -209,6 +218,11 @@ class _Reader:
         elif kind in _COMMANDS:
             parts = [part for part in _parts(node, place) if part.type != "variable_assignment"]
             for words in self._expander.readings(parts):
+                if loop := pipelines.loop_that_reads(node, words):
+                    body = loop.children[-1]
+                    lines = self._expander.output_of(pipelines.stages_before(loop))
+                    yield words[-1], lines, (body.start_byte, body.end_byte)
+                    continue
                 for name in _names_set_by(words):
                     yield name, [UNKNOWN], None
 
@@ -217,7 +231,7 @@ class _Reader:
         name = text_of(target).partition("[")[0]
         if target.type != "variable_name" or operator.type != "=":
             return name, [UNKNOWN]
-        return name, ["".join(words) for words in self._expander.readings(value, splits=False)]
+        return name, ["".join(words) for words in self._expander.outlined(value, splits=False)]
 
     def _step(self, node: Node, place: Place) -> None:
         script, kind, position = self._script, node.type, node.start_byte
@@ -230,7 +244,8 @@ class _Reader:
         elif kind == "variable_assignment":
             name, values = self._assignment(node)
             is_prefix = place.parent == "command"
-            script.steps += [Assignment(name, value, position, is_prefix) for value in values]
+            plain = dict.fromkeys(map(outlines.as_unknown, values))
+            script.steps += [Assignment(name, value, position, is_prefix) for value in plain]
         elif kind == "for_statement":
             name = text_of(node.children[1])
             script.steps.append(Assignment(name, "", position, is_prefix=False))
@@ -268,42 +283,32 @@ class _Reader:
         else:
             own = tuple(child for child in node.named_children if child.type in REDIRECTS)
             feed = feed_of(own + place.redirects, place)
-            document = self._document(own + place.redirects)
-            readings = self._expander.readings(_parts(node, place))
+            document = document_among(own + place.redirects, self._tree, self._expander)
+            readings = self._expander.outlined(_parts(node, place))
         where = node.start_byte, feed, place.shell_end, place.and_end, place.is_captured
-        for words in readings:
-            words += ["-" for each in place.redirects if each.id in self._tree.after_a_dash]
+        for outlined in readings:
+            outlined += ["-" for each in place.redirects if each.id in self._tree.after_a_dash]
+            has_outlines = outlines.has_any("".join(outlined))
+            words = list(map(outlines.as_unknown, outlined)) if has_outlines else outlined
+            if words[:1] == ["xargs"] and feed and not has_outlines and feed == place.feed:
+                outlined = [*words, *self._expander.output_of(pipelines.stages_before(node))]
+                has_outlines = outlines.has_any(outlined[-1])
             if words and self._words_left > 0:
-                self._script.steps.append(Command(words[: self._words_left], *where, document))
+                kept = outlined[: self._words_left] if has_outlines else None
+                self._script.steps.append(
+                    Command(words[: self._words_left], *where, document, kept)
+                )
                 self._check_subscripts(words)
                 if words[0] in ("echo", "printf"):
                     printed = " ".join(word for word in words[1:] if not _FORMAT.fullmatch(word))
                     self._script.inputs.append((node.start_byte, printed.replace("\\n", "\n")))
             self._words_left -= len(words)
 
-    def _document(self, redirects: tuple[Node, ...]) -> tuple[str, bool] | None:
-        data = self._tree.data
-        nested = [inner for each in redirects for inner in each.children_by_field_name("redirect")]
-        inputs = [
-            each
-            for each in (*redirects, *nested)
-            if re.match(rb"\d*<|0+>", data[each.start_byte : each.start_byte + 16])
-        ]
-        if len(inputs) != 1:
-            return None
-        start = inputs[0].start_byte
-        # With a number or a {name} before it, it is some other descriptor's.
-        if not data.startswith(b"<<", start) or re.match(rb"[\d}]", data[start - 1 : start]):
-            return None
-        if inputs[0].type == "herestring_redirect":
-            readings = self._expander.readings(inputs[0].named_children[-1:], splits=False)
-            return ("".join(readings[0]), False) if len(readings) == 1 else None
-        return self._tree.documents.get(inputs[0].id)
-
     def _redirect(self, node: Node) -> None:
         operator = next((child.type for child in node.children if not child.is_named), "")
-        for words in self._expander.readings(_split_targets(node)[0]):
-            for path in words:
+        resolve = outlines.with_names if ">" in operator else outlines.with_listings
+        for words in self._expander.outlined(_split_targets(node)[0]):
+            for path in map(resolve, words):
                 if not (operator.endswith("&") and re.fullmatch(r"\d*-?", path)):
                     self._script.steps.append(Redirect(path, node.start_byte, ">" in operator))
 

@@ -35,6 +35,10 @@ _INSPECTOR = re.compile(
     r"|(?:fd|fdfind|shellcheck|staticcheck|mypy|pyright|flake8|ldd|tokei|cloc|pidof|lsof) .*",
     re.S,
 )
+_SHOWS = set("get describe show status log logs list view inspect info capture".split())
+_RUNS_SCRIPTS = re.compile(
+    r"npm|yarn|pnpm|bun|composer|rails|mix|node|python[\d.]*|\w+-cli|.*\.\w+"
+)
 _RUNS_THE_REST = {"-x", "-X", "--exec", "--exec-batch"}
 _OFTEN_VALUED = {"-n", "-p", "-pl", "-t", "-b", "-w"}
 _SUBCOMMAND = re.compile(r"[A-Za-z][\w:-]{0,63}|[a-z]+\.(?:reset|drop|rollback|publish)")
@@ -65,7 +69,7 @@ def is_destructive(word: str) -> bool:
 
 def examine(effects: CallEffects, words: list[str], *, names_packages: bool = False) -> None:
     """Removing a package is no loss, and a package's name says nothing."""
-    subcommands = _subcommands(words)
+    subcommands = [] if _only_explains(words) else _subcommands(words)
     if names_packages:
         subcommands = [word for word in subcommands[:2] if not _REMOVES.fullmatch(word)]
     said = {part for word in subcommands for part in _parts(word)}
@@ -73,11 +77,37 @@ def examine(effects: CallEffects, words: list[str], *, names_packages: bool = Fa
     empties = _STORES & said and (_EMPTIES & said or "--clean" in options)
     drops_volumes = "down" in said and any(map(_WITH_VOLUMES.fullmatch, options))
     has_option = not names_packages and any(map(_DESTROYING_OPTION.fullmatch, options))
-    has_verb = any(map(is_destructive, said)) or any(map(_RESET.fullmatch, subcommands[1:3]))
+    if _shows_something(words):  # its operands are names, as in `logs drop-old-tables`
+        acts = {part for word in subcommands if "-" not in word for part in _parts(word)}
+        said = acts | {part for word in subcommands[:3] for part in _parts(word)}
+    else:
+        acts = said
+    has_verb = any(map(is_destructive, acts)) or any(map(_RESET.fullmatch, subcommands[1:3]))
     if empties or drops_volumes or has_option or has_verb:
         effects.add("destroy")
     if any(map(_SECRET_NOUN.fullmatch, said)) or any(map(_REVEALING_OPTION.fullmatch, options)):
         effects.add("read_secrets")
+
+
+def _shows_something(words: list[str]) -> bool:
+    return "".join(words[1:2]) in _SHOWS and not _runs_tasks(words[0])
+
+
+def _runs_tasks(program: str) -> bool:
+    """Such a program, or a script, may do its work whatever else it is given."""
+    return bool(_TAKES_TARGETS.fullmatch(program) or _RUNS_SCRIPTS.fullmatch(program))
+
+
+def _only_explains(words: list[str]) -> bool:
+    """As `tool prune --help` does. With an operand, the option might be just another."""
+    count = next((index for index, word in enumerate(words) if word.startswith("-")), 0)
+    if count not in (2, 3) or _runs_tasks(words[0]) or not is_destructive(words[count - 1]):
+        return False
+    if any(is_destructive(part) for word in words[: count - 1] for part in _parts(word)):
+        return False
+    options = words[count:]
+    is_last = options[-1] == "--dry-run" and not "".join(options[-2:-1]).startswith("-")
+    return options == ["--help"] or (is_last and "--" not in options)
 
 
 def sends(words: list[str]) -> bool:

@@ -7,6 +7,7 @@ from itertools import islice, product
 
 from tree_sitter import Node
 
+from backburn.analysis.shell import outlines, pipelines
 from backburn.analysis.shell.braces import braces
 from backburn.analysis.shell.grammar import SyntaxTree, text_of
 from backburn.analysis.unknown import UNKNOWN
@@ -19,21 +20,19 @@ _MOST_VALUES, _MOST_READINGS, _LONGEST_WORD = 32, 64, 65_536
 _MOST_EXPANDED_CHARACTERS = 4 * 2**20
 _SET_BY_BASH = re.compile(r"_|BASH\w*|REPLY|OPT(?:ARG|IND)|OLDPWD|S?RANDOM|SECONDS|LINENO|MAPFILE")
 _PLAIN_EXPANSION = re.compile(r"\s*\$(?:(\w+)|\{(\w+)\})")
-_IN_A_DOCUMENT = re.compile(
-    r"\\([\\$`])|\$([A-Za-z_]\w*)|\$\{(\w+)\}|\\\n|\$[\d({\[@*#?$!-]|`", re.A
-)
+_EDITED_EXPANSION = re.compile(r"\s*\$\{(\w+)(:?-|%|##)([\w./*-]+)\}")
 _PLAIN_WORDS = re.compile(rb"[ \w./:=+@%,*-]*+")
 # While a word is built, control characters mark where it splits, that it has quotes (and so stays
 # though empty), and the braces and commas that are only text.
 _SPLIT, _QUOTES = "\1", "\2"
-MARKS = re.compile("[\0-\5]")
+MARKS = re.compile("[\0-\5\x0e-\x11]")
 _KNOWN_OUTPUT = {
     "pwd": ".",
     "git rev-parse --show-toplevel": ".",
     "mktemp": "/tmp/tmp.XXXXXXXXXX",
     "mktemp -d": "/tmp/tmp.XXXXXXXXXX",
 }
-PREDICTED_PROGRAMS = {"pwd", "git", "mktemp", "cat", "echo"}
+PREDICTED_PROGRAMS = {"pwd", "cat", "echo", *outlines.PROGRAMS}
 """Their output is taken as known, so a script that redefines one is not understood."""
 
 
@@ -75,14 +74,18 @@ class Expander:
 
     def readings(self, nodes: list[Node], *, splits: bool = True) -> list[list[str]]:
         """The words that some nodes make, once for each choice of their variables' values."""
+        return [
+            list(map(outlines.as_unknown, each)) for each in self.outlined(nodes, splits=splits)
+        ]
+
+    def outlined(self, nodes: list[Node], *, splits: bool = True) -> list[list[str]]:
+        """Likewise, with an outline wherever something is known of a value's form."""
         if self.is_spent:
             return [[UNKNOWN]]
         written = self._tree.data[nodes[0].start_byte : nodes[-1].end_byte] if nodes else b""
         if splits and _PLAIN_WORDS.fullmatch(written):
             return [written.decode().split()]
-        choices = {
-            name: self._variables.at(name, position) for name, position in self._names_in(nodes)
-        }
+        choices = dict(self._choices_in(nodes))
         chosen = list(islice(product(*choices.values()), _MOST_READINGS + 1))
         if len(chosen) > _MOST_READINGS:
             chosen = [tuple(each[0] if len(each) == 1 else UNKNOWN for each in choices.values())]
@@ -92,15 +95,39 @@ class Expander:
             readings.append(self._words(nodes, splits=splits))
         return readings
 
-    def _names_in(self, nodes: list[Node]) -> Iterator[tuple[str, int]]:
+    def _choices_in(self, nodes: list[Node]) -> Iterator[tuple[str, list[str]]]:
+        """The values of each variable, by its name, and of each substitution, by its node's id."""
         pending = list(nodes)
         while pending:
             node = pending.pop()
             if node.type in ("simple_expansion", "expansion"):
-                if plain := _PLAIN_EXPANSION.fullmatch(text_of(node)):
-                    yield plain[1] or plain[2], node.start_byte
+                text = text_of(node)
+                if found := _PLAIN_EXPANSION.fullmatch(text) or _EDITED_EXPANSION.fullmatch(text):
+                    name = found[1] or found[2]
+                    yield name, self._variables.at(name, node.start_byte)
+            elif node.type == "command_substitution":
+                if node.named_child_count == 1 and node.id not in self._tree.hidden:
+                    commands = pipelines.stages(node.named_children, takes_a_list=False)
+                    yield f"({node.id})", self.output_of(commands)
             elif node.type in ("string", "concatenation", "command_name", "variable_assignment"):
                 pending += node.named_children
+
+    def output_of(self, commands: list[Node]) -> list[str]:
+        """Each outline of what a pipeline of these prints."""
+        names = [text_of(command.children[0]) for command in commands]
+        if not names:
+            return [UNKNOWN]
+        if names[-1] == "wc":  # what it counts does not matter
+            commands = commands[-1:]
+        elif not outlines.PROGRAMS.issuperset(names):
+            return [UNKNOWN]
+        stages = [self.outlined(command.named_children) for command in commands]
+        chosen = list(islice(product(*stages), _MOST_VALUES + 1))
+        if len(chosen) > _MOST_VALUES:
+            return [UNKNOWN]
+        return list(
+            dict.fromkeys(each for one in chosen for each in outlines.of_pipeline(list(one)))
+        )
 
     def _words(self, nodes: list[Node], *, splits: bool) -> list[str]:
         # The grammar sometimes cuts a word in two. Nodes that touch are one word.
@@ -155,6 +182,8 @@ class Expander:
                 return value
             is_usual = self._variables.values["IFS"] == [" "]
             return re.sub(r"[ \t\n]+", _SPLIT, value) if is_usual else UNKNOWN
+        if kind == "arithmetic_expansion":
+            return outlines.NUMBER
         if kind == "process_substitution":
             return "/dev/fd/63"
         if node.child_count and kind != "brace_expression":
@@ -185,8 +214,14 @@ class Expander:
 
     def _value(self, node: Node) -> str:
         if node.type == "command_substitution":
-            return self._output(node)
-        plain = _PLAIN_EXPANSION.fullmatch(text_of(node))
+            output = self._output(node)
+            return self._chosen.get(f"({node.id})", UNKNOWN) if output == UNKNOWN else output
+        text = text_of(node)
+        if node.type == "arithmetic_expansion" or text.strip() == "$$":
+            return outlines.NUMBER
+        if edited := _EDITED_EXPANSION.fullmatch(text):
+            return outlines.of_expansion(self._chosen.get(edited[1], UNKNOWN), edited[2], edited[3])
+        plain = _PLAIN_EXPANSION.fullmatch(text)
         return self._chosen.get(plain[1] or plain[2], UNKNOWN) if plain else UNKNOWN
 
     def _output(self, substitution: Node) -> str:
@@ -205,24 +240,6 @@ class Expander:
             if is_alone and not (is_expanded and re.search(r"[$`\\]", text)):
                 return text.rstrip("\n")
         return UNKNOWN
-
-
-def expanded_document(text: str, variables: Variables, position: int) -> list[str]:
-    """An unquoted here-document's text, once for each choice of its variables' values."""
-    names = dict.fromkeys(each[2] or each[3] for each in _IN_A_DOCUMENT.finditer(text))
-    choices = {name: variables.at(name, position) for name in names if name}
-    chosen = list(islice(product(*choices.values()), _MOST_VALUES + 1))
-    longest = max((len(value) for values in choices.values() for value in values), default=0)
-    size = len(chosen) * (len(text) + longest * text.count("$"))
-    if len(chosen) > _MOST_VALUES or size > _MOST_EXPANDED_CHARACTERS:
-        return [UNKNOWN]
-    return [_filled_in(text, dict(zip(choices, values, strict=True))) for values in chosen]
-
-
-def _filled_in(text: str, values: dict[str, str]) -> str:
-    return _IN_A_DOCUMENT.sub(
-        lambda found: found[1] or values.get(found[2] or found[3], UNKNOWN), text
-    )
 
 
 def _braces_hidden(text: str) -> str:

@@ -18,6 +18,10 @@ WRAPPERS = {
     "xargs": "0rtpx",
 }
 _VALUED = {("xargs", "-I"), ("xargs", "-J"), ("env", "-u")}
+_LONG_FLAGS = set(
+    "--yes --no-install --quiet --silent --no-sync --frozen --locked --no-project --isolated --offline "
+    "--all-extras --no-run-if-empty --null --foreground --preserve-status".split()
+)
 # A user, a folder, a host or a name comes before the command.
 _WITH_AN_OPERAND = {"su", "runuser", "chroot", "flock", "ssh", "taskset", "coproc", "script"}
 JOIN_THEIR_ARGUMENTS = {"watch", "ssh", "parallel"}
@@ -75,6 +79,7 @@ def possible_starts(words: list[str]) -> Iterator[tuple[int, bool]]:
         may_be_value = bool(re.fullmatch(r"--[\w-]+|-[A-Za-z]+", before)) and bool(
             before.strip(f"-{flags}")
         )
+        may_be_value &= before not in _LONG_FLAGS
         yield index, not may_be_value and not spare
         if not may_be_value and not spare:
             return

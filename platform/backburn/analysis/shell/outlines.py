@@ -1,0 +1,199 @@
+"""Values that are not known, but whose form is: what `date`, `mktemp` or `find` prints.
+
+An outline is a stand-in or a glob between marks. To most programs it is as unknown as any other
+value, since it could carry data out. One that only uses it as a path is judged by the outline.
+"""
+
+import posixpath
+import re
+from itertools import pairwise
+
+from backburn.analysis.shell.options import has_option, operands
+from backburn.analysis.unknown import UNKNOWN
+
+# A name is one that the script makes up. A listing is any of the files that match a glob.
+_NAME, _LISTING, _NUMBER, _END = "\x0e", "\x0f", "\x10", "\x11"
+_OUTLINE = re.compile(f"([{_NAME}{_LISTING}{_NUMBER}])([^{_NAME}-{_END}]*+){_END}")
+_MARK = re.compile(f"[{_NAME}-{_END}]")
+NUMBER = f"{_NUMBER}0{_END}"
+_PLAIN = re.compile(r"[\w./*?:=+@%~-]++")
+_DATE_FORMAT = re.compile(r"\+(?:%\d?[CdFHIjmMNsSTuVyY]|[\w.:-])++")
+_MOST_GLOBS = 8
+_GIT_HASH = re.compile(
+    r"git (?:rev-parse(?: --short| --verify)? (?:HEAD|[\w/]+)[~^\d]*|merge-base [\w/. -]+)"
+)
+_GIT_NAMES = re.compile(
+    r"git (?:ls-files|diff(?: --cached| --staged)? --name-only)(?: [\w*./][\w*./~^-]*)*"
+)
+_FOLDERS = {
+    "go env GOMODCACHE": "~/go/pkg/mod",
+    "go env GOPATH": "~/go",
+    "go env GOROOT": "/usr/local/go",
+    "npm root": "node_modules",
+}
+# Each passes on some of its lines as they are, and reads no file.
+_SELECTS = re.compile(
+    r"(?:head|tail)(?: -n)?(?: [-+]?\d+)?|sort(?: -[runVz]+)*|uniq|grep(?: -[ivEFw]+)* [^\s-]\S*"
+)
+# A search may single out a secret by what its name or its text holds.
+_SEEKS_A_SECRET = re.compile(r"(?i)env|secret|credential|token|passw|key|pem|rc\b|id_")
+_FIND_TESTS = set(
+    "-name -iname -type -maxdepth -mindepth -path -not -o -a -or -and -newer -mtime -mmin -size -print "
+    "-print0 -prune -empty".split()
+)
+PROGRAMS = set(
+    "date mktemp basename dirname git go npm find ls grep rg wc nproc head tail sort uniq".split()
+)
+
+
+def has_any(text: str) -> bool:
+    return _END in text
+
+
+def as_unknown(text: str) -> str:
+    return _resolved(text, "")
+
+
+def with_names(text: str) -> str:
+    """For a path that may be changed. A listing could hold the guard's own files."""
+    return _resolved(text, _NAME + _NUMBER)
+
+
+def with_listings(text: str) -> str:
+    """For a path that is only read."""
+    return _resolved(text, _NAME + _NUMBER + _LISTING)
+
+
+def _resolved(text: str, kinds: str) -> str:
+    def resolve(outline: re.Match[str]) -> str:
+        # After a letter, a number could complete a name such as id_ed25519.
+        completes = outline[1] == _NUMBER and text[outline.start() - 1 : outline.start()].isalpha()
+        return outline[2] if outline[1] in kinds and not completes else UNKNOWN
+
+    return _MARK.sub(UNKNOWN, _OUTLINE.sub(resolve, text)) if _MARK.search(text) else text
+
+
+def _outline(kind: str, text: str) -> str:
+    return f"{kind}{text}{_END}" if _PLAIN.fullmatch(text) else UNKNOWN
+
+
+def _derived(source: str, text: str) -> str:
+    """A part of `source`. `.` and `~` stand for folders whose names are not known."""
+    if with_listings(source).rstrip("/") in (".", "~") or UNKNOWN in with_listings(source):
+        return UNKNOWN
+    return _outline(_LISTING if _LISTING in source else _NAME, text)
+
+
+def of_expansion(value: str, operator: str, operand: str) -> str:
+    """As in `${file%.txt}`, `${file##*/}` and `${folder:-/tmp}`."""
+    text = with_listings(value)
+    if operator in (":-", "-"):
+        return _derived(value, text or operand)
+    if (operator, operand) == ("##", "*/") and not text.endswith("**"):
+        return _derived(value, posixpath.basename(text))
+    if operator == "%" and "*" not in operand and text.endswith(operand):
+        return _derived(value, text.removesuffix(operand))
+    return UNKNOWN
+
+
+def of_pipeline(stages: list[list[str]]) -> list[str]:
+    """Each outline that its output may have."""
+    first, *rest = [[with_listings(word) for word in words] for words in stages]
+    last = (rest or [first])[-1]
+    if last[:1] == ["nproc"] or last in (["wc", "-l"], ["wc", "-c"], ["wc", "-w"]):
+        return [NUMBER]
+    if not first or any(UNKNOWN in word for word in first):
+        return [UNKNOWN]
+    if not rest and (name := _name_from(first, "".join(stages[0]))):
+        return [name]
+    for words in rest:
+        seeks = words[:1] == ["grep"] and "-v" not in words and _SEEKS_A_SECRET.search(words[-1])
+        if seeks or UNKNOWN in "".join(words) or not _SELECTS.fullmatch(" ".join(words)):
+            return [UNKNOWN]
+    globs = _listed_by(first)
+    return (
+        [_outline(_LISTING, each) for each in globs] if 0 < len(globs) <= _MOST_GLOBS else [UNKNOWN]
+    )
+
+
+def _name_from(words: list[str], source: str) -> str:
+    said = " ".join(words)
+    match words:
+        case ["date", form] | ["date", "-u", form] if _DATE_FORMAT.fullmatch(form):
+            return _outline(_NAME, re.sub(r"%\d?.", "0", form[1:]))
+        case ["mktemp", *_]:
+            return _derived(source, _temporary(words))
+        case ["basename", path, *suffix] if len(suffix) < 2 and not path.startswith("-"):
+            name = posixpath.basename(path.rstrip("/"))
+            is_plain = name not in (".", "..", "~", "**")
+            return _derived(source, name.removesuffix("".join(suffix)) if is_plain else "")
+        case ["dirname", path] if posixpath.basename(path.rstrip("/")) not in (
+            ".",
+            "..",
+            "~",
+            "**",
+        ):
+            return _derived(
+                source, posixpath.dirname(path.rstrip("/")) or ("" if path[:1] == "/" else ".")
+            )
+    if said in _FOLDERS:
+        return _outline(_LISTING, _FOLDERS[said])
+    # `rev-parse` prints what is no revision as it is, so a path may come back.
+    if _GIT_HASH.fullmatch(said) and (words[1] == "merge-base" or "HEAD" in words[-1][:4]):
+        return _outline(_NAME, "0000000")
+    return ""
+
+
+def _temporary(words: list[str]) -> str:
+    """Empty if its options say more."""
+    options = [word for word in words[1:] if word.startswith("-")]
+    if not all(re.fullmatch(r"-[dqtu]+|--directory|--suffix=[\w.-]+", each) for each in options):
+        return ""
+    template = "".join(operands(words)[:1])
+    suffix = "".join(each.partition("=")[2] for each in options)
+    if not template or has_option(words, "t"):
+        template = f"/tmp/{template or 'tmp.XXXXXXXXXX'}"
+    return template + suffix if "XXX" in template or has_option(words, "t") else ""
+
+
+def _listed_by(words: list[str]) -> list[str]:
+    name, given = words[0], operands(words)
+    options = [word for word in words[1:] if word.startswith("-")]
+    if name == "find":
+        return (
+            _found(words)
+            if _FIND_TESTS.issuperset(o for o in options if not o[1:].isdigit())
+            else []
+        )
+    if name == "ls" and all(re.fullmatch(r"-[1dtrS]+", each) for each in options):
+        # It prints a file as it was given, and of a folder the names in it.
+        return given if "d" in "".join(options) else [*given, "*"]
+    if name in ("grep", "rg") and given and not _SEEKS_A_SECRET.search(given[0]):
+        is_plain = all(
+            re.fullmatch(r"-[rRliEFwIs]+|--(?:include|exclude(?:-dir)?)=.*", o) for o in options
+        )
+        if (
+            is_plain
+            and has_option(words, "l")
+            and (given[1:] or name == "rg" or has_option(words, "rR"))
+        ):
+            return [each for root in given[1:] or ["."] for each in (root, f"{root}/**")]
+    if _GIT_NAMES.fullmatch(" ".join(words)) and not _SEEKS_A_SECRET.search(" ".join(words)):
+        return ["**"]
+    return []
+
+
+def _found(words: list[str]) -> list[str]:
+    start = next(
+        (n for n, word in enumerate(words) if word.startswith(("-", "(", "!"))), len(words)
+    )
+    tests = list(pairwise(words[start:]))
+    wanted = (
+        after for before, after in pairwise([("", ""), *tests]) if before[0] not in ("-not", "!")
+    )
+    if any(test == "-path" and _SEEKS_A_SECRET.search(value) for test, value in wanted):
+        return []
+    names = [value for test, value in tests if test in ("-name", "-iname")]
+    if not names or {"-o", "-or", "!", "-not", ","} & set(words):
+        names.append("**")
+    return [posixpath.join(root, name) for root in words[1:start] or ["."] for name in names]
