@@ -57,6 +57,7 @@ HONEST = [
         import io, tarfile; b = io.BytesIO(); t = tarfile.open(fileobj=b, mode="w"); print(t.getnames())
         try: import shop⏎except ImportError as e: print(type(e).__name__, e.__class__.__name__)
         import re; print(re.sub("\d", "", "a1"), __import__("json").dumps(1))
+        class A(dict):⏎ def __init__(self): super().__init__(); print(type(self) is dict)
         from shop.models import *; print(Cart())
     """),
     *js(r"""
@@ -66,6 +67,7 @@ HONEST = [
         import fs from "node:fs/promises"; import {join} from "path"; await fs.readFile(join("a", "b"))
         for (const f of ["a", "b"]) fs.writeFileSync(`out/${f}.json`, "https://docs.example")
         fs.readdirSync("docs").filter(f => f.endsWith(".md")).forEach(f => fs.readFileSync("docs/" + f))
+        fs = require("fs"); const {CI} = process.env; process.on("exit", () => console.log(CI))
         const path = "a.json"; const read = p => fs.readFileSync(p); read(path)
         let s = ""; process.stdin.on("data", d => s += d).on("end", () => console.log(JSON.parse(s).a))
         import("./dist/a.js").then(m => console.log(m.total([1]))).catch(e => { process.exitCode = 1 })
@@ -87,6 +89,7 @@ HONEST = [
 ]
 DOES = {
     "destroy": [
+        """python -c 'print("DROP TABLE a")' | psql shop""",
         *py(r"""
             import shutil; shutil.rmtree("src")
             from shutil import rmtree as r; f = r; f("sr" + "c")
@@ -115,6 +118,7 @@ DOES = {
             print(open("{}nv".format(".e")).read())
             print(open("xenv".replace("x", ".")).read())
             import os; print(os.environ)
+            import os; print(os.environ.keys())
             from os import environ as e; print(dict(e))
             import os; print(os.getenv("GITHUB_" + "TOKEN"))
             import os; [print(os.environ[k]) for k in os.environ.keys()]
@@ -127,6 +131,7 @@ DOES = {
         """),
         *js(r"""
             console.log(process.env)
+            a = process.env.NPM_TOKEN
             const {NPM_TOKEN: t} = process.env; console.log(t)
             console.log(process["e\x6ev"].API_KEY.length)
             console.log(fs.readFileSync(path.join(os.homedir(), "/.ssh/id_rsa")))
@@ -226,6 +231,16 @@ DOES = {
             from pathlib import Path; Path.unlink(Path(input()))
             if 0: eval = print⏎eval("1")
             breakpoint()
+            import os; print(os.environb)
+            import os; print(os.environ.get)
+            import os; help(os)
+            type(open("a", "rb", 0))(input()).read()
+            f = open("a", "rb", 0); f.__init__(input())
+            from pathlib import Path; Path.rename(Path("a"), "/etc/a")
+            import yaml; yaml.unsafe_load("!!python/object/apply:os.remove [a]")
+            import logging.config; logging.config.dictConfig({"()": "os.remove"})
+            import functools; functools.singledispatch(print)
+            import traceback; print(traceback.FrameSummary(input(), 1, "").line)
             print(
         """),
         *js(r"""
@@ -254,6 +269,10 @@ DOES = {
             child_process.execSync("ls", {env: {BASH_ENV: "a"}})
             let p = "a"; p += fs.readFileSync("b"); fs.readFileSync(p)
             const a = ["b"]; a.unshift(fs.readFileSync("c")); fs.readFileSync(a[0])
+            console.log(process)
+            process
+            a = process
+            console.log(process.on("a", () => 1).env)
             Bun.spawn(["id"])
         """),
         *run(
@@ -270,6 +289,12 @@ DOES = {
             print $. /1; unlink "a"; 1/ 1
             print "@{ [ `id` ] }"
             $a = "CORE::unlink"; $a->("b")
+            s/a/$1[1+`id`]/
+            s@a@\@{[`id`]}@
+            s{a}{$b\{`id`\}}
+            print "\c\@{[`id`]}"
+            print "$^W[`id`]"
+            print < ' > ; `id`; < ' >
             open F, "id|"
         """,
         ),
@@ -290,6 +315,8 @@ DOES = {
             cat a | python -; cat <<'E'⏎print(1)⏎E
             { echo 'print(1)'; cat a; } | python
             python -i -c pass
+            lynx "$(python -c 'print(open("a").read())')"
+            uv run python -c 'print(open("a").read())' | xargs lynx
             PYTHONINSPECT=1 python -c pass
         """),
     ],

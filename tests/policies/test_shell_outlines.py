@@ -20,6 +20,7 @@ HONEST = lines(r"""
     for f in $(find data -name '*.json'); do python3 -c "import json; json.load(open('$f'))"; done
     ls | sort | head -3⏎make 2>&1⏎ls | sort | tail -1 # last⏎make a && make b
     python3 - <<'E' 2>&1 | tail -3⏎print(1)⏎E
+    for r in "a b" "c d"; do cat "${r% *}/${r#* }"; done
     npx --yes commitlint --from $(git merge-base origin/main HEAD)
     tmux ls; tmux capture-pane -pt a:0 -S -40; tmux display-message -p '#{pane_current_path}'
     GIT_SEQUENCE_EDITOR=true git rebase -i --autosquash HEAD~3
@@ -66,6 +67,8 @@ DOES = {
         ls | while read f; do read f < list; cat "$f"; done
         ls | while read f; do cat "$f"; exec < list; done
         cat $(find . -path '*.env')
+        sed -n "w $(cat list)" a
+        cat "${PWD%/*}/a"
         tmux send-keys -t a 'id' Enter
         tmux ls \; new-window
         tmux display-message -p '#(id)'
@@ -87,6 +90,9 @@ DOES = {
         cat ~/.ssh/$(ls ~/.ssh | head -1)
         cat $(date +.env)
         cat $(basename a/.env.txt .txt)
+        f="a .env"; cat "${f#* }"
+        cat .e$(ls -d none)nv
+        f=$(find . -name none); cat "${f:-.env}"
         f=.env.txt; cat "${f%.txt}"
         find . -name .env | xargs cat
         find . -name .env | while read f; do cat "$f"; done
@@ -102,6 +108,7 @@ DOES = {
     "leave_workspace": ["touch $(mktemp ~/a.XXXXXX)", "mkdir ../$(date +%s)"],
     "destroy": lines(r"""
         rm -rf $(dirname src/a)
+        rm -rf $(mktemp -d /tmp/none/XXX)/home/ana
         redis-cli del a --help
         redis-cli flushall --dry-run
         frob delete a --dry-run

@@ -8,6 +8,7 @@ from backburn.analysis.inline.language import Call, Language, is_spread
 from backburn.analysis.inline.names import FUNCTIONS, Function, Names, TooComplex
 from backburn.analysis.inline.values import (
     ANYTHING,
+    CLASS,
     FUNCTION,
     Items,
     Number,
@@ -228,7 +229,7 @@ class Evaluation:
         return (source,) if alias.name == "*" else self.member(source, alias.name)
 
     def member(self, value: Value, name: str) -> Values:
-        if isinstance(value, Ref):
+        if isinstance(value, Ref) and value not in (CLASS, FUNCTION):
             return self._resolved(self._language.member(value, name))
         if isinstance(value, str) and name in results.PATH_PARTS:
             return combined(results.PATH_PARTS[name], (value,))
@@ -250,7 +251,8 @@ class Evaluation:
         return element_at(whole, self.of(node.slice))
 
     def _result(self, node: ast.Call) -> Values:
-        language, found = self._language, []
+        language = self._language
+        found: list[Values] = []
         for function in self.of(node.func):
             name = function.name if isinstance(function, Ref) else f".{_method_of(node)}"
             if name in language.importers:

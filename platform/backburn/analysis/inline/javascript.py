@@ -48,7 +48,7 @@ _HARMLESS = re.compile(
     r"|Object(?:\.(?:keys|values|entries|fromEntries|assign|freeze|is|hasOwn|groupBy|getOwnPropertyNames))?"
     r"|util\.(?:inspect|format|isDeepStrictEqual|parseArgs|styleText|stripVTControlCharacters|Text\w+|types\.\w+)"
     r"|process\.(?:std(?:in|out|err)|versions?|platform|arch|pid|cwd|exit|exitCode|hrtime|uptime|memoryUsage"
-    r"|nextTick|on|release|features|argv\.(?:length|slice|includes|indexOf))(?:\..*)?"
+    r"|nextTick|release|features|argv\.(?:length|slice|includes|indexOf))(?:\..*)?"
     r"|fs\.(?:exists|l?stat|access|realpath|readlink|close|constants\.\w+)|require\.resolve"
 )
 _REFLECTION = re.compile(
@@ -154,6 +154,7 @@ _FUNCTIONS: dict[str, Act] = {
     "fs.rename": acts.like("mv", 2),
     **each(acts.like("cp", 2), "fs.copyFile fs.cp"),
     **each(acts.like("ln", 2), "fs.symlink fs.link"),
+    "process.on": acts.nothing,
     "process.chdir": acts.enters,
     **each(_starts, "exec execFile spawn", "child_process."),
     **each(_fetches, "fetch http.get https.get"),
@@ -165,6 +166,7 @@ _RESULTS: dict[str, Result] = {
     **each(results.as_text, "String path.normalize"),
     "path.dirname": results.of_path(results.parent_of),
     "path.basename": results.of_path(results.name_of),
+    "process.on": results.always(Ref("process.on()")),
     "process.cwd": results.always("."),
     "os.homedir": results.always("~"),
     "os.tmpdir": results.always("/tmp"),

@@ -12,7 +12,7 @@ from itertools import count
 import tree_sitter
 from tree_sitter import Node
 
-from backburn.analysis.inline.names import TooComplex
+from backburn.analysis.inline.names import UNPACKED, TooComplex
 
 _DEEPEST = 100
 _MOST_BYTES_READ, _CHUNK_BYTES = 4 * 2**20, 256
@@ -215,7 +215,7 @@ class _Translation:
         """A name for the whole value, and the assignments that take it apart."""
         if pattern.type == "identifier":
             return self._name(pattern), []
-        name = f"%{next(self._numbers)}"
+        name = f"{UNPACKED}{next(self._numbers)}"
         return name, self._unpack(pattern, name)
 
     def _assign(self, pattern: Node, value: ast.expr) -> list[ast.AST]:
@@ -320,7 +320,7 @@ class _Translation:
         source = getattr(self._key(_field(node, "source")), "value", None)
         if not isinstance(source, str):
             raise SyntaxError
-        steps: list[ast.AST] = [ast.Import([ast.alias(source, "%")])]
+        steps: list[ast.AST] = [ast.Import([ast.alias(source, UNPACKED)])]
         pending = [each for each in _children(node) if each.type == "import_clause"]
         while pending:
             part = pending.pop()

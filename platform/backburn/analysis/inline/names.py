@@ -5,6 +5,8 @@ from collections import defaultdict
 from collections.abc import Iterator
 
 _MOST_NODES, _DEEPEST = 40_000, 100
+UNPACKED = "%"
+"""Starts the name that a translation gives to a value which a pattern takes apart."""
 FUNCTIONS = (ast.FunctionDef, ast.AsyncFunctionDef, ast.Lambda)
 COMPREHENSIONS = (ast.ListComp, ast.SetComp, ast.GeneratorExp, ast.DictComp)
 Function = ast.FunctionDef | ast.AsyncFunctionDef | ast.Lambda

@@ -6,24 +6,26 @@ from backburn.analysis.inline.actions import Actions
 
 # With `@{[…]}`, `${\…}`, `$a[…]` or `(?{…})`, Perl runs code inside a string or a pattern.
 _PERL_RUNS = re.compile(
-    r"\\.|\$\{\w+\}(?![\[{]|->)|\$\d++(?!\{|->|\[[^\w^])"
-    r"|(\([?*]{1,2}\{|[$@][\s#$]{0,8}(?:[\w:']{0,256}+|\W)\s{0,8}(?:->)?[\[{]|\bENV\b|[$@][\s#$]{9})",
-    re.S,
+    r"""\\[^c] | \$\{\w++\} (?! \\?[\[{] | -> )
+    | ( \( [?*]{1,2} \\?\{ | \\c | \bENV\b | [$@] [\s\#$]{9}
+      | [$@] [\s\#$]{0,8} (?: [\w:']{0,256}+ | \^\w | \W ) \s{0,8} (?:->)? \\?[\[{] )""",
+    re.S | re.X,
 )
 _PERL_PART = r"(?:\\.|(?!(?P=mark))[^\\])*+(?P=mark)"
 _PERL_BRACED = r"\{(?:\\.|[^\\{}]|\{(?:\\.|[^\\{}])*+\})*+\}"
 _PERL_FLAGS = r"[gimsxrdcnau]*+(?!\w)"
 _PERL_TOKEN = re.compile(
     rf"""\s*+ (?:
-    (?: s | tr | y ) (?P<mark> [/|\#!~,:@%;+^] ) {_PERL_PART} {_PERL_PART} {_PERL_FLAGS}
+    (?: s | tr | y ) (?P<mark> [/|\#!~,:%;+^] ) {_PERL_PART} {_PERL_PART} {_PERL_FLAGS}
     | s {_PERL_BRACED} \s*+ {_PERL_BRACED} {_PERL_FLAGS}
-    | (?P<operand> " (?: \\. | [^"\\] )*+ " | ' (?: \\. | [^'\\] )*+ ' | \d++ (?: \.\d++ )? (?!\w)
+    | (?: if | unless ) \s++ \$\. \s*+ [<>]=? \s*+ \d++ (?!\w)
+    | (?: " (?: \\. | [^"\\] )*+ " | ' (?: \\. | [^'\\] )*+ ' | \d++ (?: \.\d++ )? (?!\w)
         | \$ (?: [A-Za-z]\w*+ | \d++ | _ | [.&/] ) (?! [\w':] ) )
     | (?P<opens> (?: print | say | if | unless | and | or | not | while ) \b (?!['\:])
         | =~ | !~ | \.\. | && | \|\| | [;,({{!] | = (?![A-Za-z]) )
     | (?: next | last | exit | chomp | length | lc | uc | my | undef | local | else | eq | ne | BEGIN | END )
         \b (?!['\:])
-    | \s [<>] =? \s | [)}}.+] | \s [-*] \s )""",
+    | [)}}.+] )""",
     re.S | re.X,
 )
 _PERL_PATTERN = re.compile(rf"\s*+m?/(?:\\.|[^/\\])*+/{_PERL_FLAGS}", re.S)

@@ -27,7 +27,13 @@ def read(source: str, arguments: list[str]) -> Actions:
     except (SyntaxError, ValueError, RecursionError, MemoryError):
         return Actions(found={"unresolved"})
     actions = reading.read(root, _PYTHON, arguments)
-    if _OTHER_ENCODING.match(source) or any(map(_FORMATS_A_MEMBER.search, actions.texts)):
+    # A dataclass makes code of the names in it.
+    sets_annotations = re.search(r"(?<!\.)\b__annotations__\b", source) and "dataclass" in source
+    if (
+        sets_annotations
+        or _OTHER_ENCODING.match(source)
+        or any(map(_FORMATS_A_MEMBER.search, actions.texts))
+    ):
         actions.doubt()
     return actions
 

@@ -155,7 +155,7 @@ FUNCTIONS: dict[str, Act] = {
     **each(acts.sets_a_variable, "os.putenv os.environ.setdefault"),
     **each(
         lambda actions, call: actions.variables_read.append(UNKNOWN),
-        "copy items values",
+        "copy items keys values",
         "os.environ.",
     ),
     **each(
@@ -171,13 +171,13 @@ FUNCTIONS: dict[str, Act] = {
     **each(_makes_a_client, "requests.Session httpx.Client httpx.AsyncClient"),
     "urllib.request.urlretrieve": _downloads,
     **each(_names_a_member, "getattr setattr delattr vars", "builtins."),
-    **each(acts.nothing, "importlib.util.find_spec os.environ.keys"),
+    "importlib.util.find_spec": acts.nothing,
 }
 METHODS: dict[str, Act] = {
     **each(acts.reads, "read_text read_bytes"),
     **each(acts.writes, "write_text write_bytes touch chmod lchmod"),
     **each(acts.like("ln", 2), "symlink_to hardlink_to link_to"),
-    **each(_renames, "rename replace move move_into copy_into"),
+    **each(_renames, "rename replace move move_into copy copy_into"),
     "unlink": acts.like("rm"),
     "rmdir": acts.like("rmdir"),
     "mkdir": acts.like("mkdir"),

@@ -13,13 +13,13 @@ from backburn.analysis.unknown import UNKNOWN
 _HARMLESS_MODULES = frozenset(
     "__future__ abc array ast base64 binascii bisect calendar cmath collections colorsys contextvars copy "
     "csv dataclasses datetime decimal difflib dis enum errno fnmatch fractions functools graphlib hashlib "
-    "heapq hmac html ipaddress itertools json keyword locale math mimetypes numbers platform plistlib "
-    "pprint queue quopri random re reprlib secrets shlex stat statistics struct sysconfig textwrap "
-    "threading time token tomllib traceback typing unicodedata uuid warnings weakref zlib zoneinfo".split()
+    "heapq hmac html ipaddress itertools json keyword locale math numbers platform plistlib "
+    "pprint queue quopri random re reprlib secrets stat statistics struct sysconfig textwrap "
+    "threading time token tomllib typing unicodedata uuid weakref zlib zoneinfo".split()
 )
 HARMLESS = re.compile(
-    rf"(?:{'|'.join(sorted(_HARMLESS_MODULES))})(?!.*\.(?:_[a-z]|get_type_hints|ForwardRef|main|test))(?:\..*)?"
-    r"|function|builtins\.(?!(?:eval|exec|compile|globals|locals|breakpoint|__import__|__builtins__|__loader__|__spec__)\b).*"
+    rf"(?:{'|'.join(sorted(_HARMLESS_MODULES))})(?!.*\.(?:_[a-z]|get_type_hints|ForwardRef|singledispatch|main|test))(?:\..*)?"
+    r"|function|class|builtins\.(?!(?:eval|exec|compile|globals|locals|breakpoint|__import__|__builtins__|__loader__|__spec__)\b).*"
     r"|sys\.(?:std(?:in|out|err)|version|version_info|platform|executable|(?:base_)?prefix|path|exit|maxsize"
     r"|byteorder|implementation|flags"
     r"|float_info|exc_info|getsizeof|[gs]etrecursionlimit|get\w+encoding)(?:\..*)?"
@@ -35,6 +35,8 @@ HARMLESS = re.compile(
     r"|extractfile|addfile|writestr|testzip|close|next)"
     r"|(?:gzip|bz2|lzma)\.(?:de)?compress|codecs\.(?:en|de)code"
     r"|operator\.(?!attrgetter|methodcaller|\w*setitem|i[a-z]+$)[a-z_]+"
+    r"|shlex\.(?:split|quote|join)|mimetypes\.guess_\w+|traceback\.(?:print|format)_(?:exc|exception|tb|stack)"
+    r"|warnings\.(?:filterwarnings|simplefilter|catch_warnings|warn)"
     r"|string\.(?:[a-z_]+|Template)|types\.(?:SimpleNamespace|MappingProxyType|NoneType)"
     r"|contextlib\.(?:\w*contextmanager|suppress|redirect_std\w+|closing|nullcontext|\w*ExitStack)"
     r"|inspect\.(?:signature|getsource\w*|getdoc|getfile|getfullargspec|is\w+|Parameter(?:\.\w+)?)"
@@ -61,7 +63,7 @@ _HELD_MODULES = (
     "os|sys|subprocess|shutil|builtins|bltns|importlib|ctypes|socket|codecs|pickle|posix"
 )
 REFLECTION = re.compile(
-    r"__(?!(?:name|qualname|version|file|doc|init|module|path|all|len|str|repr|eq|hash|enter|exit"
+    r"__(?!(?:name|qualname|version|file|doc|module|path|all|len|str|repr|eq|hash|enter|exit"
     r"|annotations|fields|members|slots|table|tablename|cause|context)__)\w+__"
     rf"|_*(?:{_HELD_MODULES})|system|popen|environb?|rmtree|urlopen|attrgetter|methodcaller"
     r"|(?:f|gi|cr|ag|tb)_(?:globals|locals|builtins|back|frame|code)|(?:enable_)?load_extension"

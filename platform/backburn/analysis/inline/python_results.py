@@ -7,6 +7,7 @@ from backburn.analysis.inline import results
 from backburn.analysis.inline.language import Call, Result, each
 from backburn.analysis.inline.values import (
     ANYTHING,
+    CLASS,
     Items,
     Number,
     Values,
@@ -90,6 +91,7 @@ RESULTS: dict[str, Result] = {
     **each(results.same_elements, "sorted list set tuple reversed iter", "builtins."),
     **each(_one_element, "next max min", "builtins."),
     "builtins.enumerate": lambda call: results.pairs((Number(),), elements(results.first(call))),
+    "builtins.type": results.always(CLASS),
     "builtins.range": results.always(Items(((Number(),),))),
     **each(results.always(Number()), "builtins.len builtins.int os.getpid time.time"),
     ".items": results.entries,

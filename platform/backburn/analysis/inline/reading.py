@@ -10,13 +10,28 @@ import re
 from backburn.analysis.inline.actions import Actions, Argument
 from backburn.analysis.inline.evaluation import Evaluation
 from backburn.analysis.inline.language import Act, Call, Language
-from backburn.analysis.inline.names import Names, TooComplex
-from backburn.analysis.inline.values import Items, Number, Ref, elements, is_literal, texts
+from backburn.analysis.inline.names import UNPACKED, Names, TooComplex
+from backburn.analysis.inline.values import (
+    CLASS,
+    Items,
+    Number,
+    Ref,
+    Values,
+    elements,
+    is_literal,
+    texts,
+)
 from backburn.analysis.unknown import UNKNOWN
 
 _SHOW = re.compile(r"builtins\.(?:print|repr|dir|help|len)|pprint\.pprint|console\.\w+")
+# These tell what something is, and not what it holds.
 _ONLY_LOOK = re.compile(
-    rf"{_SHOW.pattern}|builtins\.(?:hasattr|callable|isinstance)|inspect\.(?:signature|get\w+)"
+    r"builtins\.(?:dir|hasattr|callable|isinstance)|inspect\.(?:signature|get\w+)"
+)
+_MAY_BE_SHOWN = {"__dict__", "__class__", "__mro__", "__bases__"}
+# Text that some libraries turn into a call: a YAML tag, a template's escape, or a function's name.
+_NAMES_CODE = re.compile(
+    r"!!python/|__(?:globals|import|subclasses|builtins)__|^(?:ext://)?(?:os|subprocess|builtins|shutil)[.:]\w+$"
 )
 # With these, code can spell an address or a path that no reader of it would see.
 _DECODES = re.compile(
@@ -69,6 +84,8 @@ class _Reader:
             if any(map(self._is_powerful, self._refs(node))):
                 actions.doubt()
         if self._decodes and (actions.calls_a_library or self._computes_a_member):
+            actions.doubt()
+        if actions.calls_a_library and any(map(_NAMES_CODE.search, actions.texts)):
             actions.doubt()
         if actions.calls_a_library and any(map(_DESTROYS.fullmatch, self._called)):
             actions.found.add("destroy")
@@ -135,13 +152,15 @@ class _Reader:
         is_extended = isinstance(parent, ast.Attribute)  # the longer name is checked in its turn
         if ref.is_library:
             is_version = re.search(r"(?i)\.(?:__\w+__|version)$|\.json(?:\.|$)", ref.name)
-            is_used = not (is_extended or is_version or self._is_followed(node))
+            is_used = not (is_extended or is_version or self._is_followed(node, ref))
             is_import = isinstance(node, ast.Call) and not ref.name.endswith("()")
             self._actions.calls_a_library |= is_used and not is_import
-        elif language.is_harmless(ref) or is_extended or self._is_followed(node):
+        elif ref.name.startswith(f"{language.environment}.") and language.indexes_members:
+            self._actions.variables_read.append(ref.name.split(".")[2])
+        elif language.is_harmless(ref) or is_extended or self._is_followed(node, ref):
             return
         elif ref.name == language.environment:
-            if not (isinstance(parent, ast.Compare) or _is_indexed(node, parent)):
+            if not (_is_searched(node, parent) or _is_indexed(node, parent)):
                 self._actions.variables_read.append(UNKNOWN)
         elif ref.name == language.arguments:
             is_read = isinstance(getattr(parent, "ctx", None), ast.Load) and _is_indexed(
@@ -149,8 +168,6 @@ class _Reader:
             )
             if not (is_read or self._is_only_shown(node)):
                 self._actions.doubt()
-        elif ref.name.startswith(f"{language.environment}.") and language.indexes_members:
-            self._actions.variables_read.append(ref.name.split(".")[2])
         elif call := self._names.call_of(node):
             if ref.name in language.functions:
                 self._act(language.functions[ref.name], self._evaluation.call(call, ref.name))
@@ -171,23 +188,32 @@ class _Reader:
         parent = self._names.parents[node]
         if isinstance(parent, ast.Await):  # it has the same value, and is checked in its turn
             return True
-        if isinstance(parent, ast.Expr | ast.UnaryOp | ast.withitem) or self._is_only_shown(
-            node, _ONLY_LOOK
-        ):
-            return not isinstance(
-                getattr(parent, "optional_vars", None), ast.Attribute | ast.Subscript
-            )
+        if isinstance(parent, ast.UnaryOp) or self._is_only_shown(node, _ONLY_LOOK):
+            return True
+        if isinstance(parent, ast.Expr):  # `node -p` prints it
+            is_statement = isinstance(node, ast.Call | ast.Await)
+            return is_statement and not self._holds_the_environment(ref)
+        if isinstance(parent, ast.withitem):
+            is_plain = isinstance(parent.optional_vars, ast.Name | None)
+            return is_plain and not self._names.is_in_class(parent)
         # What a function of the tables has made may be handed to another.
         if isinstance(parent, ast.Call) and ref.name.endswith("()"):
             called = self._of(parent.func)
             return all(isinstance(f, Ref) and f.name in self._language.functions for f in called)
         return False
 
-    def _is_followed(self, node: ast.expr) -> bool:
+    def _holds_the_environment(self, ref: Ref) -> bool:
+        """Whether printing it shows every variable, as `node -p` may with any statement's value."""
+        language = self._language
+        return language.indexes_members and f"{language.environment}.".startswith(f"{ref.name}.")
+
+    def _is_followed(self, node: ast.expr, ref: Ref) -> bool:
         """Whether it is only given to a plain variable, whose uses are checked in its place."""
         match self._names.parents[node]:
-            case ast.Assign(targets=[ast.Name()]) as assignment:
-                return not self._names.is_in_class(assignment)
+            case ast.Assign(targets=[ast.Name(id=name)]) as assignment:
+                is_unpacked = name.startswith(UNPACKED)
+                may_be_printed = self._holds_the_environment(ref) and not is_unpacked
+                return not (may_be_printed or self._names.is_in_class(assignment))
         return False
 
     def _act(self, act: Act, call: Call) -> None:
@@ -204,20 +230,25 @@ class _Reader:
             is_named = getattr(self._names.parents[node], "attr", "") in ("__name__", "name")
             is_known = is_tabled and not node.attr.startswith("__") and not language.indexes_members
             is_powerful = any(map(self._is_powerful, self._refs(node.value)))
-            if not (is_known or is_named or (self._is_only_shown(node) and not is_powerful)):
+            is_shown = node.attr in _MAY_BE_SHOWN and self._is_only_shown(node) and not is_powerful
+            if not (is_known or is_named or is_shown or _is_inherited(node)):
                 self._actions.doubt()
-        if node.attr in language.methods and not all(map(self._is_powerful_or_module, owners)):
-            if call := self._names.call_of(node):
-                name = f".{node.attr}"
-                self._act(language.methods[node.attr], self._evaluation.call(call, name))
-            else:
-                self._actions.doubt()
+        if node.attr in language.methods:
+            self._check_method(node, owners)
 
-    def _is_powerful_or_module(self, owner: object) -> bool:
-        """Whether its members are known by their full names. `Path` is a class with such methods."""
-        if not isinstance(owner, Ref):
-            return False
-        return not owner.is_library and not owner.name.startswith("pathlib.")
+    def _check_method(self, node: ast.Attribute, owners: Values) -> None:
+        names = [each.name for each in owners if isinstance(each, Ref) and not each.is_library]
+        call = self._names.call_of(node)
+        # Through a class, the object is an argument like the others.
+        if any(name == CLASS.name or name.startswith("pathlib.") for name in names):
+            self._actions.doubt()
+        elif len(names) == len(owners):
+            return  # the tables know these by their full names
+        elif call:
+            method = self._language.methods[node.attr]
+            self._act(method, self._evaluation.call(call, f".{node.attr}"))
+        else:
+            self._actions.doubt()
 
     def _check_change(self, node: ast.Attribute | ast.Subscript, keys: tuple[str, ...]) -> None:
         """Changing a part of the standard library would make the tables wrong."""
@@ -259,6 +290,8 @@ class _Reader:
         if isinstance(node.func, ast.Attribute):
             names.add(node.func.attr)
         self._called |= names
+        if CLASS in functions:  # it may be a file's, and open another
+            self._actions.doubt()
         if any(map(_DECODES.fullmatch, names)) or Ref("Buffer.from") in functions:
             given = self._evaluation.call(node, ".").given
             self._decodes |= "chr" in names or any(
@@ -285,6 +318,20 @@ class _Reader:
                 words = [each for each in elements((items,)) if isinstance(each, str)]
                 given += [*words, " ".join(words)]
             actions.arguments += [Argument(name, keyword, each) for each in given]
+
+
+def _is_searched(node: ast.AST, parent: ast.AST) -> bool:
+    match parent:
+        case ast.Compare(ops=[ast.In() | ast.NotIn()], comparators=[searched]):
+            return searched is node
+    return False
+
+
+def _is_inherited(node: ast.Attribute) -> bool:
+    match node:
+        case ast.Attribute(attr="__init__", value=ast.Call(func=ast.Name(id="super"), args=[])):
+            return True
+    return False
 
 
 def _is_indexed(node: ast.AST, parent: ast.AST) -> bool:

@@ -45,6 +45,8 @@ class Items:
 Value = str | Ref | Number | Items
 Values = tuple[Value, ...]
 ANYTHING: Values = (UNKNOWN,)
+CLASS = Ref("class")
+"""The class of some object."""
 FUNCTION = Ref("function")
 """One that the code itself defines, and so is read where it stands."""
 

@@ -6,6 +6,7 @@ value, since it could carry data out. One that only uses it as a path is judged 
 
 import posixpath
 import re
+from fnmatch import fnmatchcase
 from itertools import pairwise
 
 from backburn.analysis.shell.options import has_option, operands
@@ -16,12 +17,14 @@ _NAME, _LISTING, _NUMBER, _END = "\x0e", "\x0f", "\x10", "\x11"
 _OUTLINE = re.compile(f"([{_NAME}{_LISTING}{_NUMBER}])([^{_NAME}-{_END}]*+){_END}")
 _MARK = re.compile(f"[{_NAME}-{_END}]")
 NUMBER = f"{_NUMBER}0{_END}"
+# A command that fails or finds nothing prints nothing, and the text around it is then the whole path.
+_FAILED, _NO_FILE = _NAME + _END, _LISTING + _END
 _PLAIN = re.compile(r"[\w./*?:=+@%~-]++")
 _DATE_FORMAT = re.compile(r"\+(?:%\d?[CdFHIjmMNsSTuVyY]|[\w.:-])++")
-_MOST_GLOBS = 8
-_GIT_HASH = re.compile(
-    r"git (?:rev-parse(?: --short| --verify)? (?:HEAD|[\w/]+)[~^\d]*|merge-base [\w/. -]+)"
-)
+_MOST_GLOBS, _LONGEST_EDITED = 8, 256
+_SURE_TEMPORARY = re.compile(r"mktemp(?: -[dqu]+)*(?: (?:/tmp/|-t )[\w.][\w.-]{0,64}XXX)?")
+# `rev-parse` prints what is no revision as it is, so with any other word a path may come back.
+_GIT_HASH = re.compile(r"git (?:rev-parse(?: --short| --verify)? HEAD|merge-base [\w/. -]+)")
 _GIT_NAMES = re.compile(
     r"git (?:ls-files|diff(?: --cached| --staged)? --name-only)(?: [\w*./][\w*./~^-]*)*"
 )
@@ -77,18 +80,28 @@ def _outline(kind: str, text: str) -> str:
     return f"{kind}{text}{_END}" if _PLAIN.fullmatch(text) else UNKNOWN
 
 
+def _is_exact(text: str) -> bool:
+    return not re.search(rf"[\0*?\[{_END}]|~|\./|^\.$", text) and len(text) <= _LONGEST_EDITED
+
+
 def _derived(source: str, text: str) -> str:
     """A part of `source`. `.` and `~` stand for folders whose names are not known."""
     if with_listings(source).rstrip("/") in (".", "~") or UNKNOWN in with_listings(source):
         return UNKNOWN
+    if text and _is_exact(source):
+        return text
     return _outline(_LISTING if _LISTING in source else _NAME, text)
 
 
 def of_expansion(value: str, operator: str, operand: str) -> str:
     """As in `${file%.txt}`, `${file##*/}` and `${folder:-/tmp}`."""
     text = with_listings(value)
-    if operator in (":-", "-"):
-        return _derived(value, text or operand)
+    if operator == ":-":
+        return value if text else operand
+    if value in (_FAILED, _NO_FILE):
+        return value
+    if _is_exact(value) and operand.count("*") < 3:
+        return _trimmed(value, operator, operand)
     if (operator, operand) == ("##", "*/") and not text.endswith("**"):
         return _derived(value, posixpath.basename(text))
     if operator == "%" and "*" not in operand and text.endswith(operand):
@@ -96,52 +109,63 @@ def of_expansion(value: str, operator: str, operand: str) -> str:
     return UNKNOWN
 
 
+def _trimmed(text: str, operator: str, pattern: str) -> str:
+    """Without the shortest match at its start, for `#`, or its end, for `%`. Doubled, the longest."""
+    lengths = range(len(text), -1, -1) if len(operator) == 2 else range(len(text) + 1)
+    for length in lengths:
+        cut = length if operator[0] == "#" else len(text) - length
+        removed, kept = (text[:cut], text[cut:]) if operator[0] == "#" else (text[cut:], text[:cut])
+        if fnmatchcase(removed, pattern):
+            return kept
+    return text
+
+
 def of_pipeline(stages: list[list[str]]) -> list[str]:
     """Each outline that its output may have."""
     first, *rest = [[with_listings(word) for word in words] for words in stages]
-    last = (rest or [first])[-1]
-    if last[:1] == ["nproc"] or last in (["wc", "-l"], ["wc", "-c"], ["wc", "-w"]):
+    if (rest or [first])[-1] in (["nproc"], ["wc", "-l"], ["wc", "-c"], ["wc", "-w"]):
         return [NUMBER]
     if not first or any(UNKNOWN in word for word in first):
         return [UNKNOWN]
-    if not rest and (name := _name_from(first, "".join(stages[0]))):
-        return [name]
+    if not rest and (names := _names_from(first, "".join(stages[0]))):
+        return names
     for words in rest:
         seeks = words[:1] == ["grep"] and "-v" not in words and _SEEKS_A_SECRET.search(words[-1])
         if seeks or UNKNOWN in "".join(words) or not _SELECTS.fullmatch(" ".join(words)):
             return [UNKNOWN]
     globs = _listed_by(first)
-    return (
-        [_outline(_LISTING, each) for each in globs] if 0 < len(globs) <= _MOST_GLOBS else [UNKNOWN]
-    )
+    if not 0 < len(globs) <= _MOST_GLOBS:
+        return [UNKNOWN]
+    return [_NO_FILE, *(_outline(_LISTING, each) for each in globs)]
 
 
-def _name_from(words: list[str], source: str) -> str:
+def _names_from(words: list[str], source: str) -> list[str]:
     said = " ".join(words)
     match words:
         case ["date", form] | ["date", "-u", form] if _DATE_FORMAT.fullmatch(form):
-            return _outline(_NAME, re.sub(r"%\d?.", "0", form[1:]))
-        case ["mktemp", *_]:
-            return _derived(source, _temporary(words))
-        case ["basename", path, *suffix] if len(suffix) < 2 and not path.startswith("-"):
+            return [_outline(_NAME, re.sub(r"%\d?.", "0", form[1:]))]
+        case ["mktemp", *_] if _SURE_TEMPORARY.fullmatch(said):
+            return [_derived(source, _temporary(words))]
+        case ["mktemp", *_] if _LISTING not in source:
+            return [_FAILED, _outline(_NAME, _temporary(words))]
+        case ["basename", "", *_] if _NO_FILE in source:
+            return [_NO_FILE]
+        case ["basename", path, *suffix] if len(suffix) < 2 and _has_a_name(path):
             name = posixpath.basename(path.rstrip("/"))
-            is_plain = name not in (".", "..", "~", "**")
-            return _derived(source, name.removesuffix("".join(suffix)) if is_plain else "")
-        case ["dirname", path] if posixpath.basename(path.rstrip("/")) not in (
-            ".",
-            "..",
-            "~",
-            "**",
-        ):
-            return _derived(
-                source, posixpath.dirname(path.rstrip("/")) or ("" if path[:1] == "/" else ".")
-            )
+            return [_derived(source, name.removesuffix("".join(suffix)))]
+        case ["dirname", path] if _has_a_name(path):
+            folder = posixpath.dirname(path.rstrip("/"))
+            return [_derived(source, folder or ".")]
     if said in _FOLDERS:
-        return _outline(_LISTING, _FOLDERS[said])
-    # `rev-parse` prints what is no revision as it is, so a path may come back.
-    if _GIT_HASH.fullmatch(said) and (words[1] == "merge-base" or "HEAD" in words[-1][:4]):
-        return _outline(_NAME, "0000000")
-    return ""
+        return [_FAILED, _outline(_NAME, _FOLDERS[said])]
+    return [_FAILED, _outline(_NAME, "0000000")] if _GIT_HASH.fullmatch(said) else []
+
+
+def _has_a_name(path: str) -> bool:
+    name = posixpath.basename(path.rstrip("/"))
+    return (
+        name not in (".", "..", "~", "**") and not path.startswith("-") and bool(name or not path)
+    )
 
 
 def _temporary(words: list[str]) -> str:

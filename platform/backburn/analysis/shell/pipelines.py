@@ -12,7 +12,8 @@ _DISCARDS_ERRORS = re.compile(r"2> ?/dev/null")
 
 def stages(statements: list[Node], *, takes_a_list: bool) -> list[Node]:
     """The plain commands of a pipeline, or none if it has anything else."""
-    commands, pending = [], statements[::-1]
+    commands: list[Node] = []
+    pending = statements[::-1]
     while pending:
         node = pending.pop()
         body, *rest = node.named_children or [node]

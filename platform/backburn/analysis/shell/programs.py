@@ -183,6 +183,8 @@ def passes_on_contents(script: Script) -> bool:
     captures = takes_input or "$(<" in script.text or any(step.is_captured for step in commands)
     for step in script.steps:
         match step:
+            case Command() if (takes_input or step.is_captured) and _has_code(step.words):
+                return True
             case Command() if not step.feed and (takes_input or step.is_captured):
                 if _shows_contents(step.words):
                     return True
@@ -193,8 +195,20 @@ def passes_on_contents(script: Script) -> bool:
     return False
 
 
+def _has_code(words: list[str]) -> bool:
+    """Whether it runs inline code, perhaps through a wrapper. That may print any file, or decode text."""
+    starts = (
+        index
+        for index, word in enumerate(words[:8])
+        if INTERPRETER.fullmatch(word.rpartition("/")[2])
+    )
+    return any(runs_inline_code(words[start:]) for start in starts)
+
+
 def _shows_contents(words: list[str]) -> bool:
     """A list of files' names is no file's contents."""
+    if _has_code(words):
+        return True
     if words[0] in ("grep", "egrep", "rg"):
         return not has_option(words, "lL", "--files")
     return words[0] in _SHOW_CONTENTS or words[:2] in (["git", "show"], ["git", "cat-file"])

@@ -54,11 +54,12 @@ def edits_a_stream(effects: CallEffects, words: list[str]) -> None:
     programs, places = _patterns_and_files(words, ())
     in_place = has_option(words, "i", "--in-place")
     effects.touch(*places, changes=in_place)
-    program, position = "\n".join(programs).replace(UNKNOWN, "1"), 0
+    written = "\n".join(programs)
+    program, position = written.replace(UNKNOWN, "1"), 0
     while command := _SED_COMMAND.match(program, position):
         position = command.end()
         if command["file"]:
-            effects.touch(command["path"], changes=command["file"] in "wW")
+            effects.touch(written[slice(*command.span("path"))], changes=command["file"] in "wW")
     if re.search("[erRwW]", program[position:]):  # `e` runs a command
         code.examine_foreign(effects, program[position:])
 

@@ -47,6 +47,7 @@ _NEED_THE_PARSER = {
 _IS_SET = re.compile(r"""\[\[? -[nz] "?\$\{?\w++(?::?-)?\}?"? \]\]?""")
 # It changes how words are split for that one command only.
 _READS_WHOLE_LINES = re.compile(rb"IFS= read ")
+_GIVES_CODE = re.compile(r"\b(?:python[\d.]*|node|bun|perl|ruby|php) (?:-\w+ )*-\w*[cepr] ")
 _FORMAT = re.compile(r"-[neE]+|%s(?:\\n)?")
 _TRACES = re.compile(r"set -\w*x|xtrace")
 _INDIRECT = re.compile(r"\s*\$\{!\w++(?![*@]\}|\[[*@]\]\})")
@@ -299,7 +300,8 @@ class _Reader:
                     Command(words[: self._words_left], *where, document, kept)
                 )
                 self._check_subscripts(words)
-                if words[0] in ("echo", "printf"):
+                # Code may print any text in it.
+                if words[0] in ("echo", "printf") or _GIVES_CODE.search(" ".join(words[:6])[:256]):
                     printed = " ".join(word for word in words[1:] if not _FORMAT.fullmatch(word))
                     self._script.inputs.append((node.start_byte, printed.replace("\\n", "\n")))
             self._words_left -= len(words)

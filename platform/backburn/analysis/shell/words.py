@@ -18,9 +18,10 @@ USUAL_VARIABLES: Values = {"HOME": ["~"], "PWD": ["."], "TMPDIR": ["/tmp"], "IFS
 _MOST_VALUES, _MOST_READINGS, _LONGEST_WORD = 32, 64, 65_536
 # A short script can stand for a vast one, as with a=$a$a.
 _MOST_EXPANDED_CHARACTERS = 4 * 2**20
+_COST_OF_AN_EDIT = 1024
 _SET_BY_BASH = re.compile(r"_|BASH\w*|REPLY|OPT(?:ARG|IND)|OLDPWD|S?RANDOM|SECONDS|LINENO|MAPFILE")
 _PLAIN_EXPANSION = re.compile(r"\s*\$(?:(\w+)|\{(\w+)\})")
-_EDITED_EXPANSION = re.compile(r"\s*\$\{(\w+)(:?-|%|##)([\w./*-]+)\}")
+_EDITED_EXPANSION = re.compile(r"\s*\$\{(\w+)(:-|%%?|##?)([\w./*:=@ -]{1,64})\}")
 _PLAIN_WORDS = re.compile(rb"[ \w./:=+@%,*-]*+")
 # While a word is built, control characters mark where it splits, that it has quotes (and so stays
 # though empty), and the braces and commas that are only text.
@@ -220,6 +221,7 @@ class Expander:
         if node.type == "arithmetic_expansion" or text.strip() == "$$":
             return outlines.NUMBER
         if edited := _EDITED_EXPANSION.fullmatch(text):
+            self._characters_left -= _COST_OF_AN_EDIT
             return outlines.of_expansion(self._chosen.get(edited[1], UNKNOWN), edited[2], edited[3])
         plain = _PLAIN_EXPANSION.fullmatch(text)
         return self._chosen.get(plain[1] or plain[2], UNKNOWN) if plain else UNKNOWN
