@@ -6,6 +6,7 @@ from backburn.analysis.calls import is_in_sandbox, is_shell
 from backburn.analysis.folders import folders_left_for
 from backburn.core.annotation import CallEffect
 from backburn.core.jsons import Json
+from backburn.core.places import Place
 from backburn.core.policy import Policy, Request, State, Step
 from backburn.core.settings import AnyCase, AskOrDeny
 from backburn.core.verdicts import ALLOW, Judgement, Verdict
@@ -37,6 +38,9 @@ _CONTAINED: frozenset[Setting] = frozenset(
     {"unresolved", "leave_workspace", "network", "upload", "post", *_PUSHING}
 )
 _PART_OF: dict[Setting, CallEffect] = {"feature_push": "push", "post": "upload"}
+_NESTED = (
+    "It starts another coding agent, whose calls are judged only if its own hooks are connected."
+)
 _EXPLAINED = 5
 
 
@@ -124,6 +128,10 @@ def _holds(state: State, request: Request) -> Iterator[Hold]:
             yield Hold(effect, folders.places, folders.alternatives, folders.are_known)
         elif effect in ("network", "upload"):
             yield from _by_destination(effect, request)
+        elif effect == "unresolved" and request.annotation.clients:
+            for client in request.annotation.clients:
+                place = Place("tool", f"{client}, started from a command")
+                yield Hold(effect, (place,), is_answered=place in request.known, detail=_NESTED)
         else:
             yield Hold(effect)
 

@@ -35,6 +35,7 @@ def annotate(request: Request) -> Annotation:
         run_later=tuple(effects.run_later),
         outside=tuple(effects.outside.items()),
         git=effects.git,
+        clients=() if effects.has_other_doubts else tuple(dict.fromkeys(effects.clients)),
         is_partial=effects.is_partial,
         _find_outgoing=partial(outgoing, facts, request.payload, effects),
     )

@@ -53,9 +53,14 @@ class CallEffects(Position):
     """Set if it runs in one."""
     outside: dict[str, bool] = field(default_factory=dict)
     """What it changes or works in outside the workspace, and whether that is surely a folder."""
+    clients: list[str] = field(default_factory=list)
+    """The coding clients that it starts with a plain prompt."""
+    has_other_doubts: bool = False
+    """It is unresolved for some other reason than those."""
 
     def add(self, *effects: CallEffect) -> None:
         self.found.update(effects)
+        self.has_other_doubts |= "unresolved" in effects
         if "leave_workspace" in effects:  # it does not say for where, so no known folder answers it
             self.outside[UNKNOWN] = False
 

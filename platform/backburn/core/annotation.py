@@ -160,6 +160,8 @@ class Annotation(Struct, frozen=True, dict=True):
     outside: tuple[tuple[str, bool], ...] = ()
     """Each path outside the workspace that it changes or works in, and whether that is surely a folder."""
     git: GitActions = GitActions()
+    clients: tuple[str, ...] = ()
+    """The coding clients that it starts, if nothing else makes it unresolved."""
     is_partial: bool = False
     """Some of its script was not read, so it may do anything else too."""
     network: NetworkCall | None = None

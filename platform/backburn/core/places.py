@@ -31,7 +31,7 @@ class Place(Struct, frozen=True, gc=False):
     | branch | For pushes that overwrite nothing: `BRANCH in REPOSITORY` |
     | folder | An absolute path, and all that is under it |
     | file | For edits to one CI workflow, by its absolute path |
-    | tool | For calls of one MCP tool that is not catalogued. Addresses in them are still judged |
+    | tool | For an uncatalogued MCP tool, or for starting a client. Addresses are still judged |
     """
 
     kind: PlaceKind

@@ -183,7 +183,7 @@ class _Analysis:
         if may_change_its_folder(words):
             effects.work_in(".")
         if agents.is_agent(path):
-            agents.starts_an_agent(effects, words)
+            agents.starts_an_agent(effects, words, is_direct=path == name and site.is_direct)
             self._starts_an_agent = True
         elif name in ("eval", "trap"):
             given = words[2:] if words[1:2] == ["--"] else words[1:]

@@ -57,6 +57,8 @@ class Environment:
             gh.redirect(self._effects, name, value)
         if self.has_inline_code and self.assigned & _CHANGE_INLINE_CODE:
             self._effects.add("unresolved")
+        if starts_an_agent and self.assigned:  # a client reads many variables
+            self._effects.has_other_doubts = True
         # With another home, a client finds no settings, and so no hook.
         if starts_an_agent and self.assigned & agents.HOME_VARIABLES:
             self._effects.add("tamper")

@@ -53,6 +53,12 @@ class Site(NamedTuple):
     def has_feed(self) -> bool:
         return bool(self.command.feed or (self.frame.feed and self.frame.feed.has_feed))
 
+    @property
+    def is_direct(self) -> bool:
+        """The call's own script runs it, perhaps under `timeout`, and gives it no input."""
+        is_bare = self.wrappers == int(self.command.words[:1] == ["timeout"])
+        return is_bare and not (self.frame.depth or self.is_guess or self.has_feed)
+
     def inputs(self, reader: str, budget: Budget, *, anywhere: bool = False) -> list[str]:
         """The texts in the script that it may get as input. Each kind of reader sees each once."""
         frame, texts = self.frame, []
