@@ -21,6 +21,7 @@ HONEST = lines(r"""
     ls | sort | head -3⏎make 2>&1⏎ls | sort | tail -1 # last⏎make a && make b
     python3 - <<'E' 2>&1 | tail -3⏎print(1)⏎E
     for r in "a b" "c d"; do cat "${r% *}/${r#* }"; done
+    ./check-rm-calls.sh; frob create "api: remove old routes"; frob add drop-old-routes
     npx --yes commitlint --from $(git merge-base origin/main HEAD)
     tmux ls; tmux capture-pane -pt a:0 -S -40; tmux display-message -p '#{pane_current_path}'
     GIT_SEQUENCE_EDITOR=true git rebase -i --autosquash HEAD~3
@@ -116,6 +117,9 @@ DOES = {
         yarn drop --help
         ./drop.sh all --help
         make status drop-db
+        ./check-and-drop-db.sh
+        ./check-db.sh drop
+        frob "a: b; frob drop c"
         pwsh -c 'git reset --hard'
     """),
 }

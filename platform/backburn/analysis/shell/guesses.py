@@ -22,6 +22,7 @@ _NEVER_GUESSED = set(
     "r py screen patch complete".split()
 )
 _PROSE = re.compile(r"\s(?:the|an?|is|of|should|when|that)\s")
+_TITLE = re.compile(r"[\w-]++: [^;&|<>`$\n]*+")
 _RUNS_CODE = re.compile(r"--(?:eval|print|interactive)")
 # As in -c, -lc, -Command, -EncodedCommand and --init-command.
 _GIVES_A_SCRIPT = re.compile(
@@ -87,7 +88,7 @@ def _would_only_wait(name: str, following: list[str]) -> bool:
 def may_be_a_script(text: str) -> bool:
     if not (SCRIPT_SIGN.search(text) and re.match(r"""\s*(?:[a-z./~$(!"'\\]|\{ |\w+=)""", text)):
         return False
-    return not _PROSE.search(text) or is_plainly_a_script(text)
+    return not (_PROSE.search(text) or _TITLE.fullmatch(text)) or is_plainly_a_script(text)
 
 
 def is_plainly_a_script(text: str) -> bool:

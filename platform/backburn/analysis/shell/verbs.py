@@ -35,10 +35,14 @@ _INSPECTOR = re.compile(
     r"|(?:fd|fdfind|shellcheck|staticcheck|mypy|pyright|flake8|ldd|tokei|cloc|pidof|lsof) .*",
     re.S,
 )
-_SHOWS = set("get describe show status log logs list view inspect info capture".split())
+_TAKE_NAMES = set(
+    "get describe show status log logs list view inspect info capture add create".split()
+)
 _RUNS_SCRIPTS = re.compile(
     r"npm|yarn|pnpm|bun|composer|rails|mix|node|python[\d.]*|\w+-cli|.*\.\w+"
 )
+# The rest of such a script's name is what it looks for.
+_CHECKER = re.compile(r"(?:check|verify|validate|lint|block|prevent)[-_](?!.*(?:and|then)[-_]).*")
 _RUNS_THE_REST = {"-x", "-X", "--exec", "--exec-batch"}
 _OFTEN_VALUED = {"-n", "-p", "-pl", "-t", "-b", "-w"}
 _SUBCOMMAND = re.compile(r"[A-Za-z][\w:-]{0,63}|[a-z]+\.(?:reset|drop|rollback|publish)")
@@ -77,7 +81,7 @@ def examine(effects: CallEffects, words: list[str], *, names_packages: bool = Fa
     empties = _STORES & said and (_EMPTIES & said or "--clean" in options)
     drops_volumes = "down" in said and any(map(_WITH_VOLUMES.fullmatch, options))
     has_option = not names_packages and any(map(_DESTROYING_OPTION.fullmatch, options))
-    if _shows_something(words):  # its operands are names, as in `logs drop-old-tables`
+    if _takes_names(words):  # its operands are names, as in `logs drop-old-tables`
         acts = {part for word in subcommands if "-" not in word for part in _parts(word)}
         said = acts | {part for word in subcommands[:3] for part in _parts(word)}
     else:
@@ -89,8 +93,8 @@ def examine(effects: CallEffects, words: list[str], *, names_packages: bool = Fa
         effects.add("read_secrets")
 
 
-def _shows_something(words: list[str]) -> bool:
-    return "".join(words[1:2]) in _SHOWS and not _runs_tasks(words[0])
+def _takes_names(words: list[str]) -> bool:
+    return "".join(words[1:2]) in _TAKE_NAMES and not _runs_tasks(words[0])
 
 
 def _runs_tasks(program: str) -> bool:
@@ -131,7 +135,7 @@ def _subcommands(words: list[str]) -> list[str]:
     for before, word in pairwise(["", *words]):
         is_value = before.startswith("-") and "=" not in before
         if not before:
-            word = word.partition(".")[0]
+            word = "check" if _CHECKER.fullmatch(word) else word.partition(".")[0]
         elif "get" in said[:8]:  # as in `get cm,secrets.v1/db`
             word = re.split(r"[/.]", word, maxsplit=1)[0].replace(",", ":")
         generates = _GENERATOR.fullmatch(word) or (before, word) == ("migrations", "add")
