@@ -240,6 +240,16 @@ async def test_other_requests_that_wait_at_the_place_go_ahead(engine, other_engi
     assert (await stranger)["verdict"] == "ask"
 
 
+async def test_a_request_goes_ahead_once_a_wider_place_is_known(engine, agent):
+    tools = {"fetch": {"effect": "fetch", "destinations": ["url"]}} | TOOLS
+    await activate(engine, {"origin": ORIGIN}, tools=tools)
+    reading = asyncio.create_task(agent.call("fetch", {"url": "https://in.example/a"}, wait=30))
+    while not engine.waiting.streams:
+        await asyncio.sleep(0.01)
+    await remember(agent.session(), to="https://in.example/b")
+    assert (await asyncio.wait_for(reading, 10))["verdict"] == "allow"
+
+
 async def test_erasing_a_user_erases_all_that_came_from_their_cards(engine, agent):
     await remember(agent.session(user="uma"))
     await remember(agent.session(user="uma"), "everyone", "all@partner.example", by="ada")

@@ -25,7 +25,7 @@ from backburn.core.events import (
     SessionErased,
 )
 from backburn.core.places import Place
-from backburn.core.records import Draft, Entry, Head, stream_id
+from backburn.core.records import Draft, Entry, Head, split_event_id, stream_id
 from backburn.core.spelling import folded_name
 
 SCOPES: tuple[Scope, ...] = get_args(Scope)
@@ -96,6 +96,18 @@ def streams_offered(ask: Entry, scope: Scope) -> list[str]:
     """The stream of each place on a card."""
     event, root = ask.decision, ask.record.stream
     return [destination_stream(each, scope, root, event.agent, event.user) for each in event.places]
+
+
+def audiences_of(ask: Entry) -> dict[Scope, str]:
+    """For each scope, one id for all the requests that find the same destinations there as this one."""
+    event, root = ask.decision, ask.record.stream
+    return {each: destination_stream("", each, root, event.agent, event.user) for each in SCOPES}
+
+
+def audience_of(event: DestinationRemembered) -> str:
+    """The one of those for which it is known."""
+    root, _ = split_event_id(event.approval)
+    return destination_stream("", event.scope, root, event.agent, event.user)
 
 
 def permission_for(scope: Scope) -> Permission:

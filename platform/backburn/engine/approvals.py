@@ -4,7 +4,7 @@ from typing import Literal
 
 from backburn.core.access import Principal
 from backburn.core.answering import AnswerCommand, take_answer
-from backburn.core.destinations import permission_for, streams_offered
+from backburn.core.destinations import audiences_of, permission_for, streams_offered
 from backburn.core.errors import Invalid, NotFound
 from backburn.core.events import Decided, GrantRevoked, Scope
 from backburn.core.grants import GrantTerms
@@ -51,8 +51,8 @@ async def answer(
     async with engine.cache.visit(stream) as cached:
         await execute(engine, cached, decide)
         engine.destinations.drop(offered)
-    for place in ask.decision.places if remember else ():
-        engine.waiting.wake_at(place)
+    if remember and offered:
+        engine.waiting.wake_audience(audiences_of(ask)[remember])
     # More requests may share a denied card than fit one append, and a grant may cover other cards.
     if decision == "deny" or grant or ask.decision.for_site:
         await settle_session(engine, stream)

@@ -11,6 +11,7 @@ from backburn.analysis.intake import admit
 from backburn.core import limits
 from backburn.core.bodies import Body, ProposalBody
 from backburn.core.decide import Pending, conclude, prepare
+from backburn.core.destinations import audiences_of
 from backburn.core.errors import Unavailable
 from backburn.core.records import Change, Entry
 from backburn.core.replies import Decision, reply_to
@@ -151,7 +152,8 @@ async def _hold(
     approval = cached.state.approvals[ask.decision.behind or ask.record.awaited_approval]
     until = approval.wait_ends(ask.record.at) if ask.decision.behind else approval.expires_at
     left = min(left, (until - engine.clock()).total_seconds())
+    audiences = audiences_of(ask).values() if ask.decision.places else ()
     # Nothing has been awaited since the verdict was reached, so no answer can be missed.
     with engine.cache.session(stream):
-        await waiting.wait(stream, approval.version, max(left, 0.01), hung_up, ask.decision.places)
+        await waiting.wait(stream, approval.version, max(left, 0.01), hung_up, audiences)
     return not (hung_up.done() or waiting.closing)

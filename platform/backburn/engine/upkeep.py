@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 import structlog
 
 from backburn.analysis.addresses import host_name
+from backburn.core.destinations import audience_of
 from backburn.core.errors import Refusal
 from backburn.core.events import DestinationRemembered, SessionErased
 from backburn.core.records import Record
@@ -58,7 +59,7 @@ def keeping_up(engine: Engine) -> list[Chore]:
 
 
 def following_the_log(engine: Engine) -> Chore:
-    """Drops what is cached of erased sessions, and wakes the requests that wait at a place now known."""
+    """Drops what is cached of erased sessions, and wakes the requests that now know another place."""
 
     async def notice(record: Record) -> None:
         if isinstance(record.event, SessionErased):
@@ -66,7 +67,7 @@ def following_the_log(engine: Engine) -> Chore:
             host_name.cache_clear()
         elif isinstance(record.event, DestinationRemembered):
             engine.destinations.drop([record.stream])
-            engine.waiting.wake_at(record.event.place)
+            engine.waiting.wake_audience(audience_of(record.event))
 
     following = LocalSubscription(notice, containing=b'"destination.remembered"')
     return Chore("follow the log", 0.5, lambda: following.advance(engine.database))

@@ -13,14 +13,13 @@ from sqlalchemy.ext.asyncio import AsyncConnection
 
 from backburn.analysis.lookalikes import Spelling, domain_of, keys_of, spelling_of
 from backburn.core import jsons
-from backburn.core.destinations import UNUSED_LIMIT, destination_stream
+from backburn.core.destinations import UNUSED_LIMIT, audience_of
 from backburn.core.events import (
     ApprovalAnswered,
     Decided,
     DestinationForgotten,
     DestinationRemembered,
     DestinationRenewed,
-    Scope,
     SessionErased,
 )
 from backburn.core.places import Place
@@ -77,11 +76,6 @@ _COUNT = sa.text(f"""
         refused = old.refused + excluded.refused,
         refused_at = coalesce(excluded.refused_at, old.refused_at)
 """)
-
-
-def audience_of(scope: Scope, root: str, agent: str, user: str | None) -> str:
-    """One id for all the requests that find the same destinations in a scope."""
-    return destination_stream("", scope, root, agent, user)
 
 
 class _Update(Struct, gc=False):
@@ -222,7 +216,7 @@ def _row(position: int, record: Record) -> dict[str, Any]:
         "kind": event.kind,
         "place": event.place,
         "scope": event.scope,
-        "audience": audience_of(event.scope, session, event.agent, event.user),
+        "audience": audience_of(event),
         "agent": event.agent,
         "user": event.user,
         "session": session,

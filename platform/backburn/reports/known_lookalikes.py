@@ -12,12 +12,11 @@ from backburn.analysis import lookalikes
 from backburn.analysis.lookalikes import Likeness, Spelling
 from backburn.core import jsons
 from backburn.core.access import Principal
-from backburn.core.destinations import SCOPES
+from backburn.core.destinations import audiences_of
 from backburn.core.places import Place, PlaceKind
 from backburn.core.records import Entry, released
 from backburn.engine.engine import Engine
 from backburn.log.database import Row
-from backburn.reports.destination_projections import audience_of
 from backburn.reports.destinations import is_known, shows_name_to
 from backburn.reports.row_batches import table_of
 from backburn.reports.tables import destinations, likenesses
@@ -94,8 +93,7 @@ async def _in_known_domains(engine: Engine, offered: list[tuple[Entry, Place]]) 
     rows = []
     for n, (ask, place) in enumerate(offered):
         if domain := lookalikes.domain_of(place):
-            request = ask.record.stream, ask.decision.agent, ask.decision.user
-            rows += [(n, place.kind, domain.id, audience_of(each, *request)) for each in SCOPES]
+            rows += [(n, place.kind, domain.id, each) for each in audiences_of(ask).values()]
     if not rows:
         return set()
     indexes, kinds, domains, audiences = zip(*rows, strict=True)

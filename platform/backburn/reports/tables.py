@@ -113,7 +113,7 @@ destinations = sa.Table(
     required("kind", sa.Text),
     required("place", sa.Text),
     required("scope", sa.Text),
-    # For whom it is known: see `audience_of`.
+    # For whom it is known: see `audiences_of`.
     required("audience", StreamId),
     required("agent", sa.Text),
     sa.Column("user", sa.Text),
