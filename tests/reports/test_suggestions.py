@@ -1,10 +1,14 @@
 import pytest
+from msgspec.structs import replace
 
 from backburn.audit.erasure import erase_session
 from backburn.core.access import Principal
 from backburn.core.errors import Forbidden, NotFound
-from backburn.engine import policy_versions
+from backburn.core.outcomes import Findings
+from backburn.engine import approvals, policy_versions
+from backburn.log.work_limit import TooMuchWork, WorkLimit, work_limit
 from backburn.policyset.policy_file import parse_policy_file
+from backburn.policyset.registry import registry
 from backburn.reports import answered_cards
 from backburn.reports.policy_health import policy_health
 from backburn.reports.suggestions import suggested_file, suggestions
@@ -187,6 +191,45 @@ async def test_names_are_for_those_who_may_read_content_and_go_with_an_erasure(t
     assert len(await team.listed()) == 1
     clock.advance(days=31)
     assert await team.listed() == []
+
+
+async def test_a_hold_leaves_the_list_once_all_who_met_it_know_its_place(team_under):
+    team = await team_under(CODING)
+    for user, site, remember in [
+        ("ana", "hers", None),
+        ("ana", "hers", "user"),
+        ("ana", "each", "user"),
+        ("ben", "each", "user"),
+        ("ana", "all", None),
+        ("ben", "all", "everyone"),
+    ]:
+        ask = await team.agent.session(user=user).call("WebFetch", page(f"{site}.example/a"))
+        await approvals.answer(team.engine, ADMIN, ask["approval_id"], "approve", remember=remember)
+    assert [each.change.lines for each in await team.listed()] == ["readable_sites: [each.example]"]
+
+
+async def test_cards_from_an_earlier_release_get_the_narrow_change_or_none(team_under, monkeypatch):
+    team = await team_under(CODING)
+    with monkeypatch.context() as earlier:
+        earlier.setattr(Findings, "_places_for", lambda *_: [])
+        await team.answer("Write", *({"file_path": f"/home/ana/{n}/a.py"} for n in "aab"))
+        await team.answer("WebFetch", *[page("docs.lib.example/a")] * 2, after="read_payroll")
+    folder, unexplained = await team.listed()
+    assert (folder.change.lines, unexplained.change) == ("workspace_folders: [/home/ana/a]", None)
+    upgraded = replace(registry().find("provenance"), code="another")
+    monkeypatch.setitem(registry().installed, "provenance", upgraded)
+    assert await team.listed() == [folder]
+
+
+async def test_a_long_list_of_answers_is_left_to_the_bulk_worker(team_under, monkeypatch):
+    monkeypatch.setattr(answered_cards, "_MOST_WHILE_DECIDING", 1)
+    team = await team_under(CODING)
+    await team.answer("WebFetch", page("a.example/1"), page("a.example/2"))
+    assert len(await team.listed()) == 1
+    unlimited = work_limit.set(WorkLimit(2**20))
+    with pytest.raises(TooMuchWork):
+        await team.listed()
+    work_limit.reset(unlimited)
 
 
 async def test_allowing_pushes_comes_last_and_opens_no_other_way_out(team_under):

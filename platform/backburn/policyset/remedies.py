@@ -14,6 +14,7 @@ from backburn.analysis import paths
 from backburn.analysis.calls import effects_of
 from backburn.analysis.places import registrable_domain
 from backburn.core.jsons import Json
+from backburn.core.places import PlaceKind
 from backburn.core.policy import Request
 from backburn.core.records import Entry
 from backburn.policyset import pins
@@ -63,9 +64,10 @@ def remedies(file: PolicyFile, active: Trial, cards: list[Entry]) -> Iterator[Re
         each.policy and each.policy.judges_network and not (each.shadow or each.entry.agents)
         for each in active.policies.policies
     )
-    if is_watched:
-        yield from _sites(_offered(cards[0], "site"), requests)
-    yield from _folders(_offered(cards[0], "folder"))
+    for sites in _offered(active, cards, "site") if is_watched else ():
+        yield from _sites(sites, requests)
+    for folders in _offered(active, cards, "folder"):
+        yield from _folders(folders)
     if is_watched:
         yield from _catalogue_entry(requests)
     for card, request in zip(cards, requests, strict=True):
@@ -79,14 +81,20 @@ def remedies(file: PolicyFile, active: Trial, cards: list[Entry]) -> Iterator[Re
             yield from _kinds(policy, requests[0], is_watched=is_watched)
 
 
-def _offered(card: Entry, kind: str) -> list[str]:
-    places = (card.content or {}).get("places", [])
-    return [place["name"] for place in places if place["kind"] == kind]
+def _offered(active: Trial, cards: list[Entry], kind: PlaceKind) -> list[list[str]]:
+    """Each list of such places that one of the cards would offer now. An old card has none of its own."""
+    found: list[list[str]] = []
+    for card in cards:
+        places = [place for each in active.objections(card).values() for place in each.places]
+        names = sorted({place.name for place in places if place.kind == kind})
+        if names and names not in found:
+            found.append(names)
+    return found
 
 
 def _sites(sites: list[str], requests: list[Request]) -> Iterator[Remedy]:
     # An address or an internal name may answer a plain read with secrets, so none is offered.
-    if not sites or any(":" in site or registrable_domain(site) != site for site in sites):
+    if any(":" in site or registrable_domain(site) != site for site in sites):
         return
     hosts = {
         each.host
@@ -110,7 +118,7 @@ def _readable(sites: list[str]) -> Remedy:
 
 
 def _folders(folders: list[str]) -> Iterator[Remedy]:
-    if not folders or any(re.search(r"[*?$]|, ", f) or why_not_a_workspace(f) for f in folders):
+    if any(re.search(r"[*?$]|, ", f) or why_not_a_workspace(f) for f in folders):
         return
 
     def works_there(request: Request) -> bool:

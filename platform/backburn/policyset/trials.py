@@ -69,6 +69,11 @@ class Trial:
             ask.name in topics and topics[ask.name].issuperset(ask.topics) for ask in asks_on(card)
         )
 
+    def has_newer_code_than(self, card: Entry) -> bool:
+        """For the document that held it: whether an upgrade has since changed a policy that asked."""
+        versions = {active.name: active.version for active in self.policies.policies}
+        return any(versions.get(ask.name, ask.version) != ask.version for ask in asks_on(card))
+
 
 def _judged(policy: Policy, request: Request) -> Judgement:
     # A result with no call before it counts as a tool that ran.

@@ -14,9 +14,12 @@ from backburn.core.events import Decided
 from backburn.core.records import Record
 from backburn.log.database import Database
 from backburn.log.schema import StreamId
+from backburn.log.work_limit import NO_LIMIT, TooMuchWork, work_limit
 from backburn.reports.approval_histories import histories
 
 MOST_APPROVED, MOST_REFUSED = 2_000, 500
+_MOST_WHILE_DECIDING = 200
+"""Reading all that may be read would pause a server's decisions for a tenth of a second."""
 
 _LATEST = sa.text("""
     SELECT stream, version, position,
@@ -51,6 +54,8 @@ async def answered_since(database: Database, since: datetime) -> Answered:
     start = denials[-1].position if len(denials) == MOST_REFUSED else 0
     approvals = await database.rows(_LATEST, status="approved", start=start, most=MOST_APPROVED)
     keys = [(row.stream, row.version) for row in [*denials, *(r for r in approvals if r.is_kept)]]
+    if len(keys) > _MOST_WHILE_DECIDING and work_limit.get() is not NO_LIMIT:
+        raise TooMuchWork
     found = await histories(database, keys)
     holds: dict[str, Hold] = {}
     refused: list[Record] = []

@@ -8,6 +8,7 @@ from dataclasses import dataclass, replace
 from datetime import datetime
 
 from backburn.core.access import Principal
+from backburn.core.destinations import streams_offered
 from backburn.core.errors import Invalid, NotFound
 from backburn.core.places import PlaceKind
 from backburn.core.records import Entry, Record
@@ -75,7 +76,7 @@ class SuggestedFile:
 
 
 async def suggestions(engine: Engine, person: Principal) -> list[Suggestion]:
-    """The most often approved first. What the active version no longer holds is left out."""
+    """The most often approved first. What is no longer held is left out."""
     person.require("browse")
     holds, advisor = await _holds(engine)
     found: list[Suggestion] = []
@@ -128,7 +129,7 @@ class _Advisor:
         self._bytes_left = work_limit.get().content_bytes
 
     async def advise(self, hold: Hold) -> tuple[Suggestion, Remedy | None] | None:
-        """None if the active version would not hold these cards."""
+        """None if these cards would not be held now."""
         samples = await self._read(hold.approved[:_SAMPLES])
         suggestion, cards = _described(hold, samples), [card for card in samples if card.content]
 
@@ -138,10 +139,17 @@ class _Advisor:
         names = {policy.name for policy in self._active.policies.policies if not policy.shadow}
         if names.isdisjoint(each.policy for each in suggestion.reasons):
             return None
+        if await self._is_remembered(samples):
+            return None
         if not cards:
             return without_change("These requests are too large to try a change on.")
+        # In a tuned file most holds end here, so the rest of their cards are never tried.
+        if all([await self._has_been_quieted(card) for card in cards[:_OFTEN]]):
+            return None
         explained = [card for card in cards if await self._is_explained(card)]
         if not explained:
+            if (await self._trial_of(cards[0])).has_newer_code_than(cards[0]):
+                return None
             return without_change(
                 "These depend on more than the request, such as the session's past, so no change is offered."
             )
@@ -183,13 +191,35 @@ class _Advisor:
     def _bearing(self, remedy: Remedy, cards: list[Entry]) -> int:
         return sum(remedy.bears_on(self._active.request(card)) for card in cards)
 
+    async def _is_remembered(self, cards: list[Entry]) -> bool:
+        """Whether their places are now known for everyone, or for the one user whose cards they are."""
+        engine, last = self._engine, cards[0]
+        for scope in ("user", "everyone"):
+            streams = {each for card in cards for each in streams_offered(card, scope)}
+            if not streams or len(streams) > len(last.decision.places):
+                continue
+            if all(
+                state.is_known(engine.control.state, engine.clock())
+                and all(state.answers(ask.rule, last.decision.user) for ask in asks_on(last))
+                for state in (await engine.destinations.current(list(streams))).values()
+            ):
+                return True
+        return False
+
+    async def _has_been_quieted(self, card: Entry) -> bool:
+        return await self._passes(self._active, card) and await self._is_explained(card)
+
     async def _is_explained(self, card: Entry) -> bool:
         await asyncio.sleep(0)
+        return (await self._trial_of(card)).explains(card)
+
+    async def _trial_of(self, card: Entry) -> Trial:
+        """For the version that held it."""
         version = card.decision.policy_set
         if version not in self._trials:
             document = (await content_of(self._engine, version))["document"]
             self._trials[version] = Trial(document, self._engine.new_runner)
-        return self._trials[version].explains(card)
+        return self._trials[version]
 
     async def _passes(self, trial: Trial, card: Entry) -> bool:
         """Whether those that asked no longer do, and no other policy has begun to."""
@@ -221,7 +251,8 @@ class _Advisor:
 
 def _may_be_alike(refusal: Entry, approved: Entry, breadth: Breadth) -> bool:
     """For a refusal that was erased or is too large to read, going by its envelope."""
-    if breadth in ("site", "folder"):
+    # A card from before places were recorded has only its tool to go by.
+    if breadth in ("site", "folder") and approved.decision.places:
         return not set(refusal.decision.places).isdisjoint(approved.decision.places)
     if breadth == "kind":
         return not {a.name for a in asks_on(refusal)}.isdisjoint(a.name for a in asks_on(approved))
