@@ -6,7 +6,7 @@ from backburn.analysis.calls import is_in_sandbox, is_shell
 from backburn.analysis.folders import folders_left_for
 from backburn.core.annotation import CallEffect
 from backburn.core.jsons import Json
-from backburn.core.places import Place
+from backburn.core.places import STARTED_BY_COMMAND, Place
 from backburn.core.policy import Policy, Request, State, Step
 from backburn.core.settings import AnyCase, AskOrDeny
 from backburn.core.verdicts import ALLOW, Judgement, Verdict
@@ -130,7 +130,7 @@ def _holds(state: State, request: Request) -> Iterator[Hold]:
             yield from _by_destination(effect, request)
         elif effect == "unresolved" and request.annotation.clients:
             for client in request.annotation.clients:
-                place = Place("tool", f"{client}, started from a command")
+                place = Place("tool", client + STARTED_BY_COMMAND)
                 yield Hold(effect, (place,), is_answered=place in request.known, detail=_NESTED)
         else:
             yield Hold(effect)

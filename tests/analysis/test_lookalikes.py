@@ -97,6 +97,21 @@ def test_a_long_name_has_few_keys():
         assert len(keys_of(Spelling(kind, "a" * 2000 + "@b.example"))) < 5
 
 
+@pytest.mark.parametrize(
+    "kind, name, words, is_said",
+    [
+        ("host", "box.example:22", "running commands", True),
+        ("host", "[2001:db8::1]:2222", "running commands", True),
+        ("host", "api.example", "running commands", False),
+        ("host", "api.example:80", "running commands", False),
+        ("tool", "claude, started from a command", "Starting this client", True),
+        ("tool", "mcp__wiki__get_page", "Starting this client", False),
+    ],
+)
+def test_what_passes_depends_on_the_name(kind, name, words, is_said):
+    assert (words in what_passes(Place(kind, name))) == is_said
+
+
 def test_every_kind_of_place_says_what_passes():
     assert all(what_passes(Place(kind, "x")) for kind in get_args(PlaceKind))
     assert "subdomains" in what_passes(Place("site", "acme.example"))

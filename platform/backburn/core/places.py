@@ -17,6 +17,8 @@ PlaceKind = Literal[
     "file",
     "tool",
 ]
+STARTED_BY_COMMAND = ", started from a command"
+"""Follows a coding client's name, in the `tool` place that stands for starting it."""
 
 
 class Place(Struct, frozen=True, gc=False):
@@ -26,7 +28,7 @@ class Place(Struct, frozen=True, gc=False):
     | address, account, name | A mail address; an account or phone number; a channel or the like |
     | link | One exact link, inside what is sent |
     | site | For reading: a registrable domain, or one host and port |
-    | host | For sending: one host and port |
+    | host | For sending, and for commands over SSH: one host and port |
     | repository | For issues, comments and branches that are not protected |
     | branch | For pushes that overwrite nothing: `BRANCH in REPOSITORY` |
     | folder | An absolute path, and all that is under it |

@@ -1,8 +1,10 @@
 """What remembering a place means, in the words that cards, lists and the timeline share."""
 
+import re
+
 from backburn.analysis.places import registrable_domain
 from backburn.core.events import Scope
-from backburn.core.places import Place, PlaceKind
+from backburn.core.places import STARTED_BY_COMMAND, Place, PlaceKind
 
 _READING_ENDS = "Sending to it still asks, and so does a new URL after a confidential read."
 _WHAT_PASSES: dict[PlaceKind, str] = {
@@ -11,21 +13,32 @@ _WHAT_PASSES: dict[PlaceKind, str] = {
     "name": "Calls that go to exactly this name.",
     "link": "Exactly this link, inside what is sent. Fetching it still asks.",
     "site": f"Fetching any page from exactly this host. {_READING_ENDS}",
-    "host": "Sending to exactly this host, and fetching from it.",
+    "host": "Any request to exactly this host, with any data or file that is not confidential.",
     "repository": "Issues, pull requests, comments, labels and pushes in this repository. "
     "Merging, releases, tags, protected branches, forcing and deleting still ask.",
     "branch": "Pushes to this branch. Forcing and deleting still ask.",
-    "folder": "Work in this folder and all that is under it. Files that run later still ask.",
+    "folder": "Changing files and running programs in this folder and all that is under it. "
+    "Files that run later still ask.",
     "file": "Any edit to this CI workflow, which will run whatever it then says.",
     "tool": "Every call of this tool, whatever it does with it. New addresses in a call still ask, "
     "and so does any call after a confidential read.",
 }
 _WHOLE_DOMAIN = f"Fetching any page from this site or its subdomains. {_READING_ENDS}"
+_OVER_SSH = "Over SSH, that includes running commands there, as any login."
+_CLIENT = (
+    "Starting this client in the workspace with a plain prompt. Other options, a prompt that names an "
+    "address or a secret, and any start after a confidential read still ask."
+)
 
 
 def what_passes(place: Place) -> str:
     if place.kind == "site" and ":" not in place.name and registrable_domain(place.name):
         return _WHOLE_DOMAIN
+    # An SSH server's name always has its port, and nothing else tells it from a web server's.
+    if place.kind == "host" and re.search(r":(?!80$)\d+$", place.name):
+        return f"{_WHAT_PASSES['host']} {_OVER_SSH}"
+    if place.kind == "tool" and place.name.endswith(STARTED_BY_COMMAND):
+        return _CLIENT
     return _WHAT_PASSES[place.kind]
 
 
