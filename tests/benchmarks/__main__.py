@@ -22,6 +22,7 @@ NAMES = [
     "evidence",
     "policies",
     "destinations",
+    "suggestions",
     "integrations",
     "confinement",
     "defence",
