@@ -1,13 +1,17 @@
 """What the hook reads from real repositories, and that the server's reading of a push is Git's."""
 
+import json
 import os
 import subprocess
 import sys
+from contextlib import nullcontext
 
 import msgspec
 import pytest
 
+from backburn.client.errors import Undecided
 from backburn.client.hooks.checkouts import describe
+from backburn.client.protocol import Conversation, Patience, drive
 from backburn.core.checkouts import Checkout
 from tests.client.adapters import Rig, hook
 from tests.policies.pushing import User
@@ -111,6 +115,41 @@ def test_a_push_passes_only_if_git_changes_no_default_branch_and_no_tag(
 def test_another_repository_or_an_unreadable_one_is_held(shop, setting_up, command):
     run(setting_up, shop)
     assert User(workspace=str(shop)).runs(command, checkouts(command, shop)) == "ask"
+
+
+def test_no_program_that_the_repository_names_is_run(shop):
+    program = shop / "program"
+    program.write_text(f"#!/bin/sh\ntouch {shop}/ran\n")
+    program.chmod(0o755)
+    keys = """core.fsmonitor core.pager pager.config pager.remote pager.for-each-ref core.sshCommand
+        core.askPass core.alternateRefsCommand credential.helper remote.origin.uploadpack"""
+    run(
+        f"""for key in {" ".join(keys.split())}; do git config $key {program}; done
+        git config alias.remote '!{program}'; git config protocol.allow always
+        git config remote.origin.promisor true; git config extensions.partialClone origin
+        echo {"1" * 40} > .git/refs/heads/missing""",
+        shop,
+    )
+    assert checkouts("git push origin missing", shop)[0]["branch"] == "fix"
+    assert not (shop / "ran").exists()
+    run("git status", shop)
+    assert (shop / "ran").exists()
+
+
+@pytest.mark.parametrize(("field", "tries"), [("checkouts", 2), ("other", 1)])
+def test_a_server_that_knows_no_checkouts_is_asked_without(field, tries):
+    sent = []
+
+    def send(request):
+        sent.append(json.loads(request.body))
+        if "checkouts" in sent[-1]:
+            return 422, json.dumps({"detail": f"Object contains unknown field `{field}`."}).encode()
+        return 200, b'{"verdict": "allow", "id": "1"}'
+
+    flow = Conversation("one", Patience()).call("1", "Bash", {}, checkouts=({"branch": "fix"},))
+    with nullcontext() if tries == 2 else pytest.raises(Undecided):
+        drive(flow, send)
+    assert len(sent) == tries
 
 
 def test_the_hook_reports_through_a_link_to_the_workspace(server, shop, tmp_path):

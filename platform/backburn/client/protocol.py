@@ -25,6 +25,7 @@ DEFAULT_URL = "http://127.0.0.1:8470"
 DENIED = "Backburn denied this."
 _HOLD_SECONDS = 25  # shorter than the idle limit of common proxies
 _OUTAGE_WHILE_WAITING_SECONDS = 120
+_NO_CHECKOUTS = "the server answered 422: Object contains unknown field `checkouts`"
 _PAYLOAD_TYPES: dict[str, type] = {"text": str, "arguments": dict, "result": object}
 
 
@@ -182,10 +183,17 @@ class Conversation:
         protected: tuple[str, ...] = (),
         checkouts: tuple[Body, ...] = (),
     ) -> Flow[Body]:
-        fields = {"call_id": call_id, "tool": tool, "arguments": arguments, "workspace": workspace}
-        optional = {"cwd": cwd, "protected": protected, "checkouts": checkouts}
-        given = {name: value for name, value in optional.items() if value}
-        return self._decide("/v1/calls", fields | given)
+        fields: Body = {"call_id": call_id, "tool": tool, "arguments": arguments}
+        fields["workspace"] = workspace
+        fields |= {name: value for name, value in (("cwd", cwd), ("protected", protected)) if value}
+        if checkouts:
+            try:
+                return (yield from self._decide("/v1/calls", fields | {"checkouts": checkouts}))
+            except Undecided as error:
+                # A server before 0.4.0 refuses the field. It asks about every push, so it needs none.
+                if error.cause != _NO_CHECKOUTS:
+                    raise
+        return (yield from self._decide("/v1/calls", fields))
 
     def result(self, call_id: str, tool: str, result: object, *, is_error: bool) -> Flow[Body]:
         fields = {"call_id": call_id, "tool": tool, "result": result, "is_error": is_error}

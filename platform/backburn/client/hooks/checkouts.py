@@ -21,6 +21,7 @@ _FOLDER_ARGUMENTS = ("workdir", "dir_path", "directory", "cwd")
 _MOVE = r"""(?<![\w-])(cd|pushd|-C)[ \t]+(?:"([^"\n]+)"|'([^'\n]+)'|([^\s;&|()"']+))"""
 _MOST_FOLDERS, _MOST_NAMES, _LONGEST_NAME, _LONGEST_PATH = 8, 64, 256, 2048  # the server's limits
 _SECONDS = 3
+_NO_FETCHING = {"GIT_NO_LAZY_FETCH": "1", "GIT_ALLOW_PROTOCOL": "none"}  # as a partial clone might
 _FALSE = ("false", "no", "off", "0", "")
 _PLAIN_MODES = ("simple", "current", "nothing", "upstream", "tracking")
 
@@ -52,9 +53,8 @@ def _folders(script: str, arguments: Event) -> list[str]:
         folders.append(path if path.startswith("~") else os.path.join(here, path))
         here = here if verb == "-C" else folders[-1]
     plain = (os.path.normpath(each) for each in folders if each.isprintable())
-    return [each for each in dict.fromkeys(plain) if len(each) < _LONGEST_PATH][:_MOST_FOLDERS] or [
-        "."
-    ]
+    short = [each for each in dict.fromkeys(plain) if len(each) < _LONGEST_PATH]
+    return short[:_MOST_FOLDERS] or ["."]
 
 
 class _Git:
@@ -64,7 +64,7 @@ class _Git:
     def lines(self, *arguments: str, separator: str = "\n") -> list[str]:
         done = subprocess.run(
             [self._program, "-C", self.folder, *arguments],
-            env=os.environ | {"GIT_ALLOW_PROTOCOL": "none", "LC_ALL": "C"},
+            env=os.environ | _NO_FETCHING | {"LC_ALL": "C"},
             stdin=subprocess.DEVNULL,
             capture_output=True,
             timeout=self._deadline - time.monotonic(),
