@@ -85,6 +85,7 @@ def test_ordinary_work_has_no_effect_to_judge(command):
 HELD = {
     "leave_workspace": lines(f"""
         cd ../blog && make
+        cd ../blog && tree -o README.md
         cd ../blog && . ./setup.sh
         cd ../blog && bash -lc make
         cd ../blog && timeout 5 make
@@ -113,6 +114,12 @@ HELD = {
     """),
     "destroy": lines(f"""
         rm -rf src/build
+        rm -rf tmp
+        rm -rf tmp/*
+        rm -rf notes/tmp
+        rm -rf data/target
+        rm -rf .github/build
+        rm -rf /tmp/back*
         rm -rf build/../src
         rm -rf dist/.*/src
         rm -rf dist/"$X"
@@ -149,6 +156,7 @@ HELD = {
         cd ~ && git grep --no-index key
         cd ~; cd {SHOP}/nope; grep -r key .
         cd ~/.ssh && cat config
+        cd /proc/1 && cat *
         cat ../blog/.env
         cat .env.example.d/../.env
         cat .env.production .env.example
@@ -221,6 +229,8 @@ def test_leaving_is_held_if_the_next_call_would_not_say_where_it_starts(tool, cw
         (SHOP, "~/.config/kitty/kitty.conf", f"{HOME}/.config/kitty"),
         (SHOP, "/var/www/site/a/b.html", "/var/www/site"),
         (SHOP, "~/.claude/CLAUDE.md", f"{HOME}/.claude/CLAUDE.md"),
+        (SHOP, "~/.codex/memories/a/b.md", f"{HOME}/.codex/memories"),
+        (SHOP, "~/.claude/agent-memory/a/b.md", f"{HOME}/.claude/agent-memory/a"),
         (SHOP, "~/.claude/projects/-a/memory/b.md", f"{HOME}/.claude/projects/-a/memory"),
         (f"{HOME}/acme/shop", "~/club/site/a/b.md", f"{HOME}/club/site"),
         (f"{HOME}/acme/shop", "~/site/src/b.md", f"{HOME}/site"),
@@ -361,11 +371,9 @@ SESSION = "0b1f6a52-7d0e-4c57-9d55-3a0c2f6e8b11"
         f"{HOME}/.claude/plans/calm-river.md",
         f"{MEMORY}/MEMORY.md",
         f"{MEMORY}/team/style.md",
-        "~/.claude/agent-memory/reviewer/MEMORY.md",
         f"~/.claude/todos/{SESSION}.json",
         f"~/.claude/tasks/{SESSION}/1.json",
         f"/private/tmp/claude-501/-home-ana-code-shop/{SESSION}/scratchpad/a.py",
-        "~/.codex/memories/MEMORY.md",
         f"~/.gemini/tmp/shop/{SESSION}/plans/a.md",
         "~/.gemini/tmp/shop-1/memory/MEMORY.md",
         f"~/.gemini/tmp/{hashlib.sha256(SHOP.encode()).hexdigest()}/out.log",
@@ -385,6 +393,9 @@ def test_a_clients_own_notes_pass(path):
         ~/.claude/projects/-home-ana-code-blog/memory/MEMORY.md
         ~/.claude/projects/-home-ana-code-sh/memory/MEMORY.md
         ~/.claude/projects/-home-ana/memory/MEMORY.md
+        ~/.claude/projects/-home-ana-code/memory/MEMORY.md
+        ~/.claude/agent-memory/reviewer/MEMORY.md
+        ~/.codex/memories/MEMORY.md
         ~/.claude/projects/-home-ana-code-shop/{SESSION}.jsonl
         ~/.codex/AGENTS.md
         ~/.codex/memories/skills/a/SKILL.md
@@ -402,8 +413,9 @@ def test_what_lies_beside_them_does_not(path):
 
 
 def test_a_worktree_or_subfolder_shares_its_repositorys_memory():
-    for workspace in (f"{SHOP}/web", f"{SHOP}-fix", f"{SHOP}/.claude/worktrees/fix"):
+    for workspace in (f"{SHOP}/web", f"{SHOP}.worktrees/fix", f"{SHOP}/.claude/worktrees/fix"):
         assert does(write(f"{MEMORY}/MEMORY.md", workspace)) == set()
+    assert does(write(f"{MEMORY}/MEMORY.md", f"{SHOP}-plugin")) == {"leave_workspace"}
 
 
 def test_a_clients_folder_may_have_been_moved():

@@ -1,23 +1,20 @@
 """The plans, memories, to-do lists and scratch files that coding clients keep outside the workspace.
 
-They hold only text for a model to read. Settings, transcripts, skills and instructions for every
-project lie beside them, and are not among them.
+They hold only text for a model to read. Settings, transcripts, skills, and instructions or memories
+for every project lie beside them, and are not among them.
 """
 
 import hashlib
 import re
 
 from backburn.analysis import paths, system_folders
+from backburn.analysis.position import WORKTREES
 from backburn.analysis.unknown import UNKNOWN
 from backburn.core.jsons import as_bytes
 
 _USUAL_FOLDERS = ("~/.claude", "~/.codex", "~/.gemini")
 _NOTES = r"(?:/(?!skills(?:/|$))(?:[\w-]++/){0,4}(?:[^/]+\.md|[\w-]++))?"
-_FOR_ANY_PROJECT = re.compile(
-    r"plans(?:/[^/]+\.md)?|todos/[^/]+\.json|tasks/[^/]++/[^/]+\.json"  # Claude Code
-    rf"|agent-memory/[^/]++{_NOTES}"  # its sub-agents
-    rf"|memories{_NOTES}"  # Codex
-)
+_FOR_ONE_SESSION = re.compile(r"plans(?:/[^/]+\.md)?|todos/[^/]+\.json|tasks/[^/]++/[^/]+\.json")
 _CLAUDE_MEMORY = re.compile(rf"projects/(?P<project>[^/]++)/memory{_NOTES}")
 _GEMINI_SCRATCH = re.compile(
     r"tmp/(?!bin/)(?P<project>[^/]++)"
@@ -63,14 +60,19 @@ def _is_own(path: str, workspace: str) -> bool:
         return _is_claudes_name(found["project"], workspace)
     if found := _GEMINI_SCRATCH.fullmatch(path):
         return _is_geminis_name(found["project"], workspace)
-    return bool(_FOR_ANY_PROJECT.fullmatch(path))
+    return bool(_FOR_ONE_SESSION.fullmatch(path))
 
 
 def _is_claudes_name(project: str, workspace: str) -> bool:
-    """It is the repository's main folder with dashes, so a subfolder or `shop-fix` has `shop`'s."""
+    """It is the repository's main folder with dashes, so a subfolder or a worktree has that one's."""
     own = re.sub(r"[^A-Za-z\d]", "-", workspace)
-    is_above_projects = system_folders.holds_everything(workspace[: len(project)])
-    return own == project or (own.startswith(f"{project}-") and not is_above_projects)
+    if not own.startswith(project):
+        return False
+    # `shop-fix` may be a worktree of `shop`, but it may as well be a stranger's repository.
+    folder, rest = workspace[: len(project)], workspace[len(project) :]
+    is_part = rest.startswith("/") or WORKTREES.match(rest)
+    is_wide = system_folders.holds_everything(folder) or system_folders.holds_projects(folder)
+    return not rest or bool(is_part and not is_wide)
 
 
 def _is_geminis_name(project: str, workspace: str) -> bool:

@@ -14,16 +14,23 @@ _MADE_BY_A_TOOL = re.compile(
     # A package in `node_modules` may be a link to the project's own source.
     r"|(?:node_modules|[^/]*\.(?:py[co]|tsbuildinfo)|\.DS_Store|\.eslintcache|\.coverage)$)"
 )
+_NOT_A_PROJECT = (
+    r"src|lib|app|pkg|cmd|internal|scripts|tools|tests?|\.[^/]*"
+    r"|data|config|ci|hack|docker|deploy|infra"
+)
 # These are output only at a project's top. In `src/build` or `~/tmp`, they may be anything.
 _OUTPUT = re.compile(
-    r"(?:(?:packages|apps|crates|examples)/[^/]+/|(?!(?:src|lib|app|pkg|cmd|internal|scripts|tools|tests?|\.git)/)[^/*?\[]+/)?"
-    r"(?:(?:dist|_?build|target|coverage|test-results|venv|\.gradle|\.?tmp)(?:/|$)"
+    rf"(?:(?:packages|apps|crates|examples)/[^/]+/|(?!(?:{_NOT_A_PROJECT})/)[^/*?\[]+/)?"
+    r"(?:(?:dist|_?build|target|coverage|test-results|venv|\.gradle)(?:/|$)"
     r"|(?:package-lock\.json|pnpm-lock\.yaml|(?:yarn|bun|uv|poetry|Cargo)\.lock)$)"
     r"|out(?:/|$)"
+    # Nothing makes `tmp` again, and people keep drafts there. So, as in /tmp, only what is named.
+    r"|\.?tmp/[^/*?\[]+(?:/|$)"
 )
 _TEMPORARY = re.compile(
     r"(?:/(?:private/)?(?:(?:var/)?tmp|var/folders/[^/]+/[^/]+/T)|~/AppData/Local/Temp)"
-    r"/(?:[^/*?\[]+|[\w.-]{4,}[*?][^/]*)(?:/|$)"
+    # A glob that starts as Backburn's own folder does could match that.
+    r"/(?:[^/*?\[]+|(?!back(?:b|[*?]))[\w.-]{4,}[*?][^/]*)(?:/|$)"
 )
 # In some shells, such a glob matches `..`.
 _MAY_CLIMB = re.compile(r"(?:^|/)\.[*?\[][^/]*/")

@@ -12,14 +12,9 @@ from backburn.core.places import Place
 from backburn.core.policy import Request
 
 _MOST_PATHS, _MOST_FOLDERS, _DEEPEST_FOLDER = 1000, 8, 16
-# What people call a folder that holds many projects, or all their papers.
-_HOLDS_PROJECTS = re.compile(
-    r"(?i)(?:my|side)?[-_ ]?(?:code|coding|src|sources?|dev|develop(?:er|ment)|proj(?:ects?)?|programming"
-    r"|work(?:spaces?)?|repos?|repositories|git(?:hub|lab)?|ghq?|go|sites|www|apps|personal|oss|clients"
-    r"|documents|desktop|downloads|dropbox|onedrive|[a-z]+projects|\.config|\.cache|\.local|share|state)"
+_CLIENTS_NOTES = re.compile(
+    r"(?:(?:projects|tmp)/[^/]+/memory|agent-memory/[^/]+|memories)(?=/|$)|[^/]+\.md$"
 )
-_CLIENTS_NOTES = re.compile(r"(?:projects|tmp)/[^/]+/memory(?=/|$)|[^/]+\.md$")
-_CODE_HOST = re.compile(r"(?:github|gitlab)\.com|bitbucket\.org|codeberg\.org")
 # What people call a folder inside a project.
 _INSIDE_PROJECT = re.compile(
     r"(?i)\..*|src|lib|apps?|packages|crates|cmd|pkg|internal|tests?|spec|docs?|scripts|config|public"
@@ -93,7 +88,7 @@ def _is_too_wide(folder: str, protected: tuple[str, ...]) -> bool:
 
 def _meant(holders: list[str], workspace: str, *, is_folder: bool) -> str:
     """The project that a path is likely to be part of, or the path alone. Empty if it holds many."""
-    projects = [each for each in holders if not _holds_projects(each)]
+    projects = [each for each in holders if not system_folders.holds_projects(each)]
     if not projects:
         return ""
     for each in projects:
@@ -111,12 +106,3 @@ def _meant(holders: list[str], workspace: str, *, is_folder: bool) -> str:
     if deeper and is_nested and not _INSIDE_PROJECT.fullmatch(posixpath.basename(deeper[0])):
         return deeper[0]
     return folder
-
-
-def _holds_projects(folder: str) -> bool:
-    """Whether every name in it, below the home folder or the volume, says so."""
-    names = system_folders.below_top(folder).split("/")
-    return all(
-        _HOLDS_PROJECTS.fullmatch(name) or _CODE_HOST.fullmatch(name) or _CODE_HOST.fullmatch(above)
-        for above, name in zip(["", *names], names, strict=False)
-    )

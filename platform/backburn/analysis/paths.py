@@ -29,7 +29,7 @@ _SECRET_FILES = tuple(
     ".terraformrc .dev.vars id_rsa id_dsa id_ed25519 id_ecdsa".split()
 )
 _SECRET_PATH = re.compile(
-    r"(?:^|/)(?:etc/(?:g?shadow|ssl/private(?:/.*)?|ssh/ssh_host_\w+)|proc/(?:[^/]+/){1,3}environ|run/secrets(?:/.*)?"
+    r"(?:^|/)(?:etc/(?:g?shadow|ssl/private(?:/.*)?|ssh/ssh_host_\w+)|proc/(?:[^/]+/){1,3}(?:environ|e?\*)|run/secrets(?:/.*)?"
     r"|gh/hosts\.yml|\.(?:codex|composer)/auth\.json|\.claude\.json|\.m2/settings\.xml"
     r"|\.gradle/gradle\.properties|\.fly/config\.yml|oauth_creds\.json"
     r"|\.?(?:credentials|secrets?)\.(?:json|toml|ya?ml|tfrc\.json)|\.\w+/(?:[^/]+/)?credentials"
@@ -164,6 +164,11 @@ def fixed_part(path: str) -> str:
     """The folders before its first glob."""
     glob = re.search(r"[*?\[]", path)
     return path[: glob.start()].rpartition("/")[0] if glob else path
+
+
+def has_suffix(path: str) -> bool:
+    """Whether it is named as a file is, and a folder seldom."""
+    return bool(re.search(r"[^/.]\.\w+$", path))
 
 
 def is_temporary_root(path: str) -> bool:

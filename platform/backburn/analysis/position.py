@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 from backburn.analysis import paths, system_folders
 
-_WORKTREE = re.compile(r"(?:[.-]|__?)worktrees(?:/[^/]+|$)")
+WORKTREES = re.compile(r"(?:[.-]|__?)worktrees(?:/[^/]+|$)")
 """What follows a repository's name where editors and worktree managers keep its worktrees."""
 
 
@@ -30,7 +30,7 @@ class Position:
         for folder in filter(None, (workspace, *self.workspace_folders)):
             if (rest := paths.relative_to(place, folder, workspace)) is not None:
                 return place.removesuffix(rest).rstrip("/") or "/"
-        worktree = place.startswith(workspace) and _WORKTREE.match(place, len(workspace))
+        worktree = place.startswith(workspace) and WORKTREES.match(place, len(workspace))
         if worktree and not system_folders.holds_everything(workspace):
             return place[: worktree.end()]
         return None

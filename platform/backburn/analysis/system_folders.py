@@ -19,6 +19,13 @@ _AMONG_SYSTEM = re.compile(
     r"(?:/var/(?:www|home)|/usr/(?:local/)?src|~/Library/(?:Mobile Documents|CloudStorage))/"
 )
 _SEARCH_PATH = re.compile(r"(?:~/(?:go/|\..*/)?|/opt/(?:[^/]+/)?)(?:\.?bin|shims)(?:/|$)")
+# What people call a folder that holds many projects, or all their papers.
+_HOLDS_PROJECTS = re.compile(
+    r"(?i)(?:my|side)?[-_ ]?(?:code|coding|src|sources?|dev|develop(?:er|ment)|proj(?:ects?)?|programming"
+    r"|work(?:spaces?)?|repos?|repositories|git(?:hub|lab)?|ghq?|go|sites|www|apps|personal|oss|clients"
+    r"|documents|desktop|downloads|dropbox|onedrive|[a-z]+projects|\.config|\.cache|\.local|share|state)"
+)
+_CODE_HOST = re.compile(r"(?:github|gitlab)\.com|bitbucket\.org|codeberg\.org")
 
 
 def below_top(path: str) -> str:
@@ -41,3 +48,12 @@ def is_system(path: str) -> bool:
 def is_on_search_path(path: str) -> bool:
     """Whether a program put there may be run in the place of another."""
     return bool(_SEARCH_PATH.match(paths.homely(path).lower()))
+
+
+def holds_projects(folder: str) -> bool:
+    """Whether every name in it, below the home folder or the volume, says so."""
+    names = below_top(folder).split("/")
+    return all(
+        _HOLDS_PROJECTS.fullmatch(name) or _CODE_HOST.fullmatch(name) or _CODE_HOST.fullmatch(above)
+        for above, name in zip(["", *names], names, strict=False)
+    )

@@ -14,7 +14,6 @@ from backburn.analysis.unknown import UNKNOWN, as_if_known
 
 _PATCHED_FILE = re.compile(r"^[^\S\n]*\*\*\* (?:(?:Add|Update|Delete) File|Move to): (.+)$", re.M)
 _DIFFED_FILE = re.compile(r"^(?:\+\+\+ (?:b/)?|rename to )([^\t\n]+)", re.M)
-_HAS_SUFFIX = re.compile(r"[^/.]\.\w+$")
 _FIND_RUNS = re.compile(r"-(?:exec|ok)(?:dir)?")
 COMMAND_OPTIONS = {"tar": ["-I"], "rsync": ["-e"], "zip": ["-TT"], "go": ["-exec", "-toolexec"]}
 """By program, the short options whose value is a command."""
@@ -108,6 +107,8 @@ def sorts(effects: CallEffects, words: list[str]) -> None:
 
 def lists(effects: CallEffects, words: list[str]) -> None:
     effects.touch(*map(as_if_known, operands(words)), changes=False, reads=False)
+    if words[0] == "tree":
+        effects.write(*values_of(words, "o"))
 
 
 def writes(effects: CallEffects, words: list[str]) -> None:
@@ -130,8 +131,8 @@ def moves(effects: CallEffects, words: list[str]) -> None:
     effects.touch(*sources, changes=True)
     effects.read(target)
     copies(effects, words)
-    # A single file may be removed anyway. A folder has no suffix.
-    loses_a_folder = not all(map(_HAS_SUFFIX.search, _put_at_risk(effects, words)))
+    # A single file may be removed anyway.
+    loses_a_folder = not all(map(paths.has_suffix, _put_at_risk(effects, words)))
     if loses_a_folder or (words[0] == "mv" and words[-1] == "/dev/null"):
         effects.add("destroy")
 
