@@ -293,8 +293,8 @@ def test_a_known_folders_remote_is_not_that_of_a_clone_put_in_its_place():
     user = User()
     user.runs("git -C /tmp/w push origin fix", approve="remember")
     assert user.runs("git -C /tmp/w push origin fix") == "allow"
-    assert user.runs("git clone ../x /tmp/w && git -C /tmp/w push origin fix") == "ask"
-    user.runs("git clone ../x /tmp/w")
+    assert user.runs("git clone /tmp/x /tmp/w && git -C /tmp/w push origin fix") == "ask"
+    user.runs("git clone /tmp/x /tmp/w")
     assert user.runs("git -C /tmp/w push origin fix") == "ask"
     assert user.runs("git push origin fix") == "allow"
 

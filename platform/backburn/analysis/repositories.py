@@ -14,6 +14,10 @@ from backburn.core.places import Place
 from backburn.core.policy import Request
 
 ALWAYS_PROTECTED = ("main", "master")
+CURRENT_BRANCH = "whichever branch is checked out"
+"""No branch can have this name."""
+# If a repository does not say which branch is its default, it may be one of these.
+_OTHER_DEFAULTS = "trunk mainline develop development dev production prod gh-pages".split()
 _URL = re.compile(r"(?:https?|(?:git\+)?ssh)://(?:[\w.:%+-]++@)?([\w.-]++)(?::(\d++))?/(.+)", re.A)
 _SCP_STYLE = re.compile(r"(?:[\w.-]++@)?([\w.-]++)():(?![:]|//)(.+)", re.A)
 _PLAIN_PATH = re.compile(r"[\w~][\w.~+-]*+(?:/[\w~.][\w.~+-]*+)*+", re.A)
@@ -63,3 +67,10 @@ def is_protected(branch: str, default_branch: str, tuning: Tuning) -> bool:
     if branch in (default_branch.lower(), *ALWAYS_PROTECTED):
         return True
     return any(fnmatchcase(branch, glob.lower()) for glob in tuning.protected_branches)
+
+
+def may_be_protected(branch: str, default_branch: str, tuning: Tuning) -> bool:
+    """For a client's report, which may lack the default branch."""
+    if not default_branch and branch.lower() in _OTHER_DEFAULTS:
+        return True
+    return is_protected(branch, default_branch, tuning)

@@ -139,6 +139,8 @@ class GitActions(Struct, frozen=True):
     makes_repository: bool = False
     worktrees: tuple[tuple[str, str], ...] = ()
     """For each that it adds, the folder that it does so in, and the new one."""
+    brought_in: str = ""
+    """What it puts within reach of a push that is not the project's own: a path, or a description."""
 
 
 class Annotation(Struct, frozen=True, dict=True):

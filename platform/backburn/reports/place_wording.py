@@ -3,6 +3,7 @@
 import re
 
 from backburn.analysis.places import registrable_domain
+from backburn.analysis.repositories import CURRENT_BRANCH
 from backburn.core.events import Scope
 from backburn.core.places import STARTED_BY_COMMAND, Place, PlaceKind
 
@@ -29,6 +30,10 @@ _CLIENT = (
     "Starting this client in the workspace with a plain prompt. Other options, a prompt that names an "
     "address or a secret, and any start after a confidential read still ask."
 )
+_ANY_BRANCH = (
+    "Pushes that name no branch, when nothing shows which is checked out. "
+    "That may be the default branch. Forcing and deleting still ask."
+)
 
 
 def what_passes(place: Place) -> str:
@@ -39,6 +44,8 @@ def what_passes(place: Place) -> str:
         return f"{_WHAT_PASSES['host']} {_OVER_SSH}"
     if place.kind == "tool" and place.name.endswith(STARTED_BY_COMMAND):
         return _CLIENT
+    if place.kind == "branch" and place.name.startswith(CURRENT_BRANCH):
+        return _ANY_BRANCH
     return _WHAT_PASSES[place.kind]
 
 

@@ -36,6 +36,18 @@ def git_holds(state: State, request: Request) -> Iterator[Hold]:
             )
         else:
             yield Hold("upload", detail="It is not certain which repository it writes to.")
+    yield from _of_brought_in(state, request)
+
+
+def _of_brought_in(state: State, request: Request) -> Iterator[Hold]:
+    """No place answers this, as it is about what is sent."""
+    found = request.annotation
+    earlier = state.get("brought_in", "")
+    if found.git.pushes and (source := found.git.brought_in or earlier):
+        yield Hold("push", detail=f"Its commits may hold {source}.", topic=source)
+    reads_files = any(file.is_read for file in found.paths)
+    if found.git.posts and reads_files and (source := found.git.brought_in or earlier):
+        yield Hold("upload", detail=f"What it posts may hold {source}.", topic=source)
 
 
 def _of_push(push: GitPush, target: Target, request: Request) -> Iterator[Hold]:

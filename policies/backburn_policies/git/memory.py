@@ -8,6 +8,8 @@
 | `head` | The folder and the branch after its last switch. The branch is empty if it is not certain |
 | `branches` | Each folder and branch that `head` has been |
 | `switching` | By its step, each switch whose result has not come |
+| `said_branch` | The protected branch that a result last said was checked out. It can only add a hold |
+| `brought_in` | What it has put within reach of a push, since its last one, that is not the project's own |
 | `has_cloned`, `is_redirected` | It made a repository; it exported a variable that redirects Git |
 """
 
@@ -15,7 +17,7 @@ import re
 
 from backburn.analysis import paths, results
 from backburn.analysis.calls import folders_of, is_shell
-from backburn.analysis.repositories import ALWAYS_PROTECTED
+from backburn.analysis.repositories import ALWAYS_PROTECTED, may_be_protected
 from backburn.analysis.shell.git_changes import changes_settings
 from backburn.analysis.unknown import UNKNOWN
 from backburn.core import jsons
@@ -26,6 +28,11 @@ from backburn.core.policy import Request, State, Step
 ANY_TAG = "*"
 _MOST_NAMES, _LONGEST_NAME, _LONGEST_PATH = 256, 256, 4096
 _ABOUT_REMOTES = re.compile(r"\bgit\b[^\n]{0,200}?\b(?:remote|config)\b|\.git(?:config|/)")
+# As `git status` and `git commit` say it.
+_NAME = r"([\w/+-]++(?:\.[\w/+-]++)*+)"
+_SAYS_BRANCH = re.compile(
+    rf"(?m)^(?:On branch {_NAME}$|## {_NAME}\.\.\.\w|\[{_NAME} [\da-f]{{7,40}}\])"
+)
 _FAILURE = re.compile(r"(?i)\b(?:fatal|error):|\bexit(?:ed with)?[ _]code\W{1,3}[1-9]|\baborting\b")
 
 
@@ -45,7 +52,10 @@ def without_content(state: State) -> Json:
     kept = {
         key: state[key] for key in ("has_cloned", "is_redirected", "last_change") if key in state
     }
-    general = {"remotes": [ANY_REMOTE], "tags": [ANY_TAG], "head": ["", ""]}
+    general: Json = {"remotes": [ANY_REMOTE], "tags": [ANY_TAG], "head": ["", ""]}
+    general["brought_in"] = "what was read before an erasure"
+    if "said_branch" in state:
+        kept["head"] = ["", ""]
     return kept | {key: value for key, value in general.items() if key in state}
 
 
@@ -88,6 +98,10 @@ def _call(state: State, request: Request) -> None:
             state["worktrees"] = [*known[-_MOST_NAMES:], added]
     if actions.makes_repository:
         state["has_cloned"] = True
+    if actions.pushes:  # whoever allowed it was told
+        state.pop("brought_in", None)
+    elif actions.brought_in:
+        state["brought_in"] = actions.brought_in[:_LONGEST_PATH]
     if actions.redirects_later:
         state["is_redirected"] = True
     if switch := actions.switch:
@@ -107,7 +121,16 @@ def _add(state: State, key: str, names: list[str], anything: str) -> None:
     state[key] = [anything] if is_vast or UNKNOWN in "".join(names) else merged
 
 
+def _note_said_branch(state: State, result: Request) -> None:
+    for text in jsons.strings(result.payload):
+        for name in map("".join, _SAYS_BRANCH.findall(text)):
+            if len(name) <= _LONGEST_NAME and may_be_protected(name, "", result.tuning):
+                state["said_branch"] = name
+
+
 def _result(state: State, request: Request) -> None:
+    if "head" not in state and request.facts.shell:
+        _note_said_branch(state, request)
     if not (head := state.get("switching", {}).pop(str(request.step), None)):
         return
     # Not every client says that a command failed.

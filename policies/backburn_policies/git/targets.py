@@ -6,6 +6,7 @@ from typing import NamedTuple
 from backburn.analysis import repositories
 from backburn.analysis.calls import folders_of
 from backburn.analysis.credentials import MARKER
+from backburn.analysis.repositories import CURRENT_BRANCH
 from backburn.analysis.shell.git_changes import BRANCH_NAME
 from backburn.analysis.unknown import UNKNOWN
 from backburn.core.annotation import ANY_REMOTE, DEFAULT_REMOTE, GitPush, Post, PushedRef
@@ -13,15 +14,11 @@ from backburn.core.checkouts import Checkout, Remote
 from backburn.core.policy import Request, State
 from backburn_policies.git import memory
 
-CURRENT_BRANCH = "whichever branch is checked out"
-"""No branch can have this name."""
-
 _GITS_CHOICE = "(default)"
 _REMOTE_NAME = re.compile(r"\w[\w.-]*+")
 _NOT_A_BRANCH = re.compile(r"(?i)(?:refs|heads|tags|remotes)/|(?:\w+_)?head$|[0-9a-f]{40}")
 _VERSION = re.compile(r"(?:^|[/@_-])v?\d++\.\d|^v\d++$")
-# If a repository does not say which branch is its default, it may be one of these.
-_OTHER_DEFAULTS = "trunk mainline develop development dev production prod gh-pages".split()
+_KIND_OF_WORK = re.compile(r"(?:feat(?:ure)?|(?:bug|hot)?fix|chore|dependabot|renovate)/")
 
 
 class Branch(NamedTuple):
@@ -156,14 +153,15 @@ class Targets:
         names = [self._branch(ref, push, checkout) for ref in push.refs]
         if not all(names):
             return ()
+        # Having remembered the one, nobody has agreed to the other.
+        if CURRENT_BRANCH in names and "said_branch" in self._state:
+            names.append(self._state["said_branch"])
         return tuple(Branch(name, self._is_protected(name, remote)) for name in names)
 
     def _is_protected(self, name: str, remote: Remote) -> bool:
-        if name == CURRENT_BRANCH:
-            return True
-        if not remote.default_branch and name.lower() in _OTHER_DEFAULTS:
-            return True
-        return repositories.is_protected(name, remote.default_branch, self._request.tuning)
+        return name == CURRENT_BRANCH or repositories.may_be_protected(
+            name, remote.default_branch, self._request.tuning
+        )
 
     def _branch(self, ref: PushedRef, push: GitPush, checkout: Checkout) -> str:
         """The branch that a ref changes on the server. Empty if it may be anything else."""
@@ -188,7 +186,8 @@ class Targets:
             return ""
         is_branch = name in checkout.branches or name in (checkout.branch, *self._switched_to())
         may_be_any = memory.ANY_TAG in self._tags or UNKNOWN in "".join(self._tags)
-        return _plain(name) if is_branch or not (may_be_any or _VERSION.search(name)) else ""
+        is_version = _VERSION.search(name) and not _KIND_OF_WORK.match(name)
+        return _plain(name) if is_branch or not (may_be_any or is_version) else ""
 
     def _switched_to(self) -> list[str]:
         switches = [push.after for push in self._actions.pushes if push.after]

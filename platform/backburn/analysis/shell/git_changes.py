@@ -52,6 +52,8 @@ def switch_by(words: list[str], folder: str) -> Switch | None:
     if action == "checkout" and "--" in rest[:-1]:
         return None  # it restores files
     rest = [word for word in rest if word not in _QUIET_OPTIONS]
+    if rest and rest[0][2:] and rest[0][:2] in _CREATES.get(action, ()):  # as in -bfix
+        rest = [rest[0][:2], rest[0][2:], *rest[1:]]
     if action in _CREATES and rest:
         is_new = rest[0] in _CREATES[action]
         names = rest[1:] if is_new else rest

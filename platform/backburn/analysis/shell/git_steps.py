@@ -8,7 +8,7 @@ from msgspec.structs import replace
 
 from backburn.analysis import paths
 from backburn.analysis.effects import CallEffects
-from backburn.analysis.shell import gh, git, git_changes
+from backburn.analysis.shell import gh, git, git_changes, git_sources
 from backburn.analysis.shell.grammar import tree_of
 from backburn.analysis.shell.options import operands
 from backburn.analysis.shell.places import walk
@@ -56,7 +56,10 @@ class GitSteps:
         self._worktrees: list[tuple[str, str]] = []
         self._tags: list[str] = []
         self._changed_remotes: list[str] = []
+        self._brought_in = ""
         self._makes_repository = self._is_redirected = False
+        self._may_end_early = False
+        """Before its last switch, the script runs something that could end it, as `exit` does."""
         # What the pushes and posts do is kept apart until the end, to learn what the rest does.
         self._own_effects: set[CallEffect] = set()
         self._is_blind = False
@@ -98,6 +101,8 @@ class GitSteps:
         if switch := git_changes.switch_by(words, folder or ""):
             is_sure = folder is not None and site.command.words[0] == "git"
             self._switches.append(_Step(site, switch if is_sure else Switch()))
+            self._may_end_early = len(self._switches) > _MOST_STEPS or not self._has_only_git()
+        self._brought_in = self._brought_in or git_sources.taken_in(effects, words)
         self._tags += git_changes.tags_made_by(words)
         self._changed_remotes += git_changes.remotes_changed_by(words)
         if folder is not None and (added := git_changes.worktree_added_by(words)):
@@ -115,10 +120,13 @@ class GitSteps:
         routing = list(filter(_ROUTING_VARIABLE.match, variables))
         if self._switches and (_REDEFINES_GIT.search(text) or "PATH" in variables):
             self._switches = [_Step(step.site, Switch()) for step in self._switches]
-        if not (routing or any(words[0] in ("git", "gh") for words in effects.commands)):
+        brought_in = self._brought_in or git_sources.copied_in(effects, posts=bool(self._posts))
+        has_git = any(words[0] in ("git", "gh") for words in effects.commands)
+        if not (routing or brought_in or has_git):
             return
         # A client reports its repositories only for a script that plainly has these words.
-        is_hidden = (self._pushes and "push" not in text) or (self._posts and "gh " not in text)
+        says_push = "push" in text and re.search(r"\bgit\b", text)
+        is_hidden = (self._pushes and not says_push) or (self._posts and "gh " not in text)
         is_long = len(self._pushes) + len(self._switches) + len(self._posts) > _MOST_STEPS
         is_exported = any(
             words[0] in ("export", "declare", "typeset") for words in effects.commands
@@ -138,6 +146,7 @@ class GitSteps:
             redirects_later=is_exported and any(name.startswith("G") for name in routing),
             makes_repository=self._makes_repository,
             worktrees=tuple(self._worktrees[:_MOST_STEPS]),
+            brought_in=brought_in,
         )
         effects.found |= self._own_effects
         effects.sends_blind |= self._is_blind
@@ -164,8 +173,8 @@ class GitSteps:
             return None
         *others, last = self._switches
         is_last = all(_surely_follows(last.site, step.site) for step in others)
-        # Another command could end the script early, as `exit` does, and a function may never run.
-        is_plain = self._has_only_git() and not _DEFINES.search(last.site.frame.script.text)
+        # A function may never run.
+        is_plain = not (self._may_end_early or _DEFINES.search(last.site.frame.script.text))
         is_sure = is_last and _is_implied(last.site) and is_plain and not _HIDES_ERRORS.search(text)
         return last.switch if is_sure else Switch()
 
