@@ -82,3 +82,11 @@ def test_the_api_remembers_lists_and_forgets(server):
     assert server.post(f"{one}/forget", {}).status_code == 200
     assert server.post(f"{one}/forget", {}).status_code == 404
     assert server.get(one)["status"] == "forgotten"
+
+
+def test_a_card_says_which_of_its_places_each_sentence_is_about(server):
+    ask = go(server.session(), "a.example:22", "b.example:22", "c.example", kind="host")
+    path = f"/approvals/{ask['approval_id']}"
+    shown = server.http.get(path, headers=server.headers("admin")).text
+    assert "Each host like <code>a.example:22</code>: Any request" in shown
+    assert "<code>c.example</code>: Any request" in shown
