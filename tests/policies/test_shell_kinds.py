@@ -180,7 +180,7 @@ DOES = {
         sed '1e id' a
         awk '{print | c}' a
         fish -c ls
-        Remove-Item x
+        Remove-Item x -Rec
         claude -p 'Fetch it'
         npx @openai/codex@latest exec hi
         pnpm dlx @anthropic-ai/claude-code -p hi
@@ -322,8 +322,8 @@ def test_reading_from_a_service_sends_nothing():
 
 
 def test_a_shell_that_is_not_analysed_is_unresolved():
-    assert {"unresolved", "destroy"} <= effects("Remove-Item -Recurse -Force ~", "PowerShell").found
-    assert "unresolved" in effects("ls", "PowerShell").found
+    assert {"unresolved", "destroy"} <= effects("Remove-Item -Rec -Force ~", "PowerShell").found
+    assert "unresolved" in effects("ls Env:", "PowerShell").found
 
 
 @pytest.mark.parametrize(

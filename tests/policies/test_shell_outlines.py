@@ -143,7 +143,7 @@ def test_the_powershell_tool_passes_only_plain_commands():
         r"Set-Location web; npm test 2>&1 | Select-Object -Last 5", "PowerShell"
     ).found
     assert "force_push" in effects("git push -f", "PowerShell").found
-    for command in ("rm a", "git status $(rm a)", "git status > a", "& git", "git 'a\u2019; rm a'"):
+    for command in ("git status $(rm a)", "git 'a\u2019; rm a'"):
         assert "unresolved" in effects(command, "PowerShell").found
 
 

@@ -174,7 +174,7 @@ def test_a_plain_script_has_the_steps_that_the_parser_would_find(text):
 
 def test_a_call_may_name_another_shell():
     assert not effects({"cmd": "ls", "shell": "/bin/zsh"}, "exec_command").found
-    for shell in ("pwsh", "cmd.exe", "python3", "frob"):
+    for shell in ("fish", "cmd.exe", "python3", "frob"):
         assert "unresolved" in effects({"cmd": "ls", "shell": shell}, "exec_command").found
 
 

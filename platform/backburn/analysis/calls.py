@@ -6,11 +6,14 @@ Policies read the result on `request.annotation`.
 import posixpath
 import re
 import shlex
+from functools import partial
 
 from backburn.analysis import paths
 from backburn.analysis.credentials import MARKER
 from backburn.analysis.credentials.scripts import is_text_field
 from backburn.analysis.effects import CallEffects
+from backburn.analysis.powershell import either
+from backburn.analysis.powershell.statements import as_bash
 from backburn.analysis.shell import files
 from backburn.analysis.shell.analysis import effects_of_script
 from backburn.analysis.shell.guesses import name_of
@@ -92,18 +95,45 @@ def _of_shell_call(request: Request) -> CallEffects:
     script = "\n".join(scripts)
     shell = "pwsh" if _own_name(request) in _OTHER_SHELL_TOOLS else arguments.get("shell")
     names_a_shell = isinstance(shell, str) and shell and request.facts.shell != "shell"
-    if names_a_shell and name_of(shell) not in SHELLS:
-        script = shlex.join([shell, "-c", script])
-        if name_of(shell) not in _OTHER_SHELL_TOOLS:
-            script += '\n"$unknown"'
+    is_windows = _at_start(request, only_reads=False).is_on_windows
+    if names_a_shell:
+        script = _for_shell(shell, script, is_windows=is_windows)
     # Masking checks that it hides nothing from a script, except in arguments named as documents are.
     may_be_hidden = is_text_field(request.facts.shell or "") and MARKER.search(script)
     if len(scripts) != 1 or len(folders) > 1 or may_be_hidden:
         script += f"\n{UNKNOWN}"
     folder = "".join(folders[:1])
-    effects = _of_script(request, script, folder, only_reads=False)
+    may_be_powershell = not names_a_shell and (is_windows or either.CMDLET.search(script))
+    read = _of_either_shell if may_be_powershell else _of_script
+    effects = read(request, script, folder, only_reads=False)
     if "tamper" in effects.found and _only_shows_files(effects):
-        return _of_script(request, script, folder, only_reads=True)
+        return read(request, script, folder, only_reads=True)
+    return effects
+
+
+def _for_shell(shell: str, script: str, *, is_windows: bool) -> str:
+    """The bash that would do what the script does in that shell."""
+    name = name_of(shell.replace("\\", "/"))
+    if name in SHELLS:
+        return script
+    if name in _OTHER_SHELL_TOOLS:
+        return as_bash(script, is_windows=is_windows) or shlex.join([name, "-c", script])
+    return shlex.join([shell, "-c", script]) + '\n"$unknown"'
+
+
+def _of_either_shell(
+    request: Request, script: str, folder: str, *, only_reads: bool
+) -> CallEffects:
+    """The call does not say which shell runs it, so it has the effects of both."""
+    read = partial(_of_script, request, folder=folder, only_reads=only_reads)
+    effects = read(script)
+    if translated := as_bash(script, is_windows=effects.is_on_windows):
+        if "unresolved" in effects.found or not either.covers(effects, read(translated)):
+            return read(f"(\n{translated}\n)\n{script}", is_powershell_read=True)
+    elif effects.is_on_windows and "unresolved" not in effects.found:
+        rough = either.roughly_as_bash(script)
+        if either.may_do_more(effects, effects if rough == script else read(rough)):
+            effects.add("unresolved")
     return effects
 
 
@@ -119,7 +149,14 @@ def _at_start(request: Request, *, only_reads: bool) -> CallEffects:
     )
 
 
-def _of_script(request: Request, script: str, folder: str, *, only_reads: bool) -> CallEffects:
+def _of_script(
+    request: Request,
+    script: str,
+    folder: str,
+    *,
+    only_reads: bool,
+    is_powershell_read: bool = False,
+) -> CallEffects:
     effects = _at_start(request, only_reads=only_reads)
     effects.keeps_folder = _keeps_folder_unseen(request)
     if folder:
@@ -127,7 +164,7 @@ def _of_script(request: Request, script: str, folder: str, *, only_reads: bool) 
     elif opening := opening_folder(script):
         target = paths.normalised(opening, effects.folder)
         effects.opening_folder = target if target != effects.folder else ""
-    return effects_of_script(script, effects)
+    return effects_of_script(script, effects, is_powershell_read=is_powershell_read)
 
 
 def _keeps_folder_unseen(request: Request) -> bool:

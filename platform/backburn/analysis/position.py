@@ -23,6 +23,10 @@ class Position:
     opening_folder: str = field(default="", kw_only=True)
     """Where the `cd` that it opens with leads, until it returns to where it started."""
 
+    @property
+    def is_on_windows(self) -> bool:
+        return bool(re.match(r"[A-Z]:(?:/|$)", self.workspace or self.folder))
+
     def project_of(self, place: str) -> str | None:
         """The workspace, the folder that counts as part of it, or its worktree, that holds a path."""
         workspace = self.workspace

@@ -4,6 +4,8 @@ import re
 
 from backburn.analysis import paths
 from backburn.analysis.effects import CallEffects
+from backburn.analysis.powershell.either import CMDLET, VARIABLES_TO_BASH
+from backburn.analysis.powershell.parameters import NAMES
 from backburn.analysis.shell import (
     agents,
     arguments,
@@ -13,7 +15,6 @@ from backburn.analysis.shell import (
     git_steps,
     interpreters,
     launchers,
-    powershell,
     syntax,
     unknown,
     wrappers,
@@ -51,23 +52,30 @@ _QUIET_EDITOR = re.compile(r"true|:|cat|sed .*")
 _FILTERS = set("cat tee head tail grep sed awk sort uniq cut rev tac nl".split())
 
 
-def effects_of_script(script: str, effects: CallEffects | None = None) -> CallEffects:
-    """`effects` says where the script starts, and takes what is found."""
+def effects_of_script(
+    script: str, effects: CallEffects | None = None, *, is_powershell_read: bool = False
+) -> CallEffects:
+    """`effects` says where the script starts, and takes what is found.
+
+    With `is_powershell_read`, what it would do as PowerShell is judged too, so a cmdlet does nothing.
+    """
     effects = effects or CallEffects()
     if not _KEYS.fullmatch(script):
-        _Analysis(effects).read(script)
+        _Analysis(effects, is_powershell_read=is_powershell_read).read(script)
     return effects
 
 
 class _Analysis:
-    def __init__(self, effects: CallEffects) -> None:
+    def __init__(self, effects: CallEffects, *, is_powershell_read: bool) -> None:
+        self._is_powershell_read = is_powershell_read
         self.effects, self.budget, self.environment = effects, Budget(), Environment(effects)
         self._relays_the_terminal = self._starts_an_agent = self._has_editor = False
         self._git = git_steps.GitSteps(effects)
 
     def read(self, text: str) -> None:
         effects = self.effects
-        self._steps(Frame(syntax.parse(text), 0, None))
+        variables = USUAL_VARIABLES | (VARIABLES_TO_BASH if self._is_powershell_read else {})
+        self._steps(Frame(syntax.parse(text, variables), 0, None))
         if effects.folders and re.search(r"\(\s*\)|\b(?:function|trap|do)\b", text):
             effects.change_from_every_folder()  # its steps may run in another order
         self.environment.finish(starts_an_agent=self._starts_an_agent)
@@ -180,6 +188,8 @@ class _Analysis:
         if name not in ("git", "grep", "rg") and GUARD_WORD.search(" ".join(words)):
             effects.add("tamper")
         folder = effects.folder
+        if self._is_powershell_read and CMDLET.fullmatch(path) and name in NAMES:
+            return
         if may_change_its_folder(words):
             effects.work_in(".")
         if agents.is_agent(path):
@@ -190,8 +200,8 @@ class _Analysis:
             self.script(" ".join(given if name == "eval" else given[:1]), site)
         elif name in SHELLS:
             launchers.shell(self, words, site)
-        elif powershell.CMDLET.fullmatch(path):
-            launchers.cmdlet(self, words, site)
+        elif CMDLET.fullmatch(path):
+            launchers.cmdlet(effects, words)
         elif name in OTHER_SHELLS:
             launchers.other_shell(self, words, site)
         elif wrapper := wrappers.as_a_wrapper(words):

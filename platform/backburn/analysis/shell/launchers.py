@@ -3,6 +3,8 @@
 import re
 import shlex
 
+from backburn.analysis.effects import CallEffects
+from backburn.analysis.powershell.statements import as_bash
 from backburn.analysis.shell import (
     agents,
     arguments,
@@ -10,7 +12,6 @@ from backburn.analysis.shell import (
     files,
     inline_code,
     interpreters,
-    powershell,
     ssh,
     unknown,
     wrappers,
@@ -21,9 +22,9 @@ from backburn.analysis.shell.programs import PROGRAMS
 from backburn.analysis.shell.sites import Reader, Site
 from backburn.analysis.unknown import as_if_known
 
-_POWERSHELL = re.compile(
-    r"(?i)(?:pwsh|powershell)(?: -(?:NoProfile|NoLogo|NonInteractive))* -c(?:ommand)?"
-)
+_OPTIONS = r"(?: -(?:NoProfile|NoLogo|NonInteractive|ExecutionPolicy Bypass))*+"
+# Without -Command, `powershell` takes a script too, but `pwsh` takes a file.
+_POWERSHELL = re.compile(rf"(?i)(?:pwsh|powershell){_OPTIONS} -c(?:ommand)?|powershell{_OPTIONS}")
 
 
 def wrapper(reader: Reader, words: list[str], site: Site) -> None:
@@ -85,7 +86,7 @@ def shell(reader: Reader, words: list[str], site: Site) -> None:
 def other_shell(reader: Reader, words: list[str], site: Site) -> None:
     """Its grammar is not bash's, but is near enough that reading it so finds some of what it does."""
     is_plain = _POWERSHELL.fullmatch(" ".join(words[:-1]))
-    if is_plain and (script := powershell.as_bash(words[-1])):
+    if is_plain and (script := as_bash(words[-1], is_windows=reader.effects.is_on_windows)):
         reader.script(script, site)
         return
     text = " ".join(operands(words))
@@ -93,17 +94,10 @@ def other_shell(reader: Reader, words: list[str], site: Site) -> None:
     reader.script(text.replace("\\", "/"), site)
 
 
-def cmdlet(reader: Reader, words: list[str], site: Site) -> None:
-    """On Windows a client may send PowerShell as if it were bash. Its script is then read both ways."""
-    frame = site.frame
-    if frame.is_powershell is None:
-        script = powershell.as_bash(frame.script.text)
-        frame.is_powershell = bool(script)
-        if script:
-            reader.script(script, site)
-    if not frame.is_powershell:
-        code.examine_foreign(reader.effects, " ".join(operands(words)))
-        arguments.examine(reader.effects, words)
+def cmdlet(effects: CallEffects, words: list[str]) -> None:
+    """In a script that is not understood as PowerShell."""
+    code.examine_foreign(effects, " ".join(operands(words)))
+    arguments.examine(effects, words)
 
 
 def interpreter(reader: Reader, words: list[str], site: Site) -> None:

@@ -36,8 +36,6 @@ class Frame:
     inputs_read: set[tuple[str, int]] = field(default_factory=set)
     has_lost_values: bool = False
     """A program that is not known got an argument that is not known."""
-    is_powershell: bool | None = None
-    """All of it could be read as that. It is tried at the first cmdlet."""
 
 
 class Site(NamedTuple):
