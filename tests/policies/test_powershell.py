@@ -155,6 +155,11 @@ DOES = {
     """),
     "read_secrets": lines(r"""
         gc .ENV
+        gci c:\users\ANA -Recurse | sls a
+        gci C:\ -Recurse | sls a
+        gci $env:APPDATA -Recurse | sls a
+        gc "$env:APPDATA\GitHub CLI\hosts.yml"
+        gc $env:APPDATA\Microsoft\Windows\PowerShell\PSReadLine\ConsoleHost_history.txt
         type a, $HOME\.ssh\id_rsa
         Get-Content $env:USERPROFILE\.aws\credentials
         $p = '.e'; Get-Content "${p}nv"

@@ -10,7 +10,7 @@ import re2
 
 from backburn.core.jsons import as_bytes
 
-_HOME = re.compile(r"(?:~[\w.-]*|/root|/home/[^/]+|(?:[A-Za-z]:|/[a-z])?/Users/[^/]+)(?=/|$)")
+_HOME = re.compile(r"(?:~[\w.-]*|/root|/home/[^/]+|(?:/[a-z])?/Users/[^/]+|(?i:[a-z]:/users)/[^/]+)(?=/|$)")
 _DRIVE = re.compile(r"([A-Za-z]):(?=/|$)")
 _GIT_BASH_DRIVE = re.compile(r"/([A-Za-z])(?=/|$)")
 SYSTEM = re.compile(
@@ -37,6 +37,8 @@ _SECRET_PATH = re.compile(
     # Where programs keep their users' logins.
     r"|^~/(?:\.config/(?:op|rclone|sops|hub|glab-cli|doctl|github-copilot|google-chrome|chromium)"
     r"|\.mozilla|library/application support/(?:google/chrome|firefox))(?:/|$)"
+    r"|^~/(?:_netrc|appdata/\w+/(?:github cli|gnupg|google/chrome|mozilla|nuget/nuget\.config"
+    r"|microsoft/(?:credentials|edge|protect|usersecrets|windows/powershell/psreadline)))(?:/|$)"
     r"|^~/\..*(?<![a-z])(?:token|secret|credential|password)s?(?:\.(?:json|ya?ml|toml|txt|db))?$"
 )
 _SAMPLE = re.compile(
@@ -57,6 +59,7 @@ _HOLD_SECRETS = (
     *"/ /etc /home /users /proc /proc/self /run /var /var/lib /var/run ~ ~/.config ~/.config/gh".split(),
     *"~/.local ~/.local/share ~/.cache ~/.claude ~/.codex ~/.gemini ~/.cargo ~/.m2 ~/.gem".split(),
     *("~/.terraform.d", "~/library", "~/library/application support"),
+    *"~/appdata ~/appdata/local ~/appdata/roaming ~/appdata/roaming/microsoft".split(),
 )
 # What would let an agent read, change or switch off its own guard.
 _GUARD = re.compile(
@@ -210,7 +213,7 @@ def is_secret(path: str) -> bool:
 
 def holds_secrets(folder: str, protected: tuple[str, ...]) -> bool:
     """Whether secrets are known to lie somewhere under a folder."""
-    short = re.sub(r"(?:/\*+)+$", "", homely(folder).lower()) or "/"
+    short = re.sub(r"^[a-z]:|(?:/\*+)+$", "", homely(folder).lower()) or "/"
     if short in _HOLD_SECRETS:
         return True
     if any(is_under(each, folder) and not is_settings(each) for each in protected):
