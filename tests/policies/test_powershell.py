@@ -275,6 +275,7 @@ def test_on_windows_a_script_sent_as_bash_is_read_both_ways(effect, command):
         r"grep -rn 'a\|b' src | sed 's/a\/b/c/'; find . -name '*.py' -exec wc -l {} \;",
         'powershell.exe -NoProfile -ExecutionPolicy Bypass -Command "ls src | select -First 3"',
         "powershell 'Test-Path a'",
+        "git log | findstr /i fix",
     ],
 )
 def test_git_bash_still_passes(command):

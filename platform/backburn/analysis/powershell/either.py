@@ -19,7 +19,7 @@ _AS_POWERSHELL_QUOTES = str.maketrans("\u2018\u2019\u201a\u201b\u201c\u201d\u201
 
 def roughly_as_bash(script: str) -> str:
     """For one that is not understood as PowerShell, where a backslash escapes nothing."""
-    return re.sub(r"\\(?!\n)", "/", script).translate(_AS_POWERSHELL_QUOTES)
+    return re.sub(r"\\(?![\n/])", "/", script).translate(_AS_POWERSHELL_QUOTES)
 
 
 def may_do_more(bash: CallEffects, rough: CallEffects) -> bool:

@@ -145,7 +145,8 @@ def examine_value(
     # A path may be one of a list, follow an @, or be the near half of a mount.
     for path in re.split(r"[,=:]", value)[:16]:
         if "/" in path or "." in path or path.startswith(("~", "id_", "@")):
-            effects.read(path.lstrip("@"), deep=path != "/" or ":" in value)
+            is_root_or_switch = re.fullmatch(r"/[A-Za-z]?", path)  # as in Windows' `findstr /i`
+            effects.read(path.lstrip("@"), deep=not is_root_or_switch or ":" in value)
     if is_password or not ("/" in value or value.startswith(".")):
         del effects.paths[known_paths:]  # it was tried as a path, but is not known to be one
 
