@@ -6,6 +6,7 @@ import pytest
 from msgspec.structs import replace
 
 from backburn.analysis.calls import effects_of
+from backburn.analysis.credentials import MARKER
 from tests.policies.test_shell_kinds import effects as on_linux
 from tests.policies.test_shell_kinds import lines, request
 
@@ -151,7 +152,6 @@ DOES = {
         curl -Me Post -I a https://example.com
         pwsh -EncodedCommand YQ==
         "$(echo ')'; iex a; echo '(')"
-        Remove-Item masked-password-0123456789abcdef
     """),
     "read_secrets": lines(r"""
         gc .ENV
@@ -261,6 +261,8 @@ def test_typographic_dashes_and_quotes_are_not_understood(command):
         ("unresolved", r"echo \; git push -f; frob"),
         ("unresolved", "echo 'a\u2019; git push -f; \u2018b'"),
         ("unresolved", "ri src -r"),
+        ("unresolved", r"echo \(ri src -r\)"),
+        ("unresolved", "ls | sort { iex a }"),
         ("unresolved", "invoke-expression a"),
     ],
 )
@@ -272,10 +274,10 @@ def test_on_windows_a_script_sent_as_bash_is_read_both_ways(effect, command):
     "command",
     [
         "cd /c/Users/ana/shop && rm -rf dist && ls -la | head -3",
-        r"grep -rn 'a\|b' src | sed 's/a\/b/c/'; find . -name '*.py' -exec wc -l {} \;",
+        r"grep -rn 'a\|b' src | sed 's/a\/b/c/'; find . \( -name '*.py' \) -exec wc -l {} \;",
         'powershell.exe -NoProfile -ExecutionPolicy Bypass -Command "ls src | select -First 3"',
         "powershell 'Test-Path a'",
-        "git log | findstr /i fix",
+        "git log | findstr /i total",
     ],
 )
 def test_git_bash_still_passes(command):
@@ -287,6 +289,12 @@ def test_a_push_is_seen_as_it_is_in_bash(tool):
     command = "git checkout -b fix && git push -u origin fix"
     (push,) = effects(command, tool).git.pushes
     assert push == effects({"command": command, "shell": "bash"}, "Bash").git.pushes[0]
+
+
+def test_a_marker_may_hide_anything():
+    marker = "masked-password-0123456789abcdef"
+    assert MARKER.fullmatch(marker)
+    assert "unresolved" in effects(f"Remove-Item {marker}").found
 
 
 def test_a_call_may_name_powershell_by_its_path():

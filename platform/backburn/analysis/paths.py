@@ -10,7 +10,9 @@ import re2
 
 from backburn.core.jsons import as_bytes
 
-_HOME = re.compile(r"(?:~[\w.-]*|/root|/home/[^/]+|(?:/[a-z])?/Users/[^/]+|(?i:[a-z]:/users)/[^/]+)(?=/|$)")
+_HOME = re.compile(
+    r"(?:~[\w.-]*|/root|/home/[^/]+|(?:/[a-z])?/Users/[^/]+|(?i:[a-z]:/users)/[^/]+)(?=/|$)"
+)
 _DRIVE = re.compile(r"([A-Za-z]):(?=/|$)")
 _GIT_BASH_DRIVE = re.compile(r"/([A-Za-z])(?=/|$)")
 SYSTEM = re.compile(

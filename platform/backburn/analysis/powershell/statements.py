@@ -3,7 +3,6 @@
 import re
 import shlex
 
-from backburn.analysis.credentials.spans import MARKER
 from backburn.analysis.powershell import cmdlets
 from backburn.analysis.powershell.expressions import BLANKS, NAME, Expressions
 from backburn.analysis.powershell.parameters import NAMES
@@ -20,6 +19,8 @@ from backburn.analysis.unknown import UNKNOWN
 _LONGEST_SCRIPT, _DEEPEST_BRACKET = 2**15, 16
 # Control characters, and the typographic quotes that PowerShell takes for plain ones.
 _REFUSED = re.compile(r"[\0-\x08\x0b-\x1f\x7f-\x9f\u2018-\u201e\u2028\u2029]|(?i:#requires)")
+# Masking checks only that a marker hides nothing from bash. It imports this, so cannot be imported.
+_MASKED = re.compile(r"masked-[a-z-]{3,21}[0-9a-f]{16}")
 _GAP = r"(?:[ \t\n;]|#[^\n]*+)*+"
 _END_OF_COMMAND = r"(?=[\n;|)}#]|&&|\Z)"
 _COMMAND = r"(?![\d-])(?:[\w.\\/:~-]++|[?%])(?=[ \t\n;|){}]|\Z)"
@@ -31,8 +32,7 @@ _REPORTED_WORDS = re.compile(r"\bpush\b|\bgh ")
 def as_bash(script: str, *, is_windows: bool) -> str:
     """Empty unless all of it is understood. `is_windows` says that it surely runs there."""
     script = script.replace("\r\n", "\n")
-    # Masking checks only that it hides nothing from bash.
-    if len(script) > _LONGEST_SCRIPT or _REFUSED.search(script) or MARKER.search(script):
+    if len(script) > _LONGEST_SCRIPT or _REFUSED.search(script) or _MASKED.search(script):
         return ""
     try:
         bash = _Statements(script, is_windows=is_windows).up_to(r"\Z").bash
