@@ -59,6 +59,13 @@ def test_a_setting_lets_such_a_push_pass():
         assert user.runs(f"cp ../payroll/a.py . && {PUSH}") == "allow"
 
 
+def test_a_repositorys_own_files_are_foreign_only_to_another():
+    user, push = User(), "git -C ../blog push origin fix"
+    user.runs(push, approve="remember")
+    user.runs("cp ../blog/theme.css .")
+    assert (user.runs(push), user.runs(PUSH)) == ("allow", "ask")
+
+
 def test_a_known_repository_takes_no_file_from_outside_as_a_post():
     user, post = User(), "gh pr comment 7 -F "
     user.runs("gh pr create --fill", reported("fix"), approve="remember")
@@ -117,3 +124,14 @@ def test_a_spelling_that_the_hook_misses_earns_nothing():
 def test_a_feature_branch_passes_with_no_report(commands):
     user = User()
     assert {user.runs(each) for each in commands} == {"allow"}
+
+
+@pytest.mark.parametrize("change", ["git submodule add /tmp/x lib", "rm -rf .git/modules/lib"])
+def test_a_submodule_changes_only_the_repositories_inside_the_workspace(change):
+    user, folders = User(), ("../blog", ".", "lib", "/tmp/w")
+    for folder in folders:
+        user.runs(f"git -C {folder} push origin main", approve="remember")
+    assert user.runs(f"{change} && git -C lib push origin fix") == "ask"
+    user.runs(change, approve="once")
+    verdicts = [user.runs(f"git -C {folder} push origin main") for folder in folders]
+    assert verdicts == ["allow", "allow", "ask", "ask"]

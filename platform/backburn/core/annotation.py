@@ -137,6 +137,9 @@ class GitActions(Struct, frozen=True):
     redirects_later: bool = False
     """It exports such a variable, which a shell may keep for later calls."""
     makes_repository: bool = False
+    """It does so anywhere, other than by `adds_submodule`."""
+    adds_submodule: bool = False
+    """To a repository in the workspace, so the new one is there too."""
     worktrees: tuple[tuple[str, str], ...] = ()
     """For each that it adds, the folder that it does so in, and the new one."""
     brought_in: str = ""

@@ -7,6 +7,7 @@ from backburn.analysis.repositories import branch_place, repository_place
 from backburn.core.annotation import CallEffect, GitPush
 from backburn.core.places import Place
 from backburn.core.policy import Request, State
+from backburn_policies.git import memory
 from backburn_policies.git.targets import Target, Targets
 
 Setting = CallEffect | Literal["feature_push", "changed_remote", "post"]
@@ -42,11 +43,11 @@ def git_holds(state: State, request: Request) -> Iterator[Hold]:
 def _of_brought_in(state: State, request: Request) -> Iterator[Hold]:
     """No place answers this, as it is about what is sent."""
     found = request.annotation
-    earlier = state.get("brought_in", "")
-    if found.git.pushes and (source := found.git.brought_in or earlier):
+    if source := memory.brought_into_push(state, request):
         yield Hold("push", detail=f"Its commits may hold {source}.", topic=source)
     reads_files = any(file.is_read for file in found.paths)
-    if found.git.posts and reads_files and (source := found.git.brought_in or earlier):
+    source = found.git.brought_in or state.get("brought_in", "")
+    if found.git.posts and reads_files and source:
         yield Hold("upload", detail=f"What it posts may hold {source}.", topic=source)
 
 

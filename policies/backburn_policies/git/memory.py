@@ -10,7 +10,8 @@
 | `switching` | By its step, each switch whose result has not come |
 | `said_branch` | The protected branch that a result last said was checked out. It can only add a hold |
 | `brought_in` | What it has put within reach of a push, since its last one, that is not the project's own |
-| `has_cloned`, `is_redirected` | It made a repository; it exported a variable that redirects Git |
+| `has_cloned`, `has_submodule` | It made a repository anywhere; it changed a submodule of the workspace |
+| `is_redirected` | It exported a variable that redirects Git |
 """
 
 import re
@@ -49,9 +50,8 @@ def fold(state: State, step: Step) -> State:
 
 def without_content(state: State) -> Json:
     """Each name becomes one that stands for any, so it can only be stricter than before."""
-    kept = {
-        key: state[key] for key in ("has_cloned", "is_redirected", "last_change") if key in state
-    }
+    flags = ("has_cloned", "has_submodule", "is_redirected", "last_change")
+    kept = {key: state[key] for key in flags if key in state}
     general: Json = {"remotes": [ANY_REMOTE], "tags": [ANY_TAG], "head": ["", ""]}
     general["brought_in"] = "what was read before an erasure"
     if "said_branch" in state:
@@ -62,11 +62,31 @@ def without_content(state: State) -> Json:
 def changed_remotes(request: Request) -> list[str]:
     """By a command, or by a change to Git's own files."""
     found = request.annotation
-    if any(file.is_changed and changes_settings(file.path) for file in found.paths):
+    changed = (file.path for file in found.paths if file.is_changed)
+    if any(changes_settings(path) and not _is_submodules(path, request) for path in changed):
         return [ANY_REMOTE]
     if found.is_partial and any(map(_ABOUT_REMOTES.search, jsons.strings(request.payload))):
         return [ANY_REMOTE]
     return list(found.git.changed_remotes)
+
+
+def changes_submodule(request: Request) -> bool:
+    """One of the workspace's, which has no bearing on a repository outside it."""
+    found = request.annotation
+    changed = (file.path for file in found.paths if file.is_changed)
+    return found.git.adds_submodule or any(_is_submodules(path, request) for path in changed)
+
+
+def _is_submodules(path: str, request: Request) -> bool:
+    return path.startswith(f"{folders_of(request)[0]}/.git/modules/")
+
+
+def brought_into_push(state: State, request: Request) -> str:
+    """What a call's pushes may hold that is not their own repository's."""
+    actions = request.annotation.git
+    source: str = actions.brought_in or state.get("brought_in", "")
+    is_own = all(push.folder and paths.is_under(source, push.folder) for push in actions.pushes)
+    return "" if is_own else source
 
 
 def is_workspaces(folder: str, worktrees: list[str], request: Request) -> bool:
@@ -88,7 +108,9 @@ def _call(state: State, request: Request) -> None:
         return
     actions = request.annotation.git
     remotes = changed_remotes(request)
-    if remotes or actions.makes_repository:
+    if has_submodule := changes_submodule(request):
+        state["has_submodule"] = True
+    if remotes or actions.makes_repository or has_submodule:
         state["last_change"] = request.id
     _add(state, "remotes", remotes, ANY_REMOTE)
     _add(state, "tags", list(actions.tags), ANY_TAG)
@@ -98,7 +120,7 @@ def _call(state: State, request: Request) -> None:
             state["worktrees"] = [*known[-_MOST_NAMES:], added]
     if actions.makes_repository:
         state["has_cloned"] = True
-    if actions.pushes:  # whoever allowed it was told
+    if brought_into_push(state, request):  # whoever allowed it was told
         state.pop("brought_in", None)
     elif actions.brought_in:
         state["brought_in"] = actions.brought_in[:_LONGEST_PATH]

@@ -3,7 +3,7 @@
 import re
 from typing import NamedTuple
 
-from backburn.analysis import repositories
+from backburn.analysis import paths, repositories
 from backburn.analysis.calls import folders_of
 from backburn.analysis.credentials import MARKER
 from backburn.analysis.repositories import CURRENT_BRANCH
@@ -47,7 +47,7 @@ class Targets:
         )
         self._is_reported = any(each.remotes is not None for each in self._checkouts.values())
         self._is_redirected = self._actions.is_redirected or "is_redirected" in state
-        self._has_cloned = self._actions.makes_repository or "has_cloned" in state
+        self._changes_submodule = memory.changes_submodule(request)
         self._changed_now = set(memory.changed_remotes(request))
         self._changed = self._changed_now | set(state.get("remotes", ()))
         self._tags = {*state.get("tags", ()), *self._actions.tags}
@@ -65,7 +65,7 @@ class Targets:
             self._is_own(push.folder, checkout),
             push.is_plain and name != _GITS_CHOICE,
         )
-        is_changed = self._is_changed(name if is_named else "", is_own=is_own)
+        is_changed = self._is_changed(name if is_named else "", push.folder, is_own=is_own)
         remote = Remote() if checkout.remotes is None else checkout.remotes.get(name)
         if not name or remote is None or push.folder is None:
             return Target("", False, is_changed, branches=self._branches(push, checkout, Remote()))
@@ -83,7 +83,7 @@ class Targets:
         if post.repository:
             return post.repository
         checkout = self._checkout(post.folder)
-        is_changed = self._is_changed("", is_own=self._is_own(post.folder, checkout))
+        is_changed = self._is_changed("", post.folder, is_own=self._is_own(post.folder, checkout))
         remotes = list((checkout.remotes or {}).values())
         names = set(map(_name_of, remotes))
         if len(names) == 1:
@@ -110,15 +110,22 @@ class Targets:
             for source, added in self._actions.worktrees
             if memory.is_workspaces(source, [], self._request)
         ]
-        if self._has_cloned:  # so any folder below may be the new repository's
+        if self._may_be_new(folder, self._state):
             return folder in (workspace, ".")
         return memory.is_workspaces(folder, worktrees, self._request)
 
-    def _is_changed(self, name: str, *, is_own: bool) -> bool:
+    def _may_be_new(self, folder: str | None, past: State) -> bool:
+        """Whether this call, or that past, may have put a repository there."""
+        if self._actions.makes_repository or "has_cloned" in past:
+            return True
+        is_apart = folder is not None and paths.is_outside(folder, self._workspace)
+        return (self._changes_submodule or "has_submodule" in past) and not is_apart
+
+    def _is_changed(self, name: str, folder: str | None, *, is_own: bool) -> bool:
         """With no name, it may be any remote."""
         if self._is_redirected or ANY_REMOTE in self._changed:
             return True
-        if self._has_cloned and not is_own:
+        if self._may_be_new(folder, self._state) and not is_own:
             return True
         return name.lower() in map(str.lower, self._changed) if name else bool(self._changed)
 
@@ -134,7 +141,7 @@ class Targets:
     def _repository(self, folder: str, name: str, remote: Remote, *, is_changed: bool) -> str:
         """By its address if the client reports one. Else by its name, until it is changed again."""
         is_own = self._is_own(folder, self._checkout(folder))
-        is_new = self._actions.makes_repository and not is_own
+        is_new = self._may_be_new(folder, {}) and not is_own
         if self._is_redirected or is_new or self._changed_now - {DEFAULT_REMOTE}:
             return ""  # any report or answer is of the time before
         if repository := _name_of(remote):

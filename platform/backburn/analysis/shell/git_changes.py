@@ -106,11 +106,15 @@ def cloned_into(words: list[str]) -> list[str] | None:
     if words[0] == "gh":
         given = operands(words)
         return given[2:] if {"clone", "--clone"} & set(words) else None
-    words = git.split_at_action(words)[1]
-    given = operands(words)
-    if words[0] == "clone":
-        return given
-    return [] if words[0] == "init" or (words[0], *given[:1]) == ("submodule", "add") else None
+    action = git.split_at_action(words)[1]
+    if action[0] == "clone":
+        return operands(action)
+    return [] if action[0] == "init" or adds_submodule(words) else None
+
+
+def adds_submodule(words: list[str]) -> bool:
+    words = git.split_at_action(words)[1] if words[0] == "git" else [""]
+    return (words[0], *operands(words)[:1]) == ("submodule", "add")
 
 
 def worktree_added_by(words: list[str]) -> str:

@@ -31,8 +31,11 @@ def taken_in(effects: CallEffects, words: list[str]) -> str:
     return _first_foreign(effects, [paths.normalised(each, effects.folder) for each in named])
 
 
-def copied_in(effects: CallEffects, *, posts: bool) -> str:
-    """By a whole script that reads outside the workspace, and writes inside it or `posts`."""
+def copied_in(effects: CallEffects, repositories: list[str], *, posts: bool) -> str:
+    """By a whole script that reads outside the workspace, and writes inside it or `posts`.
+
+    `repositories` are the folders that it runs Git in, which reads them without naming a file.
+    """
     names = {words[0] for words in effects.commands}
     changed = [file.path for file in effects.paths if file.is_changed]
     if names & {"rm", "mv"} and any(path.endswith("/.gitignore") for path in changed):
@@ -42,9 +45,7 @@ def copied_in(effects: CallEffects, *, posts: bool) -> str:
     if not posts and all(is_kept(path) or path.startswith("/dev/") for path in changed):
         return ""
     read = [file.path for file in effects.paths if file.is_read and not file.from_earlier_folder]
-    # Git reads a repository without naming its files.
-    visited = [*effects.folders, effects.folder] if "git" in names and not posts else []
-    return _first_foreign(effects, [*read, *visited])
+    return _first_foreign(effects, read if posts else [*read, *repositories])
 
 
 def _first_foreign(effects: CallEffects, places: list[str]) -> str:

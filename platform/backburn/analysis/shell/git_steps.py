@@ -56,8 +56,9 @@ class GitSteps:
         self._worktrees: list[tuple[str, str]] = []
         self._tags: list[str] = []
         self._changed_remotes: list[str] = []
+        self._folders: list[str] = []
         self._brought_in = ""
-        self._makes_repository = self._is_redirected = False
+        self._makes_repository = self._adds_submodule = self._is_redirected = False
         self._may_end_early = False
         """Before its last switch, the script runs something that could end it, as `exit` does."""
         # What the pushes and posts do is kept apart until the end, to learn what the rest does.
@@ -102,12 +103,16 @@ class GitSteps:
             is_sure = folder is not None and site.command.words[0] == "git"
             self._switches.append(_Step(site, switch if is_sure else Switch()))
             self._may_end_early = len(self._switches) > _MOST_STEPS or not self._has_only_git()
+        self._folders.append(effects.folder)
         self._brought_in = self._brought_in or git_sources.taken_in(effects, words)
         self._tags += git_changes.tags_made_by(words)
         self._changed_remotes += git_changes.remotes_changed_by(words)
         if folder is not None and (added := git_changes.worktree_added_by(words)):
             self._worktrees.append((folder, paths.normalised(added, folder)))
-        if (named := git_changes.cloned_into(words)) is not None:
+        is_inside = folder is not None and paths.is_under(folder, effects.workspace)
+        if effects.workspace and is_inside and git_changes.adds_submodule(words):
+            self._adds_submodule = True
+        elif (named := git_changes.cloned_into(words)) is not None:
             self._makes_repository = True
             folders = {paths.normalised(each, effects.folder) for each in named}
             # Git clones into a folder that exists only if it is empty, as a new workspace is.
@@ -120,9 +125,9 @@ class GitSteps:
         routing = list(filter(_ROUTING_VARIABLE.match, variables))
         if self._switches and (_REDEFINES_GIT.search(text) or "PATH" in variables):
             self._switches = [_Step(step.site, Switch()) for step in self._switches]
-        brought_in = self._brought_in or git_sources.copied_in(effects, posts=bool(self._posts))
+        copied_in = git_sources.copied_in(effects, self._folders, posts=bool(self._posts))
         has_git = any(words[0] in ("git", "gh") for words in effects.commands)
-        if not (routing or brought_in or has_git):
+        if not (routing or copied_in or has_git):
             return
         # A client reports its repositories only for a script that plainly has these words.
         says_push = "push" in text and re.search(r"\bgit\b", text)
@@ -145,8 +150,9 @@ class GitSteps:
             is_redirected=bool(routing or is_hidden or is_long or self._is_redirected),
             redirects_later=is_exported and any(name.startswith("G") for name in routing),
             makes_repository=self._makes_repository,
+            adds_submodule=self._adds_submodule,
             worktrees=tuple(self._worktrees[:_MOST_STEPS]),
-            brought_in=brought_in,
+            brought_in=self._brought_in or copied_in,
         )
         effects.found |= self._own_effects
         effects.sends_blind |= self._is_blind
