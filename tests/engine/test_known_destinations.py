@@ -254,8 +254,10 @@ async def test_erasing_a_user_erases_all_that_came_from_their_cards(engine, agen
     await remember(agent.session(user="uma"))
     await remember(agent.session(user="uma"), "everyone", "all@partner.example", by="ada")
     await remember(agent.session(user="vic"), to="kept@other.example")
+    await remember(agent.session(user="Uma"), to="spelt@otherwise.example")
     await erasure.erase_user(engine, ADMIN, "uma")
     assert not stored(engine, "partner.example")
+    assert await verdict(agent.session(user="uma"), "spelt@otherwise.example") == "ask"
     assert await verdict(agent.session(user="uma")) == "ask"
     assert await verdict(agent.session(user="vic"), "all@partner.example") == "ask"
     assert await verdict(agent.session(user="vic"), "kept@other.example") == "allow"

@@ -1,6 +1,6 @@
 """Erasing sessions' content, and what is cached of it."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from datetime import datetime
 from typing import Literal
 
@@ -17,6 +17,7 @@ from backburn.engine.execute import Attempt, execute
 from backburn.log.erasure import ERASURE
 from backburn.policyset.policy_state import carried_by
 from backburn.reports import lists
+from backburn.reports.destinations import known_for_user
 from backburn.reports.projections import PROJECTIONS
 
 Cause = Literal["request", "retention"]
@@ -72,8 +73,12 @@ async def erase_session_tree(
         await execute(engine, cached, decide)
 
 
-async def _erase(engine: Engine, admin: Principal, sessions: list[str]) -> int:
-    has_destinations = False
+async def _erase(
+    engine: Engine, admin: Principal, sessions: list[str], destinations: Sequence[str] = ()
+) -> int:
+    """`destinations` are any to erase besides those that came from these sessions."""
+    await erase_destinations(engine, list(destinations), "request", admin.name)
+    has_destinations = bool(destinations)
     for session in sessions:
         async with engine.cache.visit(session) as cached:
             has_destinations |= bool(cached.state.remembered)
@@ -96,4 +101,5 @@ async def erase_user(engine: Engine, admin: Principal, user: str) -> int:
     streams = await lists.streams_of_user(engine.database, user) if user.isprintable() else []
     if not streams:
         raise NotFound(f"No session has acted for a user named exactly {user!r}.")
-    return await _erase(engine, admin, streams)
+    # A user's destinations serve every spelling of their name, whichever sessions they came from.
+    return await _erase(engine, admin, streams, await known_for_user(engine.database, user))

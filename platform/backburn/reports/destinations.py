@@ -11,7 +11,7 @@ from sqlalchemy.dialects.postgresql import JSONB
 
 from backburn.core.access import Principal
 from backburn.core.control import Control
-from backburn.core.destinations import SCOPES, permission_for
+from backburn.core.destinations import SCOPES, destination_stream, permission_for
 from backburn.core.errors import NotFound
 from backburn.core.events import DestinationRemembered, Scope
 from backburn.core.places import Place, PlaceKind
@@ -133,6 +133,13 @@ async def get_destination(engine: Engine, person: Principal, id: str) -> Destina
     for view in (await _find(engine, person, [condition], Window())).items:
         return view
     raise NotFound("There is no destination with that id. It may have been erased.")
+
+
+async def known_for_user(database: Database, user: str) -> list[str]:
+    """The streams of all that were remembered for this user, and have not been erased."""
+    audience = destination_stream("", "user", root="", agent="", user=user)
+    rows = await database.rows(sa.select(_COLUMNS.stream).where(_COLUMNS.audience == audience))
+    return [row.stream for row in rows]
 
 
 async def ended_before(database: Database, time: datetime, limit: int) -> list[str]:
