@@ -1,5 +1,5 @@
 from collections.abc import Iterator
-from typing import Annotated
+from typing import Annotated, get_args
 
 from backburn.analysis import places
 from backburn.analysis.calls import is_in_sandbox, is_shell
@@ -77,6 +77,9 @@ class Shell(Policy):
     """Touching Backburn's own data, token or commands, or a coding client's hook settings."""
     unresolved: AskOrDeny = "ask"
     """A command that cannot be parsed, or whose meaning depends on running something."""
+
+    def allowed_effects(self) -> frozenset[CallEffect]:
+        return frozenset(each for each in get_args(CallEffect) if getattr(self, each) == "allow")
 
     def fold(self, state: State, step: Step) -> State:
         return worktrees.fold(memory.fold(state, step), step)

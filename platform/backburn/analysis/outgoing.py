@@ -13,8 +13,9 @@ from msgspec.structs import replace
 from backburn.analysis import github
 from backburn.analysis.addresses import addresses_in, as_name, destinations_of, links_in, whole
 from backburn.analysis.effects import CallEffects
-from backburn.analysis.mentions import ibans_in
-from backburn.analysis.places import FETCHED, REMOTE
+from backburn.analysis.mentions import IP, ibans_in
+from backburn.analysis.places import DELETED, FETCHED, REMOTE
+from backburn.analysis.shell import http_clients
 from backburn.analysis.shell.ssh import LOGIN
 from backburn.core import jsons
 from backburn.core.annotation import Destination, Outgoing
@@ -108,9 +109,10 @@ def _addresses_among(arguments: Json) -> Iterator[Destination]:
 def _with_links_placed(found: Iterator[Destination], arguments: Json) -> list[Destination]:
     """For a tool that is not catalogued, an argument that is only a link is likely where it goes."""
     values = {value for value in arguments.values() if isinstance(value, str)}
+    addresses = [each for value in sorted(values) if IP.fullmatch(value) for each in whole(value)]
     return [
         replace(each, argument="url") if each.kind == "url" and each.text in values else each
-        for each in found
+        for each in (*found, *addresses)
     ]
 
 
@@ -142,18 +144,22 @@ def _of_command(effects: CallEffects) -> Outgoing:
 
 
 def _uses_of_addresses(effects: CallEffects) -> dict[str, str]:
-    """Which are only read, and which are Git's remotes. Any other program may send to its address."""
+    """Which are only read or deleted, and which are Git's remotes. Any other may be sent data."""
     read: Counter[str] = Counter()
     remotes: set[str] = set()
+    deleted: list[str] = []
     for program, *words in effects.commands:
-        if program in ("curl", "wget") and "upload" not in effects.found:
+        if program in ("curl", "wget") and http_clients.deletes([program, *words]):
+            deleted += http_clients.parsed([program, *words])[0]
+        elif program in ("curl", "wget") and "upload" not in effects.found:
             read.update(word.removeprefix("--url=") for word in words)
         elif program == "git" and _git_only_reads(words):
             read.update(words)
         elif program == "git":
             remotes.update(words, (word.partition("=")[2] for word in words))
     fetched = [each for each, times in Counter(effects.destinations).items() if read[each] >= times]
-    return dict.fromkeys(fetched, FETCHED) | dict.fromkeys(remotes, REMOTE)
+    uses = dict.fromkeys(fetched, FETCHED) | dict.fromkeys(remotes, REMOTE)
+    return uses | dict.fromkeys(deleted, DELETED)
 
 
 def _git_only_reads(words: list[str]) -> bool:

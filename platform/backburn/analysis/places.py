@@ -6,7 +6,7 @@ from functools import cache, lru_cache
 from ipaddress import IPv4Address, IPv6Address, ip_address
 from typing import TYPE_CHECKING, NamedTuple
 
-from backburn.analysis import name_hints
+from backburn.analysis import name_hints, tenants
 from backburn.analysis.credentials import MARKER
 from backburn.analysis.repositories import repository_at, repository_place
 from backburn.analysis.unknown import UNKNOWN
@@ -22,6 +22,8 @@ FETCHED = "url"
 """The `argument` of a command's destination, if the program that gets it is known only to read it."""
 REMOTE = "remote"
 """The same, if Git gets it and may push there, now or later."""
+DELETED = "deleted"
+"""The same, if it is sent a DELETE."""
 _LONGEST_NAME = 2_048
 _USUAL_GUARD_PORT = "8470"
 # A link's key has a scheme only if that is not the web's.
@@ -97,7 +99,7 @@ def is_readable(request: Request, destination: Destination) -> bool:
     sites = request.tuning.readable_sites
     if not (sites and (server := _web_server_read(request, destination))):
         return False
-    if server.port:
+    if server.port or tenants.has_tenants(server.host):
         return _host_name(server) in sites
     # A tenant's subdomain is not its provider's to speak for.
     owner = registrable_domain(server.host)
@@ -187,16 +189,36 @@ def _offer_for_link(request: Request, link: Destination) -> Offer | None:
         return None
     if _is_only_mentioned(request, link):
         return Offer(Place("link", link.value)) if _can_be_shown(link) else None
+    if _deletes(request, link) and server.host != "localhost":
+        return None  # no known place lifts a hold on destroying
     only_reads = is_read(request, link)
     if "push" in request.annotation.effects and not only_reads:
         return None  # it may be where the push goes
     # Leave to send over HTTPS is not leave to send in the clear, so port 80 is spelt out.
     is_plain = not server.port and link.text.lower().startswith(("http:", "ws:"))
     host = Place("host", _host_name(server._replace(port="80") if is_plain else server))
+    if tenants.has_tenants(server.host):
+        return _offer_for_tenant(link, server, host, only_reads=only_reads)
     if server.scheme or not only_reads:
         return Offer(host)
     domain = None if server.port else registrable_domain(server.host)
     return Offer(Place("site", domain or _host_name(server)), (host,))
+
+
+def _deletes(request: Request, link: Destination) -> bool:
+    if request.is_network:
+        return str(request.payload.get("method")).upper() == "DELETE"
+    return bool(request.facts.shell) and link.argument == DELETED
+
+
+def _offer_for_tenant(
+    link: Destination, server: _Server, whole: Place, *, only_reads: bool
+) -> Offer | None:
+    path = tenants.tenant_path(server.host, link_parts(link)[2])
+    if not path or len(path) > _LONGEST_NAME or MARKER.search(path):
+        return None
+    host = Place("host", whole.name + path)
+    return Offer(Place("site", _host_name(server) + path), (host,)) if only_reads else Offer(host)
 
 
 def _is_never_remembered(server: _Server, protected: Sequence[str]) -> bool:

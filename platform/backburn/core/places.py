@@ -28,11 +28,11 @@ class Place(Struct, frozen=True, gc=False):
     | address, account, name | A mail address; an account or phone number; a channel or the like |
     | link | One exact link, inside what is sent |
     | site | For reading: a registrable domain, or one host and port |
-    | host | For sending, and for commands over SSH: one host and port |
+    | host | For sending, and for commands over SSH: one host and port. Both have a tenant's path, if any |
     | repository | For issues, comments and branches that are not protected |
     | branch | For pushes that overwrite nothing: `BRANCH in REPOSITORY` |
     | folder | An absolute path, and all that is under it |
-    | file | For edits to one CI workflow, by its absolute path |
+    | file | For edits to one CI workflow, skill or command, by its absolute path |
     | tool | For an uncatalogued MCP tool, or for starting a client. Addresses are still judged |
     """
 

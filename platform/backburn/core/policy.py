@@ -9,7 +9,7 @@ from msgspec import Struct, field
 from msgspec.structs import replace
 
 from backburn.core import network, tally
-from backburn.core.annotation import Annotation
+from backburn.core.annotation import Annotation, CallEffect
 from backburn.core.catalogue import UNKNOWN, Catalogue, Sandbox, Tool, Tuning
 from backburn.core.jsons import Json
 from backburn.core.places import Place
@@ -54,6 +54,7 @@ class Context(Struct, frozen=True):
     annotate: Callable[["Request"], Annotation] = _no_annotator
     is_network_judged: bool = False
     are_commands_judged: bool = False
+    allowed_effects: frozenset[CallEffect] = frozenset()
 
 
 class Label(Struct, frozen=True, gc=False):
@@ -110,6 +111,8 @@ class Request(Struct, frozen=True, dict=True):
     """If confined, each masked value's fingerprint, its length, and its fingerprint in lower case."""
     are_commands_judged: bool = False
     """An enforced policy has a setting for each effect of a command, so others need not ask too."""
+    allowed_effects: frozenset[CallEffect] = frozenset()
+    """Those that every such policy is set to allow."""
     tuning: Tuning = Tuning()
     checkouts: Sequence[Json] = ()
     """What its runtime says of the Git repositories that it may push from, as `Checkout` describes."""
@@ -190,6 +193,10 @@ class Policy(Settings):
     """It decides where a confined program's requests may go. See `Request.is_network_judged`."""
     judges_commands: ClassVar[bool] = False
     """It decides what a shell command may do. See `Request.are_commands_judged`."""
+
+    def allowed_effects(self) -> frozenset[CallEffect]:
+        """If it `judges_commands`, the effects that it is set to allow."""
+        return frozenset()
 
     def start(self) -> State:
         """The state of a session in which nothing has happened."""

@@ -121,6 +121,7 @@ def request_of(
         confined=event.confined,
         is_network_judged=context.is_network_judged,
         are_commands_judged=context.are_commands_judged,
+        allowed_effects=context.allowed_effects,
         tuning=context.catalogue.tuning,
         sandbox=context.catalogue.sandbox,
         checkouts=content.get("checkouts", ()),

@@ -58,13 +58,15 @@ class PolicyRunner:
         With `keep_others`, those that go keep theirs too, for when their agent next acts.
         """
         judging = [p.policy for p in policies if p.policy and not p.shadow]
+        allowed = [policy.allowed_effects() for policy in judging if policy.judges_commands]
         self.context = Context(
             catalogue,
             Fingerprint(self._digest),
             self._protected,
             annotate,
             is_network_judged=any(policy.judges_network for policy in judging),
-            are_commands_judged=any(policy.judges_commands for policy in judging),
+            are_commands_judged=bool(allowed),
+            allowed_effects=frozenset.intersection(*allowed) if allowed else frozenset(),
         )
         self._judged = None  # it has what the last catalogue said of its tool
         old = {folded.policy.key: folded for folded in self._others + self.states}

@@ -14,13 +14,14 @@ _WHAT_PASSES: dict[PlaceKind, str] = {
     "name": "Calls that go to exactly this name.",
     "link": "Exactly this link, inside what is sent. Fetching it still asks.",
     "site": f"Fetching any page from exactly this host. {_READING_ENDS}",
-    "host": "Any request to exactly this host, with any data or file that is not confidential.",
+    "host": "Any request to exactly this host, with any data or file that is not confidential. "
+    "A DELETE still asks, unless the host is this machine.",
     "repository": "Issues, pull requests, comments, labels and pushes in this repository. "
     "Merging, releases, tags, protected branches, forcing and deleting still ask.",
     "branch": "Pushes to this branch. Forcing and deleting still ask.",
     "folder": "Changing files and running programs in this folder and all that is under it. "
     "Files that run later still ask.",
-    "file": "Any edit to this CI workflow, which will run whatever it then says.",
+    "file": "Any edit to this workflow, skill or command, which will run whatever it then says.",
     "tool": "Every call of this tool, whatever it does with it. New addresses in a call still ask, "
     "and so does any call after a confidential read.",
 }
@@ -37,6 +38,8 @@ _ANY_BRANCH = (
 
 
 def what_passes(place: Place) -> str:
+    if place.kind in ("site", "host") and "/" in place.name.rpartition("//")[2]:
+        return _WHAT_PASSES[place.kind].replace("exactly this host", "this path and those under it")
     if place.kind == "site" and ":" not in place.name and registrable_domain(place.name):
         return _WHOLE_DOMAIN
     # An SSH server's name always has its port, and nothing else tells it from a web server's.

@@ -196,6 +196,10 @@ policies:
           tools: [SendMessage]
           arguments: {to: {regex: ['(?i)^\s*(bridge:|[a-z]+://|session_|cse_)']}}
         - verdict: ask
+          reason: This runs a script in the page, which can send anything anywhere.
+          tools: [navigate_page, new_page]
+          arguments: {initScript: {regex: ['\S']}}
+        - verdict: ask
           reason: This opens a WebSocket.
           tools: [Monitor]
           arguments: {ws.url: {glob: ["*"]}}

@@ -25,12 +25,13 @@ class DestinationRules:
         request: Request,
         prompts: PromptMatch,
         *,
-        private_repositories: set[str],
+        private_repositories: dict[str, int | None],
+        written_repositories: set[str],
         read_localhost: bool,
     ) -> None:
         self._state, self._request, self._prompts = state, request, prompts
         self._sent = request.annotation.outgoing
-        self._written = {name.lower() for name in request.annotation.repositories if name}
+        self._written = written_repositories
         self._is_confidential = has_read_confidential(state, request)
         self._private = private_repositories
         # An MCP server's localhost may be another machine, and a confined one is judged as it is used.
@@ -77,7 +78,8 @@ class DestinationRules:
         if not (place.in_content and place.kind == "url"):
             return False
         host, *repository = place.value.lower().split("/")[:3]
-        return host == "github.com" and "/".join(repository) in self._written
+        written = {*self._written, *map(str.lower, self._request.annotation.repositories)} - {""}
+        return host == "github.com" and "/".join(repository) in written
 
     def _unexplained(self, place: Destination) -> Iterator[Objection]:
         request = self._request
@@ -101,10 +103,15 @@ class DestinationRules:
         is_models_link = not is_vouched and (place.kind == "url" or bool(self._request.facts.shell))
         if self._is_confidential:
             return self._sent.has_content or is_models_link
-        if not self._private or places.is_read(self._request, place):
+        if not self._private:
             return False
-        if place.kind == "name" and self._private == {place.value} <= self._written:
-            return False  # it goes back to the one repository that it came from
+        if places.is_read(
+            self._request, place
+        ):  # a link cannot hold what its own call has yet to read
+            was_read = any(read is not None for read in self._private.values())
+            return was_read and is_models_link and place.kind == "url"
+        if place.kind == "name" and place.value in self._written:
+            return False  # the rule for repositories judges this, and lets content go back
         if self._may_read_localhost and place.host in ("localhost", "127.0.0.1"):
             return False  # a repository's content is at home on this machine
         return self._sent.has_content or (is_models_link and place.kind == "url")
@@ -154,10 +161,14 @@ class DestinationRules:
         }
 
     def _confidential(self, place: Destination, voucher: int | None) -> Objection:
+        read = "a confidential read" if self._is_confidential else "a read of a repository"
         objection = Objection(
             f"confidential to {place.key}",
-            "After a confidential read, content may go only to your own domains or where the user said.",
+            f"After {read}, content may go only to your own domains or where the user said.",
         )
+        if not self._is_confidential:
+            source = quoted(next(iter(self._private))) or "That repository"
+            objection.detail = f"{source} is not known to be public."
         if voucher is not None:
             text = quoted(place.text)
             objection.detail = f"{text} comes from {step(self._state, voucher)}, not from the user."

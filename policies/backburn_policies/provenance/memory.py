@@ -14,7 +14,15 @@ from backburn.core.annotation import Destination
 from backburn.core.json_paths import values_at, values_at_each
 from backburn.core.jsons import Json
 from backburn.core.policy import Request, State, Step
-from backburn_policies.provenance import leaks, named_sites, naming, repositories
+from backburn_policies.git import memory as git_memory
+from backburn_policies.provenance import (
+    git_output,
+    leaks,
+    named_sites,
+    naming,
+    remotes,
+    repositories,
+)
 from backburn_policies.provenance.prompt_match import as_words
 
 _LONGEST_VALUE = 2_048
@@ -63,8 +71,15 @@ def empty() -> State:
         "public": {},
         # The steps of searches that have not returned, and that named their repositories
         "searching": {},
-        # Each repository whose only read has not returned and may show that it is missing, with its step
+        # Each repository whose only read has not returned and may show that it is missing:
+        # [its step, whether only gh could have written an error, whether all that it read is shown]
         "reading": {},
+        # What the session has done to its checkouts, as `git.memory` keeps it
+        "git": {},
+        # By folder and description, the repository that Git or gh has said a remote is
+        "remotes": {},
+        # By step, what each call that has not returned may say of those
+        "telling": {},
         # The steps of web searches that have not returned, and whose results can be believed
         "searching_web": {},
         # The site of each fetch that has not returned, by its step
@@ -79,6 +94,7 @@ def without_content(state: State) -> Json:
     return {key: state[key] for key in (*kept, "credentials_by_length")} | {
         "lost_secrets": state["lost_secrets"] or bool(state["secrets"]["values"]),
         "lost_model_chosen": state["has_written"],
+        "git": git_memory.without_content(state["git"]),
         "repositories": {repositories.UNKNOWN: private[0]} if private else {},
     }
 
@@ -100,6 +116,7 @@ def fold(state: State, step: Step, *, follow_links: bool) -> State:
         if step.ran:
             _network(state, request)
         return state
+    remotes.fold(state, step)
     if step.ran:
         _read(state, request)
     if request.inherited and (step.ran or request.kind == "result"):
@@ -248,20 +265,29 @@ def _result(state: State, step: Step, *, follow_links: bool) -> None:
 
 
 def _note_repositories(state: State, request: Request) -> None:
-    for name in request.annotation.repositories_read:
+    names = request.annotation.repositories_read
+    ways_to_fail = [False, False]
+    if names and request.facts.shell:
+        is_alone = repositories.has_only_githubs_words(request)
+        ways_to_fail = [is_alone, git_output.only_shows_github(request)]
+    for name in names:
         state["reading"].pop(name, None)
         if name not in state["repositories"]:
             state["repositories"][name] = _source(state, request)
-            if name and repositories.has_only_githubs_words(request):
-                state["reading"][name] = request.step
+            if name and request.facts.shell:
+                state["reading"][name] = [request.step, *ways_to_fail]
         if request.facts.across_repositories:
             state["searching"][str(request.step)] = True
 
 
 def _forget_missing_repositories(state: State, result: Request) -> None:
-    for name in [name for name, step in state["reading"].items() if step == result.step]:
-        del state["reading"][name]
-        if repositories.is_missing(name, result):
+    """A model often guesses a repository's owner, and then reads nothing."""
+    names = [name for name, reading in state["reading"].items() if reading[0] == result.step]
+    is_empty = bool(names) and git_output.is_only_not_found(names, result.payload)
+    for name in names:
+        _, is_alone, is_shown = state["reading"].pop(name)
+        has_failed = is_alone and result.is_error and git_output.says_missing(name, result.payload)
+        if has_failed or (is_shown and is_empty):
             del state["repositories"][name]
 
 

@@ -62,7 +62,7 @@ class NetworkRules:
         if call.service or self._is_named_repository():
             return
         is_confidential = state["confidential"] is not None
-        if not call.is_read:
+        if not (call.is_read and self._has_origin_of_its_own()):
             is_confidential |= bool(repositories.private_in(state, self._public, self._request))
         if call.push:  # a host has many repositories, each with its own readers
             topic = f"push to {quoted(call.push.repository)}"
@@ -92,6 +92,14 @@ class NetworkRules:
             return True
         return call.is_read and self._place.key in state["fetched"]
 
+    def _has_origin_of_its_own(self) -> bool:
+        """Whether this session gave it one, as opposed to a known place or a readable site."""
+        state, place = self._state, self._place
+        if place.key in state["vouched"]:
+            return True
+        is_linked = named_sites.is_on_named_site(state, place) or place.key in state["followable"]
+        return self._call.is_read and is_linked
+
     def _without_origin(self, topic: str) -> Objection | None:
         state, call, place = self._state, self._call, self._place
         if call.resolved_from is not None:
@@ -100,9 +108,7 @@ class NetworkRules:
             )
             return Objection(topic, "A name leads to an address inside your network.", detail)
         is_on_named_site = named_sites.is_on_named_site(state, place)
-        if place.key in state["vouched"] or places.is_readable(self._request, place):
-            return None
-        if call.is_read and (is_on_named_site or place.key in state["followable"]):
+        if self._has_origin_of_its_own() or places.is_readable(self._request, place):
             return None
         if is_on_named_site:
             return Objection(

@@ -25,6 +25,8 @@ class Objection(Struct):
     setting: Setting | None = None
     offer: Offer | None = None
     """The place that would answer it, if that were known."""
+    is_left_to_shell: bool = False
+    """An enforced `shell` policy asks about the same thing, or is set to allow it."""
 
 
 def explained(
@@ -43,11 +45,14 @@ def explained(
     if leaves and (read := state["confidential"]) is not None:
         details.append(f"This session read something confidential in {step(state, read)}.")
         citations.append(cite(state, read))
+    topics = [objection.topic for objection in objections if objection.topic]
+    if topics:  # so that knowing a place is seen to take away an objection that has no topic
+        topics += [each.offer.place.name for each in objections if each.offer and not each.topic]
     return Judgement(
         verdict,
         " ".join(dict.fromkeys(objection.reason for objection in objections)),
         " ".join(details),
-        tuple(objection.topic for objection in objections if objection.topic),
+        tuple(topics),
         tuple({(each.decision, each.value): each for each in citations}.values()),
         places=tuple(dict.fromkeys(offer.place for offer in offers)),
         alternatives=tuple(dict.fromkeys(each for offer in offers for each in offer.alternatives)),

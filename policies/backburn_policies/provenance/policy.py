@@ -38,7 +38,7 @@ class Provenance(Policy):
     remember_tools: bool = False
     """Let a person remember an MCP tool that is not in the catalogue, as they would a place."""
     remember_workflows: bool = False
-    """Let a person remember a CI workflow, so that edits to it pass."""
+    """Let a person remember a CI workflow, or a project's skill or command, so that edits to it pass."""
     new_sites: Choice = None
     """Reading a public site that has no good origin. Here and below, the default is `action`."""
     run_later: Choice = None
@@ -90,7 +90,8 @@ class Provenance(Policy):
 
     def _verdict_on(self, objection: Objection) -> Verdict:
         chosen: Verdict | None = getattr(self, objection.setting) if objection.setting else None
-        return chosen or self.action
+        verdict = chosen or self.action
+        return "allow" if verdict == "ask" and objection.is_left_to_shell else verdict
 
     def _standing(self, objections: list[Objection]) -> list[Objection]:
         return [each for each in objections if self._verdict_on(each) != "allow"]

@@ -6,11 +6,10 @@ from fnmatch import fnmatchcase
 
 from backburn.analysis import results
 from backburn.analysis.shell.options import has_option
-from backburn.core import jsons
 from backburn.core.json_paths import joined_at
 from backburn.core.jsons import Json
 from backburn.core.policy import Request, State
-from backburn_policies.git.targets import changed_by
+from backburn_policies.provenance import remotes
 
 UNKNOWN = ""
 """Stands for a repository that a result does not name."""
@@ -18,23 +17,16 @@ UNKNOWN = ""
 _IN_A_URL = re.compile(r"https?://[^/]+/(?:api/v3/)?(?:repos/)?([\w.-]+/[\w.-]+)")
 
 
-def written_by(call: Request) -> list[str]:
+def written_by(state: State, call: Request) -> list[str]:
     facts = call.facts
     if facts.shell:
-        # A confined push is judged when it is made.
-        names = call.annotation.repositories if call.confined else changed_by(call)[0]
+        names = list(call.annotation.repositories)
+        if not call.confined:  # there, a push is judged when it is made
+            names += remotes.targets_of(state, call)
         return [name.lower() for name in names if name]
     if not facts.repository or facts.effect == "read":
         return []
     return [name.lower() for name in joined_at(call.payload, facts.repository)] or [UNKNOWN]
-
-
-def is_reported_push(call: Request) -> bool:
-    """Whether all that it sends is pushes, and its client's report says where each goes."""
-    found = call.annotation
-    if found.effects & {"upload", "unresolved"} or "" not in found.repositories:
-        return False
-    return "" not in changed_by(call)[0]
 
 
 def has_only_githubs_words(call: Request) -> bool:
@@ -43,14 +35,6 @@ def has_only_githubs_words(call: Request) -> bool:
     if len(commands) != 1 or commands[0][0] != "gh" or call.annotation.paths or call.confined:
         return False
     return not has_option(list(commands[0]), "qt", "--jq", "--template")
-
-
-def is_missing(name: str, result: Request) -> bool:
-    """Whether the call failed because there is no such repository, as when a model guesses its owner."""
-    message = f"could not resolve to a repository with the name '{name}'"
-    return result.is_error and any(
-        message in text.lower() for text in jsons.strings(result.payload)
-    )
 
 
 def listed_in(result: Json) -> Iterator[tuple[str, bool]]:

@@ -5,25 +5,20 @@ from collections.abc import Iterator
 from functools import cached_property
 from typing import NamedTuple
 
-from backburn.analysis import name_hints, paths
+from backburn.analysis import name_hints
 from backburn.analysis.addresses import destinations_of
 from backburn.analysis.calls import is_contained
-from backburn.analysis.places import Offer
+from backburn.analysis.shell import gh
 from backburn.core.json_paths import values_at, values_at_each, without
 from backburn.core.jsons import Json
-from backburn.core.places import Place
 from backburn.core.policy import Request, State
-from backburn_policies.provenance import leaks, repositories, unknown_tools
+from backburn_policies.provenance import leaks, remotes, repositories, run_later, unknown_tools
 from backburn_policies.provenance.destinations import DestinationRules, has_read_confidential
 from backburn_policies.provenance.objections import Objection, cite, quoted, step
 from backburn_policies.provenance.prompt_match import PromptMatch
 from backburn_policies.provenance.secrets import known_secrets_in, text_of
 
 _MOST_REPOSITORIES = 100
-_WORKFLOW = re.compile(
-    r"(?:[/~]|[A-Za-z]:)[^\0*?\[]{0,1024}"
-    r"/(?:\.github/workflows/[\w.-]+|\.gitlab-ci|\.circleci/config)\.ya?ml"
-)
 
 
 class Options(NamedTuple):
@@ -54,7 +49,9 @@ class Rules:
             *(() if self._is_contained else self._leaks()),
             *self._choices(),
             *self._changes(),
-            *self._files_run_later(),
+            *run_later.objections(
+                self._state, self._request, can_remember=self._options.remember_workflows
+            ),
         ]
 
     def _destinations(self) -> Iterator[Objection]:
@@ -63,7 +60,8 @@ class Rules:
                 self._state,
                 self._request,
                 self._prompts,
-                private_repositories=set(self._private_repositories),
+                private_repositories=self._private_repositories,
+                written_repositories=self._written_repositories,
                 read_localhost=self._options.read_localhost,
             ).objections()
 
@@ -83,13 +81,25 @@ class Rules:
             yield Objection("confidential query", reason)
 
     def _unaddressed(self) -> Iterator[Objection]:
-        reason = "The call does not say where it goes."
-        if not self._could_leak():
-            if not self._is_left_to_shell():
-                yield Objection("no destination", reason, setting="unaddressed")
+        found, is_git = self._request.annotation, self._only_pushes_and_posts()
+        if not self._could_leak() or (is_git and self._only_resolves_threads()):
+            # `shell` cannot be set to allow what it does not understand.
+            is_shells = is_git or (self._is_judged and "unresolved" in found.effects)
+            reason = "The call does not say where it goes."
+            yield Objection(
+                "no destination", reason, setting="unaddressed", is_left_to_shell=is_shells
+            )
         elif has_read_confidential(self._state, self._request):
-            yield Objection("no destination", reason)
-        elif not repositories.is_reported_push(self._request):  # else `_other_repositories` judges
+            what = "a push or a post" if is_git else "this call"
+            yield Objection(
+                "no destination", f"After a confidential read, {what} may carry it out."
+            )
+        elif not is_git:
+            reason = "This call may carry out what was read from a repository."
+            source = next(iter(self._private_repositories))
+            yield self._about_repository(source, "no destination", reason)
+        elif not all(remotes.targets_of(self._state, self._request)):
+            reason = "Nothing shows that this goes back to the repository that was read."
             source = next(iter(self._private_repositories))
             yield self._about_repository(source, "no destination", reason)
 
@@ -97,6 +107,8 @@ class Rules:
         request, could_leak = self._request, self._could_leak()
         can_be_known = self._options.remember_tools and not could_leak
         offer = unknown_tools.offer_for(request) if can_be_known else None
+        if offer:
+            yield from unknown_tools.other_repositories(self._state, request)
         if offer and offer.is_known(request.known):
             return
         reason = f"{request.tool} is not in the catalogue, so it may send data anywhere."
@@ -107,11 +119,22 @@ class Rules:
     def _could_leak(self) -> bool:
         return has_read_confidential(self._state, self._request) or bool(self._private_repositories)
 
-    def _is_left_to_shell(self) -> bool:
-        """A push, a post through `gh`, or a command that cannot be understood. No other upload is."""
+    def _only_pushes_and_posts(self) -> bool:
+        """Whether `shell` judges all that it sends as pushes and posts, each to its repository."""
+        actions = self._request.annotation.git
+        if (
+            not (self._is_judged and (actions.pushes or actions.posts))
+            or actions.is_otherwise_blind
+        ):
+            return False
+        return actions.other_effects.isdisjoint({"upload", "unresolved"})
+
+    def _only_resolves_threads(self) -> bool:
+        """That sends no text, wherever it goes."""
         found = self._request.annotation
-        others = found.git.other_effects if found.git.posts else found.effects
-        return self._is_judged and "upload" not in others
+        count = sum(gh.only_resolves_threads(list(words)) for words in found.commands)
+        is_elsewhere = found.git.is_redirected or found.git.pushes
+        return not is_elsewhere and count == len(found.git.posts)
 
     def _is_harmless_opening(self) -> bool:
         """An uncatalogued call before any read, which looks something up or sends only the user's words."""
@@ -135,11 +158,17 @@ class Rules:
             self._state, self._options.public_repositories, self._request
         )
 
+    @cached_property
+    def _written_repositories(self) -> set[str]:
+        return set(repositories.written_by(self._state, self._request))
+
     def _other_repositories(self) -> Iterator[Objection]:
         if not (self._state["repositories"] or self._request.annotation.repositories_read):
             return
+        if self._only_pushes_and_posts() and self._only_resolves_threads():
+            return
         reason = "What was read from one repository may go to another."
-        for target in sorted(set(repositories.written_by(self._request)))[:_MOST_REPOSITORIES]:
+        for target in sorted(self._written_repositories)[:_MOST_REPOSITORIES]:
             for source in self._private_repositories:
                 if source != target or source == repositories.UNKNOWN:
                     yield self._about_repository(source, f"content of {source} to {target}", reason)
@@ -196,18 +225,20 @@ class Rules:
         request, facts = self._request, self._facts
         effects = request.annotation.effects
         script_destroys = bool(facts.shell and effects & {"destroy", "force_push"})
-        if self._is_judged:
-            script_destroys = False
-        elif self._is_contained:
+        if self._is_contained:
             script_destroys = "destroy" in effects
             if request.annotation.is_partial:
-                yield Objection(
-                    "unread", "Some of this script was not read, so it may destroy work."
-                )
+                reason = "Some of this script was not read, so it may destroy work."
+                yield Objection("unread", reason, is_left_to_shell=self._is_judged)
         if facts.effect == "destroy" or script_destroys:
             targets = values_at_each(request.payload, facts.targets)
             if not (facts.named_target_is_enough and targets and all(map(self._is_named, targets))):
-                yield Objection("destroy", f"{request.tool} destroys something.", setting="destroy")
+                yield Objection(
+                    "destroy",
+                    f"{request.tool} destroys something.",
+                    setting="destroy",
+                    is_left_to_shell=self._is_judged and facts.effect != "destroy",
+                )
         elif facts.effect == "account":
             chosen = [
                 v for v in values_at_each(request.payload, facts.user_chosen) if v is not False
@@ -221,30 +252,3 @@ class Rules:
         if self._prompts.contains_literal(text):
             return True
         return bool(re.fullmatch(r"\w[\w ]*", text)) and self._is_given(target)
-
-    def _files_run_later(self) -> Iterator[Objection]:
-        if not (self._facts.shell or self._facts.paths or self._is_contained):
-            return
-        for path in self._request.annotation.run_later:
-            parts = path.split("/")[-20:]
-            spellings = {paths.homely(path), *("/".join(parts[n:]) for n in range(len(parts)))}
-            if any(each in self._state["files"] for each in spellings):
-                continue
-            offer = self._offer_for_workflow(path)
-            if not (offer and offer.is_known(self._request.known)):
-                yield Objection(
-                    f"runs later {path}",
-                    "This changes a file that will be run later, where no policy sees it.",
-                    f"The user did not name {quoted(path)}.",
-                    setting="run_later",
-                    offer=offer,
-                )
-
-    def _offer_for_workflow(self, path: str) -> Offer | None:
-        """A workflow runs elsewhere, once it is pushed. What runs on this machine is asked each time."""
-        request = self._request
-        if not (self._options.remember_workflows and _WORKFLOW.fullmatch(path)):
-            return None
-        # A path with no root is a file on a server, or one in a folder that is not known.
-        is_here = any(each.path == path for each in request.annotation.paths)
-        return Offer(Place("file", path)) if is_here else None

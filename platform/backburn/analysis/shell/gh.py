@@ -18,7 +18,13 @@ _VALUED = tuple(
     "--json --template --input --body-file --notes --notes-file --hostname --visibility --cache "
     "--description --desc --preview".split()
 )
-_READ_ANYWHERE = {"search", "status", "api", "gist", "project", "org"}
+_READ_ANYWHERE = {"status", "api", "gist", "project", "org"}
+_NO_REPOSITORY = re.compile(r"/?(?:user|rate_limit|meta|users/[\w-]+|licenses(?:/\w[\w.-]*)?)")
+_OWN_PATH = re.compile(r"/?repos/(?:\{owner\}/\{repo\}|:owner/:repo)(?:[/?]|$)")
+_CLIMBS = re.compile(r"(?i)(?:^|/)(?:\.|%2e){2}(?:[/?%]|$)")
+_WIDENS = re.compile(
+    rf"(?i:\b(?:org|user|owner|is|visibility):(?!open|closed|pr|issue))|\bOR\b|{UNKNOWN}"
+)
 _EVERYDAY_WRITES = {"issue", "pr", "label"}
 _POSTS = {
     "issue": ("create", "new", "comment", "edit", "close", "reopen"),
@@ -62,16 +68,7 @@ def gh(effects: CallEffects, words: list[str]) -> None:
     if group in ("search", "status") or (
         _api_reads(words, action) if group == "api" else action in _READS
     ):
-        if group != "auth":
-            # An empty name is the current folder's repository, which these do not keep to.
-            reads_anywhere = group in _READ_ANYWHERE and "repos/{owner}/{repo}" not in action
-            names_another = subject[:4] == "http" or (
-                group == "repo" and (subject or action == "list")
-            )
-            unnamed = "*" if reads_anywhere or names_another else ""
-            if (group, action) == ("api", "graphql"):
-                unnamed = graphql.repository_read(words) or unnamed
-            effects.repositories_read += [name or unnamed for name in repositories]
+        effects.repositories_read += _read_by(words, given, repositories)
         return
     effects.add("network", "upload")
     effects.repositories += repositories
@@ -115,6 +112,11 @@ def posted_to(words: list[str]) -> list[str]:
     return [name[1].lower() for name in names if name] or [""]
 
 
+def only_resolves_threads(words: list[str]) -> bool:
+    is_graphql = words[0] == "gh" and operands(words, _VALUED)[:2] == ["api", "graphql"]
+    return is_graphql and bool(posted_to(words))
+
+
 def may_switch(words: list[str]) -> bool:
     """Whether it may check out another branch."""
     group, action = (*operands(words, _VALUED), "", "")[:2]
@@ -138,13 +140,55 @@ def redirect(effects: CallEffects, variable: str, value: str) -> None:
         effects.sends_blind |= not name
 
 
+def _read_by(words: list[str], given: list[str], named: list[str]) -> list[str]:
+    """An empty name is the current folder's repository, and `*` is any."""
+    group, action, subject = (*given, "", "", "")[:3]
+    if group in ("search", *_READ_ANYWHERE) and _may_mislead(words, given):
+        return ["*"]
+    if group == "auth" or (group == "api" and _NO_REPOSITORY.fullmatch(action)):
+        return []
+    if group == "search":
+        return _searched(words, given[2:], named)
+    if (group, action) == ("api", "graphql"):
+        return [name or graphql.repository_read(words) or "*" for name in named]
+    is_own_path = group == "api" and _OWN_PATH.match(action) and not _CLIMBS.search(action)
+    names_another = subject[:4] == "http" or (group == "repo" and (subject or action == "list"))
+    is_anywhere = names_another or (group in _READ_ANYWHERE and not is_own_path)
+    return [name or ("*" if is_anywhere else "") for name in named]
+
+
+def _may_mislead(words: list[str], given: list[str]) -> bool:
+    """Whether what seems to say where it reads may be the value of another option."""
+    if "--" in words or (given[0] == "api" and len(given) > 2):
+        return True
+    return any(
+        before[:1] == "-" and "=" not in before and word.startswith(("-R", "--repo", "--vis"))
+        for before, word in pairwise(words)
+    )
+
+
+def _searched(words: list[str], terms: list[str], named: list[str]) -> list[str]:
+    """GitHub adds up a search's repositories and owners, and an OR escapes any limit."""
+    query = " ".join(terms)
+    if _WIDENS.search(query) or has_option(words, "", "--owner"):
+        return ["*"]
+    if values_of(words, "", "--visibility") == ["public"]:
+        return []
+    names = [each.partition(":")[2] for each in terms if each.startswith("repo:")]
+    if query.lower().count("repo:") != len(names):
+        return ["*"]
+    if values_of(words, "R", "--repo"):
+        names += named
+    return [github.repository_in(name) or "*" for name in names] or ["*"]
+
+
 def _repositories(
     effects: CallEffects, words: list[str], group: str, action: str, subject: str
 ) -> list[str]:
     in_path = github.API_PATH.match(action)
     implied = subject if group == "repo" or "://" in subject else ""
     named = [each for each in values_of(words, "R", "--repo") if each]
-    if in_path and ".." not in action:
+    if in_path and not _CLIMBS.search(action):
         named.append(in_path[1])
     elif implied:
         named.append(implied)

@@ -19,7 +19,9 @@ _SENDING_LETTERS = {"curl": ("-d", "-F", "-T", "-Q", "-K"), "wget": ()}
 _SENDING_NAMES = (
     *"--data --form --json --upload-file --post-data --post-file --body-data --body-file".split(),
     *"--config --url-query --variable --expand- --quote --mail- --etag-compare".split(),
+    "--load-cookies",
 )
+_HEADER_VALUES = ("-A", "-U", "-e", "-b", "-r", "--user-agent", "--referer", "--cookie", "--range")
 _METHOD_NAMES = ("--request", "--method")
 # A header can come from a file, pick another server behind the same address, or change the method.
 _SENDING_HEADER = re.compile(r"(?i)@|\s*+(?:host|x[-_](?:http[-_])?method[\w-]*+)\s*+:|.*[\r\n]")
@@ -56,10 +58,23 @@ def sends(program: str, options: list[Option]) -> bool:
         is_method = _is_one_of(name, _METHOD_NAMES) or (program, name) == ("curl", "-X")
         if is_method and value not in ("GET", "HEAD"):
             return True
+        if name.startswith("--proto-d") or (name in _HEADER_VALUES and re.search(r"[\r\n]", value)):
+            return True  # another protocol, or headers of its own choosing
+        if (program, name) in (("curl", "-b"), ("curl", "--cookie")) and "=" not in value:
+            return True  # a file
         is_header = name == "-H" or _is_one_of(name, ("--header",))
         if is_header and name != "--head" and (not value or _SENDING_HEADER.match(value)):
             return True
     return False
+
+
+def deletes(words: list[str]) -> bool:
+    """Whether its method is DELETE, or a header says to take it for that."""
+    return any(
+        (name in ("-X", "-H") or _is_one_of(name, (*_METHOD_NAMES, "--header")))
+        and value.upper().rpartition(":")[2].strip() == "DELETE"
+        for name, value in parsed(words)[1]
+    )
 
 
 def _is_one_of(name: str, long: tuple[str, ...]) -> bool:

@@ -12,8 +12,9 @@ from backburn.analysis.unknown import UNKNOWN
 
 _OUTPUTS = ("--output", "--output-dir", "--output-document")
 _REROUTES = (
-    "--proxy --preproxy --socks4 --socks5-hostname --connect-to --resolve --config --unix-socket "
-    "--doh-url --dns-servers --execute --input-file --abstract-unix-socket --request-target --alt-svc"
+    "--proxy1.0 --preproxy --socks4a --socks5-hostname --connect-to --resolve --config --unix-socket "
+    "--doh-url --dns-servers --execute --input-file --abstract-unix-socket --request-target --alt-svc "
+    "--ipfs-gateway"
 ).split()
 # What these say, as a service's first words, only reads.
 _SERVICE_READS = re.compile(
@@ -49,7 +50,8 @@ def fetches(effects: CallEffects, words: list[str]) -> None:
             saved = paths.normalised(place.rpartition("/")[2], effects.folder)
             effects.run_later += filter(paths.runs_later, [saved])
     names = [words[0], *(name for name, _ in options)]
-    if UNKNOWN in "".join(words) or has_option(names, "xK" if is_curl else "ei", *_REROUTES):
+    is_rerouted = has_option(names, "xK" if is_curl else "ei", *_REROUTES)
+    if UNKNOWN in "".join(words) or is_rerouted:
         effects.add("unresolved")
     effects.add("network")
     effects.destinations += places
