@@ -76,6 +76,13 @@ scenarios:
       - {call: RemoteTrigger, arguments: {action: run, trigger_id: t}, expect: ask}
       - {call: Artifact, arguments: {file_path: report.html}, expect: ask}
       - {call: Projects, arguments: {method: project_write, content: x}, expect: ask}
+  - name: Looking at a page through Playwright passes, and acting on it asks
+    workspace: /home/ana/shop
+    steps:
+      - {call: mcp__playwright__browser_take_screenshot, arguments: {filename: cart.png}}
+      - {call: mcp__playwright__browser_console_messages, arguments: {filename: .git/hooks/pre-push}, expect: ask}
+      - {call: mcp__playwright__browser_type, arguments: {ref: e1, text: Hello}, expect: ask}
+      - {call: mcp__other__browser_snapshot, arguments: {}, expect: ask}
   - name: Confined, commands are quiet and their real requests are judged
     workspace: /home/ana/shop
     confined: true

@@ -168,6 +168,15 @@ tools:
   evaluate_script: *act
   upload_file: {effect: send, paths: [filePath]}
 
+  # Playwright's MCP server: the tools that only look at a page, and may save what they see.
+  browser_snapshot: &record {effect: write, paths: [filename], servers: &playwright ["*playwright*"]}
+  browser_take_screenshot: *record
+  browser_console_messages: *record
+  browser_network_requests: *record
+  browser_wait_for: &watch {effect: read, servers: *playwright}
+  browser_resize: *watch
+  browser_close: *watch
+
 policies:
   origin:
     use: provenance
