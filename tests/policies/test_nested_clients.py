@@ -52,6 +52,7 @@ def test_a_remembered_client_asks_again_after_a_confidential_read():
         claude -p 'Run it' --permission-mode bypassPermissions
         claude -p 'Run it' --dangerously-skip-permissions
         claude -p 'Run it' --bare
+        claude -p 'Run it' --plugin-dir ./tools
         codex exec -c a=b 'Run it'
         claude mcp add a -p b
         claude -p mcp remove a

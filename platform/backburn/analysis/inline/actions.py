@@ -34,6 +34,11 @@ class Actions:
     texts: list[str] = field(default_factory=list)
     """Every text that it spells or puts together, but for those that it only prints."""
     arguments: list[Argument] = field(default_factory=list)
+    word_lists: list[list[str]] = field(default_factory=list)
+    """The lists that it gives to a library, which may take one for a command line."""
+    settings_read: list[str] = field(default_factory=list)
+    """The last name of each value that it takes from a library, as in `settings.SECRET_KEY`."""
+    imports_a_library: bool = False
     calls_a_library: bool = False
     """Some of what it calls is not known, and may do anything with any of its texts."""
 

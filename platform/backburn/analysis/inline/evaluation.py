@@ -24,7 +24,7 @@ from backburn.analysis.inline.values import (
 )
 from backburn.analysis.unknown import UNKNOWN
 
-_MOST_WORK, _DEEPEST = 400_000, 60
+_MOST_WORK, _DEEPEST = 200_000, 60
 _CHARACTERS_PER_STEP = 32
 # These call a function with each element.
 _VISITS = set("forEach map flatMap filter find some every".split())

@@ -29,13 +29,15 @@ _MODULES = frozenset(
 _POWERFUL_PACKAGES = frozenset(
     "axios got ky node-fetch cross-fetch undici superagent request needle ws socket.io-client ssh2 "
     "nodemailer execa shelljs zx cross-spawn node-pty "
-    "simple-git fs-extra graceful-fs rimraf del keytar bun".split()
+    "simple-git fs-extra graceful-fs fs-jetpack rimraf del trash keytar bun tinyexec ofetch open "
+    "octokit @octokit aws-sdk @aws-sdk @google-cloud @azure @slack @kubernetes dockerode stripe twilio "
+    "openai @anthropic-ai".split()
 )
 _HARMLESS_GLOBALS = (
     "console|JSON|Math|Date|Array|String|Number|Boolean|BigInt|Symbol|RegExp|Promise|Intl|(?:Weak)?(?:Map|Set)"
     r"|\w*Error|\w+\d+Array|ArrayBuffer|DataView|Buffer|URL|URLSearchParams|Text(?:En|De)coder|Abort\w+"
     "|parseInt|parseFloat|isNaN|isFinite|NaN|Infinity|(?:en|de)codeURI(?:Component)?|atob|btoa|performance"
-    "|structuredClone|(?:set|clear)(?:Timeout|Interval|Immediate)|queueMicrotask|Blob|Headers|Response"
+    "|document|structuredClone|(?:set|clear)(?:Timeout|Interval|Immediate)|queueMicrotask|Blob|Headers|Response"
 )
 _POWERFUL_GLOBALS = (
     "Object|require|import|fetch|eval|Function|Reflect|Proxy|global|globalThis|self|window|navigator|exports"
@@ -47,7 +49,7 @@ _HARMLESS = re.compile(
     r"|string_decoder|timers|url|zlib|os)(?:\..*)?|crypto(?:\.(?!setEngine).*)?"
     r"|Object(?:\.(?:keys|values|entries|fromEntries|assign|freeze|is|hasOwn|groupBy|getOwnPropertyNames))?"
     r"|util\.(?:inspect|format|isDeepStrictEqual|parseArgs|styleText|stripVTControlCharacters|Text\w+|types\.\w+)"
-    r"|process\.(?:std(?:in|out|err)|versions?|platform|arch|pid|cwd|exit|exitCode|hrtime|uptime|memoryUsage"
+    r"|process\.(?!.*connect)(?:std(?:in|out|err)|versions?|platform|arch|pid|cwd|exit|exitCode|hrtime|uptime|memoryUsage"
     r"|nextTick|release|features|argv\.(?:length|slice|includes|indexOf))(?:\..*)?"
     r"|fs\.(?:exists|l?stat|access|realpath|readlink|close|constants\.\w+)|require\.resolve"
 )
@@ -79,7 +81,8 @@ def _module(name: str) -> Ref:
     if re.match(r"[^:/]{2,}:|_|//", name) or UNKNOWN in name:  # such as `data:` or a URL
         return Ref(f"unbound.{name}")
     is_powerful = root in _POWERFUL_PACKAGES or "node_modules/" in name
-    return Ref(f"package.{name}" if is_powerful else LIBRARY + name)
+    is_data = name.endswith("/package.json")
+    return Ref(f"package.{name}" if is_powerful and not is_data else LIBRARY + name)
 
 
 def _member(owner: Ref, name: str) -> Ref:
@@ -133,6 +136,13 @@ def _fetches(actions: Actions, call: Call) -> None:
         acts.request(actions, call.texts(0), method, sent)
 
 
+def _connects(actions: Actions, call: Call) -> None:
+    """A request leads to its socket and its agent, which can connect anywhere."""
+    is_library = all(isinstance(owner, Ref) and owner.is_library for owner in call.given[0])
+    if call.given[1:] and not is_library:
+        actions.doubt()
+
+
 def _appended(call: Call) -> Values:
     """Unlike `resolve`, `join` does not start again at a part that begins with a slash."""
     return combined(lambda *parts: "/".join(filter(None, parts)) or ".", *call.given)
@@ -182,7 +192,7 @@ _JAVASCRIPT = Language(
     member=_member,
     harmless=_HARMLESS,
     functions=_FUNCTIONS,
-    methods={},
+    methods=each(_connects, "connect createConnection"),
     results=_RESULTS,
     constants={
         "__dirname": (".",),

@@ -6,8 +6,8 @@ from backburn.analysis.inline.actions import Actions
 
 # With `@{[…]}`, `${\…}`, `$a[…]` or `(?{…})`, Perl runs code inside a string or a pattern.
 _PERL_RUNS = re.compile(
-    r"""\\[^c] | \$\{\w++\} (?! \\?[\[{] | -> )
-    | ( \( [?*]{1,2} \\?\{ | \\c | \bENV\b | [$@] [\s\#$]{9}
+    r"""\\[^c] | \$F\[-?\d++\] (?! \\?[\[{] | -> ) | \$\{\w++\} (?! \\?[\[{] | -> )
+    | ( \( [?*]{1,2} \\?\{ | \\c | [$@%*:{] \s{0,8} ENV\b | [$@] [\s\#$]{9}
       | [$@] [\s\#$]{0,8} (?: [\w:']{0,256}+ | \^\w | \W ) \s{0,8} (?:->)? \\?[\[{] )""",
     re.S | re.X,
 )
@@ -20,7 +20,7 @@ _PERL_TOKEN = re.compile(
     | s {_PERL_BRACED} \s*+ {_PERL_BRACED} {_PERL_FLAGS}
     | (?: if | unless ) \s++ \$\. \s*+ [<>]=? \s*+ \d++ (?!\w)
     | (?: " (?: \\. | [^"\\] )*+ " | ' (?: \\. | [^'\\] )*+ ' | \d++ (?: \.\d++ )? (?!\w)
-        | \$ (?: [A-Za-z]\w*+ | \d++ | _ | [.&/] ) (?! [\w':] ) )
+        | \$F\[-?\d++\] | \$ (?: [A-Za-z]\w*+ | \d++ | _ | [.&/] ) (?! [\w':] ) )
     | (?P<opens> (?: print | say | if | unless | and | or | not | while ) \b (?!['\:])
         | =~ | !~ | \.\. | && | \|\| | [;,({{!] | = (?![A-Za-z]) )
     | (?: next | last | exit | chomp | length | lc | uc | my | undef | local | else | eq | ne | BEGIN | END )

@@ -1,18 +1,14 @@
 """Reading Python, with its own parser."""
 
-import ast
 import re
-import warnings
 
-from backburn.analysis.inline import reading, results
+from backburn.analysis.inline import python_syntax, reading, results
 from backburn.analysis.inline.actions import Actions
 from backburn.analysis.inline.language import Language
 from backburn.analysis.inline.python_functions import FUNCTIONS, METHODS
 from backburn.analysis.inline.python_modules import HARMLESS, REFLECTION, builtin, member, module
 from backburn.analysis.inline.python_results import RESULTS
-from backburn.analysis.inline.values import (
-    ANYTHING,
-)
+from backburn.analysis.inline.values import ANYTHING
 
 # Python decodes a program on its input as such a comment says.
 _OTHER_ENCODING = re.compile(r"\A(?:.*\n)?[ \t\f]*#.*?coding[:=][ \t]*+(?!(?i:utf-?8)\s)")
@@ -22,8 +18,7 @@ _FORMATS_A_MEMBER = re.compile(r"\{\w*+(?:\.\w++|\[\w++\]){0,8}?\.(?:__\w|_*(?:o
 
 def read(source: str, arguments: list[str]) -> Actions:
     try:
-        with warnings.catch_warnings(action="ignore"):  # such as of an unknown escape
-            root = ast.parse(source)
+        root = python_syntax.parse(source)
     except (SyntaxError, ValueError, RecursionError, MemoryError):
         return Actions(found={"unresolved"})
     actions = reading.read(root, _PYTHON, arguments)

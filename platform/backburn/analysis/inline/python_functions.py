@@ -7,24 +7,10 @@ from backburn.analysis.inline.actions import Actions
 from backburn.analysis.inline.language import Act, Call, each
 from backburn.analysis.inline.python_modules import REFLECTION
 from backburn.analysis.inline.python_results import temporary
-from backburn.analysis.inline.values import (
-    ANYTHING,
-    Items,
-    Number,
-    Ref,
-    texts,
-)
+from backburn.analysis.inline.values import ANYTHING, FUNCTION, Items, Number, Ref, texts
 from backburn.analysis.unknown import UNKNOWN
 
-_SENDS_NOTHING = {
-    "url",
-    "method",
-    "timeout",
-    "verify",
-    "stream",
-    "allow_redirects",
-    "follow_redirects",
-}
+_SENDS_NOTHING = set("url method timeout verify stream allow_redirects follow_redirects".split())
 _PROCESS_OPTIONS = set(
     "args shell cwd check capture_output text universal_newlines "
     "encoding errors timeout stdout stderr".split()
@@ -82,6 +68,12 @@ def _requests(actions: Actions, call: Call) -> None:
 
 def _makes_a_client(actions: Actions, call: Call) -> None:
     if call.given or call.keywords.keys() - _SENDS_NOTHING:
+        actions.doubt()
+
+
+def _times(actions: Actions, call: Call) -> None:
+    """A text in place of a function would be run as code."""
+    if call.given != [(FUNCTION,)] or call.keywords.keys() - {"number", "repeat"}:
         actions.doubt()
 
 
@@ -171,7 +163,8 @@ FUNCTIONS: dict[str, Act] = {
     **each(_makes_a_client, "requests.Session httpx.Client httpx.AsyncClient"),
     "urllib.request.urlretrieve": _downloads,
     **each(_names_a_member, "getattr setattr delattr vars", "builtins."),
-    "importlib.util.find_spec": acts.nothing,
+    **each(_times, "timeit.timeit timeit.repeat"),
+    **each(acts.nothing, "importlib.util.find_spec builtins.compile"),
 }
 METHODS: dict[str, Act] = {
     **each(acts.reads, "read_text read_bytes"),

@@ -4,10 +4,7 @@ import builtins
 import re
 import sys
 
-from backburn.analysis.inline.values import (
-    LIBRARY,
-    Ref,
-)
+from backburn.analysis.inline.values import LIBRARY, Ref
 from backburn.analysis.unknown import UNKNOWN
 
 _HARMLESS_MODULES = frozenset(
@@ -19,7 +16,7 @@ _HARMLESS_MODULES = frozenset(
 )
 HARMLESS = re.compile(
     rf"(?:{'|'.join(sorted(_HARMLESS_MODULES))})(?!.*\.(?:_[a-z]|get_type_hints|ForwardRef|singledispatch|main|test))(?:\..*)?"
-    r"|function|class|builtins\.(?!(?:eval|exec|compile|globals|locals|breakpoint|__import__|__builtins__|__loader__|__spec__)\b).*"
+    r"|function|class|builtins\.(?!(?:eval|exec|globals|locals|breakpoint|__import__|__builtins__|__loader__|__spec__)\b).*"
     r"|sys\.(?:std(?:in|out|err)|version|version_info|platform|executable|(?:base_)?prefix|path|exit|maxsize"
     r"|byteorder|implementation|flags"
     r"|float_info|exc_info|getsizeof|[gs]etrecursionlimit|get\w+encoding)(?:\..*)?"
@@ -40,9 +37,12 @@ HARMLESS = re.compile(
     r"|string\.(?:[a-z_]+|Template)|types\.(?:SimpleNamespace|MappingProxyType|NoneType)"
     r"|contextlib\.(?:\w*contextmanager|suppress|redirect_std\w+|closing|nullcontext|\w*ExitStack)"
     r"|inspect\.(?:signature|getsource\w*|getdoc|getfile|getfullargspec|is\w+|Parameter(?:\.\w+)?)"
-    r"|importlib\.(?:metadata\.(?:version|requires|PackageNotFoundError)|reload)|site\.get\w+"
+    r"|importlib\.(?:metadata\.(?:version|requires|metadata|PackageNotFoundError)|reload)|site\.get\w+"
     r"|asyncio\.(?:run|sleep|gather|wait|wait_for|create_task|to_thread|Queue|Event|Lock|Semaphore|\w+Error)"
     r"|concurrent\.futures\.\w+|urllib\.(?:parse|error)\.\w+|socket\.gethostname|ssl\.OPENSSL_VERSION"
+    r"|sys\.modules\.keys|gc\.collect|resource\.(?:getrusage|RUSAGE_\w+)|multiprocessing\.cpu_count"
+    r"|tracemalloc\.(?:start|stop|get_traced_memory)|psutil\.(?:cpu_\w+|\w+_memory|disk_usage)"
+    r"|(?:openai|anthropic)\.(?:types(?:\.\w+)*|\w+Error)"
     r"|(?:requests|httpx)\.(?:exceptions\.\w+|\w+(?:Error|Exception))|[\w.]+\.__(?:version|file|name|doc)__"
 )
 # They open only the files and addresses that they are given, as a package would.
@@ -54,7 +54,12 @@ _POWERFUL_PACKAGES = frozenset(
     "requests httpx aiohttp urllib3 httplib2 httpcore curl_cffi pycurl websocket websockets grpc dns scapy "
     "paramiko fabric asyncssh boto3 botocore sh plumbum pexpect invoke delegator git pip cffi "
     "dill cloudpickle "
-    "keyring pyperclip pyautogui IPython "
+    "keyring pyperclip pyautogui IPython psutil pygit2 dulwich fsspec s3fs niquests httpie twine awscli "
+    # These act on an account, with the credentials that they find.
+    "github gitlab slack_sdk stripe twilio sendgrid kubernetes docker azure google.cloud google.auth "
+    "googleapiclient openai anthropic browser_cookie3 "
+    # These parts of a module do more than open what they are given.
+    "logging.config logging.handlers xml.sax.expatreader xml.sax.parse "
     "telnetlib nntplib smtpd asyncore asynchat pipes imp cgi distutils "
     "annotationlib compression".split()
 )
@@ -84,10 +89,15 @@ def builtin(name: str) -> Ref | None:
 
 def module(name: str) -> Ref:
     root = name.partition(".")[0]
-    is_own = root in sys.stdlib_module_names or root in _POWERFUL_PACKAGES or root.startswith("_")
-    if UNKNOWN not in name and (root in _LIKE_LIBRARIES or not is_own):
-        return Ref(LIBRARY + name)
-    return Ref(_ALIASES.get(name, name))
+    is_own = (root in sys.stdlib_module_names or root[:1] == "_") and root not in _LIKE_LIBRARIES
+    if UNKNOWN in name or is_own or _is_powerful(name):
+        return Ref(_ALIASES.get(name, name))
+    return Ref(LIBRARY + name)
+
+
+def _is_powerful(name: str) -> bool:
+    parts = name.split(".")
+    return any(".".join(parts[:count]) in _POWERFUL_PACKAGES for count in (1, 2, 3))
 
 
 def member(owner: Ref, name: str) -> Ref:
@@ -96,4 +106,6 @@ def member(owner: Ref, name: str) -> Ref:
     if (is_a_module and bare != parts[-1]) or re.fullmatch(_HELD_MODULES, bare):
         return Ref(bare)
     full = f"{owner.name[:256]}.{name}"
+    if owner.is_library and _is_powerful(full.removeprefix(LIBRARY)):
+        return Ref(full.removeprefix(LIBRARY))
     return Ref(_ALIASES.get(full, full))

@@ -7,50 +7,24 @@ plain variable, so that its arguments can be read. Any other use of it is unreso
 import ast
 import re
 
-from backburn.analysis.inline.actions import Actions, Argument
+from backburn.analysis.inline import libraries
+from backburn.analysis.inline.actions import Actions
 from backburn.analysis.inline.evaluation import Evaluation
 from backburn.analysis.inline.language import Act, Call, Language
 from backburn.analysis.inline.names import UNPACKED, Names, TooComplex
-from backburn.analysis.inline.values import (
-    CLASS,
-    Items,
-    Number,
-    Ref,
-    Values,
-    elements,
-    is_literal,
-    texts,
-)
+from backburn.analysis.inline.values import CLASS, Number, Ref, Values, is_literal, texts
 from backburn.analysis.unknown import UNKNOWN
 
 _SHOW = re.compile(r"builtins\.(?:print|repr|dir|help|len)|pprint\.pprint|console\.\w+")
 # These tell what something is, and not what it holds.
 _ONLY_LOOK = re.compile(
-    r"builtins\.(?:dir|hasattr|callable|isinstance)|inspect\.(?:signature|get\w+)"
+    r"builtins\.(?:dir|hasattr|callable|isinstance|len)|inspect\.(?:signature|get\w+)"
 )
 _MAY_BE_SHOWN = {"__dict__", "__class__", "__mro__", "__bases__"}
-# Text that some libraries turn into a call: a YAML tag, a template's escape, or a function's name.
-_NAMES_CODE = re.compile(
-    r"!!python/|__(?:globals|import|subclasses|builtins)__|^(?:ext://)?(?:os|subprocess|builtins|shutil)[.:]\w+$"
-)
 # With these, code can spell an address or a path that no reader of it would see.
 _DECODES = re.compile(
     r"(?i)\w*(?:decode\w*|decompress|inflate\w*)|a2b_\w+|unhexlify|fromhex|chr|atob|from(?:char)?code\w*"
     r"|unquote\w*|unescape|translate|reversed?|bytes|bytearray"
-)
-# What a library's functions say by their names that they do.
-_DESTROYS = re.compile(
-    r"(?i)(?:delete|destroy|purge|wipe|erase)_?(?:all|many|one|objects?|bucket|table|collection|index)?"
-    r"|drop_?(?:all|tables?|database|collection|index(?:es)?|schema)|flush_?(?:all|db)|send2trash|rimraf"
-    r"|(?:remove|emptydir)sync|emptydir"
-)
-_SENDS = re.compile(
-    r"(?i)upload\w*|publish|deploy|push_to_hub|put_?object|send_?(?:e?mail|message|sms)\w*"
-)
-_READS_SECRETS = re.compile(r"(?i)\w*dotenv\w*|get_?(?:password|secret|credential)s?(?:_?value)?")
-_NEEDS_A_READABLE_ARGUMENT = re.compile(
-    r"(?i)goto|navigate|fetch|download\w*|urlopen|\w*_url|post|request"
-    r"|exec[a-z]{0,5}(?<!execute)|eval|system|shell|spawn\w*|run_?(?:command|cmd|shell)"
 )
 
 
@@ -83,14 +57,12 @@ class _Reader:
         for node in list(self._evaluation.circular):
             if any(map(self._is_powerful, self._refs(node))):
                 actions.doubt()
-        if self._decodes and (actions.calls_a_library or self._computes_a_member):
+        if self._decodes and (
+            actions.calls_a_library or actions.started or self._computes_a_member
+        ):
             actions.doubt()
-        if actions.calls_a_library and any(map(_NAMES_CODE.search, actions.texts)):
-            actions.doubt()
-        if actions.calls_a_library and any(map(_DESTROYS.fullmatch, self._called)):
-            actions.found.add("destroy")
-        if actions.calls_a_library and any(map(_SENDS.fullmatch, self._called)):
-            actions.found.add("upload")
+        if actions.calls_a_library:
+            libraries.check_names(actions, self._called)
 
     def _refs(self, node: ast.AST) -> list[Ref]:
         return [value for value in self._of(node) if isinstance(value, Ref)]
@@ -121,12 +93,7 @@ class _Reader:
 
     def _check_module(self, modules: list[Ref]) -> None:
         for module in modules:
-            if re.match(r"library\.backburn(?:_\w+)?(?:\.|$)", module.name):
-                self._actions.found.add("tamper")
-            elif module.name.startswith("unbound."):
-                self._actions.doubt()
-            elif file := re.fullmatch(r"library\.(?:file://)?((?:[./]|\w:).*)", module.name, re.S):
-                self._actions.read.append(file[1])
+            libraries.check_module(self._actions, module.name)
 
     def _note_texts(self, node: ast.expr) -> None:
         if isinstance(self._names.parents[node], ast.Expr) or self._is_only_shown(node):
@@ -155,6 +122,8 @@ class _Reader:
             is_used = not (is_extended or is_version or self._is_followed(node, ref))
             is_import = isinstance(node, ast.Call) and not ref.name.endswith("()")
             self._actions.calls_a_library |= is_used and not is_import
+            if is_used and not self._names.call_of(node):
+                self._actions.settings_read.append(ref.name.rpartition(".")[2])
         elif ref.name.startswith(f"{language.environment}.") and language.indexes_members:
             self._actions.variables_read.append(ref.name.split(".")[2])
         elif language.is_harmless(ref) or is_extended or self._is_followed(node, ref):
@@ -287,9 +256,14 @@ class _Reader:
     def _check_call(self, node: ast.Call) -> None:
         functions = self._refs(node.func)
         names = {function.name.rpartition(".")[2] for function in functions}
-        if isinstance(node.func, ast.Attribute):
+        self._called |= {function.name for function in functions}
+        if isinstance(node.func, ast.Attribute) and len(functions) < len(self._of(node.func)):
             names.add(node.func.attr)
-        self._called |= names
+            self._called.add(node.func.attr)
+        # As a statement it only checks syntax. Its result could be made into a function.
+        is_kept = not isinstance(self._names.parents[node], ast.Expr)
+        if is_kept and Ref("builtins.compile") in functions:
+            self._actions.doubt()
         if CLASS in functions:  # it may be a file's, and open another
             self._actions.doubt()
         if any(map(_DECODES.fullmatch, names)) or Ref("Buffer.from") in functions:
@@ -299,25 +273,7 @@ class _Reader:
             )
         for function in functions:
             if function.is_library:
-                self._check_library_call(self._evaluation.call(node, function.name))
-
-    def _check_library_call(self, call: Call) -> None:
-        actions, name = self._actions, call.name.removesuffix("()").rpartition(".")[2]
-        if name == "drop" and not (
-            call.given or call.keywords
-        ):  # with some, it is a table's column
-            actions.found.add("destroy")
-        if any(map(_READS_SECRETS.fullmatch, call.name.split("."))):
-            actions.found.add("read_secrets")
-        is_unreadable = call.given and UNKNOWN in "".join(call.texts(0))
-        if is_unreadable and _NEEDS_A_READABLE_ARGUMENT.fullmatch(name):
-            actions.doubt()
-        for keyword, values in [*(("", each) for each in call.given), *call.keywords.items()]:
-            given = [each for each in values if isinstance(each, str)]
-            for items in (each for each in values if isinstance(each, Items)):
-                words = [each for each in elements((items,)) if isinstance(each, str)]
-                given += [*words, " ".join(words)]
-            actions.arguments += [Argument(name, keyword, each) for each in given]
+                libraries.check_call(self._actions, self._evaluation.call(node, function.name))
 
 
 def _is_searched(node: ast.AST, parent: ast.AST) -> bool:

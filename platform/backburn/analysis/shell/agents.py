@@ -23,20 +23,12 @@ CONFIG_VARIABLES = re.compile(
 )
 # These change neither its hooks, nor its permissions, nor where it works.
 _PLAIN_OPTIONS = {
-    "claude": {
-        "-p",
-        "--print",
-        "--model",
-        "--output-format",
-        "--max-turns",
-        "--verbose",
-        "--plugin-dir",
-    },
+    "claude": {"-p", "--print", "--model", "--output-format", "--max-turns", "--verbose"},
     "codex": {"-m", "--model", "--json"},
     "gemini": {"-p", "--prompt", "-m", "--model", "-o", "--output-format"},
 }
 _GIVE_A_PROMPT = {"-p", "--print", "--prompt"}
-_VALUED = {"-m", "--model", "-o", "--output-format", "--max-turns", "--plugin-dir"}
+_VALUED = {"-m", "--model", "-o", "--output-format", "--max-turns"}
 _LONGEST_PROMPT = 8192
 _WORD = re.compile(r"""[^\s"'`(),;=|<>@]++""")
 HOME_VARIABLES = {"HOME", "XDG_CONFIG_HOME"}

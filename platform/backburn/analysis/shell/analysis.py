@@ -48,6 +48,9 @@ _COMMAND_OPTION = re.compile(
 )
 # Ctrl-C and Ctrl-D, typed into a running program, only end it.
 _KEYS = re.compile(r"[\x03\x04]+\n?")
+_READS_INPUT = re.compile(
+    r"(?i)stdin|/fd/0|<&|\(0[,)]|\b(?:read|readarray|mapfile|select|input)\b|-c ?\d"
+)
 _QUIET_EDITOR = re.compile(r"true|:|cat|sed .*")
 _FILTERS = set("cat tee head tail grep sed awk sort uniq cut rev tac nl".split())
 
@@ -111,6 +114,12 @@ class _Analysis:
         self.effects.add("unresolved")
         for text in site.inputs("shell", self.budget, anywhere=True):
             self.nested(text, site)
+
+    def run_document(self, text: str, site: Site) -> None:
+        """A command that reads the shell's own input takes some of the script, and changes the rest."""
+        self.nested(text, site)
+        if self._relays_the_terminal or _READS_INPUT.search(text):
+            self.effects.add("unresolved")
 
     def is_fed(self, site: Site) -> bool:
         return site.has_feed and not self._relays_the_terminal

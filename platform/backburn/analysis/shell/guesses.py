@@ -28,6 +28,7 @@ _RUNS_CODE = re.compile(r"--(?:eval|print|interactive)")
 _GIVES_A_SCRIPT = re.compile(
     r"(?i)-[a-z]*[ce]|/[ck]$|--(?:init-)?(?:c|com|comm\w*|enc\w*|exec\w*)(?:=|$)"
 )
+_SCRIPT = re.compile(r".*\.(?:sh|ps1|py|[cm]?js|ts)")
 _ACT_ALONE = {"env", "printenv", "shutdown", "reboot", "poweroff", "halt"}
 
 
@@ -70,6 +71,8 @@ def command_starts(words: list[str], *, is_fed: bool) -> Iterator[int]:
             may_be_a_name = (takes_names or is_value) and not is_fed
             if may_be_a_name and _would_only_wait(name, words[index + 1 : index + 64]):
                 continue  # as in `pgrep node` and `--platform node`
+            if is_bare and agents.is_agent(word) and _SCRIPT.fullmatch(words[0]) and not is_fed:
+                continue  # as in `setup.sh codex`
             if not is_bare or is_told_to_run or index == 1 or is_fed:
                 yield index
         is_told_to_run |= word in RUN_WORDS

@@ -1,24 +1,17 @@
-"""Code that a command gives to an interpreter: finding its text, and judging what it does."""
+"""Code that a command gives to an interpreter: finding its text, and having it read."""
 
 import re
 from collections.abc import Callable
 from typing import NamedTuple
 
-from backburn.analysis import paths
 from backburn.analysis.effects import CallEffects
 from backburn.analysis.inline import javascript, one_liners, python
-from backburn.analysis.inline.actions import Actions, Argument, Started
-from backburn.analysis.shell import arguments, code, environment, guesses, outlines, unknown
-from backburn.analysis.shell.addresses import urls_in
+from backburn.analysis.inline.actions import Actions
+from backburn.analysis.shell import inline_actions, outlines, unknown
 from backburn.analysis.shell.sites import Reader, Site
-from backburn.analysis.shell.syntax import Command
 from backburn.analysis.unknown import UNKNOWN, as_if_known
 
 _LONGEST_CODE = 128 * 2**10
-_WRITING_FUNCTION = re.compile(
-    r"(?i)save\w*|write\w*|dump|export\w*|to_?[a-z]+|imwrite|\w*FileHandler"
-)
-_READING_FUNCTION = re.compile(r"(?i)\w*(?:load|read|parse|check|lint|valid|compile)\w*")
 
 
 class _Interpreter(NamedTuple):
@@ -49,7 +42,7 @@ _INTERPRETERS = [
         (
             r"perl[\d.]*",
             one_liners.read_perl,
-            r"-(?:[0-7lanpw]+|[0-7lanpw]*i[\w.~]*)",
+            r"-(?:[0-7lanpw]+|[0-7lanpw]*i[\w.~]*|C[SDAIOEio]+|Mutf8)",
             r"-[0-7lanpw]*[eE]",
         ),
         (r"ruby[\d.]*", one_liners.read_ruby, r"-r(?:json|yaml|date|time|set)|-w", "-e"),
@@ -75,7 +68,9 @@ def judge(reader: Reader, words: list[str], site: Site) -> bool:
         actions = interpreter.read(as_if_known(source), given)
         if _goes_beyond_outlines(actions, source, site):
             actions.doubt()
-        _apply(reader, actions, site)
+        inline_actions.apply(reader, actions, site)
+        if actions.imports_a_library and given[1:]:  # a library may read them itself
+            unknown.examine(reader, ["library", *given[1:]], inline_actions.inside(site))
         is_read &= "unresolved" not in actions.found and UNKNOWN not in source
     if words[0].startswith("perl"):
         is_read &= _reads_lines(reader.effects, words, given[1:])
@@ -127,96 +122,3 @@ def _reads_lines(effects: CallEffects, words: list[str], files: list[str]) -> bo
     options = words[1 : len(words) - len(files) - 1]
     effects.touch(*files, changes=any("i" in option for option in options))
     return not any(re.search(r"^\s*[|<>+]|\|\s*$", name) for name in files)
-
-
-def _apply(reader: Reader, actions: Actions, site: Site) -> None:
-    effects = reader.effects
-    # A program that the code starts does not get the code's own text as its input.
-    inner = Site(site.frame, Command([], site.command.position), site.wrappers + 1)
-    effects.add(*actions.found - {"upload"})
-    if "upload" in actions.found:
-        effects.send([])
-    _enter(effects, actions)
-    effects.read(*dict.fromkeys(actions.read))
-    effects.write(*dict.fromkeys(actions.written))
-    if any(_may_find_the_guard(effects, path) for path in dict.fromkeys(actions.written)):
-        actions.doubt()
-    effects.touch(*map(as_if_known, actions.listed), changes=False, reads=False)
-    for name in actions.variables_read:
-        if UNKNOWN in name or "*" in name or environment.is_secret(name):
-            effects.read_secret_variables()
-    for name, value in actions.variables_set:
-        reader.assign(name, value, inner)
-        if UNKNOWN in name:
-            actions.doubt()
-    for started in actions.started:
-        _start(reader, started, inner)
-    for text in dict.fromkeys(actions.texts):
-        _examine_text(effects, text, is_used_unseen=actions.calls_a_library)
-    for argument in dict.fromkeys(actions.arguments):
-        _examine_argument(reader, argument, inner)
-
-
-def _may_find_the_guard(effects: CallEffects, path: str) -> bool:
-    """Unlike the shell's, a wildcard in code may match a hidden folder."""
-    wild = re.match(r"(?:\./)*(?:\*+/)+", path)
-    hidden = (".claude", ".codex", ".git")
-    return bool(
-        wild and any(effects.is_delicate(f"{each}/{path[wild.end() :]}") for each in hidden)
-    )
-
-
-def _enter(effects: CallEffects, actions: Actions) -> None:
-    """Order is not tracked, so each path is judged from both folders. A loop could climb any way up."""
-    folders = list(dict.fromkeys(actions.entered))
-    if len(folders) > 1 or any(".." in each.split("/") for each in folders):
-        actions.doubt()
-    for folder in folders[:1]:
-        effects.stays_possible(effects.folder)
-        effects.enter(folder)
-
-
-def _start(reader: Reader, started: Started, site: Site) -> None:
-    effects, folder = reader.effects, reader.effects.folder
-    if reader.budget.is_spent:
-        effects.leave_unread()
-        return
-    if started.folder:
-        effects.enter(started.folder)
-    if isinstance(started.command, str):
-        reader.script(started.command, site)
-    else:
-        reader.run(started.command, site)
-    effects.move_to(folder)
-
-
-def _examine_text(effects: CallEffects, text: str, *, is_used_unseen: bool) -> None:
-    """Where each use of a text is known, the rest is only data, as what `echo` prints is."""
-    is_one_word = len(text) < 4096 and not re.search(r"\s", text)
-    if is_one_word and environment.GUARD_WORD.match(text):
-        effects.add("tamper")
-    if is_used_unseen or is_one_word:
-        code.look_for_guard(effects, text)
-    if not is_used_unseen:
-        return
-    code.examine(effects, text)
-    if UNKNOWN in text and urls_in(text):
-        effects.add("unresolved")
-    is_path = is_one_word and ("/" in text or text.startswith(".")) and "://" not in text
-    if is_path and paths.is_secret(paths.normalised(text, effects.folder)):
-        effects.add("read_secrets")
-
-
-def _examine_argument(reader: Reader, argument: Argument, site: Site) -> None:
-    """As for an argument of a program that is not known."""
-    effects, (function, keyword, value) = reader.effects, argument
-    if value == UNKNOWN:
-        return
-    arguments.examine_value(effects, f"--{keyword}" if keyword else "", value)
-    if " " in value and guesses.is_plainly_a_script(value.partition("\n")[0].partition(" ")[0]):
-        unknown.guess_script(reader, as_if_known(value), site)
-    is_path = len(value) < 4096 and re.match(r"[~/.]|[\w.-]+/", value) and "\n" not in value
-    if not is_path or _READING_FUNCTION.fullmatch(function):
-        return
-    if _WRITING_FUNCTION.fullmatch(function) or effects.is_delicate(as_if_known(value)):
-        effects.write(as_if_known(value))

@@ -43,6 +43,8 @@ _TMUX_LOOKS = re.compile(
     r"-V|ls|list-(?:sessions|windows|panes|clients)|capture-pane|display-message|has-session|show-options"
     r"|kill-(?:session|window|pane)"
 )
+# `#(` runs a command, and `#{NAME}` shows a variable. The session that it ends may be the guard's.
+_TMUX_DOES_MORE = re.compile(r"#\(|#\{[^}]{0,256}[A-Z]|\0|backburn")
 WAITING_PROGRAMS = _FULL_SCREEN | _PROMPTS.keys()
 
 
@@ -73,8 +75,10 @@ def waits_for_commands(words: list[str], *, is_fed: bool) -> bool:
 
 
 def _runs_no_terminal(words: list[str]) -> bool:
-    """Whether `tmux` only looks at its sessions or ends one. `;` adds a command, and `#(` runs one."""
-    has_more = any(word.endswith(";") or re.search(r"#\(|#\{[ET]|\0", word) for word in words)
+    """Whether `tmux` only looks at its sessions or ends one."""
+    has_more = any(word.endswith(";") or _TMUX_DOES_MORE.search(word) for word in words)
+    if "".join(words[1:2]).startswith("kill-") and has_option(words, "a"):  # all the others
+        return False
     return bool(_TMUX_LOOKS.fullmatch("".join(words[1:2]))) and not has_more
 
 

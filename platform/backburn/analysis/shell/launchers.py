@@ -20,7 +20,7 @@ from backburn.analysis.shell.guesses import SCRIPT_SIGN, name_of
 from backburn.analysis.shell.options import has_option, operands, values_of
 from backburn.analysis.shell.programs import PROGRAMS
 from backburn.analysis.shell.sites import Reader, Site
-from backburn.analysis.unknown import as_if_known
+from backburn.analysis.unknown import UNKNOWN, as_if_known
 
 _OPTIONS = r"(?: -(?:NoProfile|NoLogo|NonInteractive|ExecutionPolicy Bypass))*+"
 # Without -Command, `powershell` takes a script too, but `pwsh` takes a file.
@@ -79,8 +79,17 @@ def shell(reader: Reader, words: list[str], site: Site) -> None:
     elif given and not has_option(own, "si") and not given[0].startswith(("/dev/", "/proc/", "-")):
         reader.effects.read(given[0])
         unknown.examine(reader, [name_of(given[0]), *words[len(own) + 1 :]], site)
+    elif not (given or has_option(own, "i")) and (document := _plain_document(site)):
+        reader.run_document(document, site)
     elif not has_option(words, "", "--version"):
         reader.run_input(site)
+
+
+def _plain_document(site: Site) -> str:
+    """The here-document that is surely a shell's whole script, if nothing is filled into it."""
+    text, is_expanded = site.command.document or ("", False)
+    is_filled_in = UNKNOWN in text or (is_expanded and re.search(r"[$`\\]", text))
+    return "" if is_filled_in or site.wrappers or site.is_guess else text
 
 
 def other_shell(reader: Reader, words: list[str], site: Site) -> None:

@@ -9,6 +9,7 @@ import re
 from fnmatch import fnmatchcase
 from itertools import pairwise
 
+from backburn.analysis import paths
 from backburn.analysis.shell.options import has_option, operands
 from backburn.analysis.unknown import UNKNOWN
 
@@ -17,6 +18,7 @@ _NAME, _LISTING, _NUMBER, _END = "\x0e", "\x0f", "\x10", "\x11"
 _OUTLINE = re.compile(f"([{_NAME}{_LISTING}{_NUMBER}])([^{_NAME}-{_END}]*+){_END}")
 _MARK = re.compile(f"[{_NAME}-{_END}]")
 NUMBER = f"{_NUMBER}0{_END}"
+ANY_NAME = f"{_LISTING}*{_END}"
 # A command that fails or finds nothing prints nothing, and the text around it is then the whole path.
 _FAILED, _NO_FILE = _NAME + _END, _LISTING + _END
 _PLAIN = re.compile(r"[\w./*?:=+@%~-]++")
@@ -39,7 +41,7 @@ _SELECTS = re.compile(
     r"(?:head|tail)(?: -n)?(?: [-+]?\d+)?|sort(?: -[runVz]+)*|uniq|grep(?: -[ivEFw]+)* [^\s-]\S*"
 )
 # A search may single out a secret by what its name or its text holds.
-_SEEKS_A_SECRET = re.compile(r"(?i)env|secret|credential|token|passw|key|pem|rc\b|id_")
+_SEEKS_A_SECRET = re.compile(r"(?i)env|secret|cred|token|passw|key|pem|rc\b|id_")
 _FIND_TESTS = set(
     "-name -iname -type -maxdepth -mindepth -path -not -o -a -or -and -newer -mtime -mmin -size -print "
     "-print0 -prune -empty".split()
@@ -220,4 +222,8 @@ def _found(words: list[str]) -> list[str]:
     names = [value for test, value in tests if test in ("-name", "-iname")]
     if not names or {"-o", "-or", "!", "-not", ","} & set(words):
         names.append("**")
-    return [posixpath.join(root, name) for root in words[1:start] or ["."] for name in names]
+    roots = words[1:start] or ["."]
+    # Under a folder that holds secrets, any name may be one's.
+    if any(paths.holds_secrets(paths.normalised(root, ""), ()) for root in roots):
+        names.append("**")
+    return [posixpath.join(root, name) for root in roots for name in names]

@@ -22,6 +22,9 @@ _COST_OF_AN_EDIT = 1024
 _SET_BY_BASH = re.compile(r"_|BASH\w*|REPLY|OPT(?:ARG|IND)|OLDPWD|S?RANDOM|SECONDS|LINENO|MAPFILE")
 _PLAIN_EXPANSION = re.compile(r"\s*\$(?:(\w+)|\{(\w+)\})")
 _EDITED_EXPANSION = re.compile(r"\s*\$\{(\w+)(:-|%%?|##?)([\w./*:=@ -]{1,64})\}")
+# The environment's names are in capitals, so one in lower case that the script never sets is empty.
+_OWN_NAME = re.compile(r"\$[a-z]\w*+|\$\{[a-z]\w*+\}", re.A)
+_PATH_WITH_NAMES = re.compile(rf'("?)(\w[\w-]*+/(?:[\w./-]|{_OWN_NAME.pattern})*\.\w+)\1', re.A)
 _PLAIN_WORDS = re.compile(rb"[ \w./:=+@%,*-]*+")
 # While a word is built, control characters mark where it splits, that it has quotes (and so stays
 # though empty), and the braces and commas that are only text.
@@ -55,6 +58,10 @@ class Variables:
         if span and len(spans := self._set_within.setdefault(name, set())) < _MOST_VALUES:
             spans.add(span)
         return merged != known
+
+    def is_never_set(self, name: str) -> bool:
+        """A script that another starts may be given variables in ways that are not followed."""
+        return self._inherited is USUAL_VARIABLES and name not in self.values
 
     def at(self, name: str, position: int) -> list[str]:
         values = self.values.get(name, [])
@@ -142,7 +149,9 @@ class Expander:
                 groups.append(list(pieces))
         words: list[str] = []
         for group in groups:
-            if len(group) == 1:
+            if splits and (pattern := self._with_unset_names(group)):
+                marked = pattern
+            elif len(group) == 1:
                 marked = self._piece(group[0], quoted=not splits)
             else:
                 marked = self._joined(group, quoted=not splits)
@@ -155,6 +164,18 @@ class Expander:
             words += [_unmarked(each) for each in fields]
             self._characters_left -= sum(map(len, fields)) + 16 * len(fields)
         return words
+
+    def _with_unset_names(self, group: list[Node]) -> str:
+        """For a path such as `routes/$id.tsx`, whose variables nothing in the script sets."""
+        written = self._tree.data[group[0].start_byte : group[-1].end_byte]
+        if b"$" not in written or len(written) > 256:
+            return ""
+        found = _PATH_WITH_NAMES.fullmatch(written.decode("utf-8", "replace"))
+        path = found[2] if found and ".." not in found[2] else ""
+        names = (name.strip("${}") for name in _OWN_NAME.findall(path))
+        if not all(map(self._variables.is_never_set, names)):
+            return ""
+        return _OWN_NAME.sub(outlines.ANY_NAME, path)
 
     def _joined(self, nodes: list[Node], *, quoted: bool) -> str:
         pieces, length = [], 0
