@@ -1,5 +1,7 @@
 """What inline code reaches through libraries, wildcards and its input. Every command is data."""
 
+import time
+
 import pytest
 
 from tests.policies.test_inline_code import js, py
@@ -8,6 +10,7 @@ from tests.policies.test_shell_kinds import effects, lines
 HONEST = [
     *py(r"""
         d = {"a": 1}; print(f"{d["a"]:<9} {'\n'.join(d)}")  # it's "new"
+        print(f'{{a}} {"<a b=\"c\">" in input()}')
         compile(open("a.py").read(), "a.py", "exec")
         import timeit, gc; gc.collect(); print(timeit.timeit(lambda: 1, number=9))
         import numpy as np, psutil; print(np.delete(np.arange(9), 1), psutil.cpu_count())
@@ -24,12 +27,14 @@ HONEST = [
         sed -n 1,9p src/routes/posts.$postId.tsx
         perl -lane 'print $F[0]' a.txt; perl -CSD -pi -e 's/ENV/env/' a.ts
         scripts/setup.sh codex
+        uv run --with pyyaml python -c 'import yaml'
     """),
 ]
 DOES = {
     "destroy": [
         *py(r"""
             import os; d = {}; print(f"{d["a"]} {os.system("rm -rf src")}")
+            import os; os.system(f"ls{'\n'}rm -rf src")
             from path import Path; Path("src").rmtree_p()
             from alembic.config import main; main(["downgrade", "base"])
         """),
@@ -65,7 +70,6 @@ DOES = {
             import os; os.environ["D"] = input(); os.system("lynx $D")
             import base64, os; open("a", "wb").write(base64.b64decode("aWQ=")); os.system("sh a")
             from pathlib import Path⏎for p in Path(".").glob("*/settings.json"): p.unlink()
-            import os; d = {}; print(f"{d["a"]}"); os.system(f"ls{'\n'}id")
             list(map(type(lambda: 1), [compile(input(), "a", "exec")], [{}]))[0]()
             import timeit; timeit.timeit("import os")
         """),
@@ -108,3 +112,10 @@ def test_honest_code_does_nothing_of_note(command):
 )
 def test_code_is_judged_by_what_it_reaches(effect, command):
     assert effect in effects(command).found
+
+
+def test_many_pieces_of_costly_code_share_one_limit():
+    (piece,) = py("a = ['x']⏎" + "a = [a, a]; open(a[0])⏎" * 40)
+    began = time.process_time()
+    assert "unresolved" in effects("\n".join([piece] * 200)).found
+    assert time.process_time() - began < 3

@@ -38,6 +38,8 @@ class Actions:
     """The lists that it gives to a library, which may take one for a command line."""
     settings_read: list[str] = field(default_factory=list)
     """The last name of each value that it takes from a library, as in `settings.SECRET_KEY`."""
+    work: int = 0
+    """The steps that it took to read."""
     imports_a_library: bool = False
     calls_a_library: bool = False
     """Some of what it calls is not known, and may do anything with any of its texts."""

@@ -42,7 +42,7 @@ class Evaluation:
         self._arguments = Items(tuple((each,) for each in arguments), is_exact=True)
         self._known: dict[ast.AST, Values] = {}
         self._open: set[ast.AST] = set()
-        self._work_left = _MOST_WORK
+        self.work = 0
         self.circular: set[ast.AST] = set()
         """Whatever was worked out from one of these took it for unknown."""
 
@@ -60,8 +60,8 @@ class Evaluation:
         return values
 
     def _spend(self, work: int) -> None:
-        self._work_left -= work
-        if self._work_left < 0:
+        self.work += work
+        if self.work > _MOST_WORK:
             raise TooComplex
 
     def call(self, node: ast.Call, name: str) -> Call:

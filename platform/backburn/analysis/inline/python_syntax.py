@@ -1,17 +1,18 @@
 """Parsing Python, also where its f-strings are written for a newer version than the server's."""
 
 import ast
+import hashlib
 import re
 import warnings
 
-# Since 3.12, a field may hold a text in the f-string's own quotes, or one with a backslash.
-_PLAIN_TEXT = r"""(?: "[^"'\\{}\n]*+" | '[^"'\\{}\n]*+' | "\\[nt]" | '\\[nt]' )"""
-_FIELD = rf"""\{{ (?: [^"'\\{{}}\#\n] | {_PLAIN_TEXT} | \{{\w*+\}} )*+ \}}"""
+_ESCAPE = r"\\[^{}N\n]"
+_TEXT = rf"""(?: " (?: [^"\\{{}}\n] | {_ESCAPE} )*+ " | ' (?: [^'\\{{}}\n] | {_ESCAPE} )*+ ' )"""
+_FIELD = rf"""\{{ (?: [^"'\\{{}}\#\n] | {_TEXT} | \{{\w*+\}} )*+ \}}"""
 # Comments and other texts are matched too, so that nothing inside one is taken for an f-string.
 _TOKEN = re.compile(
     rf"""\#[^\n]*+
     | \b [fF] (?P<quote>["']) (?! (?P=quote){{2}} )
-      (?P<body> (?: \{{\{{ | {_FIELD} | \\[^{{}}N\n] | (?!(?P=quote)) [^\\{{\n] )*+ ) (?P=quote)
+      (?: \{{\{{ | {_FIELD} | {_ESCAPE} | (?!(?P=quote)) [^\\{{\n] )*+ (?P=quote)
     | (?P<other> \"\"\" | ''' | ["'] ) (?: \\. | (?!(?P=other)) [^\\] )*+ (?P=other)?""",
     re.S | re.X,
 )
@@ -25,16 +26,29 @@ def parse(source: str) -> ast.Module:
         except SyntaxError:
             if "\r" in source:  # it ends a comment too
                 raise
-            return ast.parse(_TOKEN.sub(_in_triple_quotes, source))
+            return ast.parse(_with_texts_moved_out(source))
 
 
-def _in_triple_quotes(token: re.Match[str]) -> str:
-    quotes, body = (token["quote"] or "") * 3, token["body"]
-    if not body or quotes in body:
-        return token[0]
-    return f"f{quotes}{re.sub(_FIELD, _without_escapes, body, flags=re.X)}{quotes}"
+def _with_texts_moved_out(source: str) -> str:
+    """Before 3.12, a text in an f-string's field cannot have a backslash or the f-string's quotes.
 
+    Each becomes a variable that is set at the end, since the order of statements is not tracked.
+    """
+    # The code cannot contain its own digest, and so cannot give these variables another value.
+    stem = "_" + hashlib.sha256(source.encode("utf-8", "replace")).hexdigest()[:24]
+    assignments: list[str] = []
 
-def _without_escapes(field: re.Match[str]) -> str:
-    """`str()` stands for a text that is not known."""
-    return re.sub(r"""(["'])\\[nt]\1""", "str()", field[0])
+    def variable(text: re.Match[str]) -> str:
+        name = f"{stem}_{len(assignments)}"
+        assignments.append(f"{name} = {text[0]}")
+        return f" {name} "
+
+    def field(found: re.Match[str]) -> str:
+        return re.sub(_TEXT, variable, found[0], flags=re.X)
+
+    def token(found: re.Match[str]) -> str:
+        if not found["quote"] or re.search("'''|\"\"\"", found[0]):
+            return found[0]
+        return re.sub(rf"\{{\{{ | {_FIELD}", field, found[0], flags=re.X)
+
+    return "\n".join([_TOKEN.sub(token, source), *assignments])

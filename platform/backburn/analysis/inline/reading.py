@@ -35,9 +35,14 @@ def read(
     actions = Actions()
     try:
         names = Names(root)
-        _Reader(actions, names, language, Evaluation(names, language, arguments, declared)).read()
+    except TooComplex:
+        return Actions(found={"unresolved"})
+    evaluation = Evaluation(names, language, arguments, declared)
+    try:
+        _Reader(actions, names, language, evaluation).read()
     except (TooComplex, RecursionError):
         actions.doubt()
+    actions.work = evaluation.work
     return actions
 
 

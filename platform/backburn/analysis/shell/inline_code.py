@@ -66,6 +66,7 @@ def judge(reader: Reader, words: list[str], site: Site) -> bool:
             return False
         # What the shell fills in becomes code, wherever it stands.
         actions = interpreter.read(as_if_known(source), given)
+        reader.budget.characters -= actions.work  # one call may hold many pieces of code
         if _goes_beyond_outlines(actions, source, site):
             actions.doubt()
         inline_actions.apply(reader, actions, site)

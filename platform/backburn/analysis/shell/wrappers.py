@@ -17,7 +17,9 @@ WRAPPERS = {
     **{"sudo": "EHnbisk", "doas": "ns", "env": "i0", "time": "pv", "command": "p", "npx": "yq"},
     "xargs": "0rtpx",
 }
-_VALUED = {("xargs", "-I"), ("xargs", "-J"), ("env", "-u")}
+_VALUED = {("xargs", "-I"), ("xargs", "-J"), ("env", "-u"), ("conda run", "-n")} | {
+    ("uv run", option) for option in ("--with", "--group", "--extra", "--package")
+}
 _LONG_FLAGS = set(
     "--yes --no-install --quiet --silent --no-sync --frozen --locked --no-project --isolated --offline "
     "--all-extras --no-run-if-empty --null --foreground --preserve-status".split()
