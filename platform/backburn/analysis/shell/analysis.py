@@ -34,7 +34,7 @@ from backburn.analysis.shell.programs import (
 )
 from backburn.analysis.shell.sites import DEEPEST_SCRIPT, Budget, Frame, Site
 from backburn.analysis.shell.syntax import Assignment, Command, Redirect, Substitution
-from backburn.analysis.shell.words import USUAL_VARIABLES, Values
+from backburn.analysis.shell.words import UNSEEN_VARIABLES, USUAL_VARIABLES, Values
 from backburn.analysis.unknown import UNKNOWN, as_if_known
 
 _DEEPEST_WRAPPER = 24
@@ -101,7 +101,7 @@ class _Analysis:
             self.effects.leave_unread()
             return
         # The parser stops at a NUL, so what is unknown goes to it as a variable.
-        script = syntax.parse(text.replace(UNKNOWN, "${__unknown}"), variables)
+        script = syntax.parse(text.replace(UNKNOWN, "${__unknown}"), variables | UNSEEN_VARIABLES)
         self._steps(Frame(script, frame.depth + 1, site if shares_input else None))
 
     def script(self, text: str, site: Site) -> None:

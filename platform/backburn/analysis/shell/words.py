@@ -14,6 +14,9 @@ from backburn.analysis.unknown import UNKNOWN
 
 Values = dict[str, list[str]]
 USUAL_VARIABLES: Values = {"HOME": ["~"], "PWD": ["."], "TMPDIR": ["/tmp"], "IFS": [" "]}
+_ANY_OTHER = "*"
+UNSEEN_VARIABLES: Values = {_ANY_OTHER: [UNKNOWN]}
+"""A script that another starts may be given variables in ways that are not followed."""
 
 _MOST_VALUES, _MOST_READINGS, _LONGEST_WORD = 32, 64, 65_536
 # A short script can stand for a vast one, as with a=$a$a.
@@ -60,8 +63,7 @@ class Variables:
         return merged != known
 
     def is_never_set(self, name: str) -> bool:
-        """A script that another starts may be given variables in ways that are not followed."""
-        return self._inherited is USUAL_VARIABLES and name not in self.values
+        return _ANY_OTHER not in self._inherited and name not in self.values
 
     def at(self, name: str, position: int) -> list[str]:
         values = self.values.get(name, [])
