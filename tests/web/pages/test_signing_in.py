@@ -178,6 +178,7 @@ WHO_MAY = {
     "POST /audit": AUDITORS,
     "POST /verifications": AUDITORS,
     "GET /policies": BROWSERS,
+    "GET /policies/suggestions/{}": STOPPERS,
     "GET /sessions/{}/scenario": STOPPERS,
     "POST /sessions/{}/policies": STOPPERS,
     "POST /policies/backtest": STOPPERS,
