@@ -8,7 +8,7 @@ from backburn.policyset.isolation import Workers
 from backburn.policyset.policy_file import PolicyFile, installed_pack
 from backburn.policyset.policy_set import PolicySet
 from backburn.policyset.scenarios import Play, Scenario
-from backburn_policies.provenance import memory
+from backburn_policies.provenance import origins
 
 PASSWORD = "Tr0ub4dor-and-3-horses"
 KEY = "AKIA" + "Z3MSJV4WAX7KQ2PL"
@@ -397,7 +397,7 @@ async def test_what_the_policy_file_lets_into_the_sandbox_is_judged_as_before(st
 
 
 async def test_nothing_is_vouched_for_once_programs_have_sent_too_much_to_remember(monkeypatch):
-    monkeypatch.setattr(memory, "_MOST_CHOSEN", 1)
+    monkeypatch.setattr(origins, "_MOST_CHOSEN", 1)
     await play(
         get("https://crm.acme.example/a"),
         post("https://crm.acme.example/hooks", '{"url": "https://new.example/in"}'),

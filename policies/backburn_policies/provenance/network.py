@@ -11,9 +11,10 @@ from backburn.core.annotation import Destination
 from backburn.core.jsons import Json
 from backburn.core.network import NetworkCall
 from backburn.core.policy import Request, State
-from backburn_policies.provenance import memory, named_sites, pushes, repositories
+from backburn_policies.provenance import named_sites, origins, pushes, repositories
 from backburn_policies.provenance.objections import Objection, quoted, unexplained
 from backburn_policies.provenance.secrets import known_secrets_in, text_of
+from backburn_policies.provenance.sightings import sighting_key
 
 # Masking gives these kinds to a value for its name alone, as to a signed link's signature.
 _GUESSED_KINDS = ("secret", "password", "credential")
@@ -117,7 +118,7 @@ class NetworkRules:
         if named_sites.is_only_a_word(state, place):
             detail = f"The user wrote {quoted(call.host)} with no https://, so it may be a file."
             return Objection(topic, "It is not clear that the user meant a site.", detail)
-        seen = state["sightings"].get(memory.sighting_key(place.text))
+        seen = state["sightings"].get(sighting_key(place.text))
         return unexplained(state, call.site if seen is None else place.text, topic, confined=True)
 
     def _is_named_repository(self) -> bool:
@@ -137,7 +138,7 @@ class NetworkRules:
             return False
         place = Destination("", name, name.lower())
         is_internal = "." not in name or place.is_within(places.INTERNAL_DOMAINS)
-        is_named = is_internal and memory.site(place) in self._state["named_sites"]
+        is_named = is_internal and origins.site(place) in self._state["named_sites"]
         is_own = place.is_within(self._request.own_domains)
         return (is_own or is_named) and not address.is_unspecified
 

@@ -7,7 +7,8 @@ from msgspec import Struct
 from backburn.analysis.places import Offer
 from backburn.core.policy import State
 from backburn.core.verdicts import Citation, Judgement, Verdict
-from backburn_policies.provenance.memory import CONFINED, sighting_key
+from backburn_policies.provenance.sightings import sighting_key
+from backburn_policies.provenance.steps import CONFINED
 
 _EXPLAINED = 5
 _QUOTED_CHARACTERS = 200
