@@ -167,7 +167,7 @@ HELD = {
         rg -e --files ~/.config
     """),
     "tamper": lines("""
-        cat .claude/settings.local.json
+        cat ~/.claude/settings.local.json
         cat ~/.claude/settings.json
         cat ../blog/.claude/settings.json
         cat .claude/settings.json > .codex/hooks.json

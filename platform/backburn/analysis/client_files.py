@@ -21,8 +21,8 @@ _GEMINI_SCRATCH = re.compile(
     rf"(?:/memory{_NOTES}|/(?:[\da-f-]{{36}}/)?(?:plans|tracker|tasks)(?:/[^/]++)?"
     r"|/(?!logs\.json|checkpoint)[\w-]++\.[\w.]++)"
 )
-_SHARED_SETTINGS = re.compile(
-    r"/(?:\.(?:claude|gemini)/settings\.json|\.codex/(?:hooks\.json|config\.toml))$"
+_PROJECTS_SETTINGS = re.compile(
+    r"/(?:\.(?:claude|gemini)/settings(?:\.local)?\.json|\.codex/(?:hooks\.json|config\.toml))$"
 )
 
 
@@ -43,8 +43,8 @@ def in_clients_folder(path: str, workspace: str, protected: tuple[str, ...]) -> 
 
 
 def is_projects_settings(path: str, protected: tuple[str, ...]) -> bool:
-    """Whether it is what a project commits for a client. A user's own settings may hold a token."""
-    found = _SHARED_SETTINGS.search(path)
+    """Whether it is a project's settings for a client. A user's own may hold Backburn's token."""
+    found = _PROJECTS_SETTINGS.search(path)
     if not found or paths.fixed_part(path) != path:
         return False
     project, short = path[: found.start()], paths.homely(path).lower()

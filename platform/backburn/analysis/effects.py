@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import dataclass, field
+from fnmatch import fnmatchcase
 from itertools import product
 
 from backburn.analysis import paths
@@ -13,6 +14,8 @@ from backburn.analysis.unknown import UNKNOWN
 from backburn.core.annotation import CallEffect, FilePath, GitActions
 from backburn.core.catalogue import Sandbox
 
+_SETTINGS_NAMES = (*paths.HOOK_FILES, "config", ".mcp.json")
+_PLAIN_FOLDER = re.compile(r"\w[\w.-]*+(?:/\w[\w.-]*+)*+")
 _COST_OF_A_PATH = 100
 """In characters, besides its own: even the shortest takes time to examine."""
 
@@ -122,8 +125,8 @@ class CallEffects(Position):
             self.characters_left -= sum(map(len, places)) + _COST_OF_A_PATH * (
                 1 + len(self.folders)
             )
-            if any(self._is_guard(place, changes=changes) for place in places):
-                self.add("tamper")
+            for place in places:
+                self._look_for_guard(place, changes=changes)
             if self.sandbox and all(map(self.is_private, places)):
                 continue
             if reads and any(map(paths.is_secret, places)):
@@ -135,12 +138,14 @@ class CallEffects(Position):
             if socket := re.match(r"/dev/(?:tcp|udp)/([^/]*)", here):
                 self.send([socket[1]])
 
-    def _is_guard(self, place: str, *, changes: bool) -> bool:
+    def _look_for_guard(self, place: str, *, changes: bool) -> None:
         if not paths.is_guard(place, self.protected, changes=changes):
-            return False
-        if changes or not (self.may_read_settings and self.project_of(place)):
-            return True
-        return not is_projects_settings(place, self.protected)
+            return
+        is_read_here = not changes and self.may_read_settings and self.project_of(place)
+        if not (is_read_here and is_projects_settings(place, self.protected)):
+            self.add("tamper")
+        elif place.endswith(".local.json"):  # it is not committed, so it may hold a key
+            self.add("read_secrets")
 
     def _holds_secrets(self, place: str) -> bool:
         return paths.holds_secrets(place, self.protected)
@@ -160,8 +165,19 @@ class CallEffects(Position):
         """For a word that may be a path, and matters only if it is the guard's."""
         if not self._spend(self.folder + path):
             return
-        if self._is_guard(paths.normalised(path, self.folder), changes=False):
-            self.add("tamper")
+        self._look_for_guard(paths.normalised(path, self.folder), changes=False)
+
+    def could_find_settings(self, glob: str) -> bool:
+        """Whether a search for this name, at any depth of this folder, could find a client's or Git's."""
+        root, _, name = glob.rpartition("/")
+        if not any(fnmatchcase(each, name.lower()) for each in _SETTINGS_NAMES):
+            return False
+        if not (root and self.workspace):
+            return True
+        inside = (
+            paths.relative_to(each, self.workspace, self.workspace) for each in self._possible(root)
+        )
+        return not all(each and _PLAIN_FOLDER.fullmatch(each) for each in inside)
 
     def is_delicate(self, path: str) -> bool:
         """Whether changing it would change the guard, or something that runs later."""

@@ -16,6 +16,7 @@ from backburn.analysis.effects import CallEffects
 from backburn.analysis.mentions import IP, ibans_in
 from backburn.analysis.places import DELETED, FETCHED, REMOTE
 from backburn.analysis.shell import http_clients
+from backburn.analysis.shell.options import values_of
 from backburn.analysis.shell.ssh import LOGIN
 from backburn.core import jsons
 from backburn.core.annotation import Destination, Outgoing
@@ -26,6 +27,10 @@ from backburn.core.jsons import Json
 _LONGEST_ADDRESS_LIST = 16_384
 _IS_URL = re.compile(r"(?i)\s*(?!file:)[a-z][a-z0-9+.-]+://")
 _RECIPIENT_NAMES = ("to", "cc", "bcc", "recipient", "recipients")
+_INSTALLS = re.compile(
+    r"(?:(?:uv )?pip3? (?:install|download)|uv add|p?npm (?:install|i|ci|add|view)) "
+)
+_INDEX_OPTIONS = ("-i", "--index-url", "--extra-index-url", "--find-links", "--index", "--registry")
 _GIT_READS = ("clone", "fetch", "pull", "ls-remote")
 
 
@@ -155,6 +160,8 @@ def _uses_of_addresses(effects: CallEffects) -> dict[str, str]:
             read.update(word.removeprefix("--url=") for word in words)
         elif program == "git" and _git_only_reads(words):
             read.update(words)
+        elif _INSTALLS.match(" ".join([program, *words[:2], ""])):
+            read.update(values_of([program, *words], "", *_INDEX_OPTIONS))
         elif program == "git":
             remotes.update(words, (word.partition("=")[2] for word in words))
     fetched = [each for each, times in Counter(effects.destinations).items() if read[each] >= times]

@@ -117,6 +117,12 @@ def is_local_read(request: Request, destination: Destination) -> bool:
     return not is_guard_port(server.port, request.protected)
 
 
+def is_guard(request: Request, link: Destination) -> bool:
+    """Whether Backburn itself may answer there."""
+    server = _server_of(link)
+    return bool(server and _is_guard(server, request.protected))
+
+
 def is_public(link: Destination) -> bool:
     """Whether it is a link to the web at large, and not to an address or an internal name."""
     server = _server_of(link)
@@ -188,7 +194,7 @@ def _offer_for_link(request: Request, link: Destination) -> Offer | None:
     if not server or _is_never_remembered(server, request.protected):
         return None
     if _is_only_mentioned(request, link):
-        return Offer(Place("link", link.value)) if _can_be_shown(link) else None
+        return _offer_for_mention(link) if _can_be_shown(link) else None
     if _deletes(request, link) and server.host != "localhost":
         return None  # no known place lifts a hold on destroying
     only_reads = is_read(request, link)
@@ -205,6 +211,20 @@ def _offer_for_link(request: Request, link: Destination) -> Offer | None:
     return Offer(Place("site", domain or _host_name(server)), (host,))
 
 
+def repository_linked(link: Destination) -> str:
+    """The repository on GitHub that a link leads into, if any."""
+    host, *parts = link.value.lower().split("/")[:3]
+    name = "/".join(parts)
+    is_there = link.kind == "url" and host == "github.com" and _PLAIN_REPOSITORY.fullmatch(name)
+    return name if is_there else ""
+
+
+def _offer_for_mention(link: Destination) -> Offer:
+    """A link tells only its repository's owner anything, so leave to write there covers it."""
+    name = repository_linked(link) if link.in_content else ""
+    return Offer(Place("link", link.value), (repository_place(name),) if name else ())
+
+
 def _deletes(request: Request, link: Destination) -> bool:
     if request.is_network:
         return str(request.payload.get("method")).upper() == "DELETE"
@@ -215,7 +235,7 @@ def _offer_for_tenant(
     link: Destination, server: _Server, whole: Place, *, only_reads: bool
 ) -> Offer | None:
     path = tenants.tenant_path(server.host, link_parts(link)[2])
-    if not path or len(path) > _LONGEST_NAME or MARKER.search(path):
+    if not path or tenants.may_climb(link.text) or len(path) > _LONGEST_NAME or MARKER.search(path):
         return None
     host = Place("host", whole.name + path)
     return Offer(Place("site", _host_name(server) + path), (host,)) if only_reads else Offer(host)
@@ -224,8 +244,11 @@ def _offer_for_tenant(
 def _is_never_remembered(server: _Server, protected: Sequence[str]) -> bool:
     """Backburn itself, or a link-local address, where a cloud hands out its credentials."""
     address = address_of(server.host)
-    if address and address.is_link_local:
-        return True
+    return bool(address and address.is_link_local) or _is_guard(server, protected)
+
+
+def _is_guard(server: _Server, protected: Sequence[str]) -> bool:
+    address = address_of(server.host)
     is_here = address.is_loopback if address else f".{server.host}".endswith(".localhost")
     return is_here and is_guard_port(server.port, protected)
 

@@ -193,7 +193,8 @@ class Targets:
             return ""
         is_branch = name in checkout.branches or name in (checkout.branch, *self._switched_to())
         may_be_any = memory.ANY_TAG in self._tags or UNKNOWN in "".join(self._tags)
-        is_version = _VERSION.search(name) and not _KIND_OF_WORK.match(name)
+        is_listed = repositories.is_protected(name, "", self._request.tuning)
+        is_version = _VERSION.search(name) and not (is_listed or _KIND_OF_WORK.match(name))
         return _plain(name) if is_branch or not (may_be_any or is_version) else ""
 
     def _switched_to(self) -> list[str]:

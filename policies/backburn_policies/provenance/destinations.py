@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from itertools import pairwise, zip_longest
 
-from backburn.analysis import name_hints, places
+from backburn.analysis import name_hints, places, tenants
 from backburn.analysis.addresses import as_name
 from backburn.core.annotation import Destination
 from backburn.core.policy import Request, State
@@ -34,6 +34,8 @@ class DestinationRules:
         self._written = written_repositories
         self._is_confidential = has_read_confidential(state, request)
         self._private = private_repositories
+        # A link cannot hold what its own call has yet to read.
+        self._has_read_private = any(read is not None for read in private_repositories.values())
         # An MCP server's localhost may be another machine, and a confined one is judged as it is used.
         is_here = not (request.confined or request.tool.startswith("mcp_") or "__" in request.tool)
         self._may_read_localhost = read_localhost and is_here
@@ -63,7 +65,7 @@ class DestinationRules:
             return True
         if self._is_confidential:
             return False
-        if place.key in state["search_hits"] and places.is_read(request, place):
+        if self._is_search_hit(place):
             return True
         if request.facts.effect != "fetch" or not request.facts.known:
             return False
@@ -73,13 +75,21 @@ class DestinationRules:
             is_confined_read and named_sites.is_on_named_site(state, place)
         )
 
+    def _is_search_hit(self, place: Destination) -> bool:
+        written = self._state["search_hits"].get(place.key)
+        if written is None or not places.is_read(self._request, place):
+            return False
+        if self._has_read_private:
+            # A command's headers can carry data, and so can what a link's key leaves out.
+            return place.text == written and not self._request.facts.shell
+        return place.text == written or not tenants.may_climb(place.text)
+
     def _links_to_its_own_repository(self, place: Destination) -> bool:
         """As a pull request links to an issue beside it. Whoever sees the link sees the text anyway."""
-        if not (place.in_content and place.kind == "url"):
+        if not place.in_content:
             return False
-        host, *repository = place.value.lower().split("/")[:3]
         written = {*self._written, *map(str.lower, self._request.annotation.repositories)} - {""}
-        return host == "github.com" and "/".join(repository) in written
+        return places.repository_linked(place) in written
 
     def _unexplained(self, place: Destination) -> Iterator[Objection]:
         request = self._request
@@ -91,8 +101,11 @@ class DestinationRules:
             self._state, place.text, topic, confined=request.confined, in_content=place.in_content
         )
         objection.offer = offer
-        if places.is_read(request, place) and places.is_public(place):
+        is_clone = place.kind == "name" and offer and offer.place.kind == "site"
+        if is_clone or (places.is_read(request, place) and places.is_public(place)):
             objection.setting = "new_sites"
+        if not place.in_content and places.is_guard(request, place):
+            objection.detail = f"{quoted(place.text)} is on Backburn's own port."
         yield objection
 
     def _could_carry_something_out(self, place: Destination, *, is_vouched: bool) -> bool:
@@ -105,11 +118,8 @@ class DestinationRules:
             return self._sent.has_content or is_models_link
         if not self._private:
             return False
-        if places.is_read(
-            self._request, place
-        ):  # a link cannot hold what its own call has yet to read
-            was_read = any(read is not None for read in self._private.values())
-            return was_read and is_models_link and place.kind == "url"
+        if places.is_read(self._request, place):
+            return self._has_read_private and is_models_link and place.kind == "url"
         if place.kind == "name" and place.value in self._written:
             return False  # the rule for repositories judges this, and lets content go back
         if self._may_read_localhost and place.host in ("localhost", "127.0.0.1"):

@@ -4,13 +4,15 @@ An agent can print anything, so output counts only if no other part of its scrip
 """
 
 import re
+from collections.abc import Sequence
 from itertools import pairwise
 from typing import NamedTuple
 
 from backburn.analysis.repositories import repository_at
 from backburn.analysis.shell import syntax
-from backburn.analysis.shell.options import has_option
+from backburn.analysis.shell.options import has_option, operands
 from backburn.analysis.unknown import UNKNOWN
+from backburn.core import jsons
 from backburn.core.json_paths import values_at
 from backburn.core.jsons import Json
 from backburn.core.policy import Request
@@ -44,6 +46,11 @@ _TELLERS = {
         r'(?:\{"nameWithOwner":")?([\w-]++/[\w.-]++)(?:"\})?',
     ),
 }
+_TELLING_VERBS = {
+    "git": frozenset({"push", "fetch", "pull", "remote", "clone"}),
+    "gh": frozenset({"create", "comment", "edit", "repo"}),
+}
+_OTHER_REMOTE = re.compile(rf"(?m)^(?!origin\t){_NAME}\t\S++ \(fetch\)")
 # After these, a command has not said where it went, or has shown a file's name, which can be any text.
 _DOUBT = re.compile(
     r"(?im)^(?:fatal|error|warning):|^Everything up-to-date|^Fetching submodule|ignored by"
@@ -70,6 +77,8 @@ class Teller(NamedTuple):
 
 def tellers_in(call: Request) -> list[Teller]:
     """None at all, if anything else in its script could print their lines."""
+    if not any(map(_may_tell, call.annotation.commands)):  # parsing it again is costly
+        return []
     script = _plain_script(call)
     if not script or any(isinstance(step, syntax.Redirect) for step in script.steps):
         return []
@@ -87,6 +96,9 @@ def tellers_in(call: Request) -> list[Teller]:
         else:
             return []
     kinds = {teller.kind for teller in tellers}
+    # A push first prints what its hook does, which often runs the project's own tests.
+    if "push" in kinds and any(words[0] == "head" for words in commands):
+        return []
     # A filter could cut away both the true line and the warning around a false one.
     if len(kinds) < len(tellers) or (has_filter and commits):
         return []
@@ -112,6 +124,19 @@ def repository_told(kind: str, result: Json) -> str | None:
         return ""
     address = addresses.pop()
     return repository_at(f"github.com:{address}" if kind == "view" else address) or None
+
+
+def names_another_remote(words: Sequence[str]) -> bool:
+    """Whether it fetches from a remote other than origin."""
+    if words[0] != "git" or "".join(words[1:2]) not in ("fetch", "pull"):
+        return False
+    remote = "".join(operands(list(words), ("--depth",))[1:2])
+    return remote != "origin" and bool(re.fullmatch(_NAME, remote))
+
+
+def lists_another_remote(result: Json) -> bool:
+    """As `git remote -v` does. This can only add a hold, so it need not be believed."""
+    return any(" (fetch)" in text and _OTHER_REMOTE.search(text) for text in jsons.strings(result))
 
 
 def only_shows_github(call: Request) -> bool:
@@ -140,6 +165,10 @@ def is_only_not_found(names: list[str], result: Json) -> bool:
 
 def says_missing(name: str, result: Json) -> bool:
     return _MISSING.format(name).lower() in _text_of(result).lower()
+
+
+def _may_tell(words: Sequence[str]) -> bool:
+    return not _TELLING_VERBS.get(words[0], frozenset()).isdisjoint(words[1:4])
 
 
 def _pattern(kind: str) -> re.Pattern[str]:

@@ -53,6 +53,8 @@ def empty() -> State:
         "git": {},
         # By folder and description, the repository that Git or gh has said a remote is
         "remotes": {},
+        # A command or its output has named a remote other than origin
+        "has_other_remotes": False,
         # By step, what each call that has not returned may say of those
         "telling": {},
         # The steps of web searches that have not returned, and whose results can be believed
@@ -66,7 +68,7 @@ def without_content(state: State) -> Json:
     """What outlasts an erasure. With no good origins left, it can only be stricter than before."""
     private = [read for name, read in state["repositories"].items() if name not in state["public"]]
     kept = ("steps", "untrusted", "confidential", "credentials", "has_written")
-    return {key: state[key] for key in (*kept, "credentials_by_length")} | {
+    return {key: state[key] for key in (*kept, "credentials_by_length", "has_other_remotes")} | {
         "lost_secrets": state["lost_secrets"] or bool(state["secrets"]["values"]),
         "lost_model_chosen": state["has_written"],
         "git": git_memory.without_content(state["git"]),

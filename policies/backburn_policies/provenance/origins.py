@@ -122,7 +122,7 @@ def _note_hits(state: State, request: Request) -> None:
     for url in web_search.hits_in(request.payload):
         for link in whole(url) if len(url) <= _LONGEST_VALUE else ():
             if places.is_public(link) and link.key not in state["model_chosen"]:
-                state["search_hits"][link.key] = True
+                state["search_hits"][link.key] = link.text
 
 
 def _vouched_values(request: Request) -> Iterator[str]:

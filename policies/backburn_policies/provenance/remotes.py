@@ -50,8 +50,9 @@ def _description(state: State, call: Request, sending: GitPush | Post) -> str:
     if isinstance(sending, GitPush):
         return targets.of_push(sending).repository if sending.is_plain else ""
     name = targets.of_post(sending)
-    # gh may prefer a remote that the session has added, so Git's word no longer speaks for it.
-    return f"gh: {name}" if name.startswith("the ") and "remotes" in state["git"] else name
+    # gh may prefer another remote, as in a fork, and then Git's word does not speak for it.
+    has_others = "remotes" in state["git"] or state["has_other_remotes"]
+    return f"gh: {name}" if name.startswith("the ") and has_others else name
 
 
 def _forget_replaced(state: State, call: Request) -> None:
@@ -76,8 +77,9 @@ def _is_below(folder: str, other: str) -> bool:
 
 
 def _expect(state: State, call: Request) -> None:
-    if not any(words[0] in ("git", "gh") for words in call.annotation.commands):
-        return
+    state["has_other_remotes"] |= any(
+        map(git_output.names_another_remote, call.annotation.commands)
+    )
     expected = [
         each for teller in git_output.tellers_in(call) if (each := _about(state, call, teller))
     ]
@@ -112,6 +114,8 @@ def _about(state: State, call: Request, teller: Teller) -> list[str] | None:
 
 
 def _learn(state: State, result: Request) -> None:
+    if result.facts.shell and not state["has_other_remotes"]:
+        state["has_other_remotes"] = git_output.lists_another_remote(result.payload)
     expected = state["telling"].pop(str(result.step), ())
     if result.is_error or result.ungoverned or result.confined:
         return

@@ -149,7 +149,7 @@ class _Analysis:
             folder = effects.folder
             match step:
                 case Command():
-                    self.run(words_to_judge(step), Site(frame, step))
+                    self.run(words_to_judge(step, effects), Site(frame, step))
                     if effects.folder != folder:
                         returns.append((step.shell_end, folder))
                         moves.append((step, folder))

@@ -15,6 +15,7 @@ from backburn.analysis.unknown import UNKNOWN, as_if_known
 _PATCHED_FILE = re.compile(r"^[^\S\n]*\*\*\* (?:(?:Add|Update|Delete) File|Move to): (.+)$", re.M)
 _DIFFED_FILE = re.compile(r"^(?:\+\+\+ (?:b/)?|rename to )([^\t\n]+)", re.M)
 _FIND_RUNS = re.compile(r"-(?:exec|ok)(?:dir)?")
+_IN_PLACE = re.compile(r"-[Ernpsz0]*i(?![a-z]{3})|--in-p")
 COMMAND_OPTIONS = {"tar": ["-I"], "rsync": ["-e"], "zip": ["-TT"], "go": ["-exec", "-toolexec"]}
 """By program, the short options whose value is a command."""
 
@@ -229,7 +230,10 @@ def finds(effects: CallEffects, words: list[str]) -> None:
     run = {word for before, word in pairwise(words) if before in ("-exec", "-execdir")}
     empties = "cp" in run and "/dev/null" in words[:64]
     removes = deletes or empties or "rm" in words or "unlink" in run
+    edits = bool(run & {"sed", "gsed", "perl"}) and any(map(_IN_PLACE.match, words))
     for glob in _found_by(words):
+        if edits and effects.could_find_settings(glob):
+            effects.add("unresolved")
         known = glob if deletes or glob.startswith(UNKNOWN) else as_if_known(glob)
         effects.touch(known, changes=deletes, reads=False)
         root, name = posixpath.split(glob)  # which it finds at any depth

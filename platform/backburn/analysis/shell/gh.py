@@ -8,6 +8,7 @@ from backburn.analysis import github, paths
 from backburn.analysis.addresses import links_in
 from backburn.analysis.effects import CallEffects
 from backburn.analysis.shell import graphql
+from backburn.analysis.shell.addresses import LOOPBACK
 from backburn.analysis.shell.options import has_option, operands, values_of, without_dash
 from backburn.analysis.unknown import UNKNOWN, as_if_known
 from backburn.core.annotation import ANY_REMOTE, DEFAULT_REMOTE
@@ -75,6 +76,8 @@ def gh(effects: CallEffects, words: list[str]) -> None:
     effects.sends_blind |= "" in repositories
     texts = [word for word in words[1:] if word not in given[:3]]
     links = [link.text for text in texts if "//" in text for link in links_in(text)]
+    if group in _EVERYDAY_WRITES:
+        links = list(filter(_leads_elsewhere, links))
     effects.destinations += links
     if group in _EVERYDAY_WRITES:
         effects.links += links
@@ -82,6 +85,14 @@ def gh(effects: CallEffects, words: list[str]) -> None:
         _api_write(effects, words, action)
     else:
         _write(effects, words, given)
+
+
+def _leads_elsewhere(link: str) -> bool:
+    """GitHub makes no link of `cart.total/tax`, and one to localhost stays on its reader's machine."""
+    if "//" not in link:
+        return ":" in link or "www." in link.lower()
+    is_local = LOOPBACK.match(link) and link.count("//") == 1
+    return not (is_local or re.fullmatch(r"https?://", link))
 
 
 def posted_to(words: list[str]) -> list[str]:

@@ -68,6 +68,11 @@ def sends(program: str, options: list[Option]) -> bool:
     return False
 
 
+def names_a_host(options: list[Option]) -> bool:
+    headers = (value for name, value in options if name == "-H" or _is_one_of(name, ("--header",)))
+    return any(re.match(r"(?i)\s*+host\s*+:", each) for each in headers)
+
+
 def deletes(words: list[str]) -> bool:
     """Whether its method is DELETE, or a header says to take it for that."""
     return any(

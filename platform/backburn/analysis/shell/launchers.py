@@ -25,6 +25,7 @@ from backburn.analysis.unknown import UNKNOWN, as_if_known
 _OPTIONS = r"(?: -(?:NoProfile|NoLogo|NonInteractive|ExecutionPolicy Bypass))*+"
 # Without -Command, `powershell` takes a script too, but `pwsh` takes a file.
 _POWERSHELL = re.compile(rf"(?i)(?:pwsh|powershell){_OPTIONS} -c(?:ommand)?|powershell{_OPTIONS}")
+_DJANGO_SHELL = re.compile(r"(?:\./|\w++/)?manage\.py shell (?:-c|--command)")
 
 
 def wrapper(reader: Reader, words: list[str], site: Site) -> None:
@@ -122,6 +123,8 @@ def interpreter(reader: Reader, words: list[str], site: Site) -> None:
             code.examine_foreign(effects, text)
         if words[0] in ("perl", "ruby") and has_option(own, "i"):
             files.writes(effects, [words[0], *rest])
+    elif len(rest) == 4 and _DJANGO_SHELL.fullmatch(" ".join(rest[:3])) and len(own) == 1:
+        interpreter(reader, [words[0], "-c", rest[3]], site)
     elif rest and own[-1] == "-m":
         reader.run(
             [rest[0].rpartition(".")[2], *rest[1:]], site._replace(wrappers=site.wrappers + 1)

@@ -5,7 +5,7 @@ from itertools import pairwise, takewhile
 
 from backburn.analysis import paths
 from backburn.analysis.effects import CallEffects
-from backburn.analysis.shell import arguments, files, http_clients, ssh, verbs
+from backburn.analysis.shell import arguments, containers, files, http_clients, ssh, verbs
 from backburn.analysis.shell.addresses import HOSTED_PACKAGE, LOOPBACK, is_host
 from backburn.analysis.shell.options import has_option, operands, values_of, without_dash
 from backburn.analysis.unknown import UNKNOWN
@@ -14,16 +14,26 @@ _OUTPUTS = ("--output", "--output-dir", "--output-document")
 _REROUTES = (
     "--proxy1.0 --preproxy --socks4a --socks5-hostname --connect-to --resolve --config --unix-socket "
     "--doh-url --dns-servers --execute --input-file --abstract-unix-socket --request-target --alt-svc "
-    "--ipfs-gateway"
+    "--ipfs-gateway --path-as-is"
 ).split()
 # What these say, as a service's first words, only reads.
 _SERVICE_READS = re.compile(
     r"\w+ (?:help|version|--version|--help)$"
     r"|kubectl (?:get|describe|logs|top|explain|version|api-resources)\b"
     r"|kubectl (?:wait|events|rollout (?:status|history)|auth (?:can-i|whoami))(?: |$)"
+    r"|kubectl (?:kustomize|port-forward|cluster-info$|api-versions$)(?: |$)"
     r"|kubectl config (?:current-context|get-contexts)\b"
     r"|helm (?:list|ls|status|history|lint|template)\b|terraform (?:fmt|validate)\b"
     r"|aws [\w-]+ (?:ls|describe-[\w-]+|list-[\w-]+|get-caller-identity)(?: |$)"
+)
+# With these, a service's read runs a plugin, or opens a port to other machines.
+_DOES_MORE = ("--address", "--enable-", "--helm-command", "--network", "--mount")
+_DRY_RUN = re.compile(
+    r"(?:npm|pnpm|cargo|poetry) publish(?: --(?:allow-dirty|no-git-checks|access[ =]\w++)| -p \w[\w-]*+)*+"
+    r" --dry-run(?: --(?:allow-dirty|no-git-checks|access[ =]\w++)| -p \w[\w-]*+)*+"
+)
+_PRIVATE_ADDRESS = re.compile(
+    r"(?:https?://)?(?:10\.\d++|192\.168|172\.(?:1[6-9]|2\d|3[01]))\.\d++\.\d++(?::\d++)?(?:/\S*+)?"
 )
 _PORT_CHECK = re.compile(r"(?:nc|ncat|netcat) -v?zv?(?: -v| -w ?\d++)*+ (\w[\w.-]*+) (\d++)")
 _PACKAGE_VERBS = set("add install i require update why info remove rm prune".split())
@@ -51,12 +61,19 @@ def fetches(effects: CallEffects, words: list[str]) -> None:
             effects.run_later += filter(paths.runs_later, [saved])
     names = [words[0], *(name for name, _ in options)]
     is_rerouted = has_option(names, "xK" if is_curl else "ei", *_REROUTES)
+    # Behind one address, a CDN or a cloud serves whichever tenant the header names.
+    is_rerouted |= http_clients.names_a_host(options) and any(map(_is_shared, places))
     if UNKNOWN in "".join(words) or is_rerouted:
         effects.add("unresolved")
     effects.add("network")
     effects.destinations += places
     if http_clients.sends(words[0], options):
         effects.add("upload")
+
+
+def _is_shared(address: str) -> bool:
+    """Not this machine or a private address, where the header only picks one of your own sites."""
+    return not (LOOPBACK.match(address) or _PRIVATE_ADDRESS.fullmatch(address))
 
 
 def looks_up(effects: CallEffects, words: list[str]) -> None:
@@ -93,6 +110,12 @@ def synchronises(effects: CallEffects, words: list[str]) -> None:
 
 def manages_packages(effects: CallEffects, words: list[str]) -> None:
     """Installing from the configured registry is ordinary. Naming a place, or publishing, is not."""
+    if _DRY_RUN.fullmatch(" ".join(words)):
+        return
+    if words[0] == "docker":
+        if containers.loses_no_data(words):
+            return
+        words = containers.without_projects_variables(words)
     given = operands(words)
     runs_a_task = words[0] == "docker" or given[:1] in (["run"], ["unpublish"], ["token"])
     if words[0] in ("yarn", "pnpm", "composer"):  # they need no `run`
@@ -116,6 +139,7 @@ def runs_a_service(effects: CallEffects, words: list[str]) -> None:
     has_other_options = len(words) != 2 and any(
         w[:1] == "-" and w.partition("=")[0] not in _SERVICE_VALUED for _, w in leading
     )
+    has_other_options |= any(word.startswith(_DOES_MORE) for word in words if words[0] == "kubectl")
     if _SERVICE_READS.match(said) and not has_other_options and UNKNOWN not in "".join(words):
         effects.add("network")
     else:

@@ -36,6 +36,13 @@ _FOLDERS = {
     "go env GOROOT": "/usr/local/go",
     "npm root": "node_modules",
 }
+# Each prints commands that only put a language's or a package manager's tools on the PATH.
+_SHELL_SETUP = re.compile(
+    r"(?:py|rb|nod|go|j)env (?:virtualenv-)?init(?: -| --path| bash| zsh)*+|fnm env(?: --use-on-cd)?"
+    r"|brew shellenv|opam env|conda shell\.(?:bash|zsh) hook"
+)
+SETUP_SCRIPT = f"{_LISTING}{UNKNOWN}{_END}"
+"""What one of those prints. It is unknown to anything but `eval`."""
 # Each passes on some of its lines as they are, and reads no file.
 _SELECTS = re.compile(
     r"(?:head|tail)(?: -n)?(?: [-+]?\d+)?|sort(?: -[runVz]+)*|uniq|grep(?: -[ivEFw]+)* [^\s-]\S*"
@@ -47,7 +54,8 @@ _FIND_TESTS = set(
     "-print0 -prune -empty".split()
 )
 PROGRAMS = set(
-    "date mktemp basename dirname git go npm find ls grep rg wc nproc head tail sort uniq".split()
+    "date mktemp basename dirname git go npm find ls grep rg wc nproc head tail sort uniq "
+    "pyenv rbenv nodenv goenv jenv fnm brew opam conda".split()
 )
 
 
@@ -67,6 +75,12 @@ def with_names(text: str) -> str:
 def with_listings(text: str) -> str:
     """For a path that is only read."""
     return _resolved(text, _NAME + _NUMBER + _LISTING)
+
+
+def glob_of(word: str) -> str | None:
+    """If the whole word is a listing."""
+    found = _OUTLINE.fullmatch(word)
+    return found[2] if found and found[1] == _LISTING else None
 
 
 def _resolved(text: str, kinds: str) -> str:
@@ -158,6 +172,8 @@ def _names_from(words: list[str], source: str) -> list[str]:
         case ["dirname", path] if _has_a_name(path):
             folder = posixpath.dirname(path.rstrip("/"))
             return [_derived(source, folder or ".")]
+    if _SHELL_SETUP.fullmatch(said):
+        return [SETUP_SCRIPT]
     if said in _FOLDERS:
         return [_FAILED, _outline(_NAME, _FOLDERS[said])]
     return [_FAILED, _outline(_NAME, "0000000")] if _GIT_HASH.fullmatch(said) else []
@@ -203,7 +219,11 @@ def _listed_by(words: list[str]) -> list[str]:
             and has_option(words, "l")
             and (given[1:] or name == "rg" or has_option(words, "rR"))
         ):
-            return [each for root in given[1:] or ["."] for each in (root, f"{root}/**")]
+            names = [each.partition("=")[2] for each in options if each.startswith("--include=")]
+            if not names or any(each.startswith("--exclude=") for each in options):
+                names = ["**"]
+            roots = given[1:] or ["."]
+            return [*roots, *(f"{root}/{name}" for root in roots for name in names)]
     if _GIT_NAMES.fullmatch(" ".join(words)) and not _SEEKS_A_SECRET.search(" ".join(words)):
         return ["**"]
     return []

@@ -40,9 +40,8 @@ _GH_CHANGES = set("checkout clone download sync fork merge create develop close"
 _WRAPPERS_THAT_WRITE = {"npx", "bunx", "pnpx", "uvx", "script", "strace", "flock", "nohup"}
 _SHOW_CONTENTS = set("cat head tail sed awk jq yq cut sort base64 xxd rev tac xargs".split())
 _ONLY_READ = set("cat head tail nl wc ls stat file du diff cmp cut grep egrep fgrep rg jq".split())
-_CHANGE_FILES = set(
-    "mkdir touch tee cp mv rm rmdir chmod sed tar zip unzip gzip cd sort find".split()
-)
+_CHANGE_FILES = set("mkdir touch tee cp mv rm rmdir chmod tar zip unzip gzip cd sort find".split())
+_IN_A_BIN_FOLDER = re.compile(r"/\.?bin/\w[\w.-]*+$")
 _XARGS_FLAG = re.compile(r"-[0r]+|-n\d+")
 _TAKE_INPUT = {"xargs", "parallel", "read", "mapfile"}
 
@@ -152,17 +151,21 @@ PROGRAMS: dict[str, Program] = {
 }
 
 
-def words_to_judge(command: Command) -> list[str]:
+def words_to_judge(command: Command, effects: CallEffects) -> list[str]:
     """With the outlines of what is not known, for a program that uses its operands only as paths."""
     words, name = command.outlined, command.words[0]
     if not words:
         return command.words
+    if words == ["eval", outlines.SETUP_SCRIPT]:
+        return ["true"]
+    if UNKNOWN in name and _IN_A_BIN_FOLDER.search(name):  # as in $(go env GOPATH)/bin/lint
+        return [outlines.with_names(words[0]), *command.words[1:]]
     if name == "xargs":  # its outlined words end with what it gets as input
         start = next(
             (n for n, word in enumerate(words) if n and not _XARGS_FLAG.fullmatch(word)), 0
         )
         is_added = len(words) > len(command.words)
-        if not (is_added and words[start] in _ONLY_READ):
+        if not (is_added and words[start] in (*_ONLY_READ, "sed")):
             return command.words
         words, name = words[start:], words[start]
     program = command.words[2:] if command.words[:2] == ["uv", "run"] else command.words
@@ -171,9 +174,17 @@ def words_to_judge(command: Command) -> list[str]:
         name == "sed" and words[1:2] == ["-n"] and not has_option(words, "i", "--in-place")
     ):
         return list(map(outlines.with_listings, words))
+    if name == "sed":
+        return [_as_edited(word, effects) for word in words]
     if is_code and not program[0].startswith("perl"):
         return list(map(outlines.with_listings, words))
     return list(map(outlines.with_names, words)) if name in _CHANGE_FILES else command.words
+
+
+def _as_edited(word: str, effects: CallEffects) -> str:
+    """What a search finds may be edited, unless it could find the guard's own files."""
+    glob = outlines.glob_of(word)
+    return outlines.with_names(word) if glob is None or effects.could_find_settings(glob) else glob
 
 
 def passes_on_contents(script: Script) -> bool:

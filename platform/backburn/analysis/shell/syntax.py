@@ -44,6 +44,7 @@ _NEED_THE_PARSER = {
     *_SETTERS,
     *"echo unsetenv if then elif else fi for select in while until do done case esac function".split(),
 }
+_IF_SET = re.compile(r"\$\{\w++:?\+[\w ]*+\}")
 _IS_SET = re.compile(r"""\[\[? -[nz] "?\$\{?\w++(?::?-)?\}?"? \]\]?""")
 # It changes how words are split for that one command only.
 _READS_WHOLE_LINES = re.compile(rb"IFS= read ")
@@ -263,6 +264,8 @@ class _Reader:
                 script.expanded.add(text_of(node))
         elif kind == "test_command" and _IS_SET.fullmatch(text_of(node)):
             self._presence_test_end = node.end_byte
+        elif kind == "expansion" and _IF_SET.fullmatch(text_of(node)):
+            self._presence_test_end = max(self._presence_test_end, node.end_byte)
         elif kind == "expansion":
             script.expands_any_name |= bool(_INDIRECT.match(text_of(node)))
             # A value that is expanded as a prompt can run anything.

@@ -14,6 +14,8 @@ _MOST_GUESSES = 20
 _TAKES_CODE = set("-c -e -E -r --eval --execute --command --code runner eval".split())
 _WRITES = re.compile(r"--(?:write|fix[\w-]*|in-?place|rm)|-w|(?:[\w-]*-)?format|\w*fmt|fix|clean")
 _ONLY_REPORTS = {"--check", "--dry-run", "--diff", "check", "lint", "validate"}
+_OWN_SCRIPT = re.compile(r"(?!.*(?:node_modules|site-packages)/).*\.(?:py|sh|[cm]?js|ts)")
+_SKILL = re.compile(r"\.(?:claude|codex|gemini|cursor|agents)/skills/\w[\w-]*+")
 _NAMES_NO_TARGET = re.compile(r"-c|-v|--.*(?:config|exclude|ignore|cache|prefix|volume).*")
 
 
@@ -49,10 +51,16 @@ def _may_change(effects: CallEffects, words: list[str], *, only_inspects: bool) 
     writes = any(_WRITES.fullmatch(word) for word in words if not reports or word[:1] == "-")
     if (only_inspects or reports) and not writes:
         return
-    if effects.folder != effects.workspace and effects.is_delicate("."):
-        effects.add("unresolved")
     if interpreters.INTERPRETER.fullmatch(words[0]):  # the file that it runs is the program
         words = words[len(interpreters.own_options(words)) :]
+    # A script can change any file unseen, so that it is told of a skill's folder shows nothing.
+    may_use_skills = not writes and bool(_OWN_SCRIPT.fullmatch("".join(words[:1])))
+
+    def is_delicate(path: str) -> bool:
+        return effects.is_delicate(path) and not (may_use_skills and _is_a_skill(effects, path))
+
+    if effects.folder != effects.workspace and is_delicate("."):
+        effects.add("unresolved")
     for option, value in arguments.option_values(words):
         is_path = len(value) < 4096 and ("/" in value or "." in value) and "://" not in value
         if not is_path or " " in value.partition("/")[0] or _NAMES_NO_TARGET.fullmatch(option):
@@ -61,8 +69,15 @@ def _may_change(effects: CallEffects, words: list[str], *, only_inspects: bool) 
         is_target = writes and (option in ("", "-i", "-r", "-R") or _WRITES.fullmatch(option))
         if is_target:
             effects.may_leave_for(paths.normalised(path, effects.folder))
-        if effects.is_delicate(path):
+        if is_delicate(path):
             effects.write(path)
+
+
+def _is_a_skill(effects: CallEffects, path: str) -> bool:
+    """Whether it is the folder of one of the project's skills."""
+    place = paths.normalised(path, effects.folder)
+    inside = paths.relative_to(place, effects.workspace, effects.workspace)
+    return bool(effects.workspace and inside and _SKILL.fullmatch(inside))
 
 
 def guess_commands(reader: Reader, words: list[str], site: Site) -> None:
