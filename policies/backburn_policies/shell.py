@@ -1,7 +1,9 @@
 from collections.abc import Iterator
 from typing import Annotated, get_args
 
-from backburn.analysis import places
+from pydantic import AfterValidator
+
+from backburn.analysis import named_commands, places
 from backburn.analysis.calls import is_in_sandbox, is_shell
 from backburn.analysis.folders import folders_left_for
 from backburn.core.annotation import CallEffect
@@ -15,6 +17,7 @@ from backburn_policies.git import memory
 from backburn_policies.git.holds import Hold, Setting, git_holds
 
 Choice = Annotated[Verdict, AnyCase]
+NamedCommand = Annotated[str, AfterValidator(named_commands.checked_pattern)]
 
 _MEANINGS: dict[Setting, str] = {
     "tamper": "touches Backburn's own data, token, commands or hook settings",
@@ -77,6 +80,18 @@ class Shell(Policy):
     """Touching Backburn's own data, token or commands, or a coding client's hook settings."""
     unresolved: AskOrDeny = "ask"
     """A command that cannot be parsed, or whose meaning depends on running something."""
+    allow_commands: list[NamedCommand] = []
+    """Commands that are not asked about, such as `docker rm *`, where `*` is one word or part of one."""
+
+    def allowed_commands(self) -> frozenset[str]:
+        return frozenset(self.allow_commands)
+
+    def doubts(self) -> list[str]:
+        return [
+            f"`{pattern}` is in `allow_commands`, but `push` still judges which branch it goes to."
+            for pattern in self.allow_commands
+            if named_commands.words_of(pattern)[:2] == ("git", "push") and self.push != "allow"
+        ]
 
     def allowed_effects(self) -> frozenset[CallEffect]:
         return frozenset(each for each in get_args(CallEffect) if getattr(self, each) == "allow")
@@ -98,10 +113,13 @@ class Shell(Policy):
         effects = request.annotation.effects
         if not effects:
             return ALLOW
-        holds = [hold._replace(setting=self._deciding(hold)) for hold in _holds(state, request)]
+        holds = self._holds(state, request, request)
         named = {*effects, *(hold.setting for hold in holds)}
         if denied := {each for each in named if getattr(self, each) == "deny"}:
             return _judgement("deny", [Hold(each) for each in denied], request)
+        rest = named_commands.without_allowed(request, self.allow_commands)
+        if rest is not request:
+            holds = self._holds(state, request, rest)
         elsewhere = _judged_elsewhere(request) if request.confined else frozenset()
         asking = [
             hold
@@ -116,14 +134,18 @@ class Shell(Policy):
         met = tuple(dict.fromkeys(place for hold in holds for place in hold.places))
         return Judgement("allow", places=met) if met else ALLOW
 
+    def _holds(self, state: State, request: Request, rest: Request) -> list[Hold]:
+        """`rest` lacks the commands that are allowed by name. Where a push or a post goes is still judged."""
+        holds = [*git_holds(state, request), *_other_holds(state, rest)]
+        return [hold._replace(setting=self._deciding(hold)) for hold in holds]
+
     def _deciding(self, hold: Hold) -> Setting:
         return hold.setting if getattr(self, hold.setting) else _PART_OF[hold.setting]
 
 
-def _holds(state: State, request: Request) -> Iterator[Hold]:
+def _other_holds(state: State, request: Request) -> Iterator[Hold]:
     effects, actions = request.annotation.effects, request.annotation.git
     if actions.pushes or actions.posts:
-        yield from git_holds(state, request)
         effects = actions.other_effects
     for effect in sorted(effects):
         if effect == "leave_workspace":
@@ -135,6 +157,8 @@ def _holds(state: State, request: Request) -> Iterator[Hold]:
             for client in request.annotation.clients:
                 place = Place("tool", client + STARTED_BY_COMMAND)
                 yield Hold(effect, (place,), is_answered=place in request.known, detail=_NESTED)
+        elif effect == "unresolved" and (part := request.annotation.unread):
+            yield Hold(effect, detail=f"The part in doubt is `{part}`.")
         else:
             yield Hold(effect)
 

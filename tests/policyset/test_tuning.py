@@ -20,7 +20,7 @@ def parsed(source):
         ("workspace_folders", "~/code/lib/", "~/code/lib"),
         ("workspace_folders", "$HOME/code/lib", "~/code/lib"),
         ("workspace_folders", "${HOME}/code/lib/**", "~/code/lib"),
-        ("workspace_folders", " /srv//shop/./lib/* ", "/srv/shop/lib"),
+        ("workspace_folders", " /srv//shop/./lib/**/* ", "/srv/shop/lib"),
         ("workspace_folders", "/srv/My Projects/café", "/srv/My Projects/café"),
         ("workspace_folders", "C:\\code\\lib\\", "C:/code/lib"),
         ("workspace_folders", "/usr/src/app", "/usr/src/app"),
@@ -55,7 +55,10 @@ def test_a_setting_is_read_as_people_type_it(setting, typed, meant):
         ("workspace_folders", "/usr/local/bin", "system's own"),
         ("workspace_folders", "../lib", "start with / or ~/"),
         ("workspace_folders", "/srv/shop/../..", "no `..`"),
-        ("workspace_folders", "/srv/*/lib", "not expanded"),
+        *(
+            ("workspace_folders", glob, "not expanded")
+            for glob in ["/srv/*/lib", "~/code/*", "~/code/*/", "~/code/{a,b}", "~/code/v[12]"]
+        ),
         ("workspace_folders", "/srv/a, /srv/b", "one folder"),
         ("readable_sites", "com", "anyone can have"),
         ("readable_sites", "'*.co.uk'", "anyone can have"),

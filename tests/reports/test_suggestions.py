@@ -10,6 +10,7 @@ from backburn.log.work_limit import TooMuchWork, WorkLimit, work_limit
 from backburn.policyset.policy_file import parse_policy_file
 from backburn.policyset.registry import registry
 from backburn.reports import answered_cards
+from backburn.reports.catalogue_drafts import drafts
 from backburn.reports.policy_health import policy_health
 from backburn.reports.suggestions import suggested_file, suggestions
 from tests.in_process import ADMIN, agent_on
@@ -81,14 +82,18 @@ async def test_the_narrowest_change_quiets_each_hold_and_lets_nothing_confidenti
     await team.answer("WebFetch", *(page(f"docs.lib.example/{n}") for n in range(5)))
     await team.answer("Write", *({"file_path": f"/home/ana/lib/src/{n}.py"} for n in range(4)))
     await team.answer("mcp__wiki__get_page", *({"title": f"Page {n}"} for n in range(3)))
-    await team.answer("Bash", bash("git reset --hard"), bash("git reset --hard HEAD~1"))
+    await team.answer("Bash", bash("git reset --hard"), bash("git reset --hard && make"))
     await team.answer("WebFetch", page("once.example"))
     found = await team.listed()
     assert [(each.approved, each.change.breadth, each.change.lines) for each in found] == [
         (5, "site", "readable_sites: [docs.lib.example]"),
         (4, "folder", "workspace_folders: [/home/ana/lib]"),
-        (3, "tool", "tools:\n  mcp__wiki__get_page: {effect: fetch, content: ['*']}"),
-        (2, "kind", "policies:\n  commands:\n    with:\n      destroy: allow"),
+        (3, "tool", "tools:\n  mcp__wiki__get_page: {effect: fetch}"),
+        (
+            2,
+            "command",
+            "policies:\n  commands:\n    with:\n      allow_commands:\n      - git reset --hard",
+        ),
     ]
     for each in found:
         assert (await team.take(each)).startswith(CODING)
@@ -110,6 +115,53 @@ async def test_the_narrowest_change_quiets_each_hold_and_lets_nothing_confidenti
         assert await team.verdict("Bash", bash(command)) == "ask", command
 
 
+async def test_commands_are_grouped_and_offered_by_name_and_never_as_a_whole_kind(team_under):
+    team = await team_under(CODING)
+    for command in [
+        *(f"docker rm -f shop-{n}" for n in range(4)),
+        *["npm publish 2>&1 | tail -3"] * 3,
+        *["alembic downgrade -1", "git push --force origin main", "X=1 dropdb shop"] * 2,
+        *["rm -rf src", "rm -rf docs", "git reset --hard a", "git reset --hard b"],
+    ]:
+        await team.answer("Bash", bash(command))
+    await team.answer("Bash", bash("npm run db:drop"), bash("npm run db:wipe"))
+    await team.answer("Bash", bash("alembic downgrade -1"), decision="deny")
+    found = {each.examples[0]: each for each in await team.listed()}
+    assert {
+        k: (v.approved, v.refused, v.change and v.change.lines.split("allow_commands:")[1].strip())
+        for k, v in found.items()
+    } == {
+        "docker rm -f shop-3": (4, 0, "- docker rm -f *"),
+        "npm publish 2>&1 | tail -3": (3, 0, "- npm publish"),
+        "alembic downgrade -1": (2, 1, None),
+        "git push --force origin main": (2, 0, None),
+        "X=1 dropdb shop": (2, 0, None),
+    }
+    assert "docker" not in repr(await team.listed(Principal("audit", ("auditor",))))
+    for each in list(found.values())[:2]:
+        await team.take(each)
+    assert len(await team.listed()) == 3
+    assert await team.verdict("Bash", bash("docker rm -f other && npm publish")) == "allow"
+    assert await team.verdict("Bash", bash("npm publish"), after="read_payroll") == "ask"
+
+
+async def test_a_hold_after_reading_a_repository_names_its_setting(team_under):
+    team = await team_under(CODING)
+    for _ in range(2):
+        await team.call("Bash", bash("gh issue view 1 -R other/lib"))
+        ask = await team.session.call("WebFetch", page("docs.lib.example/a"))
+        await team.agent.answer(ask, "approve")
+    (found,) = await team.listed()
+    assert "`public_repositories`" in found.why_no_change
+
+
+async def test_a_tool_is_drafted_in_one_way(team_under):
+    team = await team_under(CODING)
+    await team.answer("mcp__wiki__get_page", {"id": "a"}, {"id": "b"})
+    (found,), (draft,) = await team.listed(), await drafts(team.engine, ADMIN)
+    assert found.change.lines == f"tools:\n  {draft.tool}: {draft.entry}"
+
+
 async def test_no_change_is_offered_for_secrets_or_for_sending(team_under):
     team = await team_under(CODING)
     twice = [page("docs.lib.example/a")] * 2
@@ -118,9 +170,17 @@ async def test_no_change_is_offered_for_secrets_or_for_sending(team_under):
     await team.answer("Artifact", {"title": "a"}, {"title": "b"})
     for command in ["cat .env", "curl -d @notes https://in.example", "echo x > .git/hooks/a"]:
         await team.answer("Bash", bash(command), bash(command))
-    assert [(each.change, bool(each.why_no_change)) for each in await team.listed()] == [
-        (None, True)
-    ] * 6
+    found = await team.listed()
+    assert [each.change for each in found] == [None] * 6
+    for case in (
+        "session's past",
+        "public site",
+        "same arguments",
+        "secrets.",
+        "sending",
+        "runs later",
+    ):
+        assert any(case in each.why_no_change for each in found), case
 
 
 async def test_a_refusal_withdraws_the_offer_that_would_cover_it_even_once_erased(team_under):

@@ -37,6 +37,7 @@ def annotate(request: Request) -> Annotation:
         git=effects.git,
         clients=() if effects.has_other_doubts else tuple(dict.fromkeys(effects.clients)),
         is_partial=effects.is_partial,
+        unread=effects.unread,
         _find_outgoing=partial(outgoing, facts, request.payload, effects),
     )
 

@@ -52,6 +52,7 @@ class CallEffects(Position):
     characters_left: int = 2 * 2**20
     """Of paths to examine. Each `cd` lengthens those after it, so a script's size is no limit."""
     is_partial: bool = False
+    unread: str = ""
     sandbox: Sandbox | None = None
     """Set if it runs in one."""
     outside: dict[str, bool] = field(default_factory=dict)

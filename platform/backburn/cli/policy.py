@@ -172,4 +172,5 @@ def _line(change: "Change") -> str:
     what = change.now if change.was == change.now else f"{change.was} -> {change.now}"
     mark = "?" if change.hypothetical else ""
     subject = f"{change.agent} {change.tool or change.kind}"
-    return printable(f"{what + mark:<15} {subject}  {change.timeline}  {change.explanation}")
+    parts = (subject, change.timeline, change.subject, change.explanation)
+    return printable(f"{what + mark:<15} {'  '.join(filter(None, parts))}")

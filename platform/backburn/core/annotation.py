@@ -169,6 +169,8 @@ class Annotation(Struct, frozen=True, dict=True):
     """The coding clients that it starts, if nothing else makes it unresolved."""
     is_partial: bool = False
     """Some of its script was not read, so it may do anything else too."""
+    unread: str = ""
+    """The first command that makes it unresolved, if one alone does, with … for what is not known."""
     network: NetworkCall | None = None
     """Set for a confined program's request or connection."""
     _find_outgoing: Callable[[], Outgoing] = Outgoing

@@ -55,6 +55,7 @@ class Context(Struct, frozen=True):
     is_network_judged: bool = False
     are_commands_judged: bool = False
     allowed_effects: frozenset[CallEffect] = frozenset()
+    allowed_commands: frozenset[str] = frozenset()
 
 
 class Label(Struct, frozen=True, gc=False):
@@ -113,6 +114,8 @@ class Request(Struct, frozen=True, dict=True):
     """An enforced policy has a setting for each effect of a command, so others need not ask too."""
     allowed_effects: frozenset[CallEffect] = frozenset()
     """Those that every such policy is set to allow."""
+    allowed_commands: frozenset[str] = frozenset()
+    """Likewise, the commands that every such policy allows by name."""
     tuning: Tuning = Tuning()
     checkouts: Sequence[Json] = ()
     """What its runtime says of the Git repositories that it may push from, as `Checkout` describes."""
@@ -196,6 +199,10 @@ class Policy(Settings):
 
     def allowed_effects(self) -> frozenset[CallEffect]:
         """If it `judges_commands`, the effects that it is set to allow."""
+        return frozenset()
+
+    def allowed_commands(self) -> frozenset[str]:
+        """If it `judges_commands`, those that it allows by name, such as `docker rm *`."""
         return frozenset()
 
     def start(self) -> State:

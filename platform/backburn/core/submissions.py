@@ -122,6 +122,7 @@ def request_of(
         is_network_judged=context.is_network_judged,
         are_commands_judged=context.are_commands_judged,
         allowed_effects=context.allowed_effects,
+        allowed_commands=context.allowed_commands,
         tuning=context.catalogue.tuning,
         sandbox=context.catalogue.sandbox,
         checkouts=content.get("checkouts", ()),

@@ -19,7 +19,6 @@ _CONTENT_WORDS = set(
 _PATH_WORDS = set(
     "path paths file files filename filepath dir directory folder attachment attachments".split()
 )
-_OUTSIDE_WORDS = {"search", "web", "internet", "online"}
 _MOST_PATHS, _DEEPEST = 40, 6
 
 
@@ -38,9 +37,11 @@ def draft_entry(
     ]
     if effect == "read":
         # Even a read may visit an address that it is given, and a search may be someone else's.
-        is_local = not destinations and (bool(paths) or _OUTSIDE_WORDS.isdisjoint(words_of(tool)))
-        effect, content = "read" if is_local else "fetch", []
-        destinations = ["*"] if is_local else destinations
+        # Only a path shows that what it is given stays on this machine.
+        if paths and not destinations:
+            content, destinations = [], ["*"]
+        else:
+            effect, content = "fetch", []
     elif effect == "write" and paths:
         destinations.append("*")
     elif effect in ("write", "send"):

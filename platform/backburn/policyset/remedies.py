@@ -8,9 +8,10 @@ import glob
 import re
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from functools import partial
 from typing import Literal
 
-from backburn.analysis import paths
+from backburn.analysis import named_commands, paths
 from backburn.analysis.calls import effects_of
 from backburn.analysis.places import registrable_domain
 from backburn.core.jsons import Json
@@ -18,32 +19,30 @@ from backburn.core.places import PlaceKind
 from backburn.core.policy import Request
 from backburn.core.records import Entry
 from backburn.policyset import pins
-from backburn.policyset.drafting import draft_entry
+from backburn.policyset.command_patterns import patterns_for
 from backburn.policyset.policy_file import PolicyFile
 from backburn.policyset.policy_set import ActivePolicy
 from backburn.policyset.source_edits import Edit
 from backburn.policyset.trials import Trial, asks_on
 from backburn.policyset.tuning import why_not_a_site, why_not_a_workspace
 
-Breadth = Literal["site", "folder", "tool", "exception", "kind"]
+Breadth = Literal["site", "folder", "tool", "exception", "command", "kind"]
 
 _MOST_HOSTS = 3
 # By policy and setting. Those that can let data out, such as `upload` and `run_later`, are left out.
+# So are those that lose work, since approving one removal says nothing of the next.
 _KINDS = {
     "shell": {
         "leave_workspace": "every change outside the workspace",
         "feature_push": "every push of a feature branch to the workspace's own remotes",
         "push": "every push that overwrites nothing, even of a tag or to the default branch",
-        "force_push": "every force-push",
         "approve": "every approval of a pull request",
-        "destroy": "every command that destroys something",
     },
     "provenance": {
         "push": "every confined push that overwrites nothing, the default branch included",
-        "destroy": "every tool that destroys something, and every confined force-push",
     },
 }
-_PUSHES = ("feature_push", "push", "force_push")
+_PUSHES = ("feature_push", "push")
 
 
 @dataclass(frozen=True)
@@ -55,27 +54,30 @@ class Remedy:
     """Whether it could make a difference to another request. In doubt, it could."""
 
 
-def remedies(file: PolicyFile, active: Trial, cards: list[Entry]) -> Iterator[Remedy]:
-    """For cards of one kind. Whether each one works is for a trial to show."""
+def remedies(file: PolicyFile, active: Trial, cards: list[Entry], draft: Json) -> Iterator[Remedy]:
+    """For cards of one kind. Whether each one works is for a trial to show.
+
+    `draft` is the catalogue entry that is drafted for the first card's tool, if it has none.
+    """
     requests = [active.request(card) for card in cards]
     if requests[0].kind != "call":
         return
-    is_watched = any(
-        each.policy and each.policy.judges_network and not (each.shadow or each.entry.agents)
-        for each in active.policies.policies
-    )
+    is_watched = active.is_watched
     for sites in _offered(active, cards, "site") if is_watched else ():
         yield from _sites(sites, requests)
     for folders in _offered(active, cards, "folder"):
         yield from _folders(folders)
-    if is_watched:
-        yield from _catalogue_entry(requests)
+    if is_watched and draft:
+        yield from _catalogue_entry(requests, draft)
     for card, request in zip(cards, requests, strict=True):
         for policy, judgement in active.objections(card).items():
             if policy.entry.use == "tool_rules" and judgement.verdict == "ask":
                 number = int(judgement.topics[0]) if judgement.topics else None
                 yield from _exception(file, policy, number, request, is_watched=is_watched)
     asking = {ask.name for ask in asks_on(cards[0])}
+    for policy in active.policies.policies:
+        if policy.name in asking and policy.entry.use == "shell":
+            yield from _commands(policy, requests, is_watched=is_watched)
     for policy in active.policies.policies:
         if policy.name in asking and policy.entry.use in _KINDS:
             yield from _kinds(policy, requests[0], is_watched=is_watched)
@@ -141,17 +143,13 @@ def tool_edit(tool: str, entry: Json) -> Edit:
     return Edit(("tools",), {glob.escape(tool): entry})
 
 
-def _catalogue_entry(requests: list[Request]) -> Iterator[Remedy]:
+def _catalogue_entry(requests: list[Request], entry: Json) -> Iterator[Remedy]:
     tool = requests[0].tool
-    if requests[0].facts.known or any(request.tool != tool for request in requests):
+    if any(request.tool != tool for request in requests):
         return
-    entry = draft_entry(tool, [request.payload for request in requests])
     # Only its name says that what it is given stays on this machine.
-    if entry["effect"] == "write":
+    if entry["effect"] in ("read", "write"):
         return
-    if entry["effect"] == "read":
-        del entry["destinations"]
-        entry |= {"effect": "fetch", "content": ["*"]}
     yield Remedy(
         "tool",
         f"Add {tool} to the catalogue. The entry is drafted from its name and its calls, so check "
@@ -178,6 +176,29 @@ def _exception(
         )
 
 
+def _commands(
+    policy: ActivePolicy, requests: list[Request], *, is_watched: bool
+) -> Iterator[Remedy]:
+    if not is_watched and any(request.annotation.outgoing.leaves for request in requests):
+        return
+    for patterns in patterns_for(requests):
+        wildcard = " `*` is any one word but an option." if "*" in "".join(patterns) else ""
+        yield Remedy(
+            "command",
+            f"Allow {'these commands' if patterns[1:] else 'this command'}, for every agent and "
+            f"workspace.{wildcard} The rest of a script is still judged, and nothing confidential "
+            "may leave.",
+            Edit(("policies", policy.name, "with", "allow_commands"), list(patterns)),
+            partial(_runs_any, patterns),
+        )
+
+
+def _runs_any(patterns: list[str], request: Request) -> bool:
+    plain = named_commands.plain_commands(named_commands.script_of(request))
+    commands = [*request.annotation.commands, *(command.words for command in plain)]
+    return any(named_commands.matches(each, words) for each in patterns for words in commands)
+
+
 def _kinds(policy: ActivePolicy, request: Request, *, is_watched: bool) -> Iterator[Remedy]:
     held = [
         kind
@@ -193,11 +214,9 @@ def _kinds(policy: ActivePolicy, request: Request, *, is_watched: bool) -> Itera
 
 
 def _kinds_of(request: Request) -> set[str]:
-    kinds: set[str] = {*request.annotation.effects, request.facts.effect}
+    kinds: set[str] = {*request.annotation.effects}
     if "push" in kinds:
         kinds.add("feature_push")
-    if request.is_network and "force_push" in kinds:
-        kinds.add("destroy")
     return kinds
 
 

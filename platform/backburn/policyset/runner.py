@@ -59,6 +59,7 @@ class PolicyRunner:
         """
         judging = [p.policy for p in policies if p.policy and not p.shadow]
         allowed = [policy.allowed_effects() for policy in judging if policy.judges_commands]
+        named = [policy.allowed_commands() for policy in judging if policy.judges_commands]
         self.context = Context(
             catalogue,
             Fingerprint(self._digest),
@@ -67,6 +68,7 @@ class PolicyRunner:
             is_network_judged=any(policy.judges_network for policy in judging),
             are_commands_judged=bool(allowed),
             allowed_effects=frozenset.intersection(*allowed) if allowed else frozenset(),
+            allowed_commands=frozenset.intersection(*named) if named else frozenset(),
         )
         self._judged = None  # it has what the last catalogue said of its tool
         old = {folded.policy.key: folded for folded in self._others + self.states}

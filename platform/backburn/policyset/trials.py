@@ -29,6 +29,14 @@ class Trial:
         self._requests: dict[str, Request] = {}
         self._objections: dict[str, dict[ActivePolicy, Judgement]] = {}
 
+    @property
+    def is_watched(self) -> bool:
+        """Whether a policy such as `provenance` judges what leaves, for every agent."""
+        return any(
+            each.policy and each.policy.judges_network and not (each.shadow or each.entry.agents)
+            for each in self.policies.policies
+        )
+
     def request(self, card: Entry) -> Request:
         record = card.record
         if record.id not in self._requests:

@@ -26,11 +26,11 @@ def _folder(written: object) -> object:
     path = re.sub(
         r"^(?:\$HOME|\$\{HOME\}|%USERPROFILE%)(?=/|$)", "~", text.strip().replace("\\", "/")
     )
-    path = re.sub(r"/\*\*(?:/\*)?/?$|/\*/?$", "/", path)
+    path = re.sub(r"/\*\*(?:/\*)?/?$", "/", path)
     # A relative path would let whoever chooses the workspace choose what it means.
     if not re.match(r"/|~(?:/|$)|[A-Za-z]:/", path) or ".." in path.split("/"):
         raise ValueError(f"{text!r} should start with / or ~/, and hold no `..`")
-    if re.search(r"[*?$]|, ", path):
+    if re.search(r"[*?$]|, |\{[^{}]*,|\[[^\[\]]*\]", path):
         raise ValueError(
             f"{text!r} should be one folder, which covers all that is under it; "
             "globs and variables are not expanded"

@@ -36,8 +36,9 @@ class Hold:
     id: str
     approved: list[Record] = field(default_factory=list)
     """Newest first."""
-    approvers: set[str] = field(default_factory=set)
-    refused: int = 0
+    approvers: dict[str, set[str]] = field(default_factory=dict)
+    """By the card's id."""
+    refused: list[Record] = field(default_factory=list)
 
 
 @dataclass(frozen=True)
@@ -65,11 +66,11 @@ async def answered_since(database: Database, since: datetime) -> Answered:
         id = _hold_id(ask.event)
         hold = holds.setdefault(id, Hold(id))
         if approval.answered == "denied":
-            hold.refused += 1
+            hold.refused.append(ask)
             refused.append(ask)
         elif approval.answered == "approved" and approval.asks and ask.at >= since:
             hold.approved.append(ask)
-            hold.approvers.update(approver.by for approver in approval.approvers)
+            hold.approvers[ask.id] = {approver.by for approver in approval.approvers}
     return Answered(sorted(holds.values(), key=lambda h: (-len(h.approved), h.id)), refused)
 
 

@@ -38,6 +38,7 @@ from backburn.policyset.policy_set import PolicySet
 from backburn.policyset.recall import Recall
 from backburn.policyset.runner import PolicyRunner
 from backburn.reports.past_destinations import PastDestinations
+from backburn.reports.subjects import subject_of
 from backburn.reports.sweep import catch_up_for_reading
 
 CAVEAT = "After its first changed verdict a session is hypothetical: the agent might have acted otherwise."
@@ -76,6 +77,8 @@ class Change:
     """Set if the payload that is released would differ."""
     rewritten_by: tuple[str, ...] = ()
     shadow: tuple[ShadowChange, ...] = ()
+    subject: str = ""
+    """A call's command, address or file, cut to a line."""
 
     @computed_field  # type: ignore[prop-decorator]
     @property
@@ -243,6 +246,7 @@ class _Replay:
                 rewrite=rewrite,
                 rewritten_by=tuple(r.name for r in rulings if r.rewrote and not r.shadow),
                 shadow=shadow,
+                subject=subject_of(step.request),
             )
         )
         progress.changes += 1

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from backburn.core import network
 from backburn.core.access import Principal
+from backburn.core.jsons import Json
 from backburn.core.outcomes import INSTALL_CHECK_TOOL
 from backburn.core.records import DEFINITIONS_STREAM
 from backburn.engine import policy_versions
@@ -42,18 +43,27 @@ async def drafts(engine: Engine, person: Principal) -> list[Draft]:
         if not catalogue.tool(tool).known and tool not in (INSTALL_CHECK_TOOL, *network.TOOLS)
     ]
     for tool, calls in unknown[:_MOST_DRAFTS]:
-        definition, samples = None, []
-        if tool in defined:
-            described = await read.entry(engine.database, DEFINITIONS_STREAM, defined[tool])
-            definition = described and described.content and described.content["definition"]
-        if person.may("read_content"):
-            where = lists.DecisionFilter(tool=tool, kind="call")
-            page = await lists.find_decisions(engine.database, where, lists.Window(limit=_SAMPLES))
-            latest = await read.entries(engine.database, page.items, read.SMALL)
-            samples = [call.content["payload"] for call in latest if call.content]
-        entry = as_yaml(draft_entry(tool, samples, definition), flow=True).strip()
-        found.append(Draft(tool, calls, entry))
+        entry = await _drafted(engine, tool, defined, with_calls=person.may("read_content"))
+        found.append(Draft(tool, calls, as_yaml(entry, flow=True).strip()))
     return found
+
+
+async def draft_for(engine: Engine, tool: str) -> Json:
+    """The entry that `drafts` gives for it, to one who may read content."""
+    return await _drafted(engine, tool, await latest_definitions(engine), with_calls=True)
+
+
+async def _drafted(engine: Engine, tool: str, defined: dict[str, int], *, with_calls: bool) -> Json:
+    definition, samples = None, []
+    if tool in defined:
+        described = await read.entry(engine.database, DEFINITIONS_STREAM, defined[tool])
+        definition = described and described.content and described.content["definition"]
+    if with_calls:
+        where = lists.DecisionFilter(tool=tool, kind="call")
+        page = await lists.find_decisions(engine.database, where, lists.Window(limit=_SAMPLES))
+        latest = await read.entries(engine.database, page.items, read.SMALL)
+        samples = [call.content["payload"] for call in latest if call.content]
+    return draft_entry(tool, samples, definition)
 
 
 async def confirm(engine: Engine, admin: Principal, tool: str, entry: str) -> None:

@@ -26,7 +26,9 @@ _WHAT_PASSES: dict[PlaceKind, str] = {
     "and so does any call after a confidential read.",
 }
 _WHOLE_DOMAIN = f"Fetching any page from this site or its subdomains. {_READING_ENDS}"
-_OVER_SSH = "Over SSH, that includes running commands there, as any login."
+_OVER_SSH = "If it is an SSH server, that includes running commands there, as any login."
+_WEB_PORT = re.compile(r"80|(?!\d*22)[3-9]\d{3}")
+"""Those that development servers use. SSH is usually moved to one with 22 in it, or a higher one."""
 _CLIENT = (
     "Starting this client in the workspace with a plain prompt. Other options, a prompt that names an "
     "address or a secret, and any start after a confidential read still ask."
@@ -43,7 +45,8 @@ def what_passes(place: Place) -> str:
     if place.kind == "site" and ":" not in place.name and registrable_domain(place.name):
         return _WHOLE_DOMAIN
     # An SSH server's name always has its port, and nothing else tells it from a web server's.
-    if place.kind == "host" and re.search(r":(?!80$)\d+$", place.name):
+    port = re.search(r":(\d+)$", place.name)
+    if place.kind == "host" and port and not _WEB_PORT.fullmatch(port[1]):
         return f"{_WHAT_PASSES['host']} {_OVER_SSH}"
     if place.kind == "tool" and place.name.endswith(STARTED_BY_COMMAND):
         return _CLIENT

@@ -16,15 +16,19 @@ from backburn.engine.engine import Engine
 from backburn.engine.stored_versions import content_of, stored_file
 from backburn.log import read
 from backburn.log.work_limit import TooMuchWork, work_limit
+from backburn.policyset.no_remedy import why_no_remedy, why_unexplained
 from backburn.policyset.policy_file import PolicyFile, check_document
 from backburn.policyset.remedies import Breadth, Remedy, remedies
 from backburn.policyset.trials import Trial, asks_on
 from backburn.reports.answered_cards import Hold, answered_since
+from backburn.reports.catalogue_drafts import draft_for
+from backburn.reports.command_holds import split_by_command
 from backburn.reports.policy_health import PERIOD
+from backburn.reports.subjects import subject_of
 from backburn.reports.sweep import bring_up_to_date
 
 _OFTEN = 2
-_MOST_LISTED, _MOST_EXAMINED, _SAMPLES = 10, 100, 10
+_MOST_LISTED, _MOST_EXAMINED, _SAMPLES, _EXAMPLES = 10, 100, 10, 3
 
 
 @dataclass(frozen=True)
@@ -63,6 +67,8 @@ class Suggestion:
     last_approval_id: str
     places: list[NamedPlace]
     """Empty, as `change` is null, for those who may not read content."""
+    examples: list[str]
+    """The latest few commands, addresses or files. Empty for them too."""
     change: Offer | None = None
     why_no_change: str = ""
 
@@ -87,7 +93,7 @@ async def suggestions(engine: Engine, person: Principal) -> list[Suggestion]:
             continue
         suggestion = advice[0]
         if not person.may("read_content"):
-            suggestion = replace(suggestion, places=[], change=None, why_no_change="")
+            suggestion = replace(suggestion, places=[], examples=[], change=None, why_no_change="")
         found.append(suggestion)
     return found
 
@@ -113,7 +119,8 @@ async def _holds(engine: Engine) -> tuple[list[Hold], "_Advisor"]:
     holds = [hold for hold in answered.holds[:_MOST_EXAMINED] if len(hold.approved) >= _OFTEN]
     version = engine.control.state.policy_set
     file = await stored_file(engine, version) if holds else PolicyFile("", {}, {})
-    return holds, _Advisor(engine, version, file, answered.refused)
+    advisor = _Advisor(engine, version, file, answered.refused)
+    return await advisor.by_command(holds), advisor
 
 
 class _Advisor:
@@ -128,10 +135,15 @@ class _Advisor:
         self._refusals: list[Entry] | None = None
         self._bytes_left = work_limit.get().content_bytes
 
+    async def by_command(self, holds: list[Hold]) -> list[Hold]:
+        split = await split_by_command(holds, self._active, self._read)
+        return [hold for hold in split[:_MOST_EXAMINED] if len(hold.approved) >= _OFTEN]
+
     async def advise(self, hold: Hold) -> tuple[Suggestion, Remedy | None] | None:
         """None if these cards would not be held now."""
         samples = await self._read(hold.approved[:_SAMPLES])
-        suggestion, cards = _described(hold, samples), [card for card in samples if card.content]
+        cards = [card for card in samples if card.content]
+        suggestion = _described(hold, samples, [subject_of(self._active.request(c)) for c in cards])
 
         def without_change(why: str) -> tuple[Suggestion, None]:
             return replace(suggestion, why_no_change=why), None
@@ -150,14 +162,12 @@ class _Advisor:
         if not explained:
             if (await self._trial_of(cards[0])).has_newer_code_than(cards[0]):
                 return None
-            return without_change(
-                "These depend on more than the request, such as the session's past, so no change is offered."
-            )
+            return without_change(why_unexplained(cards[0]))
         held = [card for card in explained if not await self._passes(self._active, card)]
         if len(held) < min(_OFTEN, len(explained)):
             return None
         if not (best := await self._narrowest(held)):
-            return without_change("No narrow change is safe to offer.")
+            return without_change(why_no_remedy(self._active, held[0]))
         remedy, quieted = best
         if await self._covers_a_refusal(remedy, held[0]):
             return without_change("People have also refused what the change would let through.")
@@ -169,7 +179,10 @@ class _Advisor:
     async def _narrowest(self, cards: list[Entry]) -> tuple[Remedy, int] | None:
         """The first that quiets the most cards. A whole kind is tried only if nothing narrower helps."""
         best, most, tried = None, _OFTEN - 1, []
-        for remedy in remedies(self.file, self._active, cards):
+        first = self._active.request(cards[0])
+        is_unknown = first.kind == "call" and not first.facts.known
+        draft = await draft_for(self._engine, first.tool) if is_unknown else None
+        for remedy in remedies(self.file, self._active, cards, draft):
             if most == len(cards) or (best and remedy.breadth == "kind"):
                 break
             if remedy.edit in tried or self._bearing(remedy, cards) <= most:
@@ -254,12 +267,12 @@ def _may_be_alike(refusal: Entry, approved: Entry, breadth: Breadth) -> bool:
     # A card from before places were recorded has only its tool to go by.
     if breadth in ("site", "folder") and approved.decision.places:
         return not set(refusal.decision.places).isdisjoint(approved.decision.places)
-    if breadth == "kind":
+    if breadth in ("command", "kind"):
         return not {a.name for a in asks_on(refusal)}.isdisjoint(a.name for a in asks_on(approved))
     return refusal.decision.tool == approved.decision.tool
 
 
-def _described(hold: Hold, samples: list[Entry]) -> Suggestion:
+def _described(hold: Hold, samples: list[Entry], subjects: list[str]) -> Suggestion:
     last = samples[0]
     content = next((card.content for card in samples if card.content), {})
     return Suggestion(
@@ -267,10 +280,11 @@ def _described(hold: Hold, samples: list[Entry]) -> Suggestion:
         tools=list(dict.fromkeys(card.decision.tool or card.decision.kind for card in samples)),
         reasons=[Reason(ask.name, ask.reason) for ask in asks_on(last)],
         approved=len(hold.approved),
-        refused=hold.refused,
+        refused=len(hold.refused),
         sessions=len({ask.stream for ask in hold.approved}),
-        approvers=len(hold.approvers),
+        approvers=len({name for ask in hold.approved for name in hold.approvers[ask.id]}),
         last_at=last.record.at,
         last_approval_id=last.record.id,
         places=[NamedPlace(**place) for place in content.get("places", [])],
+        examples=list(dict.fromkeys(filter(None, subjects)))[:_EXAMPLES],
     )

@@ -27,7 +27,10 @@ class Hold(NamedTuple):
 
 
 def git_holds(state: State, request: Request) -> Iterator[Hold]:
-    actions, targets = request.annotation.git, Targets(state, request)
+    actions = request.annotation.git
+    if not (actions.pushes or actions.posts):
+        return
+    targets = Targets(state, request)
     for push in actions.pushes:
         yield from _of_push(push, targets.of_push(push), request)
     for post in actions.posts:

@@ -9,7 +9,14 @@ from backburn.core.annotation import Destination
 from backburn.core.policy import Request, State
 from backburn_policies.provenance import named_sites
 from backburn_policies.provenance.naming import FUNCTION_WORDS
-from backburn_policies.provenance.objections import Objection, cite, quoted, step, unexplained
+from backburn_policies.provenance.objections import (
+    IF_PUBLIC,
+    Objection,
+    cite,
+    quoted,
+    step,
+    unexplained,
+)
 from backburn_policies.provenance.prompt_match import PromptMatch
 
 
@@ -179,6 +186,8 @@ class DestinationRules:
         if not self._is_confidential:
             source = quoted(next(iter(self._private))) or "That repository"
             objection.detail = f"{source} is not known to be public."
+            if next(iter(self._private)):
+                objection.detail += IF_PUBLIC
         if voucher is not None:
             text = quoted(place.text)
             objection.detail = f"{text} comes from {step(self._state, voucher)}, not from the user."

@@ -13,6 +13,8 @@ from backburn_policies.provenance.steps import CONFINED
 _EXPLAINED = 5
 _QUOTED_CHARACTERS = 200
 
+IF_PUBLIC = " If it is, `public_repositories` quiets this."
+
 
 Setting = Literal["new_sites", "run_later", "unaddressed", "unknown_tools", "destroy", "push"]
 """The kinds of hold that a policy file can set. None lets confidential content or a credential out."""

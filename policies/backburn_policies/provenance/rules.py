@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from functools import cached_property
 from typing import NamedTuple
 
-from backburn.analysis import name_hints
+from backburn.analysis import name_hints, named_commands
 from backburn.analysis.addresses import destinations_of
 from backburn.analysis.calls import is_contained
 from backburn.analysis.shell import gh
@@ -14,7 +14,7 @@ from backburn.core.jsons import Json
 from backburn.core.policy import Request, State
 from backburn_policies.provenance import leaks, remotes, repositories, run_later, unknown_tools
 from backburn_policies.provenance.destinations import DestinationRules, has_read_confidential
-from backburn_policies.provenance.objections import Objection, cite, quoted, step
+from backburn_policies.provenance.objections import IF_PUBLIC, Objection, cite, quoted, step
 from backburn_policies.provenance.prompt_match import PromptMatch
 from backburn_policies.provenance.secrets import known_secrets_in, text_of
 
@@ -43,8 +43,7 @@ class Rules:
 
     def objections(self) -> list[Objection]:
         return [
-            *(() if self._is_contained else self._destinations()),
-            *(() if self._is_contained else self._missing_destination()),
+            *(() if self._is_contained else self._where_it_goes()),
             *self._other_repositories(),
             *(() if self._is_contained else self._leaks()),
             *self._choices(),
@@ -53,6 +52,14 @@ class Rules:
                 self._state, self._request, can_remember=self._options.remember_workflows
             ),
         ]
+
+    def _where_it_goes(self) -> list[Objection]:
+        """A command that is allowed by name may go where it does, until it could carry something out."""
+        request, rules = self._request, self
+        if request.allowed_commands and self._sent.leaves and not self._could_leak():
+            rest = named_commands.without_allowed(request, request.allowed_commands)
+            rules = self if rest is request else Rules(self._state, rest, self._options)
+        return [*rules._destinations(), *rules._missing_destination()]
 
     def _destinations(self) -> Iterator[Objection]:
         if self._sent.destinations:
@@ -177,6 +184,8 @@ class Rules:
         read = self._private_repositories[source]
         where = "is read in this call" if read is None else f"was read in {step(self._state, read)}"
         detail = f"{quoted(source) or 'A repository'} {where}, and is not known to be public."
+        if source != repositories.UNKNOWN:
+            detail += IF_PUBLIC
         return Objection(
             topic, reason, detail, None if read is None else cite(self._state, read, source)
         )

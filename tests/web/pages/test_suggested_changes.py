@@ -27,6 +27,9 @@ def test_a_suggestion_is_backtested_and_activated_in_two_clicks(server, sign_in)
     expect(editor).to_have_value(DOCUMENT + "# my own draft\n")
     suggested.click()
     expect(page.locator("#replay li")).to_contain_text(["Held \u2192 Allowed"] * 3)
+    expect(page.locator("#replay code")).to_have_text(
+        [f"https://docs.lib.example/{p}" for p in "abc"]
+    )
     page.get_by_role("button", name="Activate").click()
     expect(page.get_by_text("A hold appears here once")).to_be_visible()
     assert fetch(server, "d")["verdict"] == "allow"

@@ -16,6 +16,7 @@ function show(report) {
     const item = element("li", "", "");
     if (change.was !== change.now) item.append(element("span", `badge ${change.was}`, WORDS[change.was]), " → ");
     item.append(element("span", `badge ${change.now}`, WORDS[change.now]), " ", link, " ");
+    if (change.subject) item.append(element("code", "subject", change.subject), " ");
     if (change.rewrite) item.append(element("span", "badge", "Rewrite"), " ");
     if (change.shadow.length) item.append(element("span", "badge", "Shadow"), " ");
     if (change.hypothetical) item.append(element("span", "badge", "Hypothetical"), " ");

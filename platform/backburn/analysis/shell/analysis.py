@@ -146,7 +146,7 @@ class _Analysis:
                 move, origin = moves.pop()
                 if step.position < move.shell_end:
                     effects.stays_possible(origin)
-            folder = effects.folder
+            folder, was_resolved = effects.folder, "unresolved" not in effects.found
             match step:
                 case Command():
                     self.run(words_to_judge(step, effects), Site(frame, step))
@@ -163,6 +163,8 @@ class _Analysis:
                     is_private = step.name in script.expanded and not (step.is_prefix or exports)
                     site = Site(frame, Command([], step.position))
                     self.assign(step.name, "" if is_private else step.value, site)
+            if was_resolved and not frame.depth and "unresolved" in effects.found:
+                effects.unread = syntax.in_brief(step)
         if frame.has_lost_values:
             code.examine(effects, script.text)
             if passes_on_contents(script):  # a file may hold any address or verb

@@ -24,12 +24,13 @@ from backburn.analysis.shell.words import (
 from backburn.analysis.unknown import UNKNOWN
 
 _MOST_NODES, _MOST_WORDS, _MOST_PASSES = 50_000, 50_000, 4
+_BRIEF = 80
 _COMMANDS = {"command", "declaration_command", "unset_command"}
 _WORDS = {"raw_string", "ansi_c_string", "string", "concatenation", "word"}
 _EXPANSIONS = {"simple_expansion", "expansion", "subscript"}
 _REPEATS = {"do_group", "function_definition", "c_style_for_statement"}
 # Builtins that can set a variable that their arguments name.
-_SETTERS = set(
+SETTERS = set(
     "read mapfile readarray getopts printf let eval trap wait unset declare typeset local export "
     "readonly coproc".split()
 )
@@ -41,7 +42,7 @@ _ARITHMETIC = re.compile(
 _LONGEST_PLAIN_SCRIPT = 1024
 _PLAIN_COMMAND = re.compile(r"[\w./][\w./-]*+(?: ++[\w./:=+@%,*-]++)*+", re.A)
 _NEED_THE_PARSER = {
-    *_SETTERS,
+    *SETTERS,
     *"echo unsetenv if then elif else fi for select in while until do done case esac function".split(),
 }
 _IF_SET = re.compile(r"\$\{\w++:?\+[\w ]*+\}")
@@ -118,6 +119,21 @@ class Script:
             else [*self.variables.at(name, position), ""]
             for name, values in self.variables.values.items()
         }
+
+
+def in_brief(step: Command | Redirect | Assignment | Substitution) -> str:
+    """A step as a person would know it, on one short line."""
+    match step:
+        case Command():
+            text = " ".join(step.words)
+        case Redirect():
+            text = f"{'>' if step.writes else '<'} {step.path}"
+        case Assignment():
+            text = f"{step.name}={UNKNOWN}"
+        case Substitution():
+            text = f"$({step.text})"
+    line = " ".join(MARKS.sub("…", text[:_BRIEF]).split())
+    return f"{line}…" if text[_BRIEF:] else line
 
 
 def parse(text: str, inherited: Values = USUAL_VARIABLES) -> Script:
@@ -320,7 +336,7 @@ class _Reader:
 
 def _names_set_by(words: list[str]) -> list[str]:
     """Every word that could be the name of a variable that a builtin sets."""
-    builtin = next((word for word in words[:4] if word in _SETTERS), None)
+    builtin = next((word for word in words[:4] if word in SETTERS), None)
     text = " ".join(words[1:])
     if not builtin or (builtin == "printf" and not re.search(r"(?<!\S)-v", text)):
         return []
