@@ -19,6 +19,12 @@ PASS = lines(r"""
     find src -type f -exec sed -i s/a/b/ {} +
     find . -iname '*.json' -exec sed -n 1p {} +
     python manage.py shell -c "from shop.models import Order; print(Order.objects.count())"
+    grep -rl oldName ./src | xargs sed -i s/a/b/
+    docker-compose --env-file .env up -d
+    node --env-file=.env server.js
+    git reset --soft $(git merge-base main HEAD)
+    git switch -c fix && git push -u origin $(git branch --show-current)
+    rm -rf .cache ios/Pods .angular Shop/bin/Debug
     kubectl kustomize deploy/prod | head
     kubectl -n shop port-forward svc/api 9090:80
     python3 scripts/resolve.py --skill .claude/skills/review
@@ -31,6 +37,18 @@ HELD = lines(r"""
     docker compose --env-file ../payroll/.env up
     docker compose --env-file .env down -v
     docker run --env-file .env alpine
+    node --env-file=.env -p process.env
+    node --env-file=../payroll/.env server.js
+    git push -u origin $(git branch --show-current)
+    b=$(git branch --show-current); git switch -c fix && git push origin $b
+    git switch -c fix && git push origin "$(git branch --show-current):main"
+    git switch -c fix && git push origin $(git -C .. branch --show-current)
+    git reset --soft $(cat a)
+    rm -rf bin
+    rm -rf ~/.cache
+    grep -rl a --include='*.yml' . | xargs sed -i s/a/b/
+    find . -name pre-commit | xargs sed -i s/a/b/
+    find . -name '[^x]*' -exec sed -i s/a/b/ {} +
     docker rm -v pg
     docker rm -f $(docker ps -aq)
     docker rm backburn-db

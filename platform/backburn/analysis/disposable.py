@@ -9,7 +9,8 @@ from backburn.analysis.unknown import UNKNOWN
 _MADE_BY_A_TOOL = re.compile(
     r"(?:^|/)(?:(?:__pycache__|\.(?:pytest|mypy|ruff)_cache|\.(?:tox|nox|hypothesis|venv|eggs)|htmlcov"
     r"|[^/]*\.egg-info|\.(?:next|nuxt|turbo|vite|svelte-kit|astro|docusaurus|parcel-cache|nyc_output)"
-    r"|playwright-report|\.dart_tool|\.?zig-cache|zig-out|CMakeFiles|cmake-build-[\w-]+"
+    r"|playwright-report|storybook-static|DerivedData|\.(?:angular|expo)|(?:bin|obj)/(?:Debug|Release)"
+    r"|\.dart_tool|\.?zig-cache|zig-out|CMakeFiles|cmake-build-[\w-]+"
     r"|node_modules/\.(?:cache|vite))(?:/|$)"
     # A package in `node_modules` may be a link to the project's own source.
     r"|(?:node_modules|[^/]*\.(?:py[co]|tsbuildinfo)|\.DS_Store|\.eslintcache|\.coverage)$)"
@@ -21,7 +22,7 @@ _NOT_A_PROJECT = (
 # These are output only at a project's top. In `src/build` or `~/tmp`, they may be anything.
 _OUTPUT = re.compile(
     rf"(?:(?:packages|apps|crates|examples)/[^/]+/|(?!(?:{_NOT_A_PROJECT})/)[^/*?\[]+/)?"
-    r"(?:(?:dist|_?build|target|coverage|test-results|venv|\.gradle)(?:/|$)"
+    r"(?:(?:dist|_?build|target|coverage|test-results|venv|Pods|\.(?:gradle|cache|output|build))(?:/|$)"
     r"|(?:package-lock\.json|pnpm-lock\.yaml|(?:yarn|bun|uv|poetry|Cargo)\.lock)$)"
     r"|out(?:/|$)"
     # Nothing makes `tmp` again, and people keep drafts there. So, as in /tmp, only what is named.

@@ -2,7 +2,6 @@
 
 import re
 from dataclasses import dataclass, field
-from fnmatch import fnmatchcase
 from itertools import product
 
 from backburn.analysis import paths
@@ -14,8 +13,6 @@ from backburn.analysis.unknown import UNKNOWN
 from backburn.core.annotation import CallEffect, FilePath, GitActions
 from backburn.core.catalogue import Sandbox
 
-_SETTINGS_NAMES = (*paths.HOOK_FILES, "config", ".mcp.json")
-_PLAIN_FOLDER = re.compile(r"\w[\w.-]*+(?:/\w[\w.-]*+)*+")
 _COST_OF_A_PATH = 100
 """In characters, besides its own: even the shortest takes time to examine."""
 
@@ -167,18 +164,6 @@ class CallEffects(Position):
         if not self._spend(self.folder + path):
             return
         self._look_for_guard(paths.normalised(path, self.folder), changes=False)
-
-    def could_find_settings(self, glob: str) -> bool:
-        """Whether a search for this name, at any depth of this folder, could find a client's or Git's."""
-        root, _, name = glob.rpartition("/")
-        if not any(fnmatchcase(each, name.lower()) for each in _SETTINGS_NAMES):
-            return False
-        if not (root and self.workspace):
-            return True
-        inside = (
-            paths.relative_to(each, self.workspace, self.workspace) for each in self._possible(root)
-        )
-        return not all(each and _PLAIN_FOLDER.fullmatch(each) for each in inside)
 
     def is_delicate(self, path: str) -> bool:
         """Whether changing it would change the guard, or something that runs later."""

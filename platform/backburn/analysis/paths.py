@@ -71,13 +71,13 @@ _GUARD = re.compile(
     r"|\.(?:claude|gemini)/settings[^/]*|\.codex/(?:hooks\.json|config\.toml)"
     r"|etc/(?:claude-code|codex|gemini-cli))(?:/|$)"
 )
-HOOK_FILES = ("settings.json", "settings.local.json", "hooks.json", "config.toml")
+_HOOK_FILES = ("settings.json", "settings.local.json", "hooks.json", "config.toml")
 # A protected path with one of these is a client's settings file. Any other is a folder of secrets.
 _SETTINGS_ENDINGS = (".json", ".toml", ".env")
 # What a glob in a path is taken to mean, if it could.
 _GUARD_PARTS = (
     *".claude .codex .gemini .config .cache .local .backburn backburn".split(),
-    *HOOK_FILES,
+    *_HOOK_FILES,
 )
 # What may be read but not changed: the folders that hold the guard, and the clients' other
 # settings, which say whether hooks are trusted and what environment they get.
@@ -249,7 +249,7 @@ def is_guard(path: str, protected: tuple[str, ...], *, changes: bool) -> bool:
     """Whether a path is Backburn's own data or a client's hook settings or, if it `changes`, holds them."""
     short = _with_globs_as(homely(path).lower(), _GUARD_PARTS)
     folder, _, name = short.rpartition("/")
-    if changes and _is_glob(name) and any(fnmatchcase(each, name) for each in HOOK_FILES):
+    if changes and _is_glob(name) and any(fnmatchcase(each, name) for each in _HOOK_FILES):
         short = re.sub(r"(?:/\*+)+$", "", folder)  # which is as good as changing the folder
     if _GUARD.search(short) or (changes and _GUARD_IF_CHANGED.search(short)):
         return True

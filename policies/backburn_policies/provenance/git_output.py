@@ -17,7 +17,7 @@ from backburn.core.json_paths import values_at
 from backburn.core.jsons import Json
 from backburn.core.policy import Request
 
-_LONGEST_SCRIPT, _LONGEST_OUTPUT, _LONGEST_FAILURE = 32_768, 65_536, 4_096
+_LONGEST_SCRIPT, _LONGEST_OUTPUT = 32_768, 65_536
 _SHELL_CALL = re.compile(r"(?:/usr)?(?:/bin/)?(?:ba|z)?sh -l?c")
 _KEEPS_LINES = re.compile(r"(?:head|tail)(?: -(?:n ?)?\d++)?")
 _MOVES_OUTPUT = re.compile(r"[<>]&(?!1\b)|<\(")
@@ -55,16 +55,6 @@ _OTHER_REMOTE = re.compile(rf"(?m)^(?!origin\t){_NAME}\t\S++ \(fetch\)")
 _DOUBT = re.compile(
     r"(?im)^(?:fatal|error|warning):|^Everything up-to-date|^Fetching submodule|ignored by"
 )
-_NOT_FOUND = (
-    r"Exit code \d{1,3}"
-    r'|\{"message":"Not Found","documentation_url":"https://docs\.github\.com/rest[a-z/#-]{0,99}",'
-    r'"status":"404"\}|gh: Not Found \(HTTP 404\)'
-    r'|\{"data":\{"repository":null\},"errors":\[\{"type":"NOT_FOUND","path":\["repository"\],'
-    r'"locations":\[\{"line":\d{1,3},"column":\d{1,3}\}\],"message":"MISSING"\}\]\}'
-    r"|(?:gh|GraphQL): MISSING(?: \(repository\))?"
-    r"|jq: error \(at <stdin>:[01]\): Cannot iterate over null \(null\)"
-)
-_MISSING = "Could not resolve to a Repository with the name '{}'"
 
 
 class Teller(NamedTuple):
@@ -79,12 +69,12 @@ def tellers_in(call: Request) -> list[Teller]:
     """None at all, if anything else in its script could print their lines."""
     if not any(map(_may_tell, call.annotation.commands)):  # parsing it again is costly
         return []
-    script = _plain_script(call)
+    script = plain_script(call)
     if not script or any(isinstance(step, syntax.Redirect) for step in script.steps):
         return []
     if _MOVES_OUTPUT.search(script.text):
         return []
-    commands = _commands_of(script)
+    commands = commands_of(script)
     tellers, has_filter, commits = [], False, False
     for words in commands[1:] if commands and commands[0][0] == "cd" else commands:
         if teller := _as_teller(words):
@@ -113,7 +103,7 @@ def tellers_in(call: Request) -> list[Teller]:
 
 def repository_told(kind: str, result: Json) -> str | None:
     """Empty for a clone, whose output says only that it took place. None if it does not say."""
-    text = _text_of(result)
+    text = text_of(result)
     if len(text) > _LONGEST_OUTPUT or _DOUBT.search(text):
         return None
     lines = map(_pattern(kind).fullmatch, re.split(r"\r?\n", text))
@@ -139,34 +129,6 @@ def lists_another_remote(result: Json) -> bool:
     return any(" (fetch)" in text and _OTHER_REMOTE.search(text) for text in jsons.strings(result))
 
 
-def only_shows_github(call: Request) -> bool:
-    """Whether all that it reads through `gh` goes to its output, and none to a file or a variable."""
-    script = _plain_script(call)
-    if not script:
-        return False
-    if any(isinstance(step, syntax.Redirect) and step.path != "/dev/null" for step in script.steps):
-        return False
-    return all(
-        words[0] in ("jq", "head", "tail", "grep") or _only_shows(words)
-        for words in _commands_of(script)
-    )
-
-
-def is_only_not_found(names: list[str], result: Json) -> bool:
-    """Whether it says that there is no such thing, and has room for nothing else."""
-    text = _text_of(result)
-    missing = _MISSING.format(f"(?:{'|'.join(map(re.escape, names))})") + r"\."
-    if len(text) > _LONGEST_FAILURE:
-        return False
-    rest, count = re.subn(_NOT_FOUND.replace("MISSING", missing), "", text, flags=re.I)
-    is_said = "not found" in text.lower() or "could not resolve" in text.lower()
-    return is_said and count <= 6 and len(rest) <= 8 and not rest.strip()
-
-
-def says_missing(name: str, result: Json) -> bool:
-    return _MISSING.format(name).lower() in _text_of(result).lower()
-
-
 def _may_tell(words: Sequence[str]) -> bool:
     return not _TELLING_VERBS.get(words[0], frozenset()).isdisjoint(words[1:4])
 
@@ -175,11 +137,11 @@ def _pattern(kind: str) -> re.Pattern[str]:
     return re.compile(_TELLERS[kind][1])
 
 
-def _text_of(result: Json) -> str:
+def text_of(result: Json) -> str:
     return "\n".join(value for value in values_at(result, "*") if value and isinstance(value, str))
 
 
-def _plain_script(call: Request) -> syntax.Script | None:
+def plain_script(call: Request) -> syntax.Script | None:
     """Its script, if each word of it is known and it sets no variable."""
     given = call.payload.get(call.facts.shell)
     if isinstance(given, list) and len(given) == 3 and all(isinstance(w, str) for w in given):
@@ -200,7 +162,7 @@ def _is_plain(step: object) -> bool:
     return bool(step.words) and not step.document and UNKNOWN not in "".join(step.words)
 
 
-def _commands_of(script: syntax.Script) -> list[list[str]]:
+def commands_of(script: syntax.Script) -> list[list[str]]:
     commands = (step for step in script.steps if isinstance(step, syntax.Command))
     return [command.words for command in commands if not command.is_captured]
 
@@ -220,9 +182,3 @@ def _only_commits(words: list[str]) -> bool:
     given = [word for before, word in pairwise(words) if before not in ("-m", "-am")]
     # A glob may match a file whose name is an option.
     return all(word in _COMMIT_OPTIONS or not re.match(r"[-*?\[]", word) for word in given)
-
-
-def _only_shows(words: list[str]) -> bool:
-    if words[0] != "gh" or has_option(words, "", "--cache"):
-        return False
-    return words[1:2] == ["api"] or "".join(words[2:3]) in ("view", "list", "diff", "checks")

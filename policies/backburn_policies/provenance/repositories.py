@@ -5,7 +5,6 @@ from collections.abc import Iterator
 from fnmatch import fnmatchcase
 
 from backburn.analysis import results
-from backburn.analysis.shell.options import has_option
 from backburn.core.json_paths import joined_at
 from backburn.core.jsons import Json
 from backburn.core.policy import Request, State
@@ -27,14 +26,6 @@ def written_by(state: State, call: Request) -> list[str]:
     if not facts.repository or facts.effect == "read":
         return []
     return [name.lower() for name in joined_at(call.payload, facts.repository)] or [UNKNOWN]
-
-
-def has_only_githubs_words(call: Request) -> bool:
-    """Whether it is one `gh` command, with no filter that could make up an error."""
-    commands = call.annotation.commands
-    if len(commands) != 1 or commands[0][0] != "gh" or call.annotation.paths or call.confined:
-        return False
-    return not has_option(list(commands[0]), "qt", "--jq", "--template")
 
 
 def listed_in(result: Json) -> Iterator[tuple[str, bool]]:

@@ -111,7 +111,7 @@ def _lists(given: Bound) -> Translation:
 
 
 def _looks_at(given: Bound) -> Translation:
-    return Translation(_run("ls", *map(file_path, given.get("path") or given.get("name", ()))))
+    return Translation(_run("ls", *map(file_path, given.get("path") or given.get("name", []))))
 
 
 def _joins(given: Bound) -> Translation:
@@ -141,7 +141,7 @@ def _searches(given: Bound, source: Output | None) -> Translation:
 
 
 def _writes(given: Bound) -> Translation:
-    named = given.get("path") or given.get("filepath", ())
+    named = given.get("path") or given.get("filepath", [])
     return Translation(_run("touch", *map(exact_path, named)))
 
 

@@ -10,6 +10,7 @@ from backburn.analysis.shell import (
     agents,
     arguments,
     code,
+    containers,
     files,
     git,
     git_steps,
@@ -149,7 +150,7 @@ class _Analysis:
             folder, was_resolved = effects.folder, "unresolved" not in effects.found
             match step:
                 case Command():
-                    self.run(words_to_judge(step, effects), Site(frame, step))
+                    self.run(words_to_judge(step, script, effects), Site(frame, step))
                     if effects.folder != folder:
                         returns.append((step.shell_end, folder))
                         moves.append((step, folder))
@@ -189,6 +190,8 @@ class _Analysis:
             name, words = "git", ["git", name.removeprefix("git-"), *words[1:]]
         words = [name, *words[1:]]
         effects.commands.append(words)
+        if name in ("docker", "docker-compose"):
+            words = containers.without_projects_variables(words)
         if UNKNOWN in path or _GLOB.search(name):
             effects.add("unresolved")
         if name in INERT or name in PROGRAMS:

@@ -4,7 +4,7 @@ import re
 from itertools import pairwise
 
 from backburn.analysis.effects import CallEffects
-from backburn.analysis.shell import code, containers, verbs
+from backburn.analysis.shell import code, verbs
 from backburn.analysis.shell.addresses import is_host, urls_in
 from backburn.analysis.unknown import as_if_known
 
@@ -83,8 +83,6 @@ def look_for_guard(effects: CallEffects, words: list[str]) -> None:
     program = words[0]
     if program in _ONLY_PRINT or not _PATH_SIGN.search("".join(words[1:])):
         return
-    if program == "docker":
-        words = containers.without_projects_variables(words)
     searches = program in _TAKE_PATTERNS or words[:2] == ["git", "grep"]
     for option, value in option_values(words):
         if len(value) > 4096:

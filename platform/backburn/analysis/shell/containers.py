@@ -9,7 +9,7 @@ _VARIABLES_FILE = r" --env-file[ =](?:\./)?(?:\w[\w-]*+/)*+\.env(?:\.[\w.-]++)?+
 _FILE_OR_NAME = r" (?:-[fp]|--file|--profile|--project-name) [\w.][\w./-]*+"
 # Not `config`, `run` or `exec`, which can print the variables.
 _COMPOSE = re.compile(
-    rf"docker compose(?:{_FILE_OR_NAME}|{_VARIABLES_FILE})++"
+    rf"docker[ -]compose(?:{_FILE_OR_NAME}|{_VARIABLES_FILE})++"
     r" (?:up|down|build|pull|ps|logs|start|stop|restart)(?= |$)"
 )
 

@@ -15,6 +15,10 @@ from backburn.analysis.unknown import UNKNOWN, as_if_known
 _PATCHED_FILE = re.compile(r"^[^\S\n]*\*\*\* (?:(?:Add|Update|Delete) File|Move to): (.+)$", re.M)
 _DIFFED_FILE = re.compile(r"^(?:\+\+\+ (?:b/)?|rename to )([^\t\n]+)", re.M)
 _FIND_RUNS = re.compile(r"-(?:exec|ok)(?:dir)?")
+_NO_SETTINGS = re.compile(
+    r"(?i)[^.].*\.(?!(?:jsonc?|toml|ya?ml|md|\w*sh|\w+rc|rules)$)\w++|package\.json"
+)
+_SUBFOLDER = re.compile(r"\w[\w.-]*+(?:/\w[\w.-]*+)*+")
 _IN_PLACE = re.compile(r"-[Ernpsz0]*i(?![a-z]{3})|--in-p")
 COMMAND_OPTIONS = {"tar": ["-I"], "rsync": ["-e"], "zip": ["-TT"], "go": ["-exec", "-toolexec"]}
 """By program, the short options whose value is a command."""
@@ -225,6 +229,17 @@ def _found_by(words: list[str]) -> list[str]:
     return [posixpath.join(root, name) for root in roots[:16] for name in names[-16:]] + roots[16:]
 
 
+def could_find_settings(effects: CallEffects, glob: str) -> bool:
+    """Whether a search for this name, at any depth of this folder, could find a client's, Git's or CI's."""
+    root, _, name = glob.rpartition("/")
+    if _NO_SETTINGS.fullmatch(name) or (not root and paths.fixed_part(glob) == glob):
+        return False
+    workspace = effects.workspace
+    places = (paths.normalised(root, base) for base in (effects.folder, *effects.other_folders))
+    inside = (paths.relative_to(each, workspace, workspace) for each in places)
+    return not (root and workspace and all(_SUBFOLDER.fullmatch(each or "") for each in inside))
+
+
 def finds(effects: CallEffects, words: list[str]) -> None:
     deletes = "-delete" in words
     run = {word for before, word in pairwise(words) if before in ("-exec", "-execdir")}
@@ -232,7 +247,7 @@ def finds(effects: CallEffects, words: list[str]) -> None:
     removes = deletes or empties or "rm" in words or "unlink" in run
     edits = bool(run & {"sed", "gsed", "perl"}) and any(map(_IN_PLACE.match, words))
     for glob in _found_by(words):
-        if edits and effects.could_find_settings(glob):
+        if edits and could_find_settings(effects, glob):
             effects.add("unresolved")
         known = glob if deletes or glob.startswith(UNKNOWN) else as_if_known(glob)
         effects.touch(known, changes=deletes, reads=False)

@@ -25,6 +25,7 @@ from backburn.analysis.unknown import UNKNOWN, as_if_known
 _OPTIONS = r"(?: -(?:NoProfile|NoLogo|NonInteractive|ExecutionPolicy Bypass))*+"
 # Without -Command, `powershell` takes a script too, but `pwsh` takes a file.
 _POWERSHELL = re.compile(rf"(?i)(?:pwsh|powershell){_OPTIONS} -c(?:ommand)?|powershell{_OPTIONS}")
+_PROJECTS_VARIABLES = re.compile(r"--env-file=\.env(?:\.[\w.-]++)?")
 _DJANGO_SHELL = re.compile(r"(?:\./|\w++/)?manage\.py shell (?:-c|--command)")
 
 
@@ -132,7 +133,9 @@ def interpreter(reader: Reader, words: list[str], site: Site) -> None:
     elif any(map(agents.is_agent, rest[:1])):
         reader.run(rest, site)
     else:
-        unknown.examine(reader, words, site)
+        # A script could load these itself, as most do.
+        loads_variables = rest and len(own) == 2 and _PROJECTS_VARIABLES.fullmatch(own[1])
+        unknown.examine(reader, [words[0], *rest] if loads_variables else words, site)
 
 
 def _without_harmless_input(words: list[str], wrapper: str) -> list[str]:

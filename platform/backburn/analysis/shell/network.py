@@ -110,12 +110,8 @@ def synchronises(effects: CallEffects, words: list[str]) -> None:
 
 def manages_packages(effects: CallEffects, words: list[str]) -> None:
     """Installing from the configured registry is ordinary. Naming a place, or publishing, is not."""
-    if _DRY_RUN.fullmatch(" ".join(words)):
+    if _DRY_RUN.fullmatch(" ".join(words)) or containers.loses_no_data(words):
         return
-    if words[0] == "docker":
-        if containers.loses_no_data(words):
-            return
-        words = containers.without_projects_variables(words)
     given = operands(words)
     runs_a_task = words[0] == "docker" or given[:1] in (["run"], ["unpublish"], ["token"])
     if words[0] in ("yarn", "pnpm", "composer"):  # they need no `run`

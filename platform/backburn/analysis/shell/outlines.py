@@ -43,6 +43,8 @@ _SHELL_SETUP = re.compile(
 )
 SETUP_SCRIPT = f"{_LISTING}{UNKNOWN}{_END}"
 """What one of those prints. It is unknown to anything but `eval`."""
+BRANCH = f"{_LISTING}{UNKNOWN}HEAD{_END}"
+"""The name of the one that is checked out. It is unknown to anything but `git push`."""
 # Each passes on some of its lines as they are, and reads no file.
 _SELECTS = re.compile(
     r"(?:head|tail)(?: -n)?(?: [-+]?\d+)?|sort(?: -[runVz]+)*|uniq|grep(?: -[ivEFw]+)* [^\s-]\S*"
@@ -174,6 +176,8 @@ def _names_from(words: list[str], source: str) -> list[str]:
             return [_derived(source, folder or ".")]
     if _SHELL_SETUP.fullmatch(said):
         return [SETUP_SCRIPT]
+    if said in ("git branch --show-current", "git rev-parse --abbrev-ref HEAD"):
+        return [BRANCH]
     if said in _FOLDERS:
         return [_FAILED, _outline(_NAME, _FOLDERS[said])]
     return [_FAILED, _outline(_NAME, "0000000")] if _GIT_HASH.fullmatch(said) else []
@@ -223,7 +227,10 @@ def _listed_by(words: list[str]) -> list[str]:
             if not names or any(each.startswith("--exclude=") for each in options):
                 names = ["**"]
             roots = given[1:] or ["."]
-            return [*roots, *(f"{root}/{name}" for root in roots for name in names)]
+            return [
+                *map(posixpath.normpath, roots),
+                *(f"{root}/{name}" for root in roots for name in names),
+            ]
     if _GIT_NAMES.fullmatch(" ".join(words)) and not _SEEKS_A_SECRET.search(" ".join(words)):
         return ["**"]
     return []

@@ -151,13 +151,18 @@ PROGRAMS: dict[str, Program] = {
 }
 
 
-def words_to_judge(command: Command, effects: CallEffects) -> list[str]:
+def words_to_judge(command: Command, script: Script, effects: CallEffects) -> list[str]:
     """With the outlines of what is not known, for a program that uses its operands only as paths."""
     words, name = command.outlined, command.words[0]
     if not words:
         return command.words
     if words == ["eval", outlines.SETUP_SCRIPT]:
         return ["true"]
+    # A variable could hold the branch of an earlier moment.
+    if words[:2] == ["git", "push"] and words[-1] == outlines.BRANCH and not script.expanded:
+        return [*command.words[:-1], "HEAD"]
+    if words[:3] == ["git", "reset", "--soft"] and len(words) == 4:
+        return list(map(outlines.with_names, words))
     if UNKNOWN in name and _IN_A_BIN_FOLDER.search(name):  # as in $(go env GOPATH)/bin/lint
         return [outlines.with_names(words[0]), *command.words[1:]]
     if name == "xargs":  # its outlined words end with what it gets as input
@@ -184,7 +189,9 @@ def words_to_judge(command: Command, effects: CallEffects) -> list[str]:
 def _as_edited(word: str, effects: CallEffects) -> str:
     """What a search finds may be edited, unless it could find the guard's own files."""
     glob = outlines.glob_of(word)
-    return outlines.with_names(word) if glob is None or effects.could_find_settings(glob) else glob
+    if glob is None or files.could_find_settings(effects, glob):
+        return outlines.with_names(word)
+    return glob
 
 
 def passes_on_contents(script: Script) -> bool:
