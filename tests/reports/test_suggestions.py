@@ -118,7 +118,7 @@ async def test_the_narrowest_change_quiets_each_hold_and_lets_nothing_confidenti
 async def test_commands_are_grouped_and_offered_by_name_and_never_as_a_whole_kind(team_under):
     team = await team_under(CODING)
     for command in [
-        *(f"docker rm -f shop-{n}" for n in range(4)),
+        *(f"docker volume rm -f shop-{n}" for n in range(4)),
         *["npm publish 2>&1 | tail -3"] * 3,
         *["alembic downgrade -1", "git push --force origin main", "X=1 dropdb shop"] * 2,
         *["rm -rf src", "rm -rf docs", "git reset --hard a", "git reset --hard b"],
@@ -131,7 +131,7 @@ async def test_commands_are_grouped_and_offered_by_name_and_never_as_a_whole_kin
         k: (v.approved, v.refused, v.change and v.change.lines.split("allow_commands:")[1].strip())
         for k, v in found.items()
     } == {
-        "docker rm -f shop-3": (4, 0, "- docker rm -f *"),
+        "docker volume rm -f shop-3": (4, 0, "- docker volume rm -f *"),
         "npm publish 2>&1 | tail -3": (3, 0, "- npm publish"),
         "alembic downgrade -1": (2, 1, None),
         "git push --force origin main": (2, 0, None),
@@ -141,7 +141,7 @@ async def test_commands_are_grouped_and_offered_by_name_and_never_as_a_whole_kin
     for each in list(found.values())[:2]:
         await team.take(each)
     assert len(await team.listed()) == 3
-    assert await team.verdict("Bash", bash("docker rm -f other && npm publish")) == "allow"
+    assert await team.verdict("Bash", bash("docker volume rm -f other && npm publish")) == "allow"
     assert await team.verdict("Bash", bash("npm publish"), after="read_payroll") == "ask"
 
 

@@ -1,4 +1,4 @@
-"""Commands that a policy file names, such as `docker rm *`, and what a call does apart from them.
+"""Commands that a policy file names, such as `docker volume rm *`, and what a call does apart from them.
 
 A named command is taken out of the script, and the rest is analysed as any other script is.
 """
@@ -44,7 +44,7 @@ class Plain(NamedTuple):
 def checked_pattern(text: str) -> str:
     if len(text) > _LONGEST_PATTERN or not _PATTERN.fullmatch(text) or not text.strip():
         raise ValueError(
-            f"{text[:80]!r} should be one command's words, such as `docker rm *`, with no pipe, "
+            f"{text[:80]!r} should be one command's words, such as `docker volume rm *`, with no pipe, "
             "redirection, variable or regular expression"
         )
     if re.search("[*=]|^$", words_of(text)[0]):

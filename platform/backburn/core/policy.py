@@ -202,7 +202,7 @@ class Policy(Settings):
         return frozenset()
 
     def allowed_commands(self) -> frozenset[str]:
-        """If it `judges_commands`, those that it allows by name, such as `docker rm *`."""
+        """If it `judges_commands`, those that it allows by name, such as `docker volume rm *`."""
         return frozenset()
 
     def start(self) -> State:
