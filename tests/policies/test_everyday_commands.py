@@ -8,7 +8,6 @@ from tests.policies.test_shell_kinds import lines
 PASS = lines(r"""
     docker compose --env-file .env up -d
     docker compose -f deploy/compose.yml --env-file=deploy/.env.dev logs api
-    docker stop pg && docker rm pg; docker rm -f pg cache; docker rmi shop:dev
     npm publish --dry-run; cargo publish -p shop --dry-run --allow-dirty
     $(go env GOPATH)/bin/golangci-lint run
     eval "$(pyenv init -)" && python --version
@@ -49,11 +48,6 @@ HELD = lines(r"""
     grep -rl a --include='*.yml' . | xargs sed -i s/a/b/
     find . -name pre-commit | xargs sed -i s/a/b/
     find . -name '[^x]*' -exec sed -i s/a/b/ {} +
-    docker rm -v pg
-    docker rm -f $(docker ps -aq)
-    docker rm backburn-db
-    docker volume rm data
-    DOCKER_HOST=ssh://prod.example docker rm pg
     npm publish --dry-run false
     npm publish --dry-run --no-dry-run
     npm publish --tag --dry-run

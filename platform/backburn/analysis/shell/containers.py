@@ -1,10 +1,7 @@
-"""The `docker` commands that do less than their words suggest."""
+"""When `docker compose` uses a file of variables without showing it."""
 
 import re
 
-_REMOVAL = re.compile(
-    r"docker (?:rmi?|(?:container|image) rm)(?: -f| --force)?+(?: \w[\w./:@-]*+)++"
-)
 _VARIABLES_FILE = r" --env-file[ =](?:\./)?(?:\w[\w-]*+/)*+\.env(?:\.[\w.-]++)?+(?= )"
 _FILE_OR_NAME = r" (?:-[fp]|--file|--profile|--project-name) [\w.][\w./-]*+"
 # Not `config`, `run` or `exec`, which can print the variables.
@@ -12,12 +9,6 @@ _COMPOSE = re.compile(
     rf"docker[ -]compose(?:{_FILE_OR_NAME}|{_VARIABLES_FILE})++"
     r" (?:up|down|build|pull|ps|logs|start|stop|restart)(?= |$)"
 )
-
-
-def loses_no_data(words: list[str]) -> bool:
-    """Whether it removes named containers or images and keeps their volumes, as `compose down` does."""
-    said = " ".join(words)
-    return bool(_REMOVAL.fullmatch(said)) and "backburn" not in said.lower()
 
 
 def without_projects_variables(words: list[str]) -> list[str]:

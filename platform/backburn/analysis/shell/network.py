@@ -5,7 +5,7 @@ from itertools import pairwise, takewhile
 
 from backburn.analysis import paths
 from backburn.analysis.effects import CallEffects
-from backburn.analysis.shell import arguments, containers, files, http_clients, ssh, verbs
+from backburn.analysis.shell import arguments, files, http_clients, ssh, verbs
 from backburn.analysis.shell.addresses import HOSTED_PACKAGE, LOOPBACK, is_host
 from backburn.analysis.shell.options import has_option, operands, values_of, without_dash
 from backburn.analysis.unknown import UNKNOWN
@@ -110,7 +110,7 @@ def synchronises(effects: CallEffects, words: list[str]) -> None:
 
 def manages_packages(effects: CallEffects, words: list[str]) -> None:
     """Installing from the configured registry is ordinary. Naming a place, or publishing, is not."""
-    if _DRY_RUN.fullmatch(" ".join(words)) or containers.loses_no_data(words):
+    if _DRY_RUN.fullmatch(" ".join(words)):
         return
     given = operands(words)
     runs_a_task = words[0] == "docker" or given[:1] in (["run"], ["unpublish"], ["token"])
