@@ -69,6 +69,14 @@ tools:
   ShareOnboardingGuide: {effect: send}
   Projects: {effect: send, paths: [local_path]}
 
+  # Claude Code under Zed's adapter. Any server can be named acp, so no result is trusted.
+  mcp__acp__Bash: *shell
+  mcp__acp__Read: *read
+  mcp__acp__Write: *edit
+  mcp__acp__Edit: *edit
+  mcp__acp__BashOutput: *look
+  mcp__acp__KillShell: *tell
+
   # Codex. Its hooks join some tools' namespaces to their names.
   shell: *shell
   shell_command: *shell

@@ -29,6 +29,8 @@ class Actions:
     listed: list[str] = field(default_factory=list)
     entered: list[str] = field(default_factory=list)
     started: list[Started] = field(default_factory=list)
+    inputs: list[str] = field(default_factory=list)
+    """What it gives to the scripts that it starts."""
     variables_read: list[str] = field(default_factory=list)
     variables_set: list[tuple[str, str]] = field(default_factory=list)
     texts: list[str] = field(default_factory=list)

@@ -13,7 +13,12 @@ from backburn.analysis.unknown import UNKNOWN
 _SENDS_NOTHING = set("url method timeout verify stream allow_redirects follow_redirects".split())
 _PROCESS_OPTIONS = set(
     "args shell cwd check capture_output text universal_newlines "
-    "encoding errors timeout stdout stderr".split()
+    "encoding errors timeout stdout stderr input".split()
+)
+# With no operand, which could name a program for it to hand its input to.
+_OWN_SCRIPT = re.compile(
+    r"(?!.*(?:\.\.|node_modules|site-packages))(?:(?:python3?|node|bash|sh) |(?=\S*/))"
+    r"[\w.][\w./-]*\.(?:py|sh|[cm]?js)(?: --?\w[\w-]*+)*+"
 )
 
 
@@ -41,10 +46,20 @@ def _starts(actions: Actions, call: Call) -> None:
     shell = call.keywords.get("shell", (Number("False"),))
     if len(call.given) > 1 or call.keywords.keys() - _PROCESS_OPTIONS:
         actions.doubt()
+    count = len(actions.started)
     if shell != (Number("False"),) or re.search("system|popen|get(?:status)?output", call.name):
         acts.start_script(actions, command, folders)
     else:
         acts.start_program(actions, command, folders)
+    if "input" in call.keywords:
+        actions.inputs += texts(call.keywords["input"])
+        if not all(_is_own_script(each.command) for each in actions.started[count:]):
+            actions.doubt()  # it may run or send its input
+
+
+def _is_own_script(command: list[str] | str) -> bool:
+    text = " ".join(command)
+    return isinstance(command, list) and len(text) < 1024 and bool(_OWN_SCRIPT.fullmatch(text))
 
 
 def _requests(actions: Actions, call: Call) -> None:

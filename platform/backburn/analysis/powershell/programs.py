@@ -21,7 +21,9 @@ _TOOLS = set(
     "mypy go gofmt cargo rustc dotnet msbuild java javac mvn gradle make cmake ctest docker jq "
     "whoami".split()
 )
-_SCRIPT = re.compile(r"\./(?:[^/]++/)*+[\w-]++(?:\.(?:exe|ps1|cmd|bat))?", re.I)
+_SCRIPT = re.compile(
+    r"(?i)\./(?:[^/]++/)*+[\w-]++(?:\.(?:exe|ps1|cmd|bat))?|(?:\.?\w[\w.-]*+/)++[\w-]++\.ps1"
+)
 # A batch file, as `npm` is, has `cmd` read its arguments again.
 _SPECIAL_TO_CMD = re.compile(r"[&|<>^%\n]")
 _PATH = re.compile(r"[\w .\\/:~*=+-]++")

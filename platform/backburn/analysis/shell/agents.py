@@ -24,11 +24,13 @@ CONFIG_VARIABLES = re.compile(
 # These change neither its hooks, nor its permissions, nor where it works.
 _PLAIN_OPTIONS = {
     "claude": {"-p", "--print", "--model", "--output-format", "--max-turns", "--verbose"},
-    "codex": {"-m", "--model", "--json"},
+    "codex": {"-m", "--model", "--json", "--base", "--commit", "--uncommitted"},
     "gemini": {"-p", "--prompt", "-m", "--model", "-o", "--output-format"},
 }
 _GIVE_A_PROMPT = {"-p", "--print", "--prompt"}
-_VALUED = {"-m", "--model", "-o", "--output-format", "--max-turns"}
+_VALUED = {"-m", "--model", "-o", "--output-format", "--max-turns", "--base", "--commit"}
+# A client's subcommands are in lower case, and none is a greeting.
+_MAY_BE_A_SUBCOMMAND = re.compile(r"(?![A-Z]|(?:hi|hello|ping)$)\w[\w-]*")
 _LONGEST_PROMPT = 8192
 _WORD = re.compile(r"""[^\s"'`(),;=|<>@]++""")
 HOME_VARIABLES = {"HOME", "XDG_CONFIG_HOME"}
@@ -61,9 +63,10 @@ def _has_only_a_plain_prompt(effects: CallEffects, words: list[str]) -> bool:
     text = " ".join(words[1:])
     if not (plain and ends_by_itself and options <= plain) or len(text) > _LONGEST_PROMPT:
         return False
-    # A subcommand may change its settings, and a prompt would not be a single plain word.
-    given = pairwise(words[1:] if words[0] == "codex" else words)
-    if any(re.fullmatch(r"\w[\w-]*", word) and before not in _VALUED for before, word in given):
+    # Any other subcommand may change its settings.
+    start = 2 if words[:3] == ["codex", "exec", "review"] else int(words[0] == "codex")
+    given = (word for before, word in pairwise(words[start:]) if before not in _VALUED)
+    if any(map(_MAY_BE_A_SUBCOMMAND.fullmatch, given)):
         return False
     if UNKNOWN in text or urls_in(text):
         return False

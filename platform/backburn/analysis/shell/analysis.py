@@ -10,7 +10,7 @@ from backburn.analysis.shell import (
     agents,
     arguments,
     code,
-    containers,
+    env_files,
     files,
     git,
     git_steps,
@@ -67,6 +67,12 @@ def effects_of_script(
     if not _KEYS.fullmatch(script):
         _Analysis(effects, is_powershell_read=is_powershell_read).read(script)
     return effects
+
+
+def _patched_by(words: list[str], site: Site) -> list[str]:
+    """The files that `apply_patch` changes, if the script spells out the whole patch."""
+    patch = "\n".join(words[1:]) or site.plain_document
+    return [] if UNKNOWN in patch else files.patched_files(patch)
 
 
 class _Analysis:
@@ -190,8 +196,11 @@ class _Analysis:
             name, words = "git", ["git", name.removeprefix("git-"), *words[1:]]
         words = [name, *words[1:]]
         effects.commands.append(words)
-        if name in ("docker", "docker-compose"):
-            words = containers.without_projects_variables(words)
+        if path == "apply_patch" and (patched := _patched_by(words, site)):
+            effects.write(*patched)  # the rest of the patch is only those files' text
+            return
+        if name in env_files.LOADERS:
+            words = env_files.without_projects_variables(words)
         if UNKNOWN in path or _GLOB.search(name):
             effects.add("unresolved")
         if name in INERT or name in PROGRAMS:

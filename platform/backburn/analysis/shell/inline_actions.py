@@ -46,6 +46,8 @@ def apply(reader: Reader, actions: Actions, site: Site) -> None:
         _start(reader, started, inner)
         if actions.read and UNKNOWN in "".join(started.command):  # a file may hold any address
             actions.doubt()
+    for text in dict.fromkeys(actions.inputs):
+        arguments.examine_input(effects, text)
     changed = {*actions.written, *effects.changed[changed_before:]}
     if any(_may_find_the_guard(effects, path) for path in changed):
         actions.doubt()

@@ -45,6 +45,8 @@ _TMUX_LOOKS = re.compile(
 )
 # `#(` runs a command, and `#{NAME}` shows a variable. The session that it ends may be the guard's.
 _TMUX_DOES_MORE = re.compile(r"#\(|#\{[^}]{0,256}[A-Z]|\0|backburn")
+# To these, `-i` and `-t` do not ask for a terminal.
+_NEVER_PROMPT = set("lsof ss netstat iostat fd fdfind".split())
 WAITING_PROGRAMS = _FULL_SCREEN | _PROMPTS.keys()
 
 
@@ -55,7 +57,7 @@ def waits_for_commands(words: list[str], *, is_fed: bool) -> bool:
         return False
     if name in _FULL_SCREEN:
         return not options & {"--version", "--help"}
-    if is_fed:
+    if is_fed or name in _NEVER_PROMPT:
         return False
     if name in _PROMPTS and any(
         word in ("-", "/dev/stdin") or word.endswith("=-") for word in words

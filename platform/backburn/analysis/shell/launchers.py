@@ -20,17 +20,20 @@ from backburn.analysis.shell.guesses import SCRIPT_SIGN, name_of
 from backburn.analysis.shell.options import has_option, operands, values_of
 from backburn.analysis.shell.programs import PROGRAMS
 from backburn.analysis.shell.sites import Reader, Site
-from backburn.analysis.unknown import UNKNOWN, as_if_known
+from backburn.analysis.unknown import as_if_known
 
 _OPTIONS = r"(?: -(?:NoProfile|NoLogo|NonInteractive|ExecutionPolicy Bypass))*+"
 # Without -Command, `powershell` takes a script too, but `pwsh` takes a file.
 _POWERSHELL = re.compile(rf"(?i)(?:pwsh|powershell){_OPTIONS} -c(?:ommand)?|powershell{_OPTIONS}")
-_PROJECTS_VARIABLES = re.compile(r"--env-file=\.env(?:\.[\w.-]++)?")
+_POWERSHELL_FILE = re.compile(rf"(?i)(?:pwsh|powershell){_OPTIONS} -f(?:ile)?|pwsh{_OPTIONS}")
+_OWN_SCRIPT = re.compile(r"(?i)(?!.*\.\.)[\w.][\w./\\-]*\.ps1")
 _DJANGO_SHELL = re.compile(r"(?:\./|\w++/)?manage\.py shell (?:-c|--command)")
 
 
 def wrapper(reader: Reader, words: list[str], site: Site) -> None:
     effects, name = reader.effects, words[0]
+    if name == "ssh" and ssh.only_reports(words):
+        return
     if name == "ssh" and (command := ssh.logs_in(effects, words)):
         reader.script(command, site)
         return
@@ -81,28 +84,32 @@ def shell(reader: Reader, words: list[str], site: Site) -> None:
     elif given and not has_option(own, "si") and not given[0].startswith(("/dev/", "/proc/", "-")):
         reader.effects.read(given[0])
         unknown.examine(reader, [name_of(given[0]), *words[len(own) + 1 :]], site)
-    elif not (given or has_option(own, "i")) and (document := _plain_document(site)):
+    elif not (given or has_option(own, "i")) and (document := site.plain_document):
         reader.run_document(document, site)
     elif not has_option(words, "", "--version"):
         reader.run_input(site)
 
 
-def _plain_document(site: Site) -> str:
-    """The here-document that is surely a shell's whole script, if nothing is filled into it."""
-    text, is_expanded = site.command.document or ("", False)
-    is_filled_in = UNKNOWN in text or (is_expanded and re.search(r"[$`\\]", text))
-    return "" if is_filled_in or site.wrappers or site.is_guess else text
-
-
 def other_shell(reader: Reader, words: list[str], site: Site) -> None:
     """Its grammar is not bash's, but is near enough that reading it so finds some of what it does."""
-    is_plain = _POWERSHELL.fullmatch(" ".join(words[:-1]))
-    if is_plain and (script := as_bash(words[-1], is_windows=reader.effects.is_on_windows)):
+    given = _given_to_powershell(words)
+    if given and (script := as_bash(given, is_windows=reader.effects.is_on_windows)):
         reader.script(script, site)
         return
     text = " ".join(operands(words))
     code.examine_foreign(reader.effects, text)
     reader.script(text.replace("\\", "/"), site)
+
+
+def _given_to_powershell(words: list[str]) -> str:
+    """Its command, or one that would run its file with the same arguments."""
+    if _POWERSHELL.fullmatch(" ".join(words[:-1])):
+        return words[-1]
+    for index, word in enumerate(words[:8]):
+        if _OWN_SCRIPT.fullmatch(word) and _POWERSHELL_FILE.fullmatch(" ".join(words[:index])):
+            quoted = ("'" + each.replace("'", "''") + "'" for each in words[index + 1 :])
+            return " ".join([f"./{word}", *quoted])
+    return ""
 
 
 def cmdlet(effects: CallEffects, words: list[str]) -> None:
@@ -133,9 +140,7 @@ def interpreter(reader: Reader, words: list[str], site: Site) -> None:
     elif any(map(agents.is_agent, rest[:1])):
         reader.run(rest, site)
     else:
-        # A script could load these itself, as most do.
-        loads_variables = rest and len(own) == 2 and _PROJECTS_VARIABLES.fullmatch(own[1])
-        unknown.examine(reader, [words[0], *rest] if loads_variables else words, site)
+        unknown.examine(reader, words, site)
 
 
 def _without_harmless_input(words: list[str], wrapper: str) -> list[str]:

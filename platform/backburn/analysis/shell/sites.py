@@ -1,5 +1,6 @@
 """Where a command stands in a script, and what it gets as input there."""
 
+import re
 from bisect import bisect_left
 from dataclasses import dataclass, field
 from typing import NamedTuple, Protocol
@@ -8,6 +9,7 @@ from backburn.analysis.effects import CallEffects
 from backburn.analysis.shell.environment import Environment
 from backburn.analysis.shell.grammar import LONGEST_SCRIPT
 from backburn.analysis.shell.syntax import Command, Script
+from backburn.analysis.unknown import UNKNOWN
 
 DEEPEST_SCRIPT = 8
 
@@ -56,6 +58,13 @@ class Site(NamedTuple):
         """The call's own script runs it, perhaps under `timeout`, and gives it no input."""
         is_bare = self.wrappers == int(self.command.words[:1] == ["timeout"])
         return is_bare and not (self.frame.depth or self.is_guess or self.has_feed)
+
+    @property
+    def plain_document(self) -> str:
+        """The here-document that is surely its whole input, if nothing is filled into it."""
+        text, is_expanded = self.command.document or ("", False)
+        is_filled_in = UNKNOWN in text or (is_expanded and re.search(r"[$`\\]", text))
+        return "" if is_filled_in or self.wrappers or self.is_guess else text
 
     def inputs(self, reader: str, budget: Budget, *, anywhere: bool = False) -> list[str]:
         """The texts in the script that it may get as input. Each kind of reader sees each once."""

@@ -24,6 +24,17 @@ _PLAIN_SETTING = re.compile(
 _RSYNC_DETOURS = ("--rsh", "--rsync-path", "--remote-option", "--files-from", "--port", "--daemon")
 
 
+def only_reports(words: list[str]) -> bool:
+    """Whether it prints its version, or its settings for a host, and connects to nothing."""
+    try:
+        options, given = getopt(words[1:], "GVTl:p:")
+    except GetoptError:
+        return False
+    is_plain = len(given) < 2 and all(map(_PLAIN_HOST.fullmatch, given))
+    reports = any(option in ("-G", "-V") for option, _ in options)
+    return reports and is_plain and all(re.fullmatch(r"[\w.-]*", value) for _, value in options)
+
+
 def logs_in(effects: CallEffects, words: list[str]) -> str:
     """Note where `ssh` goes, and return what it runs there. If either is in doubt, do neither."""
     try:
