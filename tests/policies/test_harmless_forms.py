@@ -141,3 +141,30 @@ def test_zeds_tools_have_the_limits_of_claude_codes(tool, arguments, verdict):
     user.runs("cat README.md", result="Text")
     assert user.call(f"mcp__acp__{tool}", arguments) == verdict
     assert user.call(f"mcp__other__{tool}", arguments) != "allow"
+
+
+@pytest.mark.parametrize(
+    ("code", "passes"),
+    [
+        ("run(['make'], env={**os.environ, 'CI': '1'})", True),
+        ("e = os.environ.copy(); e['CI'] = '1'; run(['make'], env=e)", True),
+        ("run(['make'], env={**os.environ, 'LD_PRELOAD': 'a.so'})", False),
+        ("run(['make'], env={**os.environ, 'A': open('a').read()})", False),
+        ("run(['make'], env={**os.environ, **json.load(open('a'))})", False),
+        ("run(['make'], env=json.load(open('a')))", False),
+        ("run(['printenv'], env=os.environ)", False),
+        ("e = os.environ.copy(); e['BASH_ENV'] = 'a'; run(['make'], env=e)", False),
+        ("e = os.environ.copy(); e.update(BASH_ENV='a'); run(['make'], env=e)", False),
+        ("e = os.environ.copy(); e |= {'BASH_ENV': 'a'}; run(['make'], env=e)", False),
+        ("e = os.environ.copy(); print(e)", False),
+        ("e = os.environ.copy(); print(e['NPM_TOKEN'])", False),
+        ("e = os.environ.copy(); print(e.copy().items())", False),
+        ("def f(): return os.environ.copy()\nprint(f())", False),
+        ("print(os.environ.copy())", False),
+        ("e = os.environ; e |= {'BASH_ENV': 'a'}; run(['make'])", False),
+        ("print(dict(env={**os.environ}))", False),
+    ],
+)
+def test_a_program_may_be_given_the_environment_with_plain_settings(code, passes):
+    script = f"python - <<'E'\nimport json, os\nfrom subprocess import run\n{code}\nE"
+    assert (User().runs(script) == "allow") == passes

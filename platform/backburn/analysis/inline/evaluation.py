@@ -118,13 +118,18 @@ class Evaluation:
             case ast.Starred():
                 return elements(self.of(node.value))
             case ast.Dict():
-                keys = tuple(self.of(key) if key else ANYTHING for key in node.keys)
-                pairs = zip(node.keys, node.values, strict=True)
+                pairs = list(zip(node.keys, node.values, strict=True))
+                keys = tuple(self.of(key) if key else self._spread(value) for key, value in pairs)
                 held = tuple(self.of(value) if key else ANYTHING for key, value in pairs)
                 return (Items(held, keys, is_exact=True),)
             case ast.ListComp() | ast.SetComp() | ast.GeneratorExp():
                 return list_of(self.of(node.elt))
         return ANYTHING
+
+    def _spread(self, node: ast.expr) -> Values:
+        """The keys that `**node` adds. The environment stands for its own."""
+        values = self.of(node)
+        return values if values == (Ref(self._language.environment),) else ANYTHING
 
     def _name(self, use: ast.Name) -> Values:
         own = self._names.own_bindings(use)

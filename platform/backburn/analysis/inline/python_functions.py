@@ -13,7 +13,7 @@ from backburn.analysis.unknown import UNKNOWN
 _SENDS_NOTHING = set("url method timeout verify stream allow_redirects follow_redirects".split())
 _PROCESS_OPTIONS = set(
     "args shell cwd check capture_output text universal_newlines "
-    "encoding errors timeout stdout stderr input".split()
+    "encoding errors timeout stdout stderr input env".split()
 )
 # With no operand, which could name a program for it to hand its input to.
 _OWN_SCRIPT = re.compile(
@@ -51,10 +51,24 @@ def _starts(actions: Actions, call: Call) -> None:
         acts.start_script(actions, command, folders)
     else:
         acts.start_program(actions, command, folders)
+    for variables in call.keywords.get("env", ()):
+        _sets_variables(actions, variables)
     if "input" in call.keywords:
         actions.inputs += texts(call.keywords["input"])
         if not all(_is_own_script(each.command) for each in actions.started[count:]):
             actions.doubt()  # it may run or send its input
+
+
+def _sets_variables(actions: Actions, given: object) -> None:
+    """A program's `env` must be the code's own, with any additions spelled out."""
+    own = Ref("os.environ")
+    if isinstance(given, Items) and given.is_exact and given.keys and given.keys[0] == (own,):
+        for names, values in zip(given.keys[1:], given.elements[1:], strict=True):
+            is_certain = len(names) == len(values) == 1
+            name = texts(names)[0] if is_certain else UNKNOWN
+            actions.variables_set.append((name, texts(values)[0]))
+    elif given != own:
+        actions.doubt()
 
 
 def _is_own_script(command: list[str] | str) -> bool:
@@ -162,7 +176,7 @@ FUNCTIONS: dict[str, Act] = {
     **each(acts.sets_a_variable, "os.putenv os.environ.setdefault"),
     **each(
         lambda actions, call: actions.variables_read.append(UNKNOWN),
-        "copy items keys values",
+        "items keys values",
         "os.environ.",
     ),
     **each(
@@ -179,7 +193,7 @@ FUNCTIONS: dict[str, Act] = {
     "urllib.request.urlretrieve": _downloads,
     **each(_names_a_member, "getattr setattr delattr vars", "builtins."),
     **each(_times, "timeit.timeit timeit.repeat"),
-    **each(acts.nothing, "importlib.util.find_spec builtins.compile"),
+    **each(acts.nothing, "importlib.util.find_spec builtins.compile os.environ.copy"),
 }
 METHODS: dict[str, Act] = {
     **each(acts.reads, "read_text read_bytes"),

@@ -10,6 +10,7 @@ from backburn.analysis.inline.values import (
     CLASS,
     Items,
     Number,
+    Ref,
     Values,
     combined,
     elements,
@@ -87,6 +88,7 @@ RESULTS: dict[str, Result] = {
     **each(_globbed, "glob.glob glob.iglob"),
     "os.listdir": results.listing,
     "os.walk": _walked,
+    "os.environ.copy": results.always(Ref("os.environ")),  # so that each use of it is judged
     **each(results.variable, "os.getenv os.environ.get"),
     **each(results.same_elements, "sorted list set tuple reversed iter", "builtins."),
     **each(_one_element, "next max min", "builtins."),

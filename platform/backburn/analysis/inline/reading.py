@@ -88,6 +88,10 @@ class _Reader:
                 self._check_subscript(node)
             case ast.Call():
                 self._check_call(node)
+            case ast.AugAssign(target=ast.Name(id=name), op=ast.BitOr()):  # it may set variables
+                bound = map(self._of, self._names.bindings[name])
+                if any(Ref(self._language.environment) in values for values in bound):
+                    self._actions.doubt()
             case ast.MatchClass(kwd_attrs=[_, *_]):  # it reads attributes by name
                 self._actions.doubt()
         if isinstance(node, ast.expr) and isinstance(getattr(node, "ctx", ast.Load()), ast.Load):
@@ -134,7 +138,8 @@ class _Reader:
         elif language.is_harmless(ref) or is_extended or self._is_followed(node, ref):
             return
         elif ref.name == language.environment:
-            if not (_is_searched(node, parent) or _is_indexed(node, parent)):
+            is_looked_into = _is_searched(node, parent) or _is_indexed(node, parent)
+            if not (is_looked_into or self._is_passed_to_a_program(node)):
                 self._actions.variables_read.append(UNKNOWN)
         elif ref.name == language.arguments:
             is_read = isinstance(getattr(parent, "ctx", None), ast.Load) and _is_indexed(
@@ -157,6 +162,19 @@ class _Reader:
                 self._actions.doubt()
         elif ref.name.startswith("unbound.") or not self._may_be_passed(node, ref):
             self._actions.doubt()
+
+    def _is_passed_to_a_program(self, node: ast.expr) -> bool:
+        """As the `env` of a `subprocess` call, whose program would inherit it anyway."""
+        parent = self._names.parents[node]
+        if isinstance(parent, ast.Dict) and parent.keys[0] is None and parent.values[0] is node:
+            parent = self._names.parents[parent]
+        if not (isinstance(parent, ast.keyword) and parent.arg == "env"):
+            return False
+        call = self._names.parents[parent]
+        called = self._of(call.func) if isinstance(call, ast.Call) else ()
+        return bool(called) and all(
+            isinstance(each, Ref) and each.name.startswith("subprocess.") for each in called
+        )
 
     def _may_be_passed(self, node: ast.expr, ref: Ref) -> bool:
         parent = self._names.parents[node]
