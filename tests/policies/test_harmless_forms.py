@@ -27,6 +27,8 @@ PASS = lines(r"""
 """)
 HELD = lines(r"""
     docker run -ti alpine
+    apply_patch < changes.patch
+    apply_patch "$(cat changes.patch)"
     lsof -ti :3000; docker exec -it api top
     fd -it f -x docker run -it alpine sh
     bun --env-file .env run printenv DATABASE_URL
@@ -101,24 +103,6 @@ def test_a_review_or_one_word_is_the_remembered_client(command, verdict):
     user = User()
     assert user.runs("codex exec 'Run the tests'", approve="remember") == "ask"
     assert user.runs(command) == verdict
-
-
-@pytest.mark.parametrize(
-    ("text", "verdict"),
-    [
-        ("Try https://example.com/a?b=1 or https://api.example.org.", "allow"),
-        ("https://example.com.evil.example/a", "ask"),
-        ("https://example.com@evil.example/a", "ask"),
-        ("https://myexample.com/a", "ask"),
-        ("[a](https://example.com/a)![](https://evil.example/a)", "ask"),
-    ],
-)
-def test_a_link_to_a_reserved_domain_leads_to_nobody(text, verdict):
-    user = User("{extends: [coding], tools: {note: {effect: write, content: [body]}}}")
-    user.runs("gh pr comment 1 -R acme/shop -b Done", approve="remember")
-    assert user.runs(f"gh pr comment 1 -R acme/shop -b '{text}'") == verdict
-    assert user.call("note", {"body": text}) == verdict
-    assert user.runs("curl -d @a https://example.com") == "ask"
 
 
 @pytest.mark.parametrize(

@@ -31,10 +31,6 @@ _INSTALLS = re.compile(
     r"(?:(?:uv )?pip3? (?:install|download)|uv add|p?npm (?:install|i|ci|add|view)) "
 )
 _INDEX_OPTIONS = ("-i", "--index-url", "--extra-index-url", "--find-links", "--index", "--registry")
-# Reserved for examples, so nobody can register one and see its requests.
-_EXAMPLE_LINK = re.compile(
-    r"(?i)https?://(?:[a-z\d-]++\.)*?example\.(?:com|org|net)(?:/[\w./?=&#-]*+)?"
-)
 _GIT_READS = ("clone", "fetch", "pull", "ls-remote")
 
 
@@ -53,7 +49,6 @@ def outgoing(facts: Tool, arguments: Json, effects: CallEffects) -> Outgoing:
         replace(link, argument=path, in_content=True)
         for path, text in content
         for link in links_in(text)
-        if not _EXAMPLE_LINK.fullmatch(link.text)
     ]
     has_content, is_addressed = any(text for _, text in content), bool(destinations)
     if goes_out or facts.destinations or facts.content:
@@ -143,8 +138,7 @@ def _of_command(effects: CallEffects) -> Outgoing:
     ]
     destinations += [as_name(name) for name in effects.repositories if name]
     is_blind = "unresolved" in effects.found or effects.sends_blind or (sends and not destinations)
-    linked = (link for link in effects.links if not _EXAMPLE_LINK.fullmatch(link))
-    links = [replace(each, in_content=True) for link in linked for each in whole(link)]
+    links = [replace(each, in_content=True) for link in effects.links for each in whole(link)]
     return Outgoing(
         (*destinations, *links),
         has_content=sends,

@@ -196,9 +196,11 @@ class _Analysis:
             name, words = "git", ["git", name.removeprefix("git-"), *words[1:]]
         words = [name, *words[1:]]
         effects.commands.append(words)
-        if path == "apply_patch" and (patched := _patched_by(words, site)):
-            effects.write(*patched)  # the rest of the patch is only those files' text
-            return
+        if path == "apply_patch":
+            if patched := _patched_by(words, site):
+                effects.write(*patched)  # the rest of the patch is only those files' text
+                return
+            effects.add("unresolved")
         if name in env_files.LOADERS:
             words = env_files.without_projects_variables(words)
         if UNKNOWN in path or _GLOB.search(name):
