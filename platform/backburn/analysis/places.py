@@ -75,15 +75,6 @@ def offer_for(request: Request, destination: Destination) -> Offer | None:
     return _offer_for_name(request, destination)
 
 
-def offers_for(request: Request) -> list[Offer] | None:
-    """One for each place that a call goes to, or None if it may also go somewhere that is no place."""
-    sent = request.annotation.outgoing
-    offers = [offer_for(request, each) for each in sent.destinations]
-    if sent.is_blind or not offers or None in offers:
-        return None
-    return list(dict.fromkeys(filter(None, offers)))
-
-
 def is_read(request: Request, destination: Destination) -> bool:
     """Whether the call only reads it, and so sends it nothing but its address."""
     facts = request.facts

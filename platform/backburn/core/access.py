@@ -53,6 +53,11 @@ class Principal(Struct, frozen=True):
                 f"{self.name} has {' and '.join(self.roles)}."
             )
 
+    def require_to_withdraw(self) -> None:
+        """Ending a grant or a known destination only brings a question back, so either right will do."""
+        if not self.may("stop"):
+            self.require("approve")
+
 
 def parse_roles(given: list[str]) -> list[Role]:
     known: dict[str, Role] = {role: role for role in get_args(Role)}

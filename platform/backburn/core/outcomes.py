@@ -30,6 +30,16 @@ class Finding(Struct, frozen=True):
     """The known destinations that took away some or all of what it would have asked."""
 
 
+def _known_in(found: list[Finding]) -> dict[str, DestinationState]:
+    """The known destinations that enforced policies used, by stream."""
+    return {
+        state.head.stream: state
+        for finding in found
+        if not finding.ruling.shadow
+        for state in finding.known
+    }
+
+
 class Findings(Struct, frozen=True):
     """What all of a session's policies made of a request."""
 
@@ -44,16 +54,6 @@ class Findings(Struct, frozen=True):
     """The name and `use` of each enforced policy that depends on the session's past."""
     destinations_read: tuple[Head, ...] = ()
     """The stream of each destination that was looked up, known or not."""
-
-    @property
-    def known(self) -> dict[str, DestinationState]:
-        """The known destinations that enforced policies used, by stream."""
-        return {
-            state.head.stream: state
-            for finding in self.each
-            if not finding.ruling.shadow
-            for state in finding.known
-        }
 
     @property
     def judgements(self) -> dict[str, Judgement]:
@@ -96,7 +96,7 @@ class Findings(Struct, frozen=True):
             store_items=self.request.store_items,
             inherited=self.request.inherited,
             places=digests,
-            known=tuple(self.known) if self.destinations_read else (),
+            known=tuple(_known_in(self.each)) if self.destinations_read else (),
         )
 
     def _places_for(self, event: Decided) -> list[Place]:
@@ -116,7 +116,7 @@ class Findings(Struct, frozen=True):
         and one that was remembered there would still be asked about.
         """
         if verdict == "allow":
-            return [(state.head, state.renewal(now)) for state in self.known.values()]
+            return [(state.head, state.renewal(now)) for state in _known_in(self.each).values()]
         return [(head, []) for head in self.destinations_read]
 
 
@@ -174,12 +174,7 @@ def why_allowed(granted: tuple[Approver, ...], found: list[Finding]) -> str:
     """For a request that needed no approval of its own."""
     if granted:
         return f"Granted for this session by {signers(granted)}."
-    givers = {
-        state.remembered.by: None
-        for finding in found
-        for state in finding.known
-        if state.remembered and not finding.ruling.shadow
-    }
+    givers = {each.remembered.by: None for each in _known_in(found).values() if each.remembered}
     if givers:
         return f"It goes to a known destination, remembered by {' and '.join(givers)}."
     return "No policy objects."

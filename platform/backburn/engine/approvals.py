@@ -59,8 +59,7 @@ async def answer(
 
 
 async def revoke_grant(engine: Engine, person: Principal, grant_id: str) -> None:
-    if not person.may("stop"):
-        person.require("approve")
+    person.require_to_withdraw()
     stream, version = split_event_id(grant_id)
 
     def revocation(state: SessionState) -> list[Draft]:

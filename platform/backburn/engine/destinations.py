@@ -15,9 +15,7 @@ _NOT_KNOWN = "There is no known destination with that id. It may have been forgo
 
 
 async def forget(engine: Engine, person: Principal, id: str) -> None:
-    """Forgetting only brings a question back, so whoever may approve or stop may do it."""
-    if not person.may("stop"):
-        person.require("approve")
+    person.require_to_withdraw()
     if not re.fullmatch("[0-9a-f]{32}", id):
         raise NotFound(_NOT_KNOWN)
 

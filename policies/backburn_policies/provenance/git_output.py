@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 from backburn.analysis.repositories import repository_at
 from backburn.analysis.shell import syntax
+from backburn.analysis.shell.interpreters import SHELL_CALL
 from backburn.analysis.shell.options import has_option, operands
 from backburn.analysis.unknown import UNKNOWN
 from backburn.core import jsons
@@ -18,7 +19,6 @@ from backburn.core.jsons import Json
 from backburn.core.policy import Request
 
 _LONGEST_SCRIPT, _LONGEST_OUTPUT = 32_768, 65_536
-_SHELL_CALL = re.compile(r"(?:/usr)?(?:/bin/)?(?:ba|z)?sh -l?c")
 _KEEPS_LINES = re.compile(r"(?:head|tail)(?: -(?:n ?)?\d++)?")
 _MOVES_OUTPUT = re.compile(r"[<>]&(?!1\b)|<\(")
 _COMMIT_OPTIONS = set("-A -u --all -- -a -m -am -q -s -n --amend --no-edit --no-verify".split())
@@ -145,7 +145,7 @@ def plain_script(call: Request) -> syntax.Script | None:
     """Its script, if each word of it is known and it sets no variable."""
     given = call.payload.get(call.facts.shell)
     if isinstance(given, list) and len(given) == 3 and all(isinstance(w, str) for w in given):
-        given = given[2] if _SHELL_CALL.fullmatch(" ".join(given[:2])) else None
+        given = given[2] if SHELL_CALL.fullmatch(" ".join(given[:2])) else None
     if not isinstance(given, str) or len(given) > _LONGEST_SCRIPT or call.confined:
         return None
     if "unresolved" in call.annotation.effects:

@@ -10,6 +10,7 @@ from backburn.analysis import paths
 from backburn.analysis.effects import CallEffects
 from backburn.analysis.shell import gh, git, git_changes, git_sources
 from backburn.analysis.shell.grammar import tree_of
+from backburn.analysis.shell.interpreters import SHELL_CALL
 from backburn.analysis.shell.options import operands
 from backburn.analysis.shell.places import walk
 from backburn.analysis.shell.sites import Frame, Site
@@ -30,7 +31,6 @@ _PLAIN_OPTION = re.compile(
     r"-[uqvnfd46]+|--(?:set-upstream|quiet|verbose|dry-run|porcelain|atomic|(?:no-)?(?:progress|verify)"
     r"|no-(?:follow-)?tags|delete|force(?:-if-includes|-with-lease(?:=.*)?)?)"
 )
-_SHELL_CALL = re.compile(r"(?:/usr)?(?:/bin/)?(?:ba|z)?sh -l?c")
 _TRANSPARENT = ("git", "gh", "timeout", "time", "command", "nice")
 _REPEATS = re.compile(r"\(\s*+\)|\b(?:function|done)\b")
 _HIDES_ERRORS = re.compile(r"[2&]>(?!&1)|>\s*+[^\s>]++\s++2>&1|>&\s*+[^\d\s]")
@@ -232,7 +232,7 @@ def _is_plain_frame(frame: Frame) -> bool:
     outer = frame.feed
     if outer is None or len(outer.command.words) != 3:
         return False
-    return bool(_SHELL_CALL.fullmatch(" ".join(outer.command.words[:2]))) and _is_plain_frame(
+    return bool(SHELL_CALL.fullmatch(" ".join(outer.command.words[:2]))) and _is_plain_frame(
         outer.frame
     )
 

@@ -6,6 +6,8 @@ from itertools import pairwise
 from backburn.analysis.shell.options import has_option, operands
 
 SHELLS = {"sh", "bash", "zsh", "dash", "ksh", "ash", "mksh", "rbash"}
+SHELL_CALL = re.compile(r"(?:/usr)?(?:/bin/)?(?:ba|z)?sh -l?c")
+"""The two words that come before a script, where a client sends its command as a list."""
 OTHER_SHELLS = {"fish", "csh", "tcsh", "nu", "xonsh", "elvish", "pwsh", "powershell", "cmd"}
 """Their grammars are not bash's."""
 INTERPRETER = re.compile(
