@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 import structlog
 
 from backburn.analysis.addresses import host_name
+from backburn.analysis.places import registrable_domain
 from backburn.core.destinations import audience_of
 from backburn.core.errors import Refusal
 from backburn.core.events import DestinationRemembered, SessionErased
@@ -65,6 +66,7 @@ def following_the_log(engine: Engine) -> Chore:
         if isinstance(record.event, SessionErased):
             await engine.cache.refresh(record.stream)
             host_name.cache_clear()
+            registrable_domain.cache_clear()
         elif isinstance(record.event, DestinationRemembered):
             engine.destinations.drop([record.stream])
             engine.waiting.wake_audience(audience_of(record.event))
